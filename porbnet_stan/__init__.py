@@ -1,0 +1,32 @@
+"""Bayesian regression on curves whose smoothness changes from place to place.
+
+The names in ``__all__`` are the public interface. The other modules are internal, and may change.
+"""
+
+from importlib.metadata import version as _version
+
+from porbnet_stan import datasets, priors
+from porbnet_stan.errors import ConvergenceWarning, EdgeWarning, StanError
+from porbnet_stan.families import Gaussian
+from porbnet_stan.intensity import ConstantIntensity, CoxIntensity, FixedIntensity
+from porbnet_stan.model import PoRBNet
+from porbnet_stan.results.curves import PriorDraws
+from porbnet_stan.results.diagnosis import Diagnosis
+from porbnet_stan.results.fit import Fit
+
+__version__ = _version("porbnet-stan")
+__all__ = [
+    "ConstantIntensity",
+    "ConvergenceWarning",
+    "CoxIntensity",
+    "Diagnosis",
+    "EdgeWarning",
+    "Fit",
+    "FixedIntensity",
+    "Gaussian",
+    "PoRBNet",
+    "PriorDraws",
+    "StanError",
+    "datasets",
+    "priors",
+]

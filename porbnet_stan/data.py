@@ -1,0 +1,157 @@
+"""From the user's columns to checked arrays, and between the user's units and the sampler's."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+FEWEST_ROWS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Finite numbers, with the name and index that they came with, if any."""
+
+    values: np.ndarray
+    role: str  # "x" or "y"
+    name: Any = None
+    index: pd.Index | None = None
+
+    @property
+    def label(self) -> str:
+        """For axes."""
+        return self.role if self.name is None else str(self.name)
+
+    def __str__(self) -> str:
+        """For errors."""
+        return self.role if self.name in (None, self.role) else f"{self.role} (column {self.name!r})"
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """user's value = origin + unit · sampler's value."""
+
+    origin: float
+    unit: float
+
+    def to_sampler(self, values: Any) -> Any:
+        return (values - self.origin) / self.unit
+
+    def to_user(self, values: Any) -> Any:
+        return self.origin + self.unit * values
+
+
+def read_training(x: Any, y: Any, data: Any) -> tuple[Column, Column]:
+    """Inputs and responses that a model can be fitted to."""
+    if data is not None and not (isinstance(x, str | list) or isinstance(y, str)):
+        raise TypeError("With data=, x and y should be the names of its columns.")
+    inputs, response = read_column(x, "x", data), read_column(y, "y", data)
+    check_aligned(inputs, response)
+    if len(inputs.values) < FEWEST_ROWS:
+        raise ValueError(f"A fit needs at least {FEWEST_ROWS} rows, but {inputs} has {len(inputs.values)}.")
+    check_varies(inputs)
+    check_varies(response)
+    return inputs, response
+
+
+def read_new(source: Any, like: Column) -> Column:
+    """New values of a training column. From a DataFrame, that is the column of the same name."""
+    if isinstance(source, pd.DataFrame) and like.name is not None:
+        return read_column(_select(source, like.name, like.role), like.role)
+    return read_column(source, like.role)
+
+
+def read_column(source: Any, role: str, data: Any = None) -> Column:
+    """A sequence of numbers, a table with one column, or the name of a column of `data`."""
+    if (
+        isinstance(source, list)
+        and source
+        and all(isinstance(name, str) for name in source)
+        and data is not None
+    ):
+        _check_one_column(len(source), role)
+        source = source[0]
+    if isinstance(source, str):
+        if data is None:
+            raise TypeError(
+                f"{role} is the name {source!r}, so pass the table that has that column as data=."
+            )
+        source = _select(data, source, role)
+    if isinstance(source, pd.DataFrame):
+        _check_one_column(source.shape[1], role)
+        source = source.iloc[:, 0]
+
+    if isinstance(source, pd.Series):
+        column = Column(np.empty(0), role, source.name, source.index)
+    else:
+        column, source = Column(np.empty(0), role), _as_series(source, role)
+    return Column(_finite_values(source, column), role, column.name, column.index)
+
+
+def check_aligned(x: Column, y: Column) -> None:
+    if len(x.values) != len(y.values):
+        raise ValueError(f"{x} has {len(x.values)} rows, but {y} has {len(y.values)}.")
+    if x.index is not None and y.index is not None and not x.index.equals(y.index):
+        raise ValueError(
+            f"{x} and {y} have different indexes, so their rows may not match. "
+            "Align them, or pass .to_numpy() of each to pair them by position."
+        )
+
+
+def check_varies(column: Column) -> None:
+    with np.errstate(over="ignore"):
+        spread = np.ptp(column.values)
+    if spread == 0:
+        raise ValueError(
+            f"{column} is constant ({column.values[0]:g}); it needs at least two different values."
+        )
+    if not 1e-100 < spread < 1e100:
+        raise ValueError(
+            f"{column} spans {spread:g}, which is too extreme to compute with. Change its units."
+        )
+
+
+def _select(data: Any, name: Any, role: str) -> pd.Series | pd.DataFrame:
+    if not isinstance(data, pd.DataFrame | dict):
+        raise TypeError(f"data must be a pandas DataFrame or a dict of columns, not {type(data).__name__}.")
+    if name not in data:
+        raise ValueError(f"There is no column {name!r} for {role}. The columns are {list(data)}.")
+    found = data[name]
+    return found if isinstance(found, pd.Series | pd.DataFrame) else _as_series(found, role).rename(name)
+
+
+def _check_one_column(count: int, role: str) -> None:
+    if count != 1:
+        raise ValueError(f"{role} must be a single column, but it has {count}.")
+
+
+def _as_series(source: Any, role: str) -> pd.Series:
+    if source is None:
+        raise TypeError(f"{role} is missing.")
+    try:
+        array = np.atleast_1d(source)  # keeps a masked array's mask, which pandas reads as missing
+    except ValueError:
+        raise ValueError(f"{role} must be a single column, but its rows differ in length.") from None
+    _check_one_column(int(np.prod(array.shape[1:])), role)
+    return pd.Series(array.reshape(-1))
+
+
+def _finite_values(series: pd.Series, column: Column) -> np.ndarray:
+    if series.empty:
+        raise ValueError(f"{column} has no rows.")
+    _refuse(series, series.isna().to_numpy(), column, "missing (NaN)")
+    kind = pd.api.types.infer_dtype(series)
+    if kind not in ("floating", "integer", "mixed-integer-float", "decimal", "boolean"):
+        raise TypeError(f"{column} must hold real numbers, but its values are of the kind {kind!r}.")
+    values = series.to_numpy(dtype=float, copy=True)
+    _refuse(series, np.isinf(values), column, "infinite")
+    return values
+
+
+def _refuse(series: pd.Series, bad: np.ndarray, column: Column, what: str) -> None:
+    if count := int(bad.sum()):
+        raise ValueError(
+            f"{column} has {count} {what} value{'s' * (count > 1)}, the first in row {series.index[bad.argmax()]}. "
+            "Drop or replace them."
+        )

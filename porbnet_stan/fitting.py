@@ -1,0 +1,114 @@
+"""Run the chains of a fit: for a given number of draws, or in rounds until they converge."""
+
+import math
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from porbnet_stan.errors import ConvergenceWarning
+from porbnet_stan.resolve import Resolved
+from porbnet_stan.results.diagnosis import shortfall
+from porbnet_stan.results.fit import Fit, Run
+from porbnet_stan.sampling.chain import SamplingStage
+from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
+from porbnet_stan.sampling.draws import Draws
+from porbnet_stan.sampling.paper.sampler import PaperSampler
+from porbnet_stan.sampling.problem import Problem
+from porbnet_stan.sampling.runner import Runner, open_runner
+from porbnet_stan.sampling.sampler import Tuning
+from porbnet_stan.sampling.warmup import start_chains, warm_up
+from porbnet_stan.stan.engines import ENGINES, prepare_engine
+from porbnet_stan.validation import check_choice, check_count
+
+SAMPLERS: dict[str, type[CollapsedSampler | PaperSampler]] = {
+    "collapsed": CollapsedSampler,
+    "paper": PaperSampler,
+}
+FIRST_ROUND = 2400  # sweeps, shared among the chains
+MOST_STORED = 12_000  # draws of all chains; beyond that, every second one is dropped
+FAILED_WARMUP_RHAT = 1.2
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    """The options of `PoRBNet.fit`, checked."""
+
+    chains: int
+    cores: int | None
+    draws: int | None
+    warmup: int | None
+    seed: int
+    progress: bool
+    sampler: str
+    engine: str
+
+    def __post_init__(self) -> None:
+        check_count("chains", self.chains)
+        for name, least in (("cores", 1), ("draws", 1), ("warmup", 0)):
+            if (value := getattr(self, name)) is not None:
+                check_count(name, value, least=least)
+        check_choice("sampler", self.sampler, SAMPLERS)
+        check_choice("engine", self.engine, ENGINES)
+
+
+def fit_model(resolved: Resolved, options: FitOptions) -> Fit:
+    assert resolved.y is not None
+    x, y = resolved.x_scaling.to_sampler(resolved.x.values), resolved.y_scaling.to_sampler(resolved.y.values)
+    sampler = SAMPLERS[options.sampler](Problem(resolved.prior, x, y), options.engine)
+    sampler.engine = prepare_engine(sampler.program, options.engine)
+    warmup = sampler.default_warmup if options.warmup is None else options.warmup
+    run = Run(options.sampler, sampler.engine, options.seed, options.chains, warmup, sweeps=0)
+
+    chains = start_chains(sampler, options.chains, options.seed, resolved.pilot_lengthscale)
+    with open_runner(sampler, chains, options.cores, options.progress) as runner:
+        tuning = warm_up(runner, sampler.initial_tuning(), warmup)
+        if options.draws is None:
+            fit = _sample_until_converged(resolved, runner, tuning, run)
+        else:
+            parts = runner.run(SamplingStage(tuning, options.draws), "sampling")
+            fit = _assemble(resolved, parts, replace(run, sweeps=options.draws))
+
+    if not (diagnosis := fit.diagnose()).converged:
+        warnings.warn(str(diagnosis), ConvergenceWarning, stacklevel=3)
+    return fit
+
+
+def _sample_until_converged(resolved: Resolved, runner: Runner, tuning: Tuning, run: Run) -> Fit:
+    first_round = max(FIRST_ROUND // run.chains, 100)
+    fit, parts = _first_round(resolved, runner, tuning, run, first_round)
+    if fit.diagnose().table["r_hat"].max() > FAILED_WARMUP_RHAT and run.warmup > 0:
+        # The chains were still finding the posterior. Those draws would spoil R-hat for a long time.
+        tuning = warm_up(runner, tuning, 2 * run.warmup)
+        run = replace(run, warmup=3 * run.warmup + first_round)
+        fit, parts = _first_round(resolved, runner, tuning, run, first_round)
+
+    limit = runner.sampler.most_sweeps(fit._draws.n_units.mean())
+    sweeps, thin = first_round, 1
+    while not fit.diagnose().converged and sweeps < limit:
+        wanted = min(sweeps * np.clip(1.1 * shortfall(fit.diagnose().table), 1.25, 2), limit)
+        if wanted / thin > max(MOST_STORED // run.chains, 2 * first_round):
+            thin *= 2
+            parts = [[_every_second(Draws.join(chain))] for chain in parts]
+        length = thin * math.ceil((wanted - sweeps) / thin)
+        more = runner.run(SamplingStage(tuning, length, thin), "sampling")
+        parts = [old + new for old, new in zip(parts, more, strict=True)]
+        sweeps += length
+        fit = _assemble(resolved, parts, replace(run, sweeps=sweeps))
+    return fit
+
+
+def _first_round(
+    resolved: Resolved, runner: Runner, tuning: Tuning, run: Run, sweeps: int
+) -> tuple[Fit, list[list[Draws]]]:
+    parts = runner.run(SamplingStage(tuning, sweeps), "sampling")
+    return _assemble(resolved, parts, replace(run, sweeps=sweeps)), parts
+
+
+def _assemble(resolved: Resolved, parts: list[list[Draws]], run: Run) -> Fit:
+    return Fit(resolved, Draws.join([part for chain in parts for part in chain]), run)
+
+
+def _every_second(draws: Draws) -> Draws:
+    """Counting back from the last, so that later draws follow at the same spacing."""
+    return draws.select(np.arange(len(draws))[::-1] % 2 == 0)

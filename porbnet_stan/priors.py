@@ -1,0 +1,147 @@
+"""Priors for the quantities that a model learns. Their parameters are in the user's units."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+from porbnet_stan.validation import check_number
+
+__all__ = ["Gamma", "HalfNormal", "LogNormal", "Normal", "Prior"]
+
+Value = TypeVar("Value")
+
+
+class Prior(ABC):
+    """The type of every prior. Only the four in this module are supported."""
+
+    _code: ClassVar[int]  # the `kind` in stan_models/scales.stanfunctions
+
+    @abstractmethod
+    def _parameters(self) -> tuple[float, float]:
+        """The `a` and `b` that Stan reads."""
+
+    @abstractmethod
+    def _times(self, factor: float) -> "Prior":
+        """The prior of the quantity times a positive factor."""
+
+    @abstractmethod
+    def _distribution(self) -> Any:
+        """The same distribution in SciPy."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gamma(Prior):
+    """Gamma prior, with density proportional to v^(shape − 1) exp(−rate v) and mean shape / rate."""
+
+    shape: float
+    rate: float
+    _code = 1
+
+    def __post_init__(self) -> None:
+        check_number("Gamma's shape", self.shape)
+        check_number("Gamma's rate", self.rate)
+
+    def _parameters(self) -> tuple[float, float]:
+        return self.shape, self.rate
+
+    def _times(self, factor: float) -> "Gamma":
+        return Gamma(shape=self.shape, rate=self.rate / factor)
+
+    def _distribution(self) -> Any:
+        return _stats().gamma(self.shape, scale=1 / self.rate)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogNormal(Prior):
+    """Log-normal prior: log v has mean log(median) and standard deviation sigma."""
+
+    median: float
+    sigma: float
+    _code = 2
+
+    def __post_init__(self) -> None:
+        check_number("LogNormal's median", self.median)
+        check_number("LogNormal's sigma", self.sigma)
+
+    def _parameters(self) -> tuple[float, float]:
+        return self.median, self.sigma
+
+    def _times(self, factor: float) -> "LogNormal":
+        return LogNormal(median=self.median * factor, sigma=self.sigma)
+
+    def _distribution(self) -> Any:
+        return _stats().lognorm(self.sigma, scale=self.median)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Normal(Prior):
+    """Normal prior. On a quantity that must be positive, it is truncated at zero."""
+
+    mean: float
+    sd: float
+    _code = 3
+
+    def __post_init__(self) -> None:
+        check_number("Normal's mean", self.mean, positive=False)
+        check_number("Normal's sd", self.sd)
+
+    def _parameters(self) -> tuple[float, float]:
+        return self.mean, self.sd
+
+    def _times(self, factor: float) -> "Normal":
+        return Normal(mean=self.mean * factor, sd=self.sd * factor)
+
+    def _distribution(self) -> Any:
+        return _stats().norm(self.mean, self.sd)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HalfNormal(Prior):
+    """The prior of the absolute value of a Normal(0, sd²) variable."""
+
+    sd: float
+    _code = 3
+
+    def __post_init__(self) -> None:
+        check_number("HalfNormal's sd", self.sd)
+
+    def _parameters(self) -> tuple[float, float]:
+        return 0.0, self.sd
+
+    def _times(self, factor: float) -> "HalfNormal":
+        return HalfNormal(sd=self.sd * factor)
+
+    def _distribution(self) -> Any:
+        return _stats().halfnorm(scale=self.sd)
+
+
+Setting = float | Prior  # a number fixes a quantity, and a prior learns it
+
+
+def check_setting(name: str, setting: object, *, positive: bool = True) -> None:
+    """`setting` is None (the default), a number or a prior."""
+    if setting is None:
+        return
+    if not isinstance(setting, Prior):
+        try:
+            check_number(name, setting, positive=positive)
+        except TypeError:
+            raise TypeError(f"{name} must be a number or a prior from pn.priors, not {setting!r}.") from None
+    elif positive and isinstance(setting, Normal) and setting.mean < -3 * setting.sd:
+        raise ValueError(f"{name} must be positive, but its prior {setting} has almost no mass above zero.")
+
+
+def or_default(given: Value | None, default: Value) -> Value:
+    return default if given is None else given
+
+
+def rescale(setting: Setting | None, factor: float) -> Setting:
+    """A resolved setting, for the quantity times a positive factor."""
+    assert setting is not None
+    return setting._times(factor) if isinstance(setting, Prior) else float(setting) * factor
+
+
+def _stats() -> Any:
+    from scipy import stats  # slow to import, and the chains' processes never need it
+
+    return stats

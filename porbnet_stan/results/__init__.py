@@ -1,0 +1,1 @@
+"""What can be done with draws. Nothing here needs Stan."""

@@ -1,0 +1,84 @@
+"""Judge whether chains have converged, and say what to do if not."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from porbnet_stan.results.arviz_adapter import mixing
+
+MOST_RHAT = 1.01
+LEAST_ESS = 400
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnosis:
+    """The verdict on a fit. Print it to read what is wrong and what to do.
+
+    Attributes
+    ----------
+    table : DataFrame
+        ``ess_bulk``, ``ess_tail`` and ``r_hat`` of every quantity that is watched.
+    problems : tuple of str
+        Why the chains have not converged. Empty if they have.
+    notes : tuple of str
+        Advice that does not bear on convergence, such as a limit that the posterior presses against.
+    """
+
+    table: pd.DataFrame
+    problems: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def converged(self) -> bool:
+        """Whether R-hat is at most 1.01, and bulk and tail ESS at least 400, for all that is watched."""
+        return not self.problems
+
+    def __repr__(self) -> str:
+        if self.converged:
+            verdict = (
+                f"The chains have converged: R-hat is at most {self.table['r_hat'].max():.3f} and ESS at least "
+                f"{_ess(self.table).min():.0f} on the {len(self.table)} quantities watched."
+            )
+        else:
+            verdict = "The chains have NOT converged."
+        return "\n".join([verdict, *(f"- {p}" for p in self.problems), *(f"- Note: {n}" for n in self.notes)])
+
+
+def diagnose(watched: Mapping[str, np.ndarray], sweeps: int, notes: Sequence[str]) -> Diagnosis:
+    """Judge quantities that should all move, each of shape (chain, draw), from chains of `sweeps` sweeps."""
+    table = pd.DataFrame([mixing(values) for values in watched.values()], index=list(watched))
+    problems = []
+    if len(undefined := table.index[table.isna().any(axis=1)]):
+        more = f" and {len(undefined) - 1} more" if len(undefined) > 1 else ""
+        problems.append(
+            f"R-hat is undefined for {undefined[0]}{more}: the chains are stuck, or too short to judge. "
+            "Ask for more draws; if that does not help, check that the fixed scales suit the data."
+        )
+    rhat, ess = table["r_hat"].dropna(), _ess(table).dropna()
+    if (rhat > MOST_RHAT).any():
+        problems.append(
+            f"R-hat is above {MOST_RHAT} for {(rhat > MOST_RHAT).sum()} of {len(table)} quantities. "
+            f"The worst is {rhat.idxmax()}, at {rhat.max():.3f}."
+        )
+    if (ess < LEAST_ESS).any():
+        problems.append(
+            f"The effective sample size is under {LEAST_ESS} for {(ess < LEAST_ESS).sum()} of {len(table)} "
+            f"quantities. The worst is {ess.idxmin()}, at {ess.min():.0f}."
+        )
+    if problems and not len(undefined):
+        wanted = int(float(f"{1.5 * sweeps * min(shortfall(table), 20):.2g}"))
+        problems.append(f"Run longer chains: try draws={wanted}.")
+    return Diagnosis(table, tuple(problems), tuple(notes))
+
+
+def shortfall(table: pd.DataFrame) -> float:
+    """About how many times longer the chains must be to pass. Both 1 / ESS and R-hat − 1 fall as 1 / length."""
+    if table.isna().any(axis=None):
+        return np.inf
+    return max(LEAST_ESS / _ess(table).min(), (table["r_hat"].max() - 1) / (MOST_RHAT - 1))
+
+
+def _ess(table: pd.DataFrame) -> pd.Series:
+    return table[["ess_bulk", "ess_tail"]].min(axis=1)

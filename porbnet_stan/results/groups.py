@@ -1,0 +1,84 @@
+"""A fit's draws as the groups of ArviZ's data format."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+
+from porbnet_stan.results.arviz_adapter import container
+from porbnet_stan.validation import check_choice
+
+if TYPE_CHECKING:
+    from porbnet_stan.results.fit import Fit
+
+MOST_POINTWISE_VALUES = 500_000_000  # draws times rows: 4 GB for each group
+_TYPES = {"diverging": bool, "tree_depth": int, "n_steps": int}
+
+
+def to_arviz(fit: "Fit", groups: Iterable[str] | None) -> Any:
+    names = list(_GROUPS) if groups is None else [groups] if isinstance(groups, str) else list(groups)
+    for name in names:
+        check_choice("Each of groups", name, _GROUPS)
+    size = len(fit._draws) * len(fit._y.values)
+    if groups is None and size > MOST_POINTWISE_VALUES:
+        raise ValueError(
+            f"The log_likelihood and posterior_predictive groups would take {8 * size / 1e9:.0f} GB each. "
+            'Name the groups that you want, such as groups=["posterior", "sample_stats"].'
+        )
+    attributes = {"inference_library": "porbnet_stan", "inference_library_version": version("porbnet-stan")}
+    attributes |= {name: str(value) if name == "seed" else value for name, value in asdict(fit._run).items()}
+    return container({name: _GROUPS[name](fit).assign_attrs(attributes) for name in names})
+
+
+def _posterior(fit: "Fit") -> xr.Dataset:
+    return _sampled(fit, fit._scalars() | fit._on_grid(), "grid").assign_coords(grid=fit._grid)
+
+
+def _sample_stats(fit: "Fit") -> xr.Dataset:
+    statistics = fit._draws.statistics
+    values = {name: each.astype(_TYPES.get(name, float)) for name, each in statistics.items()}
+    # The sampler's densities are per unit of the scaled y.
+    values["total_log_likelihood"] -= len(fit._y.values) * np.log(fit._resolved.y_scaling.unit)
+    return _sampled(fit, values)
+
+
+def _log_likelihood(fit: "Fit") -> xr.Dataset:
+    x, y = fit._resolved.x.values, fit._y.values
+    return _pointwise(fit, lambda rows: fit._log_likelihood(x[rows], y[rows]))
+
+
+def _posterior_predictive(fit: "Fit") -> xr.Dataset:
+    rng = np.random.default_rng(fit._run.seed)
+    return _pointwise(fit, lambda rows: fit._observations(fit._resolved.x.values[rows], rng))
+
+
+def _pointwise(fit: "Fit", compute: Callable[[slice], np.ndarray]) -> xr.Dataset:
+    values = np.empty((len(fit._draws), len(fit._y.values)))
+    for rows in fit._chunks(values.shape[1]):
+        values[:, rows] = compute(rows)
+    return _sampled(fit, {"y": values}, "row").assign_coords(row=np.arange(values.shape[1]))
+
+
+def _sampled(fit: "Fit", variables: dict[str, np.ndarray], *extra: str) -> xr.Dataset:
+    dimensions = ("chain", "draw", *extra)
+    dataset = xr.Dataset(
+        {name: (dimensions[: v.ndim + 1], fit._by_chain(v)) for name, v in variables.items()}
+    )
+    return dataset.assign_coords({name: np.arange(dataset.sizes[name]) for name in ("chain", "draw")})
+
+
+def _column(name: str, values: np.ndarray) -> xr.Dataset:
+    return xr.Dataset({name: ("row", values.copy())}, {"row": np.arange(len(values))})
+
+
+_GROUPS: dict[str, Callable[["Fit"], xr.Dataset]] = {
+    "posterior": _posterior,
+    "sample_stats": _sample_stats,
+    "log_likelihood": _log_likelihood,
+    "posterior_predictive": _posterior_predictive,
+    "observed_data": lambda fit: _column("y", fit._y.values),
+    "constant_data": lambda fit: _column("x", fit._resolved.x.values),
+}

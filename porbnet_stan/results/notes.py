@@ -1,0 +1,92 @@
+"""Advice on a fit that convergence alone would not give: limits that the posterior presses against."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from porbnet_stan.results.curves import EDGE_SHARE
+from porbnet_stan.sampling.fields import CoxField
+from porbnet_stan.sampling.scales import GP_LENGTHSCALE, NOISE_SD
+
+if TYPE_CHECKING:
+    from porbnet_stan.results.fit import Fit
+
+_NEAR_BOUND = 0.75  # sigmoid(g), at which the lengthscale is a third above its bound
+_LEAST_VARIANCE_KEPT = 0.95
+_MANY_DIVERGENCES = 0.05
+
+
+def notes_on(fit: "Fit") -> list[str]:
+    checks = (_divergences, _intensity_bound, _basis, _region, _noise_floor, _merged_rows)
+    return [note for check in checks for note in check(fit)]
+
+
+def _divergences(fit: "Fit") -> Iterator[str]:
+    diverging = fit._draws.statistics["diverging"]
+    if diverging.any():
+        advice = (
+            "That is enough to slow the chains and hide parts of the posterior. Try a longer warmup."
+            if diverging.mean() > _MANY_DIVERGENCES
+            else "A few are usual, since one step size serves every network that the other moves reach."
+        )
+        yield f"{diverging.sum():.0f} of {len(diverging):,} NUTS transitions diverged. {advice}"
+
+
+def _intensity_bound(fit: "Fit") -> Iterator[str]:
+    prior, scaling = fit._resolved.prior, fit._resolved.x_scaling
+    if isinstance(prior.field, CoxField):
+        nodes = prior.field.basis.nodes
+        median = prior.field.table(fit._draws.scales, np.median(fit._draws.g, axis=0)) / prior.field.bound
+        closeness = np.where((nodes >= 0) & (nodes <= 1), median, 0)
+        if closeness.max() > _NEAR_BOUND:
+            bound = prior.shortest_lengthscale * scaling.unit
+            yield (
+                f"Near x = {scaling.to_user(nodes[closeness.argmax()]):.4g} the lengthscale presses against its lower "
+                f"bound. If f has finer detail there, refit with CoxIntensity(min_lengthscale={bound / 2:.2g}). "
+                "A jump, outliers or a stretch of greater noise can also cause this."
+            )
+
+
+def _basis(fit: "Fit") -> Iterator[str]:
+    field = fit._resolved.prior.field
+    if isinstance(field, CoxField):
+        median = float(np.median(fit._draws.scales[:, GP_LENGTHSCALE]))
+        if (kept := field.basis.variance_kept(median)) < _LEAST_VARIANCE_KEPT:
+            wanted = median * fit._resolved.x_scaling.unit
+            yield (
+                f"The lengthscale changes faster than the basis of g can follow: it holds {kept:.0%} of g's variance. "
+                "The basis is sized to the prior, so for a finer one refit with "
+                f"CoxIntensity(gp_lengthscale=priors.LogNormal(median={wanted:.2g}, sigma=0.4))."
+            )
+
+
+def _region(fit: "Fit") -> Iterator[str]:
+    ends = fit._resolved.x_scaling.to_user(np.array([0.0, 1.0]))
+    if (shares := fit._variance_shares(ends)).min() < EDGE_SHARE:
+        low, high = fit._region
+        reach = np.median(fit._lengthscale(ends), axis=0)
+        yield (
+            f"At x = {ends[shares.argmin()]:.4g} the edge of the region cuts the prior variance of f to "
+            f"{shares.min():.0%}. That matters most for extrapolation. To remove it, refit with "
+            f"region=({min(low, ends[0] - 2 * reach[0]):.6g}, {max(high, ends[1] + 2 * reach[1]):.6g})."
+        )
+
+
+def _noise_floor(fit: "Fit") -> Iterator[str]:
+    noise = fit._resolved.prior.scales[NOISE_SD]
+    if noise.learned and np.median(fit._draws.scales[:, NOISE_SD]) < 2 * noise.least:
+        yield (
+            f"The noise sd presses against its floor of {noise.least * noise.unit:.2g}. The data look free of noise, "
+            f"which makes the chains slow. Fix a small sd, such as family=Gaussian(sd={0.01 * noise.unit:.2g})."
+        )
+
+
+def _merged_rows(fit: "Fit") -> Iterator[str]:
+    prior = fit._resolved.prior
+    # A unit's scale is √2 / lengthscale. Only a learned constant lengthscale has no bound to keep it within this.
+    if np.mean(fit._draws.unit_scales * prior.shortest_lengthscale > 1.5 * np.sqrt(2)) > 0.01:
+        yield (
+            "The lengthscale is far shorter than its prior allows for, and dense data are merged at the resolution "
+            "that the prior implies. Refit with a prior that covers the posterior."
+        )

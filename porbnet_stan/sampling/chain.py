@@ -1,0 +1,68 @@
+"""Advance one chain through part of a stage of warm-up or sampling.
+
+A chain carries everything that its future depends on, so its draws are the same wherever it runs and
+however a stage is cut into parts.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from porbnet_stan.sampling.draws import Draws
+from porbnet_stan.sampling.sampler import Sampler, Tuning
+
+_LONGEST_STEP = 4.0  # a move that is accepted however long its step has no use for a longer one
+
+
+@dataclass
+class Chain:
+    state: Any
+    rng: np.random.Generator
+    steps: dict[str, float] = field(default_factory=dict)  # its own step sizes, during a warm-up stage
+
+
+@dataclass(frozen=True)
+class WarmUpStage:
+    """Sweeps that steer the step sizes toward their target acceptance rates, under a fixed metric."""
+
+    tuning: Tuning
+    length: int
+
+    def advance(self, sampler: Sampler, chain: Chain, sweeps: Iterable[int]) -> list[dict[str, Any]]:
+        """Returns a record of each sweep past the stage's first quarter, when the chain is still settling."""
+        records = []
+        for sweep in sweeps:
+            if sweep == 0:
+                chain.steps = dict(self.tuning.steps)
+            chain.state, statistics = sampler.sweep(
+                chain.state, Tuning(chain.steps, self.tuning.metric), chain.rng
+            )
+            for name in sampler.targets.keys() & statistics.keys():
+                push = (statistics[name] - sampler.targets[name]) * 2 / (sweep + 3) ** 0.7
+                chain.steps[name] = min(chain.steps[name] * math.exp(push), _LONGEST_STEP)
+            if sweep >= self.length // 4:
+                records.append(sampler.observe(chain.state) | chain.steps)
+        return records
+
+
+@dataclass(frozen=True)
+class SamplingStage:
+    """Sweeps under a fixed tuning, of which one in `thin` is stored."""
+
+    tuning: Tuning
+    length: int
+    thin: int = 1
+
+    def advance(self, sampler: Sampler, chain: Chain, sweeps: Iterable[int]) -> list[Draws]:
+        draws = []
+        for sweep in sweeps:
+            chain.state, statistics = sampler.sweep(chain.state, self.tuning, chain.rng)
+            if (sweep + 1) % self.thin == 0:
+                draws.append(sampler.draw(chain.state, statistics, chain.rng))
+        return [Draws.collect(draws)] if draws else []
+
+
+Stage = WarmUpStage | SamplingStage

@@ -1,0 +1,100 @@
+"""Birth, death and shift of units, judged by the marginal likelihood."""
+
+import numpy as np
+
+from porbnet_stan.compiled import kernel
+from porbnet_stan.sampling.collapsed.factor import (
+    Regression,
+    allocate,
+    append,
+    dot,
+    factorise,
+    gain,
+    inspect_unit,
+    remove,
+    try_unit,
+)
+from porbnet_stan.sampling.table import Region, draw_point, interpolate, node_masses, value_at
+
+BIRTH, DEATH, SHIFT = range(3)
+_BIRTH_SHARE = 0.4  # deaths have the same share, and shifts the rest
+
+
+@kernel
+def move_units(
+    data: Regression,
+    centers: np.ndarray,
+    table: np.ndarray,
+    region: Region,
+    s0: float,
+    proposals_per_unit: float,
+    shift_step: float,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Many proposals at a fixed intensity. Returns the centers, and each move's acceptance rate.
+
+    Births come from the intensity itself, so their ratio is the marginal likelihood's times Λ / (K + 1),
+    where Λ is the intensity's integral. A shift has an sd of `shift_step` times the unit's width.
+    """
+    masses = node_masses(table, region)
+    expected = masses[-1]
+    # The number of proposals may depend on Λ, which is held, but not on K, which moves.
+    remaining = int(proposals_per_unit * (expected + 5))
+    tried, accepted = np.zeros(3), np.zeros(3)
+
+    while remaining > 0:
+        # A fresh factor, with spare slots. It drops the gaps and the rounding error that updates leave.
+        count = len(centers)
+        slots = count + 24 + count // 4
+        factor = allocate(slots, len(data.x))
+        factorise(factor, data, centers, s0 * interpolate(table, region, centers))
+        living, size = np.arange(slots), count + 1
+        column, direction = np.empty(slots), np.empty(slots)
+
+        while remaining > 0 and size < slots:
+            remaining -= 1
+            choice = rng.random()
+            move = BIRTH if choice < _BIRTH_SHARE else DEATH if choice < 2 * _BIRTH_SHARE else SHIFT
+            tried[move] += 1
+            if move != BIRTH and count == 0:
+                continue
+            chosen = int(rng.random() * count)
+            slot = living[chosen]
+
+            if move == BIRTH:
+                center = draw_point(masses, region, rng)
+                scale = s0 * value_at(table, region, center)
+                precision, shift = try_unit(factor, data, size, center, scale, column)
+                log_ratio = gain(precision, shift) + np.log(expected / (count + 1))
+            elif move == DEATH:
+                old_precision, old_shift = inspect_unit(factor, size, slot, direction)
+                log_ratio = -gain(old_precision, old_shift) - np.log(expected / count)
+            else:
+                step = rng.standard_normal()
+                center = factor.centers[slot] + shift_step * step / factor.scales[slot]
+                if not region[0] < center < region[1]:
+                    continue
+                scale = s0 * value_at(table, region, center)
+                precision, shift = try_unit(factor, data, size, center, scale, column)
+                old_precision, old_shift = inspect_unit(factor, size, slot, direction)
+                # Without the old unit, the new one has that much more to explain.
+                shared = dot(column, direction, slot, size)
+                log_ratio = gain(precision + shared**2 * old_precision, shift + shared * old_shift)
+                log_ratio -= gain(old_precision, old_shift)
+                # One factor of `narrowing` is the prior's, and the rest is the uneven proposal's.
+                narrowing = scale / factor.scales[slot]
+                log_ratio += 2 * np.log(narrowing) + 0.5 * step**2 * (1 - narrowing**2)
+
+            if not log_ratio > -rng.standard_exponential() or (move != DEATH and not precision > 0):
+                continue
+            accepted[move] += 1
+            if move != DEATH:
+                append(factor, size, column, precision, shift)
+                living[count] = size
+                size, count = size + 1, count + 1
+            if move != BIRTH:
+                remove(factor, size, slot, direction)
+                count -= 1
+                living[chosen] = living[count]
+        centers = factor.centers[living[:count]]
+    return centers, accepted / np.maximum(tried, 1)

@@ -1,0 +1,40 @@
+"""What the collapsed sampler learns of the posterior's shape in warm-up."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class CollapsedMetric:
+    """Scales for NUTS, and directions for flips."""
+
+    center_variance: float  # of a center's logit
+    root: np.ndarray  # root @ root.T is the inverse metric of the learned scales and g's coordinates
+    inverse_root: np.ndarray
+    flip_directions: np.ndarray  # (directions, 1 + functions): steps of g's whitened mean and coordinates
+
+
+def metric_roots(gradients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`root` and `inverse_root`, from gradients of the log density at posterior draws, one to a row.
+
+    The gradients' covariance is the average curvature given the units, which is what NUTS meets. In most
+    directions that is the whitened prior's, 1. So eigenvalues that sampling noise around 1 could explain
+    (those below the Marchenko–Pastur edge) are set to 1, and a few hundred draws are enough.
+    """
+    count, size = gradients.shape
+    curvatures, axes = np.linalg.eigh(gradients.T @ gradients / count)
+    noise_edge = (1 + np.sqrt(2 * size / count)) ** 2  # as if every second draw were independent
+    stiffness = np.sqrt(np.where(curvatures > noise_edge, curvatures, 1.0))
+    return axes / stiffness, (axes * stiffness).T
+
+
+def flip_directions(effects: np.ndarray, information: np.ndarray) -> np.ndarray:
+    """For each node, the step that moves g there by one posterior sd and elsewhere as the data allow.
+
+    `effects` (nodes × coordinates) maps whitened coordinates to g. The data are taken to measure g at each
+    node with precision `information`.
+    """
+    precision = np.eye(effects.shape[1]) + effects.T @ (information[:, None] * effects)
+    directions = np.linalg.solve(precision, effects.T).T
+    return directions / np.sqrt(np.sum(directions * effects, axis=1, keepdims=True))

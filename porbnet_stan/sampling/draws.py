@@ -1,0 +1,74 @@
+"""The stored form of a chain's draws."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from porbnet_stan.network import Network, evaluate_networks
+
+
+class Draw(NamedTuple):
+    """One draw, complete enough that every prediction is a function of it."""
+
+    network: Network
+    scales: np.ndarray
+    g: np.ndarray  # at the nodes; empty without a Cox process
+    statistics: dict[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Draws one after another. K varies, so the units of all draws lie end to end in three flat arrays."""
+
+    n_units: np.ndarray
+    centers: np.ndarray
+    unit_scales: np.ndarray
+    weights: np.ndarray
+    bias: np.ndarray
+    scales: np.ndarray  # (draws, 5)
+    g: np.ndarray  # (draws, nodes)
+    statistics: dict[str, np.ndarray]
+
+    @classmethod
+    def collect(cls, draws: Sequence[Draw]) -> "Draws":
+        networks, scales, g, statistics = zip(*draws, strict=True)
+        centers, unit_scales, weights, bias = zip(*networks, strict=True)
+        return cls(
+            np.array([len(each) for each in centers]),
+            *map(np.concatenate, (centers, unit_scales, weights)),
+            *map(np.array, (bias, scales, g)),
+            {name: np.array([each[name] for each in statistics], float) for name in statistics[0]},
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence["Draws"]) -> "Draws":
+        arrays = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in vars(parts[0])
+            if name != "statistics"
+        }
+        statistics = {
+            name: np.concatenate([part.statistics[name] for part in parts]) for name in parts[0].statistics
+        }
+        return cls(**arrays, statistics=statistics)
+
+    def __len__(self) -> int:
+        return len(self.n_units)
+
+    def select(self, keep: np.ndarray) -> "Draws":
+        """The draws where the boolean array `keep` holds."""
+        units = np.repeat(keep, self.n_units)
+        return Draws(
+            self.n_units[keep],
+            *(values[units] for values in (self.centers, self.unit_scales, self.weights)),
+            *(values[keep] for values in (self.bias, self.scales, self.g)),
+            {name: values[keep] for name, values in self.statistics.items()},
+        )
+
+    def function(self, x: np.ndarray) -> np.ndarray:
+        """f at points in any order, of shape (draws, points)."""
+        order = np.argsort(x, kind="stable")
+        f = evaluate_networks(x[order], self.n_units, self.centers, self.unit_scales, self.weights, self.bias)
+        return f if np.all(np.diff(order) == 1) else np.take(f, np.argsort(order), axis=1)

@@ -1,0 +1,50 @@
+"""Step 2 of the paper's sampler: birth and death of units."""
+
+import math
+
+import numpy as np
+from scipy.special import log_expit
+
+from porbnet_stan.network import weight_sd
+from porbnet_stan.sampling.fields import NOTHING, CoxField
+from porbnet_stan.sampling.paper.gp import draw_conditional
+from porbnet_stan.sampling.paper.state import PaperState, log_likelihood
+from porbnet_stan.sampling.problem import Problem
+from porbnet_stan.sampling.scales import AMPLITUDE
+from porbnet_stan.sampling.table import draw_point, node_masses
+
+Proposal = tuple[PaperState, float]  # a state, and the log of its acceptance ratio
+
+
+def propose_birth(problem: Problem, state: PaperState, rng: np.random.Generator) -> Proposal:
+    """A weight from its prior. With a Cox process the center is uniform; otherwise it follows the intensity."""
+    prior = problem.prior
+    if isinstance(prior.field, CoxField):
+        center = rng.uniform(*prior.region)
+        g = draw_conditional(prior.field.basis.kernel, state, np.array([center]), rng)[0]
+    else:
+        masses = node_masses(prior.field.table(state.scales, NOTHING), prior.region)
+        center, g = draw_point(masses, prior.region, rng), 0.0
+    larger = state.with_unit(center, rng.normal(0, weight_sd(state.scales[AMPLITUDE], prior.s0)), g)
+    return larger, log_birth_ratio(problem, state, larger, g)
+
+
+def propose_death(problem: Problem, state: PaperState, rng: np.random.Generator) -> Proposal:
+    """The removal of a unit chosen evenly. With none to remove, the proposal is refused."""
+    count = len(state.centers)
+    if count == 0:
+        return state, -math.inf
+    chosen = rng.integers(count)
+    smaller = state.select_units(np.arange(count) != chosen)
+    return smaller, -log_birth_ratio(problem, smaller, state, state.g_centers[chosen])
+
+
+def log_birth_ratio(problem: Problem, smaller: PaperState, larger: PaperState, g: float) -> float:
+    """The paper's a_birth, for the unit that `larger` has beyond `smaller`, where the GP has the value `g`."""
+    prior = problem.prior
+    if isinstance(prior.field, CoxField):
+        log_rate = math.log(prior.field.bound * prior.volume) + log_expit(g)
+    else:
+        log_rate = math.log(node_masses(prior.field.table(smaller.scales, NOTHING), prior.region)[-1])
+    change = log_likelihood(problem, larger) - log_likelihood(problem, smaller)
+    return change + log_rate - math.log(len(larger.centers))

@@ -1,0 +1,159 @@
+"""The sweep of the paper's sampler."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import expit
+
+from porbnet_stan.network import weight_sd
+from porbnet_stan.sampling.draws import Draw
+from porbnet_stan.sampling.fields import NOTHING, CoxField
+from porbnet_stan.sampling.paper import birth_death, gp, thinning
+from porbnet_stan.sampling.paper.state import PaperState, log_likelihood, network_of
+from porbnet_stan.sampling.problem import Problem, check_units
+from porbnet_stan.sampling.sampler import NUTS, Sampler, Statistics, Tuning
+from porbnet_stan.sampling.scales import AMPLITUDE
+from porbnet_stan.sampling.table import draw_process
+from porbnet_stan.stan.build import SOURCES
+from porbnet_stan.stan.interface import StanData
+
+Move = Callable[[Problem, PaperState, np.random.Generator], birth_death.Proposal]
+
+PROPOSALS = 30  # in each of steps 2 and 3
+MOST_POINTS = 500  # kept and thinned; each gradient factorises a matrix of this size
+UNIT_MOVES: dict[str, Move] = {"birth": birth_death.propose_birth, "death": birth_death.propose_death}
+THINNING_MOVES: dict[str, Move] = {
+    "thinned_birth": thinning.propose_birth,
+    "thinned_death": thinning.propose_death,
+    "relocation": thinning.propose_relocation,
+}
+
+
+class PaperSampler(Sampler[PaperState, np.ndarray]):
+    """Its metric is one variance each for centers, weights, whitened g, the bias and every learned scale."""
+
+    program = SOURCES / "paper.stan"
+    targets: ClassVar = {NUTS: 0.8}
+    max_depth = 6
+    default_warmup = 500
+
+    def __init__(self, problem: Problem, engine: str) -> None:
+        super().__init__(problem.prior, engine)
+        self.problem = problem
+        self.cox = self.prior.field if isinstance(self.prior.field, CoxField) else None
+        if self.cox and (points := self.cox.bound * self.prior.volume) > MOST_POINTS:
+            raise ValueError(
+                f'sampler="paper" would hold g at about {points:,.0f} points, and its limit is {MOST_POINTS}. '
+                "Raise min_lengthscale, or use the default sampler."
+            )
+        observations = {"N": len(problem.x), "x": problem.x, "y": problem.y}
+        self.constants = self.prior.stan_data() | observations | {"jitter": gp.JITTER}
+
+    def sweep(
+        self, state: PaperState, tuning: Tuning[np.ndarray], rng: np.random.Generator
+    ) -> tuple[PaperState, Statistics]:
+        state, units = self._metropolis(state, UNIT_MOVES, rng)  # the paper's step 2
+        state, thinned = self._metropolis(state, THINNING_MOVES, rng) if self.cox else (state, {})  # step 3
+        state, nuts = self._run_nuts(state, tuning, rng)  # step 1, with the GP values of step 3
+        return state, nuts | units | thinned
+
+    def _metropolis(
+        self, state: PaperState, moves: Mapping[str, Move], rng: np.random.Generator
+    ) -> tuple[PaperState, Statistics]:
+        """Proposals from moves chosen with equal probability."""
+        names = list(moves)
+        outcomes: dict[str, list[bool]] = {name: [] for name in names}
+        for choice in rng.integers(len(names), size=PROPOSALS):
+            proposal, log_ratio = moves[names[choice]](self.problem, state, rng)
+            accepted = log_ratio > -rng.standard_exponential()
+            outcomes[names[choice]].append(accepted)
+            state = proposal if accepted else state
+        check_units(len(state.centers))
+        return state, {f"{name}_acceptance": sum(each) / max(len(each), 1) for name, each in outcomes.items()}
+
+    def _run_nuts(
+        self, state: PaperState, tuning: Tuning[np.ndarray], rng: np.random.Generator
+    ) -> tuple[PaperState, Statistics]:
+        # Whitening depends on the order of the points, so the order must say nothing of their history.
+        state = state.select_units(rng.permutation(len(state.centers)))
+        state = state.select_thinned(rng.permutation(len(state.thinned)))
+        data, position = self.stan_input(state)
+        sizes = self._block_sizes(state)
+        end, statistics = self._transition(
+            data, position, np.repeat(tuning.metric, sizes), tuning.steps[NUTS], rng
+        )
+
+        logits, weights, whitened, bias, free = np.split(end.position, np.cumsum(sizes[:4]))
+        state = state._replace(
+            centers=self._from_logits(logits),
+            weights=weights,
+            bias=bias[0],
+            scales=self.prior.scales.constrain(free, state.scales),
+            gradient=end.gradient,
+        )
+        return (gp.colour(self.cox.basis.kernel, state, whitened) if self.cox else state), statistics
+
+    def stan_input(self, state: PaperState) -> tuple[StanData, np.ndarray]:
+        """The data and position that stand for a state in ``paper.stan``."""
+        whitened = gp.whiten(self.cox.basis.kernel, state) if self.cox else NOTHING
+        free = self.prior.scales.unconstrain(state.scales)
+        position = np.concatenate(
+            (self._to_logits(state.centers), state.weights, whitened, [state.bias], free)
+        )
+        return self.constants | {
+            "K": len(state.centers),
+            "M": len(state.thinned),
+            "thinned": state.thinned,
+        }, position
+
+    def draw(self, state: PaperState, statistics: Statistics, rng: np.random.Generator) -> Draw:
+        g = (
+            gp.draw_conditional(self.cox.basis.kernel, state, self.cox.basis.nodes, rng)
+            if self.cox
+            else NOTHING
+        )
+        total = {"total_log_likelihood": log_likelihood(self.problem, state)}
+        return Draw(network_of(self.prior, state), state.scales, g, statistics | total)
+
+    def initial_state(self, scales: np.ndarray, rng: np.random.Generator) -> PaperState:
+        prior = self.prior
+        state = PaperState(NOTHING, NOTHING, NOTHING, NOTHING, NOTHING, rng.normal(0, prior.bias_sd), scales)
+        if self.cox:
+            points = rng.uniform(*prior.region, rng.poisson(self.cox.bound * prior.volume))
+            g = gp.draw_conditional(self.cox.basis.kernel, state, points, rng)
+            kept = rng.random(len(points)) < expit(g)
+        else:
+            points = draw_process(prior.field.table(scales, NOTHING), prior.region, rng)
+            g, kept = np.zeros(len(points)), np.full(len(points), True)
+        weights = rng.normal(0, weight_sd(scales[AMPLITUDE], prior.s0), kept.sum())
+        return state._replace(
+            centers=points[kept],
+            weights=weights,
+            g_centers=g[kept],
+            thinned=points[~kept],
+            g_thinned=g[~kept],
+        )
+
+    def initial_tuning(self) -> Tuning[np.ndarray]:
+        rows = len(self.problem.x)
+        return Tuning({NUTS: 0.05}, np.array([0.1 / rows, 1 / rows, 0.1, *[0.3 / rows] * self._n_scalars]))
+
+    def observe(self, state: PaperState) -> dict[str, Any]:
+        sizes = self._block_sizes(state)
+        blocks = np.repeat(np.arange(len(sizes)), sizes)
+        return {"sizes": sizes, "curvatures": np.bincount(blocks, state.gradient**2)}
+
+    def estimate_metric(self, observed: Mapping[str, np.ndarray]) -> np.ndarray:
+        return (1 + observed["sizes"].sum(0)) / (1 + observed["curvatures"].sum(0))
+
+    def most_sweeps(self, n_units: float) -> int:
+        return 4000
+
+    @property
+    def _n_scalars(self) -> int:
+        return 1 + len(self.prior.scales.learned)
+
+    def _block_sizes(self, state: PaperState) -> list[int]:
+        count = len(state.centers)
+        return [count, count, count + len(state.thinned) if self.cox else 0, *[1] * self._n_scalars]

@@ -1,0 +1,1 @@
+"""Finding CmdStan, building the Stan programs and running their NUTS transitions."""

@@ -1,0 +1,104 @@
+"""Compile a Stan program once, into a cache that processes can share."""
+
+import hashlib
+import os
+import platform
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from filelock import FileLock
+
+from porbnet_stan.errors import StanError
+from porbnet_stan.stan.toolchain import Toolchain, announce, cache_folder, find_toolchain, require_no_spaces
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries the programs inside the package; a checkout has them beside it.
+SOURCES = _PACKAGE / "stan_models" if (_PACKAGE / "stan_models").is_dir() else _PACKAGE.parent / "stan_models"
+
+_TARGETS = {"cmdstanpy": "program.exe" if os.name == "nt" else "program", "resident": "resident.so"}
+
+
+def build(program: Path, engine: str) -> Path:
+    """The executable (for ``"cmdstanpy"``) or shared library (for ``"resident"``) of a Stan program.
+
+    The program may include any file of `SOURCES`. A file beside it named ``<stem>_functions.hpp`` defines
+    the functions that it only declares.
+    """
+    toolchain = find_toolchain()
+    target = _TARGETS[engine]
+    key = _cache_key(program, toolchain, _processor() if engine == "resident" else "")
+    product = cache_folder() / f"{program.stem}-{key}-{target}"
+    if product.exists():
+        return product
+    with FileLock(f"{product}.lock"):
+        if not product.exists():
+            announce(f"compiling {program.name} for the {engine} engine. This takes about a minute, once.")
+            with tempfile.TemporaryDirectory(prefix="porbnet-stan-") as folder:
+                partial = shutil.copy(_compile(program, target, toolchain, Path(folder)), f"{product}.part")
+            os.replace(partial, product)
+    return product
+
+
+def _compile(program: Path, target: str, toolchain: Toolchain, folder: Path) -> Path:
+    require_no_spaces(folder, "Set TMPDIR to a folder without one.")
+    for source in _shared_sources():
+        shutil.copyfile(source, folder / source.name)
+    shutil.copyfile(program, folder / "program.stan")
+    header = folder / "user_header.hpp"
+    header.write_bytes(_functions(program))
+
+    command = [
+        toolchain.make,
+        *("-f", "makefile", "-f", (folder / "resident.mk").as_posix()),
+        f"STANCFLAGS=--allow-undefined --include-paths={folder.as_posix()}",
+        f"USER_HEADER={header.as_posix()}",
+        *([f"CXX={toolchain.compiler}"] if toolchain.compiler else []),
+        (folder / target).as_posix(),
+    ]
+    # A make that started this process must not pass its own flags and variables on to CmdStan's.
+    environment = {name: value for name, value in os.environ.items() if name not in ("MAKEFLAGS", "MFLAGS")}
+    result = subprocess.run(
+        command, cwd=toolchain.cmdstan, env=environment, capture_output=True, text=True, errors="replace"
+    )
+    if result.returncode:
+        log = cache_folder() / f"{program.stem}-{target}.log"
+        log.write_text(result.stdout + result.stderr, encoding="utf-8")
+        lines = result.stderr.strip().splitlines() or [f"make ended with status {result.returncode}"]
+        cause = next((line for line in lines if "error" in line.lower()), lines[-1])
+        raise StanError(
+            f"Compiling {program.name} with the CmdStan from {toolchain.origin} failed: {cause[:300]}\n"
+            f"It needs a C++17 compiler and about 2 GB of free memory. The whole output is in {log}."
+        )
+    return folder / target
+
+
+def _shared_sources() -> list[Path]:
+    return sorted(path for path in SOURCES.iterdir() if path.is_file())
+
+
+def _functions(program: Path) -> bytes:
+    header = program.with_name(f"{program.stem}_functions.hpp")
+    return header.read_bytes() if header.exists() else b""
+
+
+def _cache_key(program: Path, toolchain: Toolchain, processor: str) -> str:
+    # This file is among the sources because it holds the flags.
+    files = [program, *_shared_sources(), Path(__file__), toolchain.cmdstan / "make" / "local"]
+    digest = hashlib.sha256(
+        repr((toolchain.cmdstan, toolchain.version, toolchain.compiler, processor)).encode()
+    )
+    digest.update(_functions(program))
+    for file in files:
+        digest.update(file.read_bytes() if file.exists() else b"")
+    return digest.hexdigest()[:16]
+
+
+def _processor() -> str:
+    """What ``-march=native`` depends on. Machines that share a home folder may differ in it."""
+    try:
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+    except OSError:
+        lines = []
+    return next((line for line in lines if line.startswith(("flags", "Features"))), platform.processor())

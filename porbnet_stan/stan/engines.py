@@ -1,0 +1,36 @@
+"""Choose and load the engine that runs a Stan program."""
+
+from functools import cache
+from pathlib import Path
+
+from porbnet_stan.errors import StanError
+from porbnet_stan.stan.build import build
+from porbnet_stan.stan.interface import Engine
+from porbnet_stan.stan.resident import ResidentEngine
+from porbnet_stan.stan.toolchain import announce, find_toolchain
+
+ENGINES = ("auto", "resident", "cmdstanpy")
+
+
+@cache
+def load_engine(program: Path, name: str) -> Engine:
+    """The named engine for a program, which is compiled first if the cache does not hold it."""
+    if name == "resident":
+        return ResidentEngine(build(program, name))
+    from porbnet_stan.stan.subprocess_engine import CmdStanPyEngine  # most fits never need cmdstanpy
+
+    return CmdStanPyEngine(build(program, name))
+
+
+@cache
+def prepare_engine(program: Path, name: str) -> str:
+    """Load an engine, so that failures show before any chain starts. Returns its name, never ``"auto"``."""
+    if name != "auto":
+        load_engine(program, name)
+        return name
+    find_toolchain()  # a missing CmdStan is no reason to try the other engine
+    try:
+        return prepare_engine(program, "resident")
+    except StanError as error:
+        announce(f"using the slower cmdstanpy engine, since the resident one is not available. {error}")
+        return prepare_engine(program, "cmdstanpy")

@@ -1,0 +1,133 @@
+"""Find CmdStan and the tools that build against it, or install them."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from porbnet_stan.errors import StanError
+
+CACHE_VARIABLE = "PORBNET_STAN_CACHE"
+NO_DOWNLOAD_VARIABLE = "PORBNET_STAN_NO_DOWNLOAD"
+OLDEST_VERSION = (2, 35)
+_OWN_COPY = "install CmdStan yourself (`python -m cmdstanpy.install_cmdstan`) or point CMDSTAN at a copy"
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """A CmdStan folder, with the make and the compiler that go with it."""
+
+    cmdstan: Path
+    version: tuple[int, ...]
+    origin: str
+    make: str
+    compiler: str | None  # None leaves the choice to CmdStan's makefile
+
+
+def announce(message: str) -> None:
+    """Tell the user of a slow step that happens once."""
+    print(f"porbnet-stan: {message}", file=sys.stderr, flush=True)
+
+
+def cache_folder() -> Path:
+    """The folder for the downloaded CmdStan and the compiled programs, created if need be."""
+    folder = Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("porbnet-stan")).absolute()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise StanError(
+            f"Cannot create the cache folder {folder} ({error.strerror}). "
+            f"Set {CACHE_VARIABLE} to a folder that you can write to."
+        ) from error
+    return folder
+
+
+def find_toolchain() -> Toolchain:
+    """The CmdStan in CMDSTAN, the conda environment or ~/.cmdstan; failing those, a copy in the cache."""
+    if named := os.environ.get("CMDSTAN"):
+        version = _version(Path(named))
+        if version < OLDEST_VERSION:
+            found = f"CmdStan {'.'.join(map(str, version))}" if version else "no CmdStan"
+            raise StanError(
+                f"CMDSTAN names {named}, which holds {found}. Point it at CmdStan "
+                f"{'.'.join(map(str, OLDEST_VERSION))} or later, or unset it."
+            )
+        return _describe(Path(named), "the CMDSTAN variable")
+
+    if conda := os.environ.get("CONDA_PREFIX"):
+        folder = Path(conda, "bin", "cmdstan")
+        if _version(folder) >= OLDEST_VERSION:
+            return _describe(folder, "the active conda environment")
+
+    newest = max(Path.home().glob(".cmdstan/cmdstan-*"), key=_version, default=None)
+    if newest and _version(newest) >= OLDEST_VERSION:
+        return _describe(newest, "~/.cmdstan")
+    return _describe(_cached_prefix() / "bin" / "cmdstan", "porbnet-stan's cache")
+
+
+def require_no_spaces(folder: Path, cure: str) -> None:
+    """CmdStan's makefiles split paths at spaces."""
+    if re.search(r"\s", str(folder)):
+        raise StanError(f"CmdStan cannot build with a space in the path {str(folder)!r}. {cure}")
+
+
+def _version(folder: Path) -> tuple[int, ...]:
+    """The version of the CmdStan in `folder`; empty if there is none."""
+    try:
+        match = re.search(r"CMDSTAN_VERSION\s*:=\s*(\d+)\.(\d+)\.(\d+)", (folder / "makefile").read_text())
+    except OSError:
+        return ()
+    return tuple(map(int, match.groups())) if match else ()
+
+
+def _describe(folder: Path, origin: str) -> Toolchain:
+    folder = folder.absolute()
+    require_no_spaces(folder, "Move CmdStan, and point CMDSTAN at it.")
+    # conda-forge puts CmdStan in <prefix>/bin, beside the make and compiler that it was built with.
+    beside = folder.parent
+    make = shutil.which("make", path=beside) or shutil.which("make")
+    if make is None:
+        raise StanError(f"CmdStan (from {origin}) needs make, which is not on the PATH. Install make.")
+    compilers = [*beside.glob("*-conda-linux-gnu-c++"), *beside.glob("*-apple-darwin*-clang++")]
+    return Toolchain(folder, _version(folder), origin, make, str(compilers[0]) if compilers else None)
+
+
+def _cached_prefix() -> Path:
+    prefix = cache_folder() / "cmdstan-2.39"
+    complete = prefix / ".complete"
+    if complete.exists():
+        return prefix
+    if os.environ.get(NO_DOWNLOAD_VARIABLE, "0") not in ("", "0"):
+        raise StanError(
+            f"No CmdStan was found, and {NO_DOWNLOAD_VARIABLE} forbids the download. Unset it, or {_OWN_COPY}."
+        )
+    require_no_spaces(prefix, f"Set {CACHE_VARIABLE} to a folder without one.")
+    with FileLock(f"{prefix}.lock"):
+        if not complete.exists():
+            _install(prefix)
+            complete.touch()
+    return prefix
+
+
+def _install(prefix: Path) -> None:
+    announce(
+        f"no CmdStan found. Installing it and a C++ compiler from conda-forge into {prefix} "
+        f"(about 210 MB to download, 1 GB on disk). Set {NO_DOWNLOAD_VARIABLE}=1 to forbid this."
+    )
+    # An interrupted attempt leaves a part behind, and a conda prefix cannot be built elsewhere and renamed.
+    shutil.rmtree(prefix, ignore_errors=True)
+    # The installer needs an event loop of its own, which a notebook's process cannot give it.
+    script = Path(__file__).with_name("install.py")
+    result = subprocess.run([sys.executable, "-P", script, prefix], capture_output=True, text=True)
+    if result.returncode:
+        cause = (result.stderr.strip().splitlines() or [f"exit status {result.returncode}"])[-1]
+        raise StanError(
+            f"Installing CmdStan from conda-forge failed: {cause}\n"
+            f"Check the network and the free disk space and try again, or {_OWN_COPY}."
+        )

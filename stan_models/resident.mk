@@ -1,0 +1,13 @@
+# Read after CmdStan's own makefile, for its compiler and include paths.
+
+RESIDENT_FLAGS = -shared -fPIC -fvisibility=hidden -DNDEBUG -fno-math-errno -DSTAN_NO_RANGE_CHECKS
+ifeq ($(OS),Linux)
+# A private C++ runtime, since Python may already have loaded an older one.
+RESIDENT_FLAGS += -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL
+endif
+ifeq ($(shell uname -m),x86_64)
+RESIDENT_FLAGS += -march=native
+endif
+
+%/resident.so: %/resident.cpp %/program.hpp
+	$(CXX) $(CXXFLAGS) $(CPPFLAGS) $(RESIDENT_FLAGS) $< -o $@
