@@ -47,9 +47,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _setup(options: argparse.Namespace) -> None:
     toolchain = find_toolchain()
-    print(
-        f"CmdStan   {'.'.join(map(str, toolchain.version))} in {toolchain.cmdstan}, from {toolchain.origin}"
-    )
+    print(f"CmdStan   {'.'.join(map(str, toolchain.version))} in {toolchain.cmdstan}, from {toolchain.origin}")
     print(f"compiler  {toolchain.compiler or 'the default of its makefile'}")
     print(f"cache     {cache_folder()}", flush=True)
     engine = prepare_engine(SAMPLERS[options.sampler].program, options.engine)

@@ -64,19 +64,12 @@ def read_new(source: Any, like: Column) -> Column:
 
 def read_column(source: Any, role: str, data: Any = None) -> Column:
     """A sequence of numbers, a table with one column, or the name of a column of `data`."""
-    if (
-        isinstance(source, list)
-        and source
-        and all(isinstance(name, str) for name in source)
-        and data is not None
-    ):
+    if isinstance(source, list) and source and all(isinstance(name, str) for name in source) and data is not None:
         _check_one_column(len(source), role)
         source = source[0]
     if isinstance(source, str):
         if data is None:
-            raise TypeError(
-                f"{role} is the name {source!r}, so pass the table that has that column as data=."
-            )
+            raise TypeError(f"{role} is the name {source!r}, so pass the table that has that column as data=.")
         source = _select(data, source, role)
     if isinstance(source, pd.DataFrame):
         _check_one_column(source.shape[1], role)
@@ -103,13 +96,9 @@ def check_varies(column: Column) -> None:
     with np.errstate(over="ignore"):
         spread = np.ptp(column.values)
     if spread == 0:
-        raise ValueError(
-            f"{column} is constant ({column.values[0]:g}); it needs at least two different values."
-        )
+        raise ValueError(f"{column} is constant ({column.values[0]:g}); it needs at least two different values.")
     if not 1e-100 < spread < 1e100:
-        raise ValueError(
-            f"{column} spans {spread:g}, which is too extreme to compute with. Change its units."
-        )
+        raise ValueError(f"{column} spans {spread:g}, which is too extreme to compute with. Change its units.")
 
 
 def _select(data: Any, name: Any, role: str) -> pd.Series | pd.DataFrame:

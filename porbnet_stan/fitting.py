@@ -27,7 +27,7 @@ SAMPLERS: dict[str, type[CollapsedSampler | PaperSampler]] = {
 }
 FIRST_ROUND = 2400  # sweeps, shared among the chains
 MOST_STORED = 12_000  # draws of all chains; beyond that, every second one is dropped
-FAILED_WARMUP_RHAT = 1.2
+FAILED_WARMUP_RHAT = 1.1
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from scipy.special import logit
 from porbnet_stan.data import Scaling
 from porbnet_stan.network import reciprocal_scale
 from porbnet_stan.pilot import TYPICAL_LENGTHSCALE
-from porbnet_stan.priors import LogNormal, Normal, Setting, check_setting, or_default, rescale
+from porbnet_stan.priors import Gamma, LogNormal, Normal, Setting, check_setting, or_default, rescale
 from porbnet_stan.sampling.basis import Basis
 from porbnet_stan.sampling.fields import CoxField, Field, TabulatedField
 from porbnet_stan.sampling.kernels import KERNELS
@@ -134,10 +134,10 @@ class CoxIntensity(Intensity):
     gp_mean : float or prior, optional
         The mean of g. The default is normal with sd 1.5, around a lengthscale of 0.15 of the range of x.
     gp_sd : float or prior, optional
-        The sd of g: roughly, that of the log lengthscale. The default is ``LogNormal(median=1, sigma=0.4)``.
+        The sd of g: roughly, that of the log lengthscale. The default is ``Gamma(shape=6, rate=6)``.
     gp_lengthscale : float or prior, optional
         How far along x the lengthscale takes to change. The default is
-        ``LogNormal(median=0.2 * range of x, sigma=0.6)``.
+        ``LogNormal(median=0.25 * range of x, sigma=0.45)``.
     kernel : {"matern32", "squared_exponential"}
         The covariance of g.
     """
@@ -163,19 +163,17 @@ class CoxIntensity(Intensity):
             self,
             min_lengthscale=shortest,
             gp_mean=or_default(self.gp_mean, Normal(mean=typical, sd=1.5)),
-            gp_sd=or_default(self.gp_sd, LogNormal(median=1.0, sigma=0.4)),
-            gp_lengthscale=or_default(self.gp_lengthscale, LogNormal(median=0.2 * x_range, sigma=0.6)),
+            gp_sd=or_default(self.gp_sd, Gamma(shape=6.0, rate=6.0)),
+            gp_lengthscale=or_default(self.gp_lengthscale, LogNormal(median=0.25 * x_range, sigma=0.45)),
         )
 
     def _scaled(self, x: Scaling, region: Region, s0: float) -> ScaledIntensity:
         assert self.min_lengthscale is not None
-        mean = Scale(
-            "gp_mean", rescale(self.gp_mean, 1), least=-math.inf if isinstance(self.gp_mean, Normal) else 0
-        )
+        mean = Scale("gp_mean", rescale(self.gp_mean, 1), least=-math.inf if isinstance(self.gp_mean, Normal) else 0)
         sd = Scale("gp_sd", rescale(self.gp_sd, 1))
         length = Scale("gp_lengthscale", rescale(self.gp_lengthscale, 1 / x.unit), unit=x.unit)
-        short, median, long = length.quantile(np.array([0.01, 0.5, 0.99]))
-        basis = Basis.covering(KERNELS[self.kernel], region, short, long)
+        short, median, long = length.quantile(np.array([1e-4, 0.5, 0.99]))
+        basis = Basis.covering(KERNELS[self.kernel], region, max(short, median / 10), long)
         if basis.variance_kept(median) < 0.95:
             raise ValueError(
                 f"gp_lengthscale (about {median * x.unit:.3g}) is too short to represent over a region "

@@ -77,9 +77,7 @@ def count_below(ascending: np.ndarray, limit: float) -> int:
 
 
 @leaf
-def add_units(
-    f: np.ndarray, x: np.ndarray, centers: np.ndarray, scales: np.ndarray, weights: np.ndarray
-) -> None:
+def add_units(f: np.ndarray, x: np.ndarray, centers: np.ndarray, scales: np.ndarray, weights: np.ndarray) -> None:
     """Add the units' sum at the sorted points `x` to `f`."""
     for k in range(len(centers)):
         center, scale, weight = centers[k], scales[k], weights[k]

@@ -37,7 +37,7 @@ class Curves:
     _examples = 0  # how many single draws `plot` shows in place of the mean
 
     def __init__(self, resolved: Resolved, draws: Draws, chains: int) -> None:
-        self._resolved = resolved
+        self._resolved: Resolved = resolved
         self._draws = draws
         self._chains = chains
 
@@ -118,9 +118,7 @@ class Curves:
     def _lengthscale(self, x: np.ndarray) -> np.ndarray:
         prior, scaling, draws = self._resolved.prior, self._resolved.x_scaling, self._draws
         intensity = [
-            interpolate_rows(
-                prior.field.table(draws.scales[rows], draws.g[rows]), prior.region, scaling.to_sampler(x)
-            )
+            interpolate_rows(prior.field.table(draws.scales[rows], draws.g[rows]), prior.region, scaling.to_sampler(x))
             for rows in _slices(len(draws), 1000)
         ]
         return scaling.unit * reciprocal_scale(np.concatenate(intensity), prior.s0)
@@ -139,9 +137,7 @@ class Curves:
         coords = {
             "chain": np.arange(values.shape[0]),
             "draw": np.arange(values.shape[1]),
-            "point": np.arange(values.shape[2])
-            if points.index is None
-            else points.index.to_flat_index().rename(None),
+            "point": np.arange(values.shape[2]) if points.index is None else points.index.to_flat_index().rename(None),
             "x": ("point", points.values),
         }
         return xr.DataArray(values, coords, ("chain", "draw", "point"), name)
@@ -185,7 +181,7 @@ class PriorDraws(Curves):
     _examples = 6
 
     def __repr__(self) -> str:
-        return f"<{len(self._draws):,} prior draws of a PoRB-Net, with {self._draws.n_units.mean():.1f} units on average>"
+        return f"<{len(self._draws):,} prior draws of a PoRB-Net, with mean K {self._draws.n_units.mean():.1f}>"
 
 
 def _slices(length: int, step: int) -> Iterator[slice]:

@@ -72,9 +72,7 @@ class Fit(Curves):
             logsumexp(self._log_likelihood(points.values[rows], observed.values[rows]), axis=0)
             for rows in self._chunks(len(points.values))
         ]
-        return pd.Series(
-            np.concatenate(sums) - np.log(len(self._draws)), points.index, name="log_predictive_density"
-        )
+        return pd.Series(np.concatenate(sums) - np.log(len(self._draws)), points.index, name="log_predictive_density")
 
     def summary(self, *, level: float = 0.9) -> pd.DataFrame:
         """The mean, sd, equal-tailed interval, ESS and R-hat of K, the bias and each learned scale."""
@@ -82,9 +80,7 @@ class Fit(Curves):
         scalars = self._scalars()
         described = summarise_draws(np.column_stack(list(scalars.values())), level)
         table = pd.DataFrame(described, list(scalars), SUMMARY_COLUMNS)
-        return table.join(
-            pd.DataFrame([mixing(self._by_chain(each)) for each in scalars.values()], table.index)
-        )
+        return table.join(pd.DataFrame([mixing(self._by_chain(each)) for each in scalars.values()], table.index))
 
     def diagnose(self) -> Diagnosis:
         """Whether the chains have converged, and what to change if not.

@@ -39,7 +39,7 @@ def _posterior(fit: "Fit") -> xr.Dataset:
 
 def _sample_stats(fit: "Fit") -> xr.Dataset:
     statistics = fit._draws.statistics
-    values = {name: each.astype(_TYPES.get(name, float)) for name, each in statistics.items()}
+    values: dict[str, np.ndarray] = {name: each.astype(_TYPES.get(name, float)) for name, each in statistics.items()}
     # The sampler's densities are per unit of the scaled y.
     values["total_log_likelihood"] -= len(fit._y.values) * np.log(fit._resolved.y_scaling.unit)
     return _sampled(fit, values)
@@ -64,9 +64,7 @@ def _pointwise(fit: "Fit", compute: Callable[[slice], np.ndarray]) -> xr.Dataset
 
 def _sampled(fit: "Fit", variables: dict[str, np.ndarray], *extra: str) -> xr.Dataset:
     dimensions = ("chain", "draw", *extra)
-    dataset = xr.Dataset(
-        {name: (dimensions[: v.ndim + 1], fit._by_chain(v)) for name, v in variables.items()}
-    )
+    dataset = xr.Dataset({name: (dimensions[: v.ndim + 1], fit._by_chain(v)) for name, v in variables.items()})
     return dataset.assign_coords({name: np.arange(dataset.sizes[name]) for name in ("chain", "draw")})
 
 

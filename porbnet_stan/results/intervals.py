@@ -30,9 +30,7 @@ def summarise_mixture(family: Gaussian, f: np.ndarray, noise_sd: np.ndarray, lev
 
         def excess(standard: np.ndarray, points: np.ndarray, tail: float = tail) -> np.ndarray:
             points = points.astype(int)
-            return (
-                family._cdf(mean[points] + sd[points] * standard, f[:, points], noise_sd).mean(axis=0) - tail
-            )
+            return family._cdf(mean[points] + sd[points] * standard, f[:, points], noise_sd).mean(axis=0) - tail
 
         # The mixture's quantile lies between the least and the greatest of its components' quantiles.
         each = (family._quantile(tail, f, noise_sd) - mean) / sd

@@ -20,9 +20,7 @@ def plot_curves(curves: "Curves", level: float) -> Figure:
     resolved = curves._resolved
     points = int(np.clip(2 / resolved.prior.shortest_lengthscale, 300, 1000))
     grid = resolved.x_scaling.to_user(np.linspace(0, 1, points))
-    figure, (top, bottom) = plt.subplots(
-        2, sharex=True, height_ratios=(5, 2), figsize=(8, 5.5), layout="constrained"
-    )
+    figure, (top, bottom) = plt.subplots(2, sharex=True, height_ratios=(5, 2), figsize=(8, 5.5), layout="constrained")
     _draw_function(top, curves, grid, level)
     _draw_lengthscale(bottom, curves._lengthscale(grid), grid, level)
     top.set_ylabel(resolved.y.label if resolved.y else "f", parse_math=False)
@@ -51,9 +49,7 @@ def _draw_function(axes: Axes, curves: "Curves", grid: np.ndarray, level: float)
         axes.plot(grid, function["mean"], color=_CURVE, label="mean of f")
     if (y := curves._resolved.y) is not None:
         many = len(y.values) > 2000
-        style = (
-            {"markersize": 1, "alpha": 0.3, "zorder": 0.5, "rasterized": True} if many else {"markersize": 4}
-        )
+        style = {"markersize": 1, "alpha": 0.3, "zorder": 0.5, "rasterized": True} if many else {"markersize": 4}
         axes.plot(curves._resolved.x.values, y.values, ".", color="0.2", label="data", **style)
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, reverse=True)
 

@@ -15,7 +15,7 @@ from porbnet_stan.sampling.table import Region
 
 FEWEST_FREQUENCIES, MOST_FREQUENCIES = 16, 256
 _PERIOD = 1.2  # of the high frequencies, in regions
-_FINE_FREQUENCIES = 5.0  # about this many keep the close spacing
+_STEPS_PER_GROWTH = 3.0  # frequencies over which the spacing can grow by a factor e
 _NODES_PER_WAVE = 4
 _FEWEST_NODES = 97
 
@@ -35,10 +35,11 @@ class Basis:
         volume = region[1] - region[0]
         wide = 2 * math.pi / (_PERIOD * volume)
         close = min(wide, 2 * math.pi / (volume + 5 * longest))
-        steps = np.arange(MOST_FREQUENCIES) + 0.5
-        blend = np.tanh(steps / _FINE_FREQUENCIES)
-        frequencies = wide * steps - (wide - close) * _FINE_FREQUENCIES * blend
-        spacings = wide - (wide - close) * (1 - blend**2)
+        # The spacing starts at `close`, grows geometrically, and levels off at `wide`.
+        steps = (np.arange(MOST_FREQUENCIES) + 0.5) / _STEPS_PER_GROWTH
+        growth = close / wide * np.sinh(steps)
+        frequencies = wide * _STEPS_PER_GROWTH * np.arcsinh(growth)
+        spacings = close * np.cosh(steps) / np.hypot(1, growth)
 
         count = max(FEWEST_FREQUENCIES, int(np.searchsorted(frequencies, kernel.cutoff / shortest)) + 1)
         frequencies, weights = frequencies[:count], np.sqrt(spacings[:count] / math.pi)

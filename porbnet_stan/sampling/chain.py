@@ -37,9 +37,7 @@ class WarmUpStage:
         for sweep in sweeps:
             if sweep == 0:
                 chain.steps = dict(self.tuning.steps)
-            chain.state, statistics = sampler.sweep(
-                chain.state, Tuning(chain.steps, self.tuning.metric), chain.rng
-            )
+            chain.state, statistics = sampler.sweep(chain.state, Tuning(chain.steps, self.tuning.metric), chain.rng)
             for name in sampler.targets.keys() & statistics.keys():
                 push = (statistics[name] - sampler.targets[name]) * 2 / (sweep + 3) ** 0.7
                 chain.steps[name] = min(chain.steps[name] * math.exp(push), _LONGEST_STEP)

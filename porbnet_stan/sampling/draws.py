@@ -36,10 +36,14 @@ class Draws:
         networks, scales, g, statistics = zip(*draws, strict=True)
         centers, unit_scales, weights, bias = zip(*networks, strict=True)
         return cls(
-            np.array([len(each) for each in centers]),
-            *map(np.concatenate, (centers, unit_scales, weights)),
-            *map(np.array, (bias, scales, g)),
-            {name: np.array([each[name] for each in statistics], float) for name in statistics[0]},
+            n_units=np.array([len(each) for each in centers]),
+            centers=np.concatenate(centers),
+            unit_scales=np.concatenate(unit_scales),
+            weights=np.concatenate(weights),
+            bias=np.array(bias),
+            scales=np.array(scales),
+            g=np.array(g),
+            statistics={name: np.array([each[name] for each in statistics], float) for name in statistics[0]},
         )
 
     @classmethod
@@ -49,9 +53,7 @@ class Draws:
             for name in vars(parts[0])
             if name != "statistics"
         }
-        statistics = {
-            name: np.concatenate([part.statistics[name] for part in parts]) for name in parts[0].statistics
-        }
+        statistics = {name: np.concatenate([part.statistics[name] for part in parts]) for name in parts[0].statistics}
         return cls(**arrays, statistics=statistics)
 
     def __len__(self) -> int:
@@ -61,10 +63,14 @@ class Draws:
         """The draws where the boolean array `keep` holds."""
         units = np.repeat(keep, self.n_units)
         return Draws(
-            self.n_units[keep],
-            *(values[units] for values in (self.centers, self.unit_scales, self.weights)),
-            *(values[keep] for values in (self.bias, self.scales, self.g)),
-            {name: values[keep] for name, values in self.statistics.items()},
+            n_units=self.n_units[keep],
+            centers=self.centers[units],
+            unit_scales=self.unit_scales[units],
+            weights=self.weights[units],
+            bias=self.bias[keep],
+            scales=self.scales[keep],
+            g=self.g[keep],
+            statistics={name: values[keep] for name, values in self.statistics.items()},
         )
 
     def function(self, x: np.ndarray) -> np.ndarray:

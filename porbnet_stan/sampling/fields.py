@@ -9,7 +9,7 @@ from scipy.special import expit
 from porbnet_stan.sampling.basis import Basis
 from porbnet_stan.sampling.scales import GP_LENGTHSCALE, GP_SD, LEVEL
 
-NOTHING = np.empty(0)
+NOTHING: np.ndarray = np.empty(0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,9 +32,7 @@ def merge_rows(x: np.ndarray, y: np.ndarray, shortest_lengthscale: float) -> Row
 
     bins = np.floor((distinct - distinct[0]) / (WIDTHS_PER_BIN * shortest_lengthscale / math.sqrt(2)))
     parts = []
-    for part in np.split(
-        np.stack([distinct, means, np.sqrt(counts)]), np.flatnonzero(np.diff(bins)) + 1, axis=1
-    ):
+    for part in np.split(np.stack([distinct, means, np.sqrt(counts)]), np.flatnonzero(np.diff(bins)) + 1, axis=1):
         if part.shape[1] > ROWS_PER_BIN:
             part, lost_here = _quadrature(*part)
             lost += lost_here

@@ -50,9 +50,7 @@ class Sampler(ABC, Generic[State, Metric]):
         """A guess for warm-up to start from."""
 
     @abstractmethod
-    def sweep(
-        self, state: State, tuning: Tuning[Metric], rng: np.random.Generator
-    ) -> tuple[State, Statistics]:
+    def sweep(self, state: State, tuning: Tuning[Metric], rng: np.random.Generator) -> tuple[State, Statistics]:
         """One pass through all the moves."""
 
     @abstractmethod

@@ -40,9 +40,7 @@ class Scale:
         distribution = self.setting._distribution()
         if distribution.support()[0] >= self.least:
             return float(distribution.moment(2))
-        return float(
-            distribution.expect(np.square, lb=self.least, ub=distribution.isf(1e-15), conditional=True)
-        )
+        return float(distribution.expect(np.square, lb=self.least, ub=distribution.isf(1e-15), conditional=True))
 
 
 UNUSED = Scale(None, 1.0)
@@ -83,9 +81,7 @@ class Scales:
 
     def stan_data(self) -> dict[str, Any]:
         settings = [scale.setting for scale in self.members]
-        parameters = np.array(
-            [s._parameters() if isinstance(s, Prior) else (1.0, 1.0) for s in settings], float
-        )
+        parameters = np.array([s._parameters() if isinstance(s, Prior) else (1.0, 1.0) for s in settings], float)
         return {
             "n_learned": len(self.learned),
             "learned": np.array(self.learned, dtype=int) + 1,

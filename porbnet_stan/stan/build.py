@@ -3,6 +3,7 @@
 import hashlib
 import os
 import platform
+import re
 import shutil
 import subprocess
 import tempfile
@@ -28,7 +29,8 @@ def build(program: Path, engine: str) -> Path:
     """
     toolchain = find_toolchain()
     target = _TARGETS[engine]
-    key = _cache_key(program, toolchain, _processor() if engine == "resident" else "")
+    files = _files(program, engine)
+    key = _cache_key(files, toolchain, _processor() if engine == "resident" else "")
     product = cache_folder() / f"{program.stem}-{key}-{target}"
     if product.exists():
         return product
@@ -36,24 +38,41 @@ def build(program: Path, engine: str) -> Path:
         if not product.exists():
             announce(f"compiling {program.name} for the {engine} engine. This takes about a minute, once.")
             with tempfile.TemporaryDirectory(prefix="porbnet-stan-") as folder:
-                partial = shutil.copy(_compile(program, target, toolchain, Path(folder)), f"{product}.part")
+                _compile(program, files, target, toolchain, Path(folder))
+                partial = shutil.copy(Path(folder, target), f"{product}.part")
             os.replace(partial, product)
     return product
 
 
-def _compile(program: Path, target: str, toolchain: Toolchain, folder: Path) -> Path:
-    require_no_spaces(folder, "Set TMPDIR to a folder without one.")
-    for source in _shared_sources():
-        shutil.copyfile(source, folder / source.name)
-    shutil.copyfile(program, folder / "program.stan")
-    header = folder / "user_header.hpp"
-    header.write_bytes(_functions(program))
+def _files(program: Path, engine: str) -> dict[str, bytes]:
+    """What the build folder must hold: the program, its engine's sources and all that they include."""
+    header = program.with_name(f"{program.stem}_functions.hpp")
+    files = {
+        "program.stan": program.read_bytes(),
+        "user_header.hpp": header.read_bytes() if header.exists() else b"",
+    }
+    wanted = ["build.mk", *(["resident.cpp"] if engine == "resident" else [])]
+    wanted += _includes(b"\n".join(files.values()))
+    while wanted:
+        if (name := wanted.pop()) not in files and (SOURCES / name).exists():
+            files[name] = (SOURCES / name).read_bytes()
+            wanted += _includes(files[name])
+    return files
 
+
+def _includes(source: bytes) -> list[str]:
+    return re.findall(r'^\s*#include "?([\w.]+)', source.decode(), re.MULTILINE)
+
+
+def _compile(program: Path, files: dict[str, bytes], target: str, toolchain: Toolchain, folder: Path) -> None:
+    require_no_spaces(folder, "Set TMPDIR to a folder without one.")
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
     command = [
         toolchain.make,
-        *("-f", "makefile", "-f", (folder / "resident.mk").as_posix()),
+        *("-f", "makefile", "-f", (folder / "build.mk").as_posix()),
         f"STANCFLAGS=--allow-undefined --include-paths={folder.as_posix()}",
-        f"USER_HEADER={header.as_posix()}",
+        f"USER_HEADER={(folder / 'user_header.hpp').as_posix()}",
         *([f"CXX={toolchain.compiler}"] if toolchain.compiler else []),
         (folder / target).as_posix(),
     ]
@@ -71,28 +90,13 @@ def _compile(program: Path, target: str, toolchain: Toolchain, folder: Path) -> 
             f"Compiling {program.name} with the CmdStan from {toolchain.origin} failed: {cause[:300]}\n"
             f"It needs a C++17 compiler and about 2 GB of free memory. The whole output is in {log}."
         )
-    return folder / target
 
 
-def _shared_sources() -> list[Path]:
-    return sorted(path for path in SOURCES.iterdir() if path.is_file())
-
-
-def _functions(program: Path) -> bytes:
-    header = program.with_name(f"{program.stem}_functions.hpp")
-    return header.read_bytes() if header.exists() else b""
-
-
-def _cache_key(program: Path, toolchain: Toolchain, processor: str) -> str:
-    # This file is among the sources because it holds the flags.
-    files = [program, *_shared_sources(), Path(__file__), toolchain.cmdstan / "make" / "local"]
-    digest = hashlib.sha256(
-        repr((toolchain.cmdstan, toolchain.version, toolchain.compiler, processor)).encode()
-    )
-    digest.update(_functions(program))
-    for file in files:
-        digest.update(file.read_bytes() if file.exists() else b"")
-    return digest.hexdigest()[:16]
+def _cache_key(files: dict[str, bytes], toolchain: Toolchain, processor: str) -> str:
+    local = toolchain.cmdstan / "make" / "local"
+    settings = local.read_bytes() if local.exists() else b""
+    everything = files, settings, toolchain.cmdstan, toolchain.version, toolchain.compiler, processor
+    return hashlib.sha256(repr(everything).encode()).hexdigest()[:16]
 
 
 def _processor() -> str:

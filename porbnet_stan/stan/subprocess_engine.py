@@ -33,7 +33,7 @@ class CmdStanPyEngine:
         seed: int,
     ) -> Transition:
         with _run_folder() as folder:
-            run = self._model.sample(
+            self._model.sample(
                 data=_write(folder / "data.json", data),
                 inits=_write(folder / "inits.json", {"position": position}),
                 inv_metric=_write(folder / "metric.json", {"inv_metric": inverse_metric}),
@@ -46,12 +46,12 @@ class CmdStanPyEngine:
                 iter_sampling=1,
                 adapt_engaged=False,
                 sig_figs=_ALL_DIGITS,
-                save_latent_dynamics=True,
+                save_diagnostics=True,
                 output_dir=folder,
                 show_progress=False,
             )
             # This file has all of the output, and the gradient too.
-            lines = Path(run.runset.diagnostic_files[0]).read_text().splitlines()
+            lines = next(folder.glob("*diagnostic*.csv")).read_text().splitlines()
         names, values = (line.split(",") for line in lines if line and not line.startswith("#"))
         row = np.array(values, dtype=float)
         end, _momentum, potential_gradient = row[-3 * len(position) :].reshape(3, -1)

@@ -15,7 +15,8 @@ from porbnet_stan.errors import StanError
 
 CACHE_VARIABLE = "PORBNET_STAN_CACHE"
 NO_DOWNLOAD_VARIABLE = "PORBNET_STAN_NO_DOWNLOAD"
-OLDEST_VERSION = (2, 35)
+OLDEST_VERSION = (2, 37)  # that cmdstanpy 2 accepts
+_INSTALLER = Path(__file__).with_name("install.py")
 _OWN_COPY = "install CmdStan yourself (`python -m cmdstanpy.install_cmdstan`) or point CMDSTAN at a copy"
 
 
@@ -123,8 +124,7 @@ def _install(prefix: Path) -> None:
     # An interrupted attempt leaves a part behind, and a conda prefix cannot be built elsewhere and renamed.
     shutil.rmtree(prefix, ignore_errors=True)
     # The installer needs an event loop of its own, which a notebook's process cannot give it.
-    script = Path(__file__).with_name("install.py")
-    result = subprocess.run([sys.executable, "-P", script, prefix], capture_output=True, text=True)
+    result = subprocess.run([sys.executable, "-P", _INSTALLER, prefix], capture_output=True, text=True)
     if result.returncode:
         cause = (result.stderr.strip().splitlines() or [f"exit status {result.returncode}"])[-1]
         raise StanError(

@@ -10,11 +10,11 @@ from porbnet_stan.priors import Normal
 from porbnet_stan.sampling.collapsed.birth_death import move_units
 from porbnet_stan.sampling.collapsed.factor import Regression, draw_weights
 from porbnet_stan.sampling.collapsed.metric import CollapsedMetric, flip_directions, metric_roots
-from porbnet_stan.sampling.rows import merge_rows
 from porbnet_stan.sampling.collapsed.thinning import flip_points
 from porbnet_stan.sampling.draws import Draw
 from porbnet_stan.sampling.fields import NOTHING, CoxField
 from porbnet_stan.sampling.problem import Problem, check_units, gaussian_log_likelihood
+from porbnet_stan.sampling.rows import merge_rows
 from porbnet_stan.sampling.sampler import NUTS, Sampler, Statistics, Tuning
 from porbnet_stan.sampling.scales import AMPLITUDE, GP_LENGTHSCALE, GP_SD, LEVEL, NOISE_SD
 from porbnet_stan.sampling.table import draw_process, interpolate
@@ -23,6 +23,8 @@ from porbnet_stan.stan.interface import StanData
 
 PROPOSALS_PER_UNIT = 5.0
 FLIPS = 24
+# A few centers are far stiffer than the average one. Slowing them all lets g take longer steps.
+CENTER_PACE = 0.2
 
 
 class CollapsedState(NamedTuple):
@@ -51,9 +53,7 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
         basis = self.cox.basis if self.cox else None
         functions = basis.functions if basis else np.empty((0, 0))
         self.over_data = np.abs(basis.nodes - 0.5) <= 0.5 + np.diff(basis.nodes[:2]) if basis else NOTHING
-        self.basis_average = (
-            functions[self.over_data].mean(0) if self.level_prior else np.zeros(functions.shape[1])
-        )
+        self.basis_average = functions[self.over_data].mean(0) if self.level_prior else np.zeros(functions.shape[1])
         self.constants = {
             **self.prior.stan_data(),
             **self.rows._asdict(),
@@ -167,15 +167,11 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
 
     def initial_state(self, scales: np.ndarray, rng: np.random.Generator) -> CollapsedState:
         whitened = rng.normal(0, 0.5, self.prior.field.n_coordinates)
-        return CollapsedState(
-            draw_process(self._table(scales, whitened), self.prior.region, rng), scales, whitened
-        )
+        return CollapsedState(draw_process(self._table(scales, whitened), self.prior.region, rng), scales, whitened)
 
     def initial_tuning(self) -> Tuning[CollapsedMetric]:
         scales = self.prior.scales
-        sds = [
-            (2 * self.rows.n_observations) ** -0.5 if index == NOISE_SD else 0.15 for index in scales.learned
-        ]
+        sds = [(2 * self.rows.n_observations) ** -0.5 if index == NOISE_SD else 0.15 for index in scales.learned]
         root = np.concatenate((sds, np.full(self.prior.field.n_coordinates, 0.6)))
         directions = self._flip_directions(scales.quantiles(np.full(5, 0.5)), 10.0)
         metric = CollapsedMetric(1e-3, np.diag(root), np.diag(1 / root), directions)
@@ -193,9 +189,9 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
 
     def estimate_metric(self, observed: Mapping[str, np.ndarray]) -> CollapsedMetric:
         scales = np.median(observed["scales"], axis=0)
-        center_variance = (1 + observed["n_units"].sum()) / (1 + observed["center_curvature"].sum())
+        center_curvature = (1 + observed["center_curvature"].sum()) / (1 + observed["n_units"].sum())
         directions = self._flip_directions(scales, self.prior.field.table(scales, observed["g"].mean(0)))
-        return CollapsedMetric(center_variance, *metric_roots(observed["gradient"]), directions)
+        return CollapsedMetric(CENTER_PACE / center_curvature, *metric_roots(observed["gradient"]), directions)
 
     def most_sweeps(self, n_units: float) -> int:
         return int(np.clip(1.5e6 / (n_units + len(self.rows.x) / 12), 2000, 40_000))

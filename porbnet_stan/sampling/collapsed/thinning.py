@@ -35,9 +35,7 @@ def rethin(
 
 
 @kernel
-def log_marginal(
-    data: Regression, centers: np.ndarray, table: np.ndarray, region: Region, s0: float
-) -> float:
+def log_marginal(data: Regression, centers: np.ndarray, table: np.ndarray, region: Region, s0: float) -> float:
     factor = allocate(len(centers) + 1, len(data.x))
     return factorise(factor, data, centers, s0 * interpolate(table, region, centers))
 

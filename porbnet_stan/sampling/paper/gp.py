@@ -22,9 +22,7 @@ def colour(kernel: Kernel, state: PaperState, whitened: np.ndarray) -> PaperStat
     return state._replace(g_thinned=g[: len(state.thinned)], g_centers=g[len(state.thinned) :])
 
 
-def draw_conditional(
-    kernel: Kernel, state: PaperState, points: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def draw_conditional(kernel: Kernel, state: PaperState, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """g at new points, given its values in the state."""
     factor = _covariance_factor(kernel, state, points)
     known = len(factor) - len(points)

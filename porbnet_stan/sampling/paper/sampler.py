@@ -80,9 +80,7 @@ class PaperSampler(Sampler[PaperState, np.ndarray]):
         state = state.select_thinned(rng.permutation(len(state.thinned)))
         data, position = self.stan_input(state)
         sizes = self._block_sizes(state)
-        end, statistics = self._transition(
-            data, position, np.repeat(tuning.metric, sizes), tuning.steps[NUTS], rng
-        )
+        end, statistics = self._transition(data, position, np.repeat(tuning.metric, sizes), tuning.steps[NUTS], rng)
 
         logits, weights, whitened, bias, free = np.split(end.position, np.cumsum(sizes[:4]))
         state = state._replace(
@@ -98,9 +96,7 @@ class PaperSampler(Sampler[PaperState, np.ndarray]):
         """The data and position that stand for a state in ``paper.stan``."""
         whitened = gp.whiten(self.cox.basis.kernel, state) if self.cox else NOTHING
         free = self.prior.scales.unconstrain(state.scales)
-        position = np.concatenate(
-            (self._to_logits(state.centers), state.weights, whitened, [state.bias], free)
-        )
+        position = np.concatenate((self._to_logits(state.centers), state.weights, whitened, [state.bias], free))
         return self.constants | {
             "K": len(state.centers),
             "M": len(state.thinned),
@@ -108,11 +104,7 @@ class PaperSampler(Sampler[PaperState, np.ndarray]):
         }, position
 
     def draw(self, state: PaperState, statistics: Statistics, rng: np.random.Generator) -> Draw:
-        g = (
-            gp.draw_conditional(self.cox.basis.kernel, state, self.cox.basis.nodes, rng)
-            if self.cox
-            else NOTHING
-        )
+        g = gp.draw_conditional(self.cox.basis.kernel, state, self.cox.basis.nodes, rng) if self.cox else NOTHING
         total = {"total_log_likelihood": log_likelihood(self.problem, state)}
         return Draw(network_of(self.prior, state), state.scales, g, statistics | total)
 
@@ -148,7 +140,8 @@ class PaperSampler(Sampler[PaperState, np.ndarray]):
         return (1 + observed["sizes"].sum(0)) / (1 + observed["curvatures"].sum(0))
 
     def most_sweeps(self, n_units: float) -> int:
-        return 4000
+        points = self.cox.bound * self.prior.volume if self.cox else n_units
+        return int(np.clip(2e7 / (1 + points) ** 2, 1000, 10_000))
 
     @property
     def _n_scalars(self) -> int:

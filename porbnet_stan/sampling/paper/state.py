@@ -31,9 +31,7 @@ class PaperState(NamedTuple):
         )
 
     def select_units(self, which: np.ndarray) -> "PaperState":
-        return self._replace(
-            centers=self.centers[which], weights=self.weights[which], g_centers=self.g_centers[which]
-        )
+        return self._replace(centers=self.centers[which], weights=self.weights[which], g_centers=self.g_centers[which])
 
     def with_thinned(self, point: float, g: float) -> "PaperState":
         return self._replace(thinned=np.append(self.thinned, point), g_thinned=np.append(self.g_thinned, g))

@@ -46,9 +46,7 @@ def log_birth_ratio(prior: NetworkPrior, count: int, g: float) -> float:
 
 
 def _add_point(prior: NetworkPrior, state: PaperState, point: float, rng: np.random.Generator) -> PaperState:
-    return state.with_thinned(
-        point, draw_conditional(_cox(prior).basis.kernel, state, np.array([point]), rng)[0]
-    )
+    return state.with_thinned(point, draw_conditional(_cox(prior).basis.kernel, state, np.array([point]), rng)[0])
 
 
 def _cox(prior: NetworkPrior) -> CoxField:

@@ -1,4 +1,4 @@
-# Read after CmdStan's own makefile, for its compiler and include paths.
+# Read after CmdStan's own makefile, to which it adds the resident engine's library.
 
 RESIDENT_FLAGS = -shared -fPIC -fvisibility=hidden -DNDEBUG -fno-math-errno -DSTAN_NO_RANGE_CHECKS
 ifeq ($(OS),Linux)

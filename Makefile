@@ -1,0 +1,35 @@
+# Each target sets up what it needs: a virtual environment first, and CmdStan at the first fit.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4
+
+.PHONY: demo test test-slow lint vignettes
+
+demo: $(READY)
+	$(BIN)/porbnet-stan demo
+
+test: $(READY)
+	$(PYTEST) -m "not slow"
+
+test-slow: $(READY)
+	$(PYTEST) -m slow
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Runs every vignette, and leaves its figures in build/vignettes.
+vignettes: $(READY)
+	mkdir -p build/vignettes
+	cd build/vignettes && for script in $(abspath $(wildcard vignettes/*.py)); do \
+		MPLBACKEND=agg $(abspath $(BIN))/python "$$script" || exit 1; done
+
+$(READY): pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "porbnet-stan needs Python 3.11 or later. Name one: make PYTHON=python3.12" >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable ".[test,lint]"
+	@touch $@

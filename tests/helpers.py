@@ -1,0 +1,86 @@
+"""Small problems, and comparisons in Monte Carlo standard errors."""
+
+import warnings
+from dataclasses import replace
+
+import arviz as az
+import numpy as np
+
+import porbnet_stan as pn
+from porbnet_stan.data import read_training
+from porbnet_stan.priors import Gamma, HalfNormal, LogNormal, Normal
+from porbnet_stan.resolve import resolve
+from porbnet_stan.sampling.problem import Problem
+
+MOST_Z = 4.5
+
+# x spans [0, 1], and y has mean 0 and sd 1, so the sampler's scale is the user's.
+X = np.array([0.0, 0.15, 0.4, 0.4, 0.7, 1.0])
+Y = np.array([1.2, -0.4, 0.9, 0.5, -1.1, 0.3])
+Y = (Y - Y.mean()) / Y.std()
+
+
+def cox(kernel):
+    return pn.CoxIntensity(
+        min_lengthscale=0.2,
+        gp_mean=Normal(mean=-0.3, sd=0.7),
+        gp_sd=LogNormal(median=1.2, sigma=0.3),
+        gp_lengthscale=Gamma(shape=12, rate=30),
+        kernel=kernel,
+    )
+
+
+INTENSITIES = {
+    "lengthscale": pn.ConstantIntensity(lengthscale=LogNormal(median=0.4, sigma=0.4)),
+    "squared_intensity": pn.ConstantIntensity(squared_intensity=Gamma(shape=2, rate=0.1)),
+    "fixed": pn.FixedIntensity(lengthscale=lambda x: 0.2 + 0.8 * (x - 0.3) ** 2),
+    "matern32": cox("matern32"),
+    "squared_exponential": cox("squared_exponential"),
+    "positive_mean": replace(cox("matern32"), min_lengthscale=0.35, gp_mean=HalfNormal(sd=1)),
+}
+
+
+def small_model(intensity, **changes):
+    """A fully specified model in which every scale is learned, and a network has a handful of units."""
+    model = pn.PoRBNet(
+        intensity=INTENSITIES.get(intensity, intensity),
+        family=pn.Gaussian(sd=Gamma(shape=10, rate=14)),
+        amplitude=Normal(mean=1, sd=0.4),
+        bias_mean=0.0,
+        bias_sd=0.6,
+        s0=1.2,
+        region=(-0.3, 1.2),
+    )
+    return replace(model, **changes)
+
+
+def small_problem(intensity, x=X, y=Y, **changes):
+    resolved = resolve(small_model(intensity, **changes), *read_training(x, y, None))
+    return Problem(resolved.prior, resolved.x_scaling.to_sampler(x), resolved.y_scaling.to_sampler(y))
+
+
+def quick_fit(model, x, y, **options):
+    """A fit that need not converge."""
+    options = {"chains": 2, "cores": 1, "warmup": 20, "draws": 20, "seed": 1, "progress": False} | options
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pn.ConvergenceWarning)
+        return model.fit(x, y, **options)
+
+
+def chain_mean(values):
+    """The mean of draws of shape (chain, draw) or (draw,), and its standard error."""
+    values = np.atleast_2d(np.asarray(values, dtype=float))
+    return values.mean(), values.std() / np.sqrt(float(az.ess(values, method="mean")))
+
+
+def independent_mean(values):
+    return np.mean(values, axis=0), np.std(values, axis=0) / np.sqrt(len(values))
+
+
+def z_score(first, second):
+    """For two (estimate, standard error) pairs."""
+    return (first[0] - second[0]) / np.hypot(first[1], second[1])
+
+
+def assert_agree(z_scores):
+    assert max(abs(z) for z in z_scores.values()) < MOST_Z, {name: round(z, 1) for name, z in z_scores.items()}

@@ -1,0 +1,87 @@
+import tempfile
+
+import numpy as np
+import pytest
+from helpers import X, Y, quick_fit, small_model, small_problem
+
+import porbnet_stan as pn
+from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
+from porbnet_stan.stan import engines
+from porbnet_stan.stan.engines import load_engine
+
+ENGINES = ["resident", "cmdstanpy"]
+
+
+def stan_input():
+    sampler = CollapsedSampler(small_problem("matern32"), "resident")
+    state = sampler.initial_state(sampler.prior.scales.quantiles(np.full(5, 0.5)), np.random.default_rng(0))
+    return sampler.stan_input(state, sampler.initial_tuning().metric)
+
+
+def step(engine, data, position, **changes):
+    options = {
+        "step_size": 0.05,
+        "inverse_metric": np.ones(len(position)),
+        "max_depth": 3,
+        "seed": 1,
+    } | changes
+    return load_engine(CollapsedSampler.program, engine).transition(data, position, **options)
+
+
+def test_both_engines_compute_the_same_density():
+    resident, cmdstanpy = (load_engine(CollapsedSampler.program, name).log_density(*stan_input()) for name in ENGINES)
+    assert resident[0] == pytest.approx(cmdstanpy[0], abs=1e-9)
+    np.testing.assert_allclose(resident[1], cmdstanpy[1], atol=1e-9)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_transition_reports_the_density_and_gradient_where_it_ends(engine):
+    data, position = stan_input()
+    end = step(engine, data, position)
+    value, gradient = load_engine(CollapsedSampler.program, "resident").log_density(data, end.position)
+    assert end.log_density == pytest.approx(value, abs=1e-9)
+    np.testing.assert_allclose(end.gradient, gradient, atol=1e-9)
+    assert (end.tree_depth, end.n_steps, end.diverging) == (3, 7, 0)
+    assert 0.9 < end.acceptance_rate <= 1
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_transition_obeys_its_start_seed_metric_and_step_size(engine):
+    data, position = stan_input()
+    np.testing.assert_array_equal(step(engine, data, position).position, step(engine, data, position).position)
+    assert np.all(step(engine, data, position).position != step(engine, data, position, seed=2).position)
+    frozen = np.arange(len(position)) % 2 == 0
+    moved = step(engine, data, position, inverse_metric=np.where(frozen, 1e-26, 1)).position - position
+    assert np.abs(moved[frozen]).max() < 1e-12 < np.abs(moved[~frozen]).min()
+    assert step(engine, data, position, step_size=200.0).diverging
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_stans_complaints_become_errors(engine):
+    data, position = stan_input()
+    with pytest.raises(pn.StanError, match="bias_sd"):
+        step(engine, {**data, "bias_sd": -1.0}, position)
+
+
+def test_the_cmdstanpy_engine_is_quiet_and_leaves_no_files(tmp_path, monkeypatch, capfd):
+    load_engine(CollapsedSampler.program, "cmdstanpy")
+    capfd.readouterr()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    quick_fit(small_model("fixed"), X, Y, engine="cmdstanpy", warmup=2, draws=2)
+    assert capfd.readouterr() == ("", "")
+    assert not list(tmp_path.iterdir())
+
+
+def test_auto_falls_back_to_cmdstanpy_with_a_notice(tmp_path, monkeypatch, capsys):
+    program, build = tmp_path / "program.stan", engines.build
+    damaged = tmp_path / "resident.so"
+    damaged.write_text("not a library")
+    monkeypatch.setattr(
+        engines,
+        "build",
+        lambda _, name: damaged if name == "resident" else build(CollapsedSampler.program, name),
+    )
+    assert engines.prepare_engine(program, "auto") == "cmdstanpy"
+    assert "slower cmdstanpy engine" in capsys.readouterr().err
+    with pytest.raises(pn.StanError, match="Loading"):
+        engines.prepare_engine(program, "resident")

@@ -1,0 +1,80 @@
+import pytest
+
+import porbnet_stan as pn
+from porbnet_stan.stan import toolchain
+from porbnet_stan.stan.build import build
+from porbnet_stan.stan.toolchain import find_toolchain
+
+
+@pytest.fixture
+def bare(tmp_path, monkeypatch):
+    """A machine with no CmdStan, on which downloads are forbidden."""
+    for name in ("CMDSTAN", "CONDA_PREFIX"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PORBNET_STAN_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("PORBNET_STAN_NO_DOWNLOAD", "1")
+    return tmp_path
+
+
+def lay_out(folder, version):
+    folder.mkdir(parents=True)
+    (folder / "makefile").write_text(f"CMDSTAN_VERSION := {version}\n")
+    return folder
+
+
+def test_the_search_order(bare, monkeypatch):
+    lay_out(bare / ".cmdstan" / "cmdstan-2.9.0", "2.9.0")
+    newest = lay_out(bare / ".cmdstan" / "cmdstan-2.38.0", "2.38.0")
+    assert find_toolchain().cmdstan == newest
+    monkeypatch.setenv("CONDA_PREFIX", str(bare / "env"))
+    assert find_toolchain().cmdstan == newest
+    in_conda = lay_out(bare / "env" / "bin" / "cmdstan", "2.37.0")
+    assert find_toolchain().cmdstan == in_conda
+    monkeypatch.setenv("CMDSTAN", str(lay_out(bare / "mine", "2.37.1")))
+    assert find_toolchain().version == (2, 37, 1)
+
+
+def test_the_download_can_be_forbidden(bare):
+    with pytest.raises(pn.StanError, match=r"PORBNET_STAN_NO_DOWNLOAD forbids.*CMDSTAN"):
+        find_toolchain()
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "message"),
+    [
+        ("empty", None, "holds no CmdStan"),
+        ("old", "2.20.0", "CmdStan 2.20.0"),
+        ("a b", "2.39.0", "a space in the path"),
+    ],
+)
+def test_a_wrong_cmdstan_variable_is_not_passed_over(bare, monkeypatch, name, version, message):
+    monkeypatch.setenv("CMDSTAN", str(lay_out(bare / name, version) if version else bare))
+    with pytest.raises(pn.StanError, match=message):
+        find_toolchain()
+
+
+def test_a_cache_that_cannot_be_made_names_the_variable(bare):
+    (bare / "cache").write_text("a file is in the way")
+    with pytest.raises(pn.StanError, match="PORBNET_STAN_CACHE"):
+        find_toolchain()
+
+
+def test_a_failed_install_is_announced_explained_and_not_mistaken_for_a_good_one(bare, monkeypatch, capsys):
+    monkeypatch.delenv("PORBNET_STAN_NO_DOWNLOAD")
+    (bare / "install.py").write_text("raise OSError('No space left on device')")
+    monkeypatch.setattr(toolchain, "_INSTALLER", bare / "install.py")
+    for _ in range(2):
+        with pytest.raises(pn.StanError, match=r"(?s)No space left.*try again"):
+            find_toolchain()
+        assert "210 MB" in capsys.readouterr().err
+
+
+def test_a_failed_build_gives_the_cause_and_a_log(tmp_path, monkeypatch):
+    monkeypatch.setenv("CMDSTAN", str(find_toolchain().cmdstan))
+    monkeypatch.setenv("PORBNET_STAN_CACHE", str(tmp_path))
+    (tmp_path / "broken.stan").write_text("model { nonsense }")
+    with pytest.raises(pn.StanError, match=r"(?s)broken.stan.*Syntax error.*broken-resident.so.log"):
+        build(tmp_path / "broken.stan", "resident")
+    assert "nonsense" in (tmp_path / "broken-resident.so.log").read_text()
+    assert not list(tmp_path.glob("*.so"))
