@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from porbnet_stan.results.curves import EDGE_SHARE
 from porbnet_stan.sampling.fields import CoxField
 from porbnet_stan.sampling.scales import GP_LENGTHSCALE, NOISE_SD
 
@@ -13,7 +12,8 @@ if TYPE_CHECKING:
     from porbnet_stan.results.fit import Fit
 
 _NEAR_BOUND = 0.75  # sigmoid(g), at which the lengthscale is a third above its bound
-_LEAST_VARIANCE_KEPT = 0.95
+_LEAST_VARIANCE_KEPT = 0.98
+_LEAST_EDGE_SHARE = 0.7  # of the prior variance at an end of the data; on the edge itself, half is left
 _MANY_DIVERGENCES = 0.05
 
 
@@ -55,27 +55,29 @@ def _basis(fit: "Fit") -> Iterator[str]:
         if (kept := field.basis.variance_kept(median)) < _LEAST_VARIANCE_KEPT:
             wanted = median * fit._resolved.x_scaling.unit
             yield (
-                f"The lengthscale changes faster than the basis of g can follow: it holds {kept:.0%} of g's variance. "
+                f"The lengthscale changes faster than the basis of g can follow: it holds {kept:.1%} of g's variance. "
                 "The basis is sized to the prior, so for a finer one refit with "
                 f"CoxIntensity(gp_lengthscale=priors.LogNormal(median={wanted:.2g}, sigma=0.4))."
             )
 
 
 def _region(fit: "Fit") -> Iterator[str]:
-    ends = fit._resolved.x_scaling.to_user(np.array([0.0, 1.0]))
-    if (shares := fit._variance_shares(ends)).min() < EDGE_SHARE:
-        low, high = fit._region
-        reach = np.median(fit._lengthscale(ends), axis=0)
+    scaling, (low, high) = fit._resolved.x_scaling, fit._region
+    ends = scaling.to_user(np.array([0.0, 1.0]))
+    # Where f is all but flat, its lengthscale grows with the region. A margin of the data's range is enough.
+    shares = np.where(np.abs(ends - (low, high)) < 0.99 * scaling.unit, fit._variance_shares(ends), 1)
+    if shares.min() < _LEAST_EDGE_SHARE:
+        reach = np.minimum(2 * np.median(fit._lengthscale(ends), axis=0), scaling.unit)
         yield (
             f"At x = {ends[shares.argmin()]:.4g} the edge of the region cuts the prior variance of f to "
-            f"{shares.min():.0%}. That matters most for extrapolation. To remove it, refit with "
-            f"region=({min(low, ends[0] - 2 * reach[0]):.6g}, {max(high, ends[1] + 2 * reach[1]):.6g})."
+            f"{shares.min():.0%}. That matters most for extrapolation. To ease it, refit with "
+            f"region=({min(low, ends[0] - reach[0]):.6g}, {max(high, ends[1] + reach[1]):.6g})."
         )
 
 
 def _noise_floor(fit: "Fit") -> Iterator[str]:
     noise = fit._resolved.prior.scales[NOISE_SD]
-    if noise.learned and np.median(fit._draws.scales[:, NOISE_SD]) < 2 * noise.least:
+    if noise.learned and np.median(fit._draws.scales[:, NOISE_SD]) < 5 * noise.least:
         yield (
             f"The noise sd presses against its floor of {noise.least * noise.unit:.2g}. The data look free of noise, "
             f"which makes the chains slow. Fix a small sd, such as family=Gaussian(sd={0.01 * noise.unit:.2g})."

@@ -51,7 +51,7 @@ def wiggle(x):
 
 
 def spikes(x):
-    return sum(np.exp(-(((x - at) / 0.005) ** 2)) for at in (0.2, 0.35, 0.7))
+    return sum(np.exp(-(((x - at) / 0.005) ** 2)) for at in (0.1, 0.2, 0.35, 0.45, 0.6, 0.7, 0.85))
 
 
 @pytest.mark.parametrize(
@@ -62,8 +62,8 @@ def spikes(x):
         (pn.PoRBNet(), spikes, 0.02, "gp_lengthscale=priors.LogNormal"),
         (pn.PoRBNet(), np.sin, 0, "family=Gaussian(sd="),
         (
-            pn.PoRBNet(intensity=pn.ConstantIntensity(lengthscale=pn.priors.LogNormal(median=0.5, sigma=0.2))),
-            wiggle,
+            pn.PoRBNet(intensity=pn.ConstantIntensity(lengthscale=pn.priors.LogNormal(median=0.8, sigma=0.12))),
+            lambda x: np.sin(14 * x),
             0.01,
             "merged",
         ),

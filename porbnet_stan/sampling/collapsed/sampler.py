@@ -38,7 +38,7 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
     """Moves centers, scales and g under the marginal likelihood. Weights are drawn only to be stored."""
 
     program = SOURCES / "collapsed.stan"
-    targets: ClassVar = {NUTS: 0.8, "shift_acceptance": 0.5, "flip_acceptance": 0.3}
+    targets: ClassVar = {NUTS: 0.88, "shift_acceptance": 0.5, "flip_acceptance": 0.3}
     max_depth = 5
     default_warmup = 300
 
