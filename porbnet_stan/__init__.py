@@ -6,13 +6,16 @@ The names in ``__all__`` are the public interface. The other modules are interna
 from importlib.metadata import version as _version
 
 from porbnet_stan import datasets, priors
+from porbnet_stan.comparison import compare, plot_comparison
 from porbnet_stan.errors import ConvergenceWarning, EdgeWarning, StanError
 from porbnet_stan.families import Gaussian
+from porbnet_stan.fixed_model import FixedRBFNet, RidgeRBFNet
 from porbnet_stan.intensity import ConstantIntensity, CoxIntensity, FixedIntensity
 from porbnet_stan.model import PoRBNet
-from porbnet_stan.results.curves import PriorDraws
 from porbnet_stan.results.diagnosis import Diagnosis
 from porbnet_stan.results.fit import Fit
+from porbnet_stan.results.fixed import FixedRBFFit
+from porbnet_stan.results.porbnet import PoRBNetFit, PriorDraws
 
 __version__ = _version("porbnet-stan")
 __all__ = [
@@ -23,10 +26,16 @@ __all__ = [
     "EdgeWarning",
     "Fit",
     "FixedIntensity",
+    "FixedRBFFit",
+    "FixedRBFNet",
     "Gaussian",
     "PoRBNet",
+    "PoRBNetFit",
     "PriorDraws",
+    "RidgeRBFNet",
     "StanError",
+    "compare",
     "datasets",
+    "plot_comparison",
     "priors",
 ]

@@ -11,7 +11,10 @@ FEWEST_ROWS = 3
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """Finite numbers, with the name and index that they came with, if any."""
+    """Finite numbers, with the name and index that they came with, if any.
+
+    Several inputs make one of these too, with values of shape (rows, inputs) and a tuple of names.
+    """
 
     values: np.ndarray
     role: str  # "x" or "y"
@@ -21,7 +24,9 @@ class Column:
     @property
     def label(self) -> str:
         """For axes."""
-        return self.role if self.name is None else str(self.name)
+        if self.name is None:
+            return self.role
+        return ", ".join(map(str, self.name)) if self.values.ndim == 2 else str(self.name)
 
     def __str__(self) -> str:
         """For errors."""
@@ -32,8 +37,8 @@ class Column:
 class Scaling:
     """user's value = origin + unit · sampler's value."""
 
-    origin: float
-    unit: float
+    origin: Any  # a number, or one for each input
+    unit: Any
 
     def to_sampler(self, values: Any) -> Any:
         return (values - self.origin) / self.unit
@@ -42,24 +47,31 @@ class Scaling:
         return self.origin + self.unit * values
 
 
-def read_training(x: Any, y: Any, data: Any) -> tuple[Column, Column]:
-    """Inputs and responses that a model can be fitted to."""
+def read_training(x: Any, y: Any, data: Any, *, several: bool = False) -> tuple[Column, Column]:
+    """Inputs and responses that a model can be fitted to. x may have more than one column if `several`."""
     if data is not None and not (isinstance(x, str | list) or isinstance(y, str)):
         raise TypeError("With data=, x and y should be the names of its columns.")
-    inputs, response = read_column(x, "x", data), read_column(y, "y", data)
+    columns = _read_columns(x, data) if several else [read_column(x, "x", data)]
+    inputs, response = _side_by_side(columns), read_column(y, "y", data)
     check_aligned(inputs, response)
     if len(inputs.values) < FEWEST_ROWS:
         raise ValueError(f"A fit needs at least {FEWEST_ROWS} rows, but {inputs} has {len(inputs.values)}.")
-    check_varies(inputs)
-    check_varies(response)
+    for column in (*columns, response):
+        check_varies(column)
     return inputs, response
 
 
 def read_new(source: Any, like: Column) -> Column:
     """New values of a training column. From a DataFrame, that is the column of the same name."""
-    if isinstance(source, pd.DataFrame) and like.name is not None:
-        return read_column(_select(source, like.name, like.role), like.role)
-    return read_column(source, like.role)
+    by_name = isinstance(source, pd.DataFrame) and like.name is not None
+    if like.values.ndim == 1:
+        return read_column(_select(source, like.name, like.role) if by_name else source, like.role)
+    if by_name:
+        return _side_by_side([read_column(_select(source, name, "x"), "x") for name in like.name])
+    columns = _read_columns(source, None)
+    if len(columns) != like.values.shape[1]:
+        raise ValueError(f"x must have {like.values.shape[1]} columns, as in the fit, but it has {len(columns)}.")
+    return _side_by_side(columns)
 
 
 def read_column(source: Any, role: str, data: Any = None) -> Column:
@@ -99,6 +111,28 @@ def check_varies(column: Column) -> None:
         raise ValueError(f"{column} is constant ({column.values[0]:g}); it needs at least two different values.")
     if not 1e-100 < spread < 1e100:
         raise ValueError(f"{column} spans {spread:g}, which is too extreme to compute with. Change its units.")
+
+
+def _read_columns(source: Any, data: Any) -> list[Column]:
+    """Each column of a table or matrix, or each named column of `data`."""
+    if isinstance(source, list) and source and all(isinstance(name, str) for name in source):
+        parts = source
+    elif isinstance(source, pd.DataFrame) and source.shape[1]:
+        parts = [_select(source, name, "x") for name in source.columns]
+    elif np.asarray(source, dtype=object).ndim == 2 and np.size(source):
+        parts = list(np.asanyarray(source).T)
+    else:
+        parts = [source]
+    return [read_column(part, "x", data) for part in parts]
+
+
+def _side_by_side(columns: list[Column]) -> Column:
+    if len(columns) == 1:
+        return columns[0]
+    for column in columns[1:]:
+        check_aligned(columns[0], column)
+    names = None if columns[0].name is None else tuple(column.name for column in columns)
+    return Column(np.column_stack([column.values for column in columns]), "x", names, columns[0].index)
 
 
 def _select(data: Any, name: Any, role: str) -> pd.Series | pd.DataFrame:

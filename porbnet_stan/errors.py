@@ -6,7 +6,7 @@ class StanError(RuntimeError):
 
 
 class ConvergenceWarning(UserWarning):
-    """A fit's chains have not passed the diagnostics."""
+    """A fit has not passed its diagnostics."""
 
 
 class EdgeWarning(UserWarning):

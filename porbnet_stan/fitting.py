@@ -1,15 +1,16 @@
 """Run the chains of a fit: for a given number of draws, or in rounds until they converge."""
 
 import math
-import warnings
-from dataclasses import dataclass, replace
+import time
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from porbnet_stan.errors import ConvergenceWarning
 from porbnet_stan.resolve import Resolved
 from porbnet_stan.results.diagnosis import shortfall
-from porbnet_stan.results.fit import Fit, Run
+from porbnet_stan.results.porbnet import PoRBNetFit
+from porbnet_stan.results.run import Kind, Run
 from porbnet_stan.sampling.chain import SamplingStage
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 from porbnet_stan.sampling.draws import Draws
@@ -20,6 +21,9 @@ from porbnet_stan.sampling.sampler import Tuning
 from porbnet_stan.sampling.warmup import start_chains, warm_up
 from porbnet_stan.stan.engines import ENGINES, prepare_engine
 from porbnet_stan.validation import check_choice, check_count
+
+if TYPE_CHECKING:
+    from porbnet_stan.model import PoRBNet
 
 SAMPLERS: dict[str, type[CollapsedSampler | PaperSampler]] = {
     "collapsed": CollapsedSampler,
@@ -52,14 +56,27 @@ class FitOptions:
         check_choice("engine", self.engine, ENGINES)
 
 
-def fit_model(resolved: Resolved, options: FitOptions) -> Fit:
+def fit_model(request: "PoRBNet", resolved: Resolved, options: FitOptions) -> PoRBNetFit:
     assert resolved.y is not None
     x, y = resolved.x_scaling.to_sampler(resolved.x.values), resolved.y_scaling.to_sampler(resolved.y.values)
     sampler = SAMPLERS[options.sampler](Problem(resolved.prior, x, y), options.engine)
     sampler.engine = prepare_engine(sampler.program, options.engine)
     warmup = sampler.default_warmup if options.warmup is None else options.warmup
-    run = Run(options.sampler, sampler.engine, options.seed, options.chains, warmup, sweeps=0)
+    # A refit to some of the rows keeps this region, so that it can predict the others.
+    request = replace(request, region=resolved.model.region)
+    details = {"engine": sampler.engine, "warmup": warmup}
+    method = f"{options.sampler} sampler"
+    run = Run(
+        request,
+        asdict(options) | {"progress": False},
+        method,
+        Kind.CHAINS,
+        options.seed,
+        options.chains,
+        details=details,
+    )
 
+    started = time.perf_counter()
     chains = start_chains(sampler, options.chains, options.seed, resolved.pilot_lengthscale)
     with open_runner(sampler, chains, options.cores, options.progress) as runner:
         tuning = warm_up(runner, sampler.initial_tuning(), warmup)
@@ -67,20 +84,18 @@ def fit_model(resolved: Resolved, options: FitOptions) -> Fit:
             fit = _sample_until_converged(resolved, runner, tuning, run)
         else:
             parts = runner.run(SamplingStage(tuning, options.draws), "sampling")
-            fit = _assemble(resolved, parts, replace(run, sweeps=options.draws))
-
-    if not (diagnosis := fit.diagnose()).converged:
-        warnings.warn(str(diagnosis), ConvergenceWarning, stacklevel=3)
+            fit = _assemble(resolved, parts, run, options.draws)
+    fit._run = replace(fit._run, seconds=time.perf_counter() - started)
     return fit
 
 
-def _sample_until_converged(resolved: Resolved, runner: Runner, tuning: Tuning, run: Run) -> Fit:
-    first_round = max(FIRST_ROUND // run.chains, 100)
+def _sample_until_converged(resolved: Resolved, runner: Runner, tuning: Tuning, run: Run) -> PoRBNetFit:
+    first_round, warmup = max(FIRST_ROUND // run.chains, 100), run.details["warmup"]
     fit, parts = _first_round(resolved, runner, tuning, run, first_round)
-    if fit.diagnose().table["r_hat"].max() > FAILED_WARMUP_RHAT and run.warmup > 0:
+    if fit.diagnose().table["r_hat"].max() > FAILED_WARMUP_RHAT and warmup > 0:
         # The chains were still finding the posterior. Those draws would spoil R-hat for a long time.
-        tuning = warm_up(runner, tuning, 2 * run.warmup)
-        run = replace(run, warmup=3 * run.warmup + first_round)
+        tuning = warm_up(runner, tuning, 2 * warmup)
+        run = replace(run, details={**run.details, "warmup": 3 * warmup + first_round})
         fit, parts = _first_round(resolved, runner, tuning, run, first_round)
 
     limit = runner.sampler.most_sweeps(fit._draws.n_units.mean())
@@ -94,19 +109,20 @@ def _sample_until_converged(resolved: Resolved, runner: Runner, tuning: Tuning, 
         more = runner.run(SamplingStage(tuning, length, thin), "sampling")
         parts = [old + new for old, new in zip(parts, more, strict=True)]
         sweeps += length
-        fit = _assemble(resolved, parts, replace(run, sweeps=sweeps))
+        fit = _assemble(resolved, parts, run, sweeps)
     return fit
 
 
 def _first_round(
     resolved: Resolved, runner: Runner, tuning: Tuning, run: Run, sweeps: int
-) -> tuple[Fit, list[list[Draws]]]:
+) -> tuple[PoRBNetFit, list[list[Draws]]]:
     parts = runner.run(SamplingStage(tuning, sweeps), "sampling")
-    return _assemble(resolved, parts, replace(run, sweeps=sweeps)), parts
+    return _assemble(resolved, parts, run, sweeps), parts
 
 
-def _assemble(resolved: Resolved, parts: list[list[Draws]], run: Run) -> Fit:
-    return Fit(resolved, Draws.join([part for chain in parts for part in chain]), run)
+def _assemble(resolved: Resolved, parts: list[list[Draws]], run: Run, sweeps: int) -> PoRBNetFit:
+    run = replace(run, details={**run.details, "sweeps": sweeps})
+    return PoRBNetFit(resolved, Draws.join([part for chain in parts for part in chain]), run)
 
 
 def _every_second(draws: Draws) -> Draws:

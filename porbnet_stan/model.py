@@ -12,8 +12,7 @@ from porbnet_stan.fitting import FitOptions, fit_model
 from porbnet_stan.intensity import CoxIntensity, Intensity
 from porbnet_stan.priors import Setting, check_setting
 from porbnet_stan.resolve import Resolved, resolve
-from porbnet_stan.results.curves import PriorDraws
-from porbnet_stan.results.fit import Fit
+from porbnet_stan.results.porbnet import PoRBNetFit, PriorDraws
 from porbnet_stan.sampling.simulate import simulate_prior
 from porbnet_stan.validation import check_count, check_interval, check_number, resolve_seed
 
@@ -82,7 +81,7 @@ class PoRBNet:
         progress: bool = True,
         sampler: str = "collapsed",
         engine: str = "auto",
-    ) -> Fit:
+    ) -> PoRBNetFit:
         """Sample the posterior. Warns with `ConvergenceWarning` if the chains have not converged.
 
         Parameters
@@ -106,7 +105,7 @@ class PoRBNet:
             How Stan is run. "auto" keeps it loaded if that builds, and otherwise goes through cmdstanpy.
         """
         options = FitOptions(chains, cores, draws, warmup, resolve_seed(seed), progress, sampler, engine)
-        return fit_model(resolve(self, *read_training(x, y, data)), options)
+        return fit_model(self, resolve(self, *read_training(x, y, data)), options)._warn_unless_converged()
 
     def sample_prior(
         self, x: Any, y: Any = None, *, data: Any = None, draws: int = 1000, seed: int | None = None

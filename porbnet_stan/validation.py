@@ -45,6 +45,25 @@ def resolve_seed(seed: int | None) -> int:
     return int(seed)
 
 
+def check_array(name: str, value: Any, *, positive: bool = True) -> Any:
+    """`value` is a number, or a vector or matrix of them. Returns it as a float or as nested tuples."""
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        array = np.asarray(None)
+    if array.dtype.kind not in "iuf" or array.ndim > 2 or array.size == 0:
+        raise TypeError(f"{name} must be a number, or a vector or matrix of numbers, not {value!r}.")
+    for each in array.flat:
+        check_number(name, each, positive=positive)
+    values = array.astype(float).tolist()
+    return values if array.ndim == 0 else tuple(values if array.ndim == 1 else map(tuple, values))
+
+
+def check_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}.")
+
+
 def check_interval(name: str, value: Any) -> tuple[float, float]:
     """`value` is a pair of finite numbers in increasing order. Returns it as a tuple of floats."""
     try:

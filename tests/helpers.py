@@ -62,9 +62,27 @@ def small_problem(intensity, x=X, y=Y, **changes):
 def quick_fit(model, x, y, **options):
     """A fit that need not converge."""
     options = {"chains": 2, "cores": 1, "warmup": 20, "draws": 20, "seed": 1, "progress": False} | options
+    return quietly(model.fit, x, y, **options)
+
+
+def quietly(fit, *arguments, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pn.ConvergenceWarning)
-        return model.fit(x, y, **options)
+        return fit(*arguments, **options)
+
+
+PAPERS_MODEL = pn.FixedRBFNet(n_units=6, standardize=False)
+
+
+def papers_curve(x):
+    """Barber and Schottky's eq. 21."""
+    return (1 + x - 2 * x**2) * np.exp(-(x**2))
+
+
+def demonstration(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(-4, 4, 40)
+    return x, rng.normal(papers_curve(x), 0.005**0.5)
 
 
 def chain_mean(values):

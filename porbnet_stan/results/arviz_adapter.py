@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+_FEWEST_RATIOS = 100  # for their tail to be fitted
 _FEWEST_DRAWS = 8  # in a chain, for its diagnostics to be defined
 
 
@@ -29,6 +30,27 @@ def mixing(values: np.ndarray) -> dict[str, float]:
             "ess_tail": float(az.ess(values, method="tail", prob=(0.05, 0.95))),
             "r_hat": float(az.rhat(compared)),
         }
+
+
+def leave_one_out(log_likelihood: np.ndarray, relative_ess: float) -> tuple[np.ndarray, np.ndarray]:
+    """PSIS-LOO's log density and Pareto k for each row, from an array of shape (chain, draw, row)."""
+    dataset = xr.Dataset({"y": (("chain", "draw", "row"), log_likelihood)})
+    dataset = dataset.assign_coords({name: np.arange(size) for name, size in dataset.sizes.items()})
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore", UserWarning)  # callers report the Pareto k themselves
+        result = _arviz().loo(container({"log_likelihood": dataset}), pointwise=True, reff=relative_ess)
+    return np.asarray(result.elpd_i if hasattr(result, "elpd_i") else result.loo_i), np.asarray(result.pareto_k)
+
+
+def pareto_k(log_ratios: np.ndarray) -> float:
+    """The tail shape of independent importance ratios."""
+    spread = np.ptp(log_ratios)
+    if not np.isfinite(spread) or len(log_ratios) < _FEWEST_RATIOS:
+        return np.nan
+    if spread < 1e-6:  # no tail at all: the proposal is the target
+        return -np.inf
+    # LOO's ratios are reciprocal likelihoods, and it is the one route to k that both versions share.
+    return float(leave_one_out(-log_ratios[None, :, None], 1.0)[1][0])
 
 
 @cache

@@ -10,6 +10,8 @@ from porbnet_stan.results.arviz_adapter import mixing
 
 MOST_RHAT = 1.01
 LEAST_ESS = 400
+HIGH_PARETO_K = 0.7
+_MANY_DIVERGENCES = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -19,9 +21,9 @@ class Diagnosis:
     Attributes
     ----------
     table : DataFrame
-        ``ess_bulk``, ``ess_tail`` and ``r_hat`` of every quantity that is watched.
+        ``ess_bulk``, ``ess_tail`` and ``r_hat`` of every quantity that is watched. Empty without Markov chains.
     problems : tuple of str
-        Why the chains have not converged. Empty if they have.
+        Why the fit has not converged. Empty if it has.
     notes : tuple of str
         Advice that does not bear on convergence, such as a limit that the posterior presses against.
     """
@@ -32,11 +34,13 @@ class Diagnosis:
 
     @property
     def converged(self) -> bool:
-        """Whether R-hat is at most 1.01, and bulk and tail ESS at least 400, for all that is watched."""
+        """For Markov chains, whether all that is watched has R-hat ≤ 1.01 and bulk and tail ESS ≥ 400."""
         return not self.problems
 
     def __repr__(self) -> str:
-        if self.converged:
+        if self.table.empty:
+            verdict = "The optimiser has converged." if self.converged else "The fit has NOT converged."
+        elif self.converged:
             verdict = (
                 f"The chains have converged: R-hat is at most {self.table['r_hat'].max():.3f} and ESS at least "
                 f"{_ess(self.table).min():.0f} on the {len(self.table)} quantities watched."
@@ -71,6 +75,17 @@ def diagnose(watched: Mapping[str, np.ndarray], sweeps: int, notes: Sequence[str
         wanted = int(float(f"{1.5 * sweeps * min(shortfall(table), 20):.2g}"))
         problems.append(f"Run longer chains: try draws={wanted}.")
     return Diagnosis(table, tuple(problems), tuple(notes))
+
+
+def divergence_notes(diverging: np.ndarray) -> list[str]:
+    if not diverging.any():
+        return []
+    advice = (
+        "That is enough to slow the chains and hide parts of the posterior. Try a longer warmup."
+        if diverging.mean() > _MANY_DIVERGENCES
+        else "A few are usual, since one step size must serve networks of many shapes."
+    )
+    return [f"{diverging.sum():.0f} of {len(diverging):,} NUTS transitions diverged. {advice}"]
 
 
 def shortfall(table: pd.DataFrame) -> float:

@@ -1,53 +1,39 @@
-"""A fitted PoRB-Net."""
+"""What every fitted model offers."""
 
+import warnings
+from abc import abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
 from porbnet_stan.data import Column, check_aligned, read_column, read_new
-from porbnet_stan.resolve import Resolved
+from porbnet_stan.errors import ConvergenceWarning
 from porbnet_stan.results.arviz_adapter import mixing
 from porbnet_stan.results.curves import Curves
-from porbnet_stan.results.diagnosis import Diagnosis, diagnose
+from porbnet_stan.results.diagnosis import Diagnosis, diagnose, divergence_notes
 from porbnet_stan.results.groups import to_arviz
 from porbnet_stan.results.intervals import SUMMARY_COLUMNS, summarise_draws
-from porbnet_stan.results.notes import notes_on
-from porbnet_stan.sampling.draws import Draws
-from porbnet_stan.sampling.fields import CoxField
+from porbnet_stan.results.run import Kind, Run
 from porbnet_stan.validation import check_level
 
 GRID_POINTS = 21  # at which f and the lengthscale are watched
 
 
-@dataclass(frozen=True)
-class Run:
-    """How the draws were made. `warmup` and `sweeps` count for one chain."""
-
-    sampler: str
-    engine: str
-    seed: int
-    chains: int
-    warmup: int
-    sweeps: int
-
-
 class Fit(Curves):
-    """Posterior draws of a PoRB-Net, in the units of the data. `PoRBNet.fit` makes them."""
+    """A fitted model, in the units of the data. Every model's ``fit`` method returns one."""
 
-    def __init__(self, resolved: Resolved, draws: Draws, run: Run) -> None:
-        super().__init__(resolved, draws, run.chains)
-        self._run = run
+    _run: Run
 
     def __repr__(self) -> str:
+        draws = "one estimate" if self._run.kind is Kind.POINT else f"{self._n_draws // self._chains:,} draws"
+        chains = f"{self._chains} × " if self._run.kind is Kind.CHAINS else ""
         return (
-            f"PoRB-Net fit of {self._y.label} on {self._resolved.x.label}: {len(self._y.values):,} rows, "
-            f"{self._chains} × {len(self._draws) // self._chains:,} draws from the {self._run.sampler} sampler, "
-            f"seed {self._run.seed}\n{self.diagnose()}"
+            f"{type(self.model).__name__} fit of {self._y.label} on {self._x.label}: {len(self._y.values):,} rows, "
+            f"{chains}{draws}, {self._run.method}, seed {self._run.seed}\n{self.diagnose()}"
         )
 
     def log_predictive_density(self, x: Any, y: Any) -> pd.Series:
@@ -67,26 +53,28 @@ class Fit(Curves):
         points = self._read(x)
         observed = read_column(y, "y", x) if isinstance(y, str) else read_new(y, self._y)
         check_aligned(points, observed)
-        self._warn_near_edge(points.values)
+        self._warn_if_unreliable(points.values)
         sums = [
             logsumexp(self._log_likelihood(points.values[rows], observed.values[rows]), axis=0)
             for rows in self._chunks(len(points.values))
         ]
-        return pd.Series(np.concatenate(sums) - np.log(len(self._draws)), points.index, name="log_predictive_density")
+        return pd.Series(np.concatenate(sums) - np.log(self._n_draws), points.index, name="log_predictive_density")
 
     def summary(self, *, level: float = 0.9) -> pd.DataFrame:
-        """The mean, sd, equal-tailed interval, ESS and R-hat of K, the bias and each learned scale."""
+        """The mean, sd and equal-tailed interval of each learned scalar, with ESS and R-hat for Markov chains."""
         check_level(level)
         scalars = self._scalars()
-        described = summarise_draws(np.column_stack(list(scalars.values())), level)
+        described = summarise_draws(np.reshape(list(scalars.values()), (-1, self._n_draws)).T, level)
         table = pd.DataFrame(described, list(scalars), SUMMARY_COLUMNS)
+        if self._run.kind is not Kind.CHAINS:
+            return table
         return table.join(pd.DataFrame([mixing(self._by_chain(each)) for each in scalars.values()], table.index))
 
     def diagnose(self) -> Diagnosis:
-        """Whether the chains have converged, and what to change if not.
+        """Whether the fit has converged, and what to change if not.
 
-        It watches K, the bias, the learned scales, the log likelihood, and f and a varying lengthscale at 21
-        points across the data. Single units are exchangeable, and are never diagnosed.
+        For Markov chains it watches the scalars of `summary`, the log likelihood, and f and a varying
+        lengthscale at 21 points across the data. Single units are exchangeable, and are never diagnosed.
         """
         return self._diagnosis
 
@@ -98,41 +86,70 @@ class Fit(Curves):
         groups : iterable of str, optional
             Any of "posterior", "sample_stats", "log_likelihood", "posterior_predictive", "observed_data" and
             "constant_data"; by default, all. The third and fourth hold a value for each draw and row.
+            Only Markov chains get "log_likelihood" by default, since PSIS-LOO is wrong for other draws.
         """
         return to_arviz(self, groups)
 
+    def _warn_unless_converged(self) -> Self:
+        """Called by a model's ``fit`` method."""
+        if not self.diagnose().converged:
+            warnings.warn(str(self.diagnose()), ConvergenceWarning, stacklevel=3)
+        return self
+
+    @abstractmethod
+    def _scalars(self) -> dict[str, np.ndarray]:
+        """What was learned, each of shape (draws,)."""
+
+    @abstractmethod
+    def _statistics(self) -> dict[str, np.ndarray]:
+        """The sampler's record of each draw. For Markov chains it has "diverging" and "total_log_likelihood"."""
+
+    def _on_grid(self) -> dict[str, np.ndarray]:
+        """Learned curves, each of shape (draws, grid points)."""
+        return {"f": self._function(self._grid)}
+
+    def _units(self) -> dict[str, tuple[tuple[str, ...], np.ndarray]]:
+        """The dimensions and draws of the units' own parameters, if their number is fixed."""
+        return {}
+
+    def _notes(self) -> list[str]:
+        return divergence_notes(self._statistics()["diverging"])
+
+    def _refit(self, x: np.ndarray, y: np.ndarray) -> "Fit":
+        """The same request, on other rows."""
+        return self._run.request.fit(x, y, **self._run.options)
+
     @cached_property
-    def _diagnosis(self) -> Diagnosis:
-        watched = self._scalars() | {"log likelihood": self._draws.statistics["total_log_likelihood"]}
+    def _approximation_k(self) -> float:
+        """The Pareto k of p/q, for draws from an approximation q."""
+        return np.nan
+
+    def _judge(self) -> Diagnosis:
+        watched = self._scalars() | {"log likelihood": self._statistics()["total_log_likelihood"]}
+        places = [", ".join(f"{each:.4g}" for each in np.atleast_1d(point)) for point in self._grid]
         for name, values in self._on_grid().items():
             # The position in the grid keeps the names apart when x has a large offset.
-            watched |= {f"{name}[{i}] at x = {x:.4g}": values[:, i] for i, x in enumerate(self._grid)}
+            watched |= {f"{name}[{i}] at x = {place}": values[:, i] for i, place in enumerate(places)}
         watched = {name: self._by_chain(values) for name, values in watched.items()}
-        return diagnose(watched, self._run.sweeps, notes_on(self))
+        return diagnose(watched, self._run.details["sweeps"], self._notes())
+
+    @cached_property
+    def _diagnosis(self) -> Diagnosis:
+        return self._judge()
 
     @property
     def _y(self) -> Column:
-        assert self._resolved.y is not None
-        return self._resolved.y
+        assert self._known_y is not None
+        return self._known_y
 
-    @property
+    @cached_property
     def _grid(self) -> np.ndarray:
-        return self._resolved.x_scaling.to_user(np.linspace(0, 1, GRID_POINTS))
-
-    def _scalars(self) -> dict[str, np.ndarray]:
-        """K, the bias and the learned scales, each of shape (draws,)."""
-        draws, scales = self._draws, self._resolved.prior.scales
-        learned = {str(scales[i].name): draws.scales[:, i] * scales[i].unit for i in scales.learned}
-        if "squared_intensity" in learned:
-            learned["lengthscale"] = self._lengthscale(self._grid[:1])[:, 0]
-        return {"n_units": draws.n_units, **learned, "bias": self._resolved.y_scaling.to_user(draws.bias)}
-
-    def _on_grid(self) -> dict[str, np.ndarray]:
-        """f, and the lengthscale if its shape is learned, each of shape (draws, grid points)."""
-        curves = {"f": self._function(self._grid)}
-        if isinstance(self._resolved.prior.field, CoxField):
-            curves["lengthscale"] = self._lengthscale(self._grid)
-        return curves
+        """Even steps along one input; with several, rows from all along the first."""
+        x = self._x.values
+        if x.ndim == 1:
+            return np.linspace(x.min(), x.max(), GRID_POINTS)
+        rows = np.unique(x, axis=0)
+        return rows[np.linspace(0, len(rows) - 1, min(GRID_POINTS, len(rows))).astype(int)]
 
     def _log_likelihood(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return self.model.family._log_density(y, self._function(x), self._noise_sd())
+        return self._family._log_density(y, self._function(x), self._noise_sd())

@@ -1,7 +1,6 @@
 """A fit's draws as the groups of ArviZ's data format."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from porbnet_stan.results.arviz_adapter import container
+from porbnet_stan.results.run import Kind
 from porbnet_stan.validation import check_choice
 
 if TYPE_CHECKING:
@@ -19,44 +19,45 @@ _TYPES = {"diverging": bool, "tree_depth": int, "n_steps": int}
 
 
 def to_arviz(fit: "Fit", groups: Iterable[str] | None) -> Any:
-    names = list(_GROUPS) if groups is None else [groups] if isinstance(groups, str) else list(groups)
+    run = fit._run
+    usual = [name for name in _GROUPS if run.kind is Kind.CHAINS or name not in ("sample_stats", "log_likelihood")]
+    names = usual if groups is None else [groups] if isinstance(groups, str) else list(groups)
     for name in names:
         check_choice("Each of groups", name, _GROUPS)
-    size = len(fit._draws) * len(fit._y.values)
+    size = fit._n_draws * len(fit._y.values)
     if groups is None and size > MOST_POINTWISE_VALUES:
         raise ValueError(
             f"The log_likelihood and posterior_predictive groups would take {8 * size / 1e9:.0f} GB each. "
             'Name the groups that you want, such as groups=["posterior", "sample_stats"].'
         )
     attributes = {"inference_library": "porbnet_stan", "inference_library_version": version("porbnet-stan")}
-    attributes |= {name: str(value) if name == "seed" else value for name, value in asdict(fit._run).items()}
+    attributes |= {"method": run.method, "seed": str(run.seed), **run.details}
     return container({name: _GROUPS[name](fit).assign_attrs(attributes) for name in names})
 
 
 def _posterior(fit: "Fit") -> xr.Dataset:
-    return _sampled(fit, fit._scalars() | fit._on_grid(), "grid").assign_coords(grid=fit._grid)
+    dataset = _sampled(fit, fit._scalars() | fit._on_grid(), "grid")
+    for name, (dimensions, values) in fit._units().items():
+        dataset[name] = ("chain", "draw", *dimensions), fit._by_chain(values)
+    return dataset.assign_coords(grid=fit._grid if fit._grid.ndim == 1 else np.arange(len(fit._grid)))
 
 
 def _sample_stats(fit: "Fit") -> xr.Dataset:
-    statistics = fit._draws.statistics
-    values: dict[str, np.ndarray] = {name: each.astype(_TYPES.get(name, float)) for name, each in statistics.items()}
-    # The sampler's densities are per unit of the scaled y.
-    values["total_log_likelihood"] -= len(fit._y.values) * np.log(fit._resolved.y_scaling.unit)
-    return _sampled(fit, values)
+    return _sampled(fit, {name: each.astype(_TYPES.get(name, float)) for name, each in fit._statistics().items()})
 
 
 def _log_likelihood(fit: "Fit") -> xr.Dataset:
-    x, y = fit._resolved.x.values, fit._y.values
+    x, y = fit._x.values, fit._y.values
     return _pointwise(fit, lambda rows: fit._log_likelihood(x[rows], y[rows]))
 
 
 def _posterior_predictive(fit: "Fit") -> xr.Dataset:
     rng = np.random.default_rng(fit._run.seed)
-    return _pointwise(fit, lambda rows: fit._observations(fit._resolved.x.values[rows], rng))
+    return _pointwise(fit, lambda rows: fit._observations(fit._x.values[rows], rng))
 
 
 def _pointwise(fit: "Fit", compute: Callable[[slice], np.ndarray]) -> xr.Dataset:
-    values = np.empty((len(fit._draws), len(fit._y.values)))
+    values = np.empty((fit._n_draws, len(fit._y.values)))
     for rows in fit._chunks(values.shape[1]):
         values[:, rows] = compute(rows)
     return _sampled(fit, {"y": values}, "row").assign_coords(row=np.arange(values.shape[1]))
@@ -65,11 +66,11 @@ def _pointwise(fit: "Fit", compute: Callable[[slice], np.ndarray]) -> xr.Dataset
 def _sampled(fit: "Fit", variables: dict[str, np.ndarray], *extra: str) -> xr.Dataset:
     dimensions = ("chain", "draw", *extra)
     dataset = xr.Dataset({name: (dimensions[: v.ndim + 1], fit._by_chain(v)) for name, v in variables.items()})
-    return dataset.assign_coords({name: np.arange(dataset.sizes[name]) for name in ("chain", "draw")})
+    return dataset.assign_coords(chain=np.arange(fit._chains), draw=np.arange(fit._n_draws // fit._chains))
 
 
 def _column(name: str, values: np.ndarray) -> xr.Dataset:
-    return xr.Dataset({name: ("row", values.copy())}, {"row": np.arange(len(values))})
+    return xr.Dataset({name: (("row", "input")[: values.ndim], values.copy())}, {"row": np.arange(len(values))})
 
 
 _GROUPS: dict[str, Callable[["Fit"], xr.Dataset]] = {
@@ -78,5 +79,5 @@ _GROUPS: dict[str, Callable[["Fit"], xr.Dataset]] = {
     "log_likelihood": _log_likelihood,
     "posterior_predictive": _posterior_predictive,
     "observed_data": lambda fit: _column("y", fit._y.values),
-    "constant_data": lambda fit: _column("x", fit._resolved.x.values),
+    "constant_data": lambda fit: _column("x", fit._x.values),
 }

@@ -1,39 +1,28 @@
-"""Advice on a fit that convergence alone would not give: limits that the posterior presses against."""
+"""Advice on a PoRB-Net's fit that convergence alone would not give: limits that the posterior presses against."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from porbnet_stan.network import share_inside
 from porbnet_stan.sampling.fields import CoxField
 from porbnet_stan.sampling.scales import GP_LENGTHSCALE, NOISE_SD
 
 if TYPE_CHECKING:
-    from porbnet_stan.results.fit import Fit
+    from porbnet_stan.results.porbnet import PoRBNetFit
 
 _NEAR_BOUND = 0.75  # sigmoid(g), at which the lengthscale is a third above its bound
 _LEAST_VARIANCE_KEPT = 0.98
 _LEAST_EDGE_SHARE = 0.7  # of the prior variance at an end of the data; on the edge itself, half is left
-_MANY_DIVERGENCES = 0.05
 
 
-def notes_on(fit: "Fit") -> list[str]:
-    checks = (_divergences, _intensity_bound, _basis, _region, _noise_floor, _merged_rows)
+def notes_on(fit: "PoRBNetFit") -> list[str]:
+    checks = (_intensity_bound, _basis, _region, _noise_floor, _merged_rows)
     return [note for check in checks for note in check(fit)]
 
 
-def _divergences(fit: "Fit") -> Iterator[str]:
-    diverging = fit._draws.statistics["diverging"]
-    if diverging.any():
-        advice = (
-            "That is enough to slow the chains and hide parts of the posterior. Try a longer warmup."
-            if diverging.mean() > _MANY_DIVERGENCES
-            else "A few are usual, since one step size serves every network that the other moves reach."
-        )
-        yield f"{diverging.sum():.0f} of {len(diverging):,} NUTS transitions diverged. {advice}"
-
-
-def _intensity_bound(fit: "Fit") -> Iterator[str]:
+def _intensity_bound(fit: "PoRBNetFit") -> Iterator[str]:
     prior, scaling = fit._resolved.prior, fit._resolved.x_scaling
     if isinstance(prior.field, CoxField):
         nodes = prior.field.basis.nodes
@@ -48,7 +37,7 @@ def _intensity_bound(fit: "Fit") -> Iterator[str]:
             )
 
 
-def _basis(fit: "Fit") -> Iterator[str]:
+def _basis(fit: "PoRBNetFit") -> Iterator[str]:
     field = fit._resolved.prior.field
     if isinstance(field, CoxField):
         median = float(np.median(fit._draws.scales[:, GP_LENGTHSCALE]))
@@ -61,13 +50,15 @@ def _basis(fit: "Fit") -> Iterator[str]:
             )
 
 
-def _region(fit: "Fit") -> Iterator[str]:
+def _region(fit: "PoRBNetFit") -> Iterator[str]:
     scaling, (low, high) = fit._resolved.x_scaling, fit._region
     ends = scaling.to_user(np.array([0.0, 1.0]))
+    lengthscale = fit._median_lengthscale(ends)
     # Where f is all but flat, its lengthscale grows with the region. A margin of the data's range is enough.
-    shares = np.where(np.abs(ends - (low, high)) < 0.99 * scaling.unit, fit._variance_shares(ends), 1)
+    narrow = np.abs(ends - (low, high)) < 0.99 * scaling.unit
+    shares = np.where(narrow, share_inside(ends, lengthscale, fit._region), 1)
     if shares.min() < _LEAST_EDGE_SHARE:
-        reach = np.minimum(2 * np.median(fit._lengthscale(ends), axis=0), scaling.unit)
+        reach = np.minimum(2 * lengthscale, scaling.unit)
         yield (
             f"At x = {ends[shares.argmin()]:.4g} the edge of the region cuts the prior variance of f to "
             f"{shares.min():.0%}. That matters most for extrapolation. To ease it, refit with "
@@ -75,7 +66,7 @@ def _region(fit: "Fit") -> Iterator[str]:
         )
 
 
-def _noise_floor(fit: "Fit") -> Iterator[str]:
+def _noise_floor(fit: "PoRBNetFit") -> Iterator[str]:
     noise = fit._resolved.prior.scales[NOISE_SD]
     if noise.learned and np.median(fit._draws.scales[:, NOISE_SD]) < 5 * noise.least:
         yield (
@@ -84,7 +75,7 @@ def _noise_floor(fit: "Fit") -> Iterator[str]:
         )
 
 
-def _merged_rows(fit: "Fit") -> Iterator[str]:
+def _merged_rows(fit: "PoRBNetFit") -> Iterator[str]:
     prior = fit._resolved.prior
     # A unit's scale is √2 / lengthscale. Only a learned constant lengthscale has no bound to keep it within this.
     if np.mean(fit._draws.unit_scales * prior.shortest_lengthscale > 1.5 * np.sqrt(2)) > 0.01:

@@ -45,10 +45,10 @@ def warm_up(runner: Runner, tuning: Tuning, sweeps: int) -> Tuning:
 
 
 def _level_for(prior: NetworkPrior, lengthscale: float) -> float:
-    """The level that gives about this lengthscale, kept within the prior's bulk."""
+    """The level that gives about this lengthscale, or the nearest that the prior all but rules out."""
     intensity = reciprocal_scale(lengthscale, prior.s0)
     if isinstance(prior.field, CoxField):
         level = logit(min(intensity / prior.field.bound, 0.8))
     else:
         level = (intensity / prior.field.base.mean()) ** (1 / prior.field.power)
-    return float(np.clip(level, *prior.scales[LEVEL].quantile(np.array([0.005, 0.995]))))
+    return float(np.clip(level, *prior.scales[LEVEL].quantile(np.array([1e-6, 1 - 1e-6]))))

@@ -83,7 +83,7 @@ def test_prediction_outside_the_region_is_refused(fit, method):
 
 
 def test_prediction_warns_only_near_the_edge(fit, recwarn):
-    fit.predict([1.0, 30, 59])
+    fit.predict([-1.0, 30, 61])
     assert not recwarn.list
     with pytest.warns(pn.EdgeWarning, match="region="):
         fit.predict([30, fit.model.region[1] - 0.5])

@@ -1,0 +1,168 @@
+"""Compare fits of any kind to the same data."""
+
+import warnings
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from porbnet_stan.errors import ConvergenceWarning, EdgeWarning
+from porbnet_stan.results.arviz_adapter import leave_one_out
+from porbnet_stan.results.diagnosis import HIGH_PARETO_K
+from porbnet_stan.results.fit import Fit
+from porbnet_stan.results.run import Kind
+from porbnet_stan.validation import check_choice, check_count, check_level
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def compare(
+    fits: Mapping[str, Fit],
+    *,
+    test: tuple[Any, Any] | None = None,
+    folds: int | None = None,
+    reference: str | None = None,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """One table of fits to the same data, the best first.
+
+    Scores are sums of log predictive densities (elpd). The ranking uses `test` if it is given, then `folds`, and
+    otherwise PSIS-LOO. LOO is right only for draws from the posterior itself, so approximations and point
+    estimates have none, and are ranked only with `test` or `folds`.
+
+    Parameters
+    ----------
+    fits : dict of name to fit
+    test : (x, y), optional
+        Held-out rows, as for `Fit.log_predictive_density`.
+    folds : int, optional
+        For k-fold cross-validation. Each fit is made again that many times, with its own options.
+    reference : str, optional
+        The name of the fit that the others should resemble, such as one by NUTS.
+    seed : int
+        For the split into folds, which all fits share.
+
+    Returns
+    -------
+    DataFrame
+        ``rank``, ``method``, and ``elpd_diff`` from the best with its ``diff_se``; ``elpd_loo``, ``loo_se`` and
+        ``high_k``, the number of rows whose Pareto k is above 0.7; ``approximation_k``, the Pareto k of p/q;
+        ``seconds`` and ``warning``. On request, ``elpd_test``, ``test_se``, ``elpd_kfold`` and ``kfold_se``; and,
+        over the training inputs, ``mean_distance`` (the root mean square gap from the reference's mean of f, in the
+        reference's sds) and ``sd_ratio`` (the geometric mean of f's sd over the reference's).
+    """
+    rows = len(_check_same_data(fits)._y.values)
+    if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
+        raise TypeError("test must be a pair (x, y).")
+    if folds is not None:
+        check_count("folds", folds, least=2)
+        if folds > rows:
+            raise ValueError(f"folds must be at most the number of rows, {rows}, not {folds}.")
+    if reference is not None:
+        check_choice("reference", reference, fits)
+        if fits[reference]._run.kind is Kind.POINT:
+            raise ValueError(f"reference={reference!r} is a point estimate, so it has no sd to measure distance in.")
+    check_count("seed", seed, least=0)
+
+    remarks = {name: [] if fit.diagnose().converged else ["not converged"] for name, fit in fits.items()}
+    loo = {name: _leave_one_out(fit) for name, fit in fits.items() if fit._run.kind is Kind.CHAINS}
+    # Pointwise scores, with a column for each fit. The last of them ranks.
+    scores = {"loo": pd.DataFrame({name: each[0] for name, each in loo.items()}, columns=list(fits), dtype=float)}
+    if folds is not None:
+        labels = np.random.default_rng(seed).permutation(rows) % folds
+        scores["kfold"] = pd.DataFrame({name: _k_fold(fit, labels, remarks[name]) for name, fit in fits.items()})
+    if test is not None:
+        scores["test"] = pd.DataFrame(
+            {name: fit.log_predictive_density(*test).to_numpy() for name, fit in fits.items()}
+        )
+
+    table = _ranking(list(scores.values())[-1])
+    table.insert(1, "method", [fit._run.method for fit in fits.values()])
+    for kind, pointwise in reversed(scores.items()):
+        table[f"elpd_{kind}"], table[f"{kind}_se"] = _total(pointwise)
+    table["high_k"] = pd.Series({name: np.sum(k > HIGH_PARETO_K) for name, (_, k) in loo.items()}, dtype="Int64")
+    table["approximation_k"] = [fit._approximation_k for fit in fits.values()]
+    if reference is not None:
+        table = table.join(_distances(fits, reference))
+    table["seconds"] = [fit._run.seconds for fit in fits.values()]
+    for remark, applies in {
+        "LOO is unreliable": table["high_k"].fillna(0) > 0,
+        "rank it with folds= or test=": table["rank"].isna(),
+    }.items():
+        for name in table.index[applies]:
+            remarks[name].append(remark)
+    table["warning"] = ["; ".join(each) for each in remarks.values()]
+    return table.sort_values("rank", kind="stable")
+
+
+def plot_comparison(fits: Mapping[str, Fit], *, level: float = 0.9) -> "Figure":
+    """A matplotlib figure that overlays the mean and band of f for fits with one input, with f's sd beneath."""
+    from porbnet_stan.results.plots import plot_overlay  # matplotlib is slow to import
+
+    _check_same_data(fits)
+    check_level(level)
+    return plot_overlay(fits, level)
+
+
+def _check_same_data(fits: Mapping[str, Fit]) -> Fit:
+    """Returns the first fit."""
+    if not isinstance(fits, Mapping) or not fits or not all(isinstance(fit, Fit) for fit in fits.values()):
+        raise TypeError('fits must be a dict of named fits, such as {"porbnet": fit, "variational": other}.')
+    (first_name, first), *others = fits.items()
+    for name, fit in others:
+        if not (np.array_equal(fit._x.values, first._x.values) and np.array_equal(fit._y.values, first._y.values)):
+            raise ValueError(
+                f"{name!r} and {first_name!r} were fitted to different data, so their scores cannot be compared. "
+                "Fit each to the same rows, in the same order and units."
+            )
+    return first
+
+
+def _leave_one_out(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
+    x, y = fit._x.values, fit._y.values
+    efficiency = np.nan_to_num(
+        fit.diagnose().table.filter(regex=r"^f\[", axis=0)["ess_bulk"].mean() / fit._n_draws, nan=1
+    )
+    parts = [leave_one_out(fit._by_chain(fit._log_likelihood(x[r], y[r])), efficiency) for r in fit._chunks(len(y))]
+    densities, shapes = map(np.concatenate, zip(*parts, strict=True))
+    return densities, shapes
+
+
+def _k_fold(fit: Fit, labels: np.ndarray, remarks: list[str]) -> np.ndarray:
+    """Each row's score from the refit without its fold. Refits that fail their diagnostics add to `remarks`."""
+    x, y, scores, failures = fit._x.values, fit._y.values, np.empty(len(labels)), 0
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore", EdgeWarning)  # the first and last rows must be held out like any other
+        for fold in range(labels.max() + 1):
+            held = labels == fold
+            refit = fit._refit(x[~held], y[~held])
+            scores[held] = refit.log_predictive_density(x[held], y[held])
+            failures += not refit.diagnose().converged
+    if failures:
+        remarks.append(f"{failures} of {labels.max() + 1} folds did not converge")
+    return scores
+
+
+def _total(pointwise: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """Each column's sum, and its standard error."""
+    return pointwise.sum(min_count=1), np.sqrt(len(pointwise) * pointwise.var(ddof=0))
+
+
+def _ranking(pointwise: pd.DataFrame) -> pd.DataFrame:
+    totals, _ = _total(pointwise)
+    difference, error = _total(pointwise.sub(pointwise[totals.fillna(-np.inf).idxmax()], axis=0))
+    rank = totals.rank(ascending=False, method="min").astype("Int64")
+    return pd.DataFrame({"rank": rank, "elpd_diff": difference, "diff_se": error})
+
+
+def _distances(fits: Mapping[str, Fit], reference: str) -> pd.DataFrame:
+    x = fits[reference]._x.values
+    bands = {name: fit._predict(x, 0.9, "function") for name, fit in fits.items()}
+    mean, sd = (pd.DataFrame({name: band[column] for name, band in bands.items()}) for column in ("mean", "sd"))
+    gaps = mean.sub(mean[reference], axis=0).div(sd[reference], axis=0)
+    with np.errstate(divide="ignore"):  # a point estimate's sd is zero
+        ratios = np.exp(np.log(sd.div(sd[reference], axis=0)).mean())
+    return pd.DataFrame({"mean_distance": np.sqrt((gaps**2).mean()), "sd_ratio": ratios})
