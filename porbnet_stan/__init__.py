@@ -8,7 +8,7 @@ from importlib.metadata import version as _version
 from porbnet_stan import datasets, priors
 from porbnet_stan.comparison import compare, plot_comparison
 from porbnet_stan.errors import ConvergenceWarning, EdgeWarning, StanError
-from porbnet_stan.families import Gaussian
+from porbnet_stan.families import Binomial, Gaussian, NegativeBinomial, StudentT
 from porbnet_stan.fixed_model import FixedRBFNet, RidgeRBFNet
 from porbnet_stan.intensity import ConstantIntensity, CoxIntensity, FixedIntensity
 from porbnet_stan.model import PoRBNet
@@ -19,6 +19,7 @@ from porbnet_stan.results.porbnet import PoRBNetFit, PriorDraws
 
 __version__ = _version("porbnet-stan")
 __all__ = [
+    "Binomial",
     "ConstantIntensity",
     "ConvergenceWarning",
     "CoxIntensity",
@@ -29,11 +30,13 @@ __all__ = [
     "FixedRBFFit",
     "FixedRBFNet",
     "Gaussian",
+    "NegativeBinomial",
     "PoRBNet",
     "PoRBNetFit",
     "PriorDraws",
     "RidgeRBFNet",
     "StanError",
+    "StudentT",
     "compare",
     "datasets",
     "plot_comparison",

@@ -117,29 +117,35 @@ def _check_same_data(fits: Mapping[str, Fit]) -> Fit:
                 f"{name!r} and {first_name!r} were fitted to different data, so their scores cannot be compared. "
                 "Fit each to the same rows, in the same order and units."
             )
+        if bool(fit._family._link) != bool(first._family._link):
+            raise ValueError(
+                f"Of {name!r} and {first_name!r}, one gives y a probability and the other a density, "
+                "so their scores cannot be compared."
+            )
     return first
 
 
 def _leave_one_out(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
-    x, y = fit._x.values, fit._y.values
     efficiency = np.nan_to_num(
         fit.diagnose().table.filter(regex=r"^f\[", axis=0)["ess_bulk"].mean() / fit._n_draws, nan=1
     )
-    parts = [leave_one_out(fit._by_chain(fit._log_likelihood(x[r], y[r])), efficiency) for r in fit._chunks(len(y))]
+    chunks = fit._chunks(len(fit._y.values))
+    parts = [leave_one_out(fit._by_chain(fit._log_likelihood(rows)), efficiency) for rows in chunks]
     densities, shapes = map(np.concatenate, zip(*parts, strict=True))
     return densities, shapes
 
 
 def _k_fold(fit: Fit, labels: np.ndarray, remarks: list[str]) -> np.ndarray:
     """Each row's score from the refit without its fold. Refits that fail their diagnostics add to `remarks`."""
-    x, y, scores, failures = fit._x.values, fit._y.values, np.empty(len(labels)), 0
+    scores, failures = np.empty(len(labels)), 0
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.simplefilter("ignore", EdgeWarning)  # the first and last rows must be held out like any other
         for fold in range(labels.max() + 1):
             held = labels == fold
-            refit = fit._refit(x[~held], y[~held])
-            scores[held] = refit.log_predictive_density(x[held], y[held])
+            refit = fit._refit(~held)
+            x, y, data = fit._design.subset(held)
+            scores[held] = refit.log_predictive_density(x if data is None else data, y)
             failures += not refit.diagnose().converged
     if failures:
         remarks.append(f"{failures} of {labels.max() + 1} folds did not converge")
@@ -159,8 +165,7 @@ def _ranking(pointwise: pd.DataFrame) -> pd.DataFrame:
 
 
 def _distances(fits: Mapping[str, Fit], reference: str) -> pd.DataFrame:
-    x = fits[reference]._x.values
-    bands = {name: fit._predict(x, 0.9, "function") for name, fit in fits.items()}
+    bands = {name: fit._predict(fit._design.rows, 0.9, "function") for name, fit in fits.items()}
     mean, sd = (pd.DataFrame({name: band[column] for name, band in bands.items()}) for column in ("mean", "sd"))
     gaps = mean.sub(mean[reference], axis=0).div(sd[reference], axis=0)
     with np.errstate(divide="ignore"):  # a point estimate's sd is zero

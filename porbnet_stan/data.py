@@ -17,7 +17,7 @@ class Column:
     """
 
     values: np.ndarray
-    role: str  # "x" or "y"
+    role: str  # such as "x" or "y"
     name: Any = None
     index: pd.Index | None = None
 
@@ -27,6 +27,26 @@ class Column:
         if self.name is None:
             return self.role
         return ", ".join(map(str, self.name)) if self.values.ndim == 2 else str(self.name)
+
+    @property
+    def names(self) -> list[Any]:
+        """One for each input."""
+        if self.values.ndim == 1:
+            return [self.role if self.name is None else self.name]
+        return list(self.name or (f"x{number + 1}" for number in range(self.values.shape[1])))
+
+    @property
+    def columns(self) -> list["Column"]:
+        """Each input on its own."""
+        if self.values.ndim == 1:
+            return [self]
+        return [Column(each, self.role, name, self.index) for each, name in zip(self.values.T, self.names, strict=True)]
+
+    def refuse(self, bad: np.ndarray, what: str, advice: str = "Drop or replace them.") -> None:
+        """Raise if any row is `bad`."""
+        if count := int(bad.sum()):
+            first = bad.argmax() if self.index is None else self.index[bad.argmax()]
+            raise ValueError(f"{self} has {count} {what} value{'s' * (count > 1)}, the first in row {first}. {advice}")
 
     def __str__(self) -> str:
         """For errors."""
@@ -47,16 +67,21 @@ class Scaling:
         return self.origin + self.unit * values
 
 
-def read_training(x: Any, y: Any, data: Any, *, several: bool = False) -> tuple[Column, Column]:
-    """Inputs and responses that a model can be fitted to. x may have more than one column if `several`."""
+def read_training(x: Any, y: Any, data: Any, *, prior: bool = False) -> tuple[Column, Any]:
+    """Inputs and responses that a model can be fitted to. To scale a `prior`, two rows will do, and y may be None."""
     if data is not None and not (isinstance(x, str | list) or isinstance(y, str)):
         raise TypeError("With data=, x and y should be the names of its columns.")
-    columns = _read_columns(x, data) if several else [read_column(x, "x", data)]
-    inputs, response = _side_by_side(columns), read_column(y, "y", data)
-    check_aligned(inputs, response)
-    if len(inputs.values) < FEWEST_ROWS:
+    columns = _read_columns(x, data)
+    inputs, response = _side_by_side(columns), None
+    if not (prior and y is None):
+        response = read_column(y, "y", data)
+        check_aligned(inputs, response)
+        if response.name is not None and response.name in inputs.names and len(columns) > 1:
+            raise ValueError(f"x includes {response.name!r}, which is y itself. Name the inputs' columns alone.")
+        columns.append(response)
+    if len(inputs.values) < FEWEST_ROWS and not prior:
         raise ValueError(f"A fit needs at least {FEWEST_ROWS} rows, but {inputs} has {len(inputs.values)}.")
-    for column in (*columns, response):
+    for column in columns:
         check_varies(column)
     return inputs, response
 
@@ -65,9 +90,9 @@ def read_new(source: Any, like: Column) -> Column:
     """New values of a training column. From a DataFrame, that is the column of the same name."""
     by_name = isinstance(source, pd.DataFrame) and like.name is not None
     if like.values.ndim == 1:
-        return read_column(_select(source, like.name, like.role) if by_name else source, like.role)
+        return read_column(select(source, like.name, like.role) if by_name else source, like.role)
     if by_name:
-        return _side_by_side([read_column(_select(source, name, "x"), "x") for name in like.name])
+        return _side_by_side([read_column(select(source, name, "x"), "x") for name in like.name])
     columns = _read_columns(source, None)
     if len(columns) != like.values.shape[1]:
         raise ValueError(f"x must have {like.values.shape[1]} columns, as in the fit, but it has {len(columns)}.")
@@ -82,7 +107,7 @@ def read_column(source: Any, role: str, data: Any = None) -> Column:
     if isinstance(source, str):
         if data is None:
             raise TypeError(f"{role} is the name {source!r}, so pass the table that has that column as data=.")
-        source = _select(data, source, role)
+        source = select(data, source, role)
     if isinstance(source, pd.DataFrame):
         _check_one_column(source.shape[1], role)
         source = source.iloc[:, 0]
@@ -92,6 +117,12 @@ def read_column(source: Any, role: str, data: Any = None) -> Column:
     else:
         column, source = Column(np.empty(0), role), _as_series(source, role)
     return Column(_finite_values(source, column), role, column.name, column.index)
+
+
+def describe(point: Any) -> str:
+    """A value of x, for messages."""
+    each = ", ".join(f"{value:.6g}" for value in np.atleast_1d(point))
+    return f"({each})" if np.size(point) > 1 else each
 
 
 def check_aligned(x: Column, y: Column) -> None:
@@ -118,7 +149,7 @@ def _read_columns(source: Any, data: Any) -> list[Column]:
     if isinstance(source, list) and source and all(isinstance(name, str) for name in source):
         parts = source
     elif isinstance(source, pd.DataFrame) and source.shape[1]:
-        parts = [_select(source, name, "x") for name in source.columns]
+        parts = [select(source, name, "x") for name in source.columns]
     elif np.asarray(source, dtype=object).ndim == 2 and np.size(source):
         parts = list(np.asanyarray(source).T)
     else:
@@ -132,16 +163,21 @@ def _side_by_side(columns: list[Column]) -> Column:
     for column in columns[1:]:
         check_aligned(columns[0], column)
     names = None if columns[0].name is None else tuple(column.name for column in columns)
+    if names and len(set(names)) < len(names):
+        raise ValueError(f"x names a column twice: {list(names)}.")
     return Column(np.column_stack([column.values for column in columns]), "x", names, columns[0].index)
 
 
-def _select(data: Any, name: Any, role: str) -> pd.Series | pd.DataFrame:
+def select(data: Any, name: Any, role: str) -> pd.Series:
+    """The column of a table that has the given name."""
     if not isinstance(data, pd.DataFrame | dict):
         raise TypeError(f"data must be a pandas DataFrame or a dict of columns, not {type(data).__name__}.")
     if name not in data:
         raise ValueError(f"There is no column {name!r} for {role}. The columns are {list(data)}.")
     found = data[name]
-    return found if isinstance(found, pd.Series | pd.DataFrame) else _as_series(found, role).rename(name)
+    if isinstance(found, pd.DataFrame):
+        raise ValueError(f"{role} must be a single column, but {found.shape[1]} are named {name!r}.")
+    return (found if isinstance(found, pd.Series) else _as_series(found, role)).rename(name)
 
 
 def _check_one_column(count: int, role: str) -> None:
@@ -163,18 +199,10 @@ def _as_series(source: Any, role: str) -> pd.Series:
 def _finite_values(series: pd.Series, column: Column) -> np.ndarray:
     if series.empty:
         raise ValueError(f"{column} has no rows.")
-    _refuse(series, series.isna().to_numpy(), column, "missing (NaN)")
+    column.refuse(series.isna().to_numpy(), "missing (NaN)")
     kind = pd.api.types.infer_dtype(series)
     if kind not in ("floating", "integer", "mixed-integer-float", "decimal", "boolean"):
         raise TypeError(f"{column} must hold real numbers, but its values are of the kind {kind!r}.")
     values = series.to_numpy(dtype=float, copy=True)
-    _refuse(series, np.isinf(values), column, "infinite")
+    column.refuse(np.isinf(values), "infinite")
     return values
-
-
-def _refuse(series: pd.Series, bad: np.ndarray, column: Column, what: str) -> None:
-    if count := int(bad.sum()):
-        raise ValueError(
-            f"{column} has {count} {what} value{'s' * (count > 1)}, the first in row {series.index[bad.argmax()]}. "
-            "Drop or replace them."
-        )

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from porbnet_stan.resolve import Resolved
+from porbnet_stan.design import Design
+from porbnet_stan.families import Gaussian
+from porbnet_stan.resolve import Resolved, resolve
 from porbnet_stan.results.diagnosis import shortfall
 from porbnet_stan.results.porbnet import PoRBNetFit
 from porbnet_stan.results.run import Kind, Run
@@ -15,9 +17,8 @@ from porbnet_stan.sampling.chain import SamplingStage
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 from porbnet_stan.sampling.draws import Draws
 from porbnet_stan.sampling.paper.sampler import PaperSampler
-from porbnet_stan.sampling.problem import Problem
-from porbnet_stan.sampling.runner import Runner, open_runner
-from porbnet_stan.sampling.sampler import Tuning
+from porbnet_stan.sampling.runner import Runner, open_runner, single_thread
+from porbnet_stan.sampling.sampler import Sampler, Tuning
 from porbnet_stan.sampling.warmup import start_chains, warm_up
 from porbnet_stan.stan.engines import ENGINES, prepare_engine
 from porbnet_stan.validation import check_choice, check_count
@@ -56,10 +57,11 @@ class FitOptions:
         check_choice("engine", self.engine, ENGINES)
 
 
-def fit_model(request: "PoRBNet", resolved: Resolved, options: FitOptions) -> PoRBNetFit:
-    assert resolved.y is not None
-    x, y = resolved.x_scaling.to_sampler(resolved.x.values), resolved.y_scaling.to_sampler(resolved.y.values)
-    sampler = SAMPLERS[options.sampler](Problem(resolved.prior, x, y), options.engine)
+def fit_model(request: "PoRBNet", design: Design, options: FitOptions) -> PoRBNetFit:
+    if options.sampler == "paper":
+        _check_paper_covers(request, design)
+    resolved, pilot = resolve(request, design)
+    sampler = _sampler_for(resolved, options)
     sampler.engine = prepare_engine(sampler.program, options.engine)
     warmup = sampler.default_warmup if options.warmup is None else options.warmup
     # A refit to some of the rows keeps this region, so that it can predict the others.
@@ -77,7 +79,8 @@ def fit_model(request: "PoRBNet", resolved: Resolved, options: FitOptions) -> Po
     )
 
     started = time.perf_counter()
-    chains = start_chains(sampler, options.chains, options.seed, resolved.pilot_lengthscale)
+    with single_thread():
+        chains = start_chains(sampler, options.chains, options.seed, pilot)
     with open_runner(sampler, chains, options.cores, options.progress) as runner:
         tuning = warm_up(runner, sampler.initial_tuning(), warmup)
         if options.draws is None:
@@ -87,6 +90,25 @@ def fit_model(request: "PoRBNet", resolved: Resolved, options: FitOptions) -> Po
             fit = _assemble(resolved, parts, run, options.draws)
     fit._run = replace(fit._run, seconds=time.perf_counter() - started)
     return fit
+
+
+def _sampler_for(resolved: Resolved, options: FitOptions) -> Sampler:
+    if options.sampler == "paper":
+        return PaperSampler(resolved.problem(), options.engine)
+    return CollapsedSampler(resolved.problem(), options.engine, resolved.model.family._likelihood)
+
+
+def _check_paper_covers(model: "PoRBNet", design: Design) -> None:
+    family = model.family
+    uncovered = {
+        f"family={type(family).__name__}()": not isinstance(family, Gaussian),
+        "varying=True": isinstance(family, Gaussian) and family.varying,
+        "known_sd=": isinstance(family, Gaussian) and family.known_sd is not None,
+        "linear=": model.linear is not None,
+        "more than one input": design.x.values.ndim > 1,
+    }
+    if names := [name for name, applies in uncovered.items() if applies]:
+        raise ValueError(f'sampler="paper" does not cover {" or ".join(names)}. Use the default sampler.')
 
 
 def _sample_until_converged(resolved: Resolved, runner: Runner, tuning: Tuning, run: Run) -> PoRBNetFit:

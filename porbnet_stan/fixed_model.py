@@ -132,7 +132,7 @@ class FixedRBFNet:
         if len(self._candidates) > 1 and method != "variational":
             raise ValueError(f'Only method="variational" can rank several n_units; give {method!r} one.')
         seed = resolve_seed(seed)
-        frame = Frame.of(*read_training(x, y, data, several=True), self.standardize)
+        frame = Frame.of(*read_training(x, y, data), self.standardize)
         problems = [self._problem(frame, units) for units in self._candidates]
         if method in STAN_METHODS:
             stan_program()  # compiling is no part of a fit's time
@@ -230,7 +230,7 @@ class RidgeRBFNet:
     def fit(self, x: Any, y: Any, *, data: Any = None) -> FixedRBFFit:
         """A point estimate, for at most 3,000 rows. The arguments are as for `FixedRBFNet.fit`."""
         started = time.perf_counter()
-        frame = Frame.of(*read_training(x, y, data, several=True), self.standardize)
+        frame = Frame.of(*read_training(x, y, data), self.standardize)
         inputs, response = frame.training()
         if len(response) > MOST_RIDGE_ROWS:
             raise ValueError(f"RidgeRBFNet takes at most {MOST_RIDGE_ROWS:,} rows, and x has {len(response):,}.")

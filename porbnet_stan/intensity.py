@@ -4,23 +4,31 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import logit
 
-from porbnet_stan.data import Scaling
-from porbnet_stan.network import reciprocal_scale
-from porbnet_stan.pilot import TYPICAL_LENGTHSCALE
+from porbnet_stan.data import describe
+from porbnet_stan.geometry import Geometry, geometric_mean
+from porbnet_stan.network import intensity_for, lengthscale_for
 from porbnet_stan.priors import Gamma, LogNormal, Normal, Setting, check_setting, or_default, rescale
 from porbnet_stan.sampling.basis import Basis
+from porbnet_stan.sampling.dimensions import DIMENSIONS
 from porbnet_stan.sampling.fields import CoxField, Field, TabulatedField
 from porbnet_stan.sampling.kernels import KERNELS
 from porbnet_stan.sampling.scales import UNUSED, Scale
-from porbnet_stan.sampling.table import Region
-from porbnet_stan.validation import check_choice, check_number
+from porbnet_stan.sampling.table import make_grid, nodes_of
+from porbnet_stan.validation import check_choice, check_lengths
 
-_TABLE_NODES = 1025
+
+class LengthDefaults(NamedTuple):
+    """In the user's units."""
+
+    typical: float
+    shortest: float
+    of_g: float
+    inputs: int
 
 
 class ScaledIntensity(NamedTuple):
@@ -28,6 +36,7 @@ class ScaledIntensity(NamedTuple):
 
     field: Field
     scales: tuple[Scale, Scale, Scale]  # its level, and the sd and lengthscale of g
+    aspect: tuple[Scale, Scale]
     shortest_lengthscale: float
 
 
@@ -35,12 +44,19 @@ class Intensity(ABC):
     """The type of every intensity."""
 
     @abstractmethod
-    def _resolve(self, x_range: float, min_lengthscale: float) -> "Intensity":
-        """A copy with its defaults filled in. `min_lengthscale` is the default for a bound."""
+    def _resolve(self, defaults: LengthDefaults) -> "Intensity":
+        """A copy with its defaults filled in."""
 
     @abstractmethod
-    def _scaled(self, x: Scaling, region: Region, s0: float) -> ScaledIntensity:
-        """A resolved intensity on the sampler's scale, which `region` is on too."""
+    def _scaled(self, geometry: Geometry) -> ScaledIntensity:
+        """A resolved intensity on the sampler's scale."""
+
+    def _check_length(self, name: str) -> None:
+        """The named field is None, a prior, a number, or a number for each input."""
+        if isinstance(value := getattr(self, name), list | tuple | np.ndarray):
+            object.__setattr__(self, name, check_lengths(name, value))
+        else:
+            check_setting(name, value)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,36 +65,42 @@ class ConstantIntensity(Intensity):
 
     Parameters
     ----------
-    lengthscale : float or prior, optional
-        In the units of x. The default is ``LogNormal(median=0.15 * range of x, sigma=1)``.
+    lengthscale : float, prior or sequence of float, optional
+        In the units of x. With one input, the default is ``LogNormal(median=0.15 * range of x, sigma=1)``. With
+        several, a number for each fixes them all; one number or prior is for their geometric mean.
     squared_intensity : float or prior, optional
-        λ², with λ in centers per unit of x. The paper gives it a Gamma prior.
+        λ², with λ in centers per unit of x (or of area, or volume). The paper gives it a Gamma prior.
     """
 
-    lengthscale: Setting | None = None
+    lengthscale: Any = None
     squared_intensity: Setting | None = None
 
     def __post_init__(self) -> None:
-        check_setting("lengthscale", self.lengthscale)
+        self._check_length("lengthscale")
         check_setting("squared_intensity", self.squared_intensity)
         if self.lengthscale is not None and self.squared_intensity is not None:
             raise ValueError("Give lengthscale or squared_intensity, not both: each determines the other.")
 
-    def _resolve(self, x_range: float, min_lengthscale: float) -> "ConstantIntensity":
+    def _resolve(self, defaults: LengthDefaults) -> "ConstantIntensity":
         if self.lengthscale is None and self.squared_intensity is None:
-            return replace(self, lengthscale=LogNormal(median=TYPICAL_LENGTHSCALE * x_range, sigma=1.0))
+            return replace(self, lengthscale=LogNormal(median=defaults.typical, sigma=1.0))
         return self
 
-    def _scaled(self, x: Scaling, region: Region, s0: float) -> ScaledIntensity:
+    def _scaled(self, geometry: Geometry) -> ScaledIntensity:
+        inputs, given = geometry.inputs, None
+        grid = make_grid(geometry.region, [2] * inputs)
         if self.lengthscale is not None:
-            level = Scale("lengthscale", rescale(self.lengthscale, 1 / x.unit), unit=x.unit)
-            field = TabulatedField(np.full(2, reciprocal_scale(1.0, s0)), -1.0)
+            setting, given = geometry.read_length("lengthscale", self.lengthscale)
+            level = Scale("lengthscale", setting, unit=geometry.unit)
+            field = TabulatedField(grid, np.full(2**inputs, intensity_for(1.0, geometry.s0, inputs)), -float(inputs))
             shortest = level.quantile(1e-6)
         else:
-            level = Scale("squared_intensity", rescale(self.squared_intensity, x.unit**2), unit=x.unit**-2)
-            field = TabulatedField(np.ones(2), 0.5)
-            shortest = reciprocal_scale(math.sqrt(level.quantile(1 - 1e-6)), s0)
-        return ScaledIntensity(field, (level, UNUSED, UNUSED), float(shortest))
+            factor = geometry.unit ** (2 * inputs)
+            level = Scale("squared_intensity", rescale(self.squared_intensity, factor), unit=1 / factor)
+            field = TabulatedField(grid, np.ones(2**inputs), 0.5)
+            shortest = lengthscale_for(math.sqrt(level.quantile(1 - 1e-6)), geometry.s0, inputs)
+        aspect = geometry.aspect_scales(given, fixed=given is not None)
+        return ScaledIntensity(field, (level, UNUSED, UNUSED), aspect, float(shortest))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +111,9 @@ class FixedIntensity(Intensity):
     ----------
     lengthscale : callable
         Maps an array of x to an array of positive lengthscales, both in the units of x. It is called on
-        1,025 evenly spaced points of the region, and the intensity is linear between them.
+        1,025 evenly spaced points of the region, and the intensity is linear between them. With several inputs
+        it gets a grid of shape (points, inputs), and returns the lengthscales' geometric mean at each point, or a
+        column for each input; their ratios must then be the same everywhere.
     """
 
     lengthscale: Callable[[np.ndarray], np.ndarray]
@@ -101,83 +125,106 @@ class FixedIntensity(Intensity):
                 "For one value everywhere, use ConstantIntensity."
             )
 
-    def _resolve(self, x_range: float, min_lengthscale: float) -> "FixedIntensity":
+    def _resolve(self, defaults: LengthDefaults) -> "FixedIntensity":
         return self
 
-    def _scaled(self, x: Scaling, region: Region, s0: float) -> ScaledIntensity:
-        nodes = x.to_user(np.linspace(*region, _TABLE_NODES))
+    def _scaled(self, geometry: Geometry) -> ScaledIntensity:
+        inputs, given = geometry.inputs, None
+        grid = make_grid(geometry.region, [DIMENSIONS[inputs].table_nodes] * inputs)
+        values = self._evaluate(geometry.scaling.to_user(nodes_of(grid)))
+        if values.shape[1] > 1:
+            if not np.allclose(values / values[:, :1], values[0] / values[0, 0], atol=0):
+                raise ValueError("The lengthscale function's columns must keep the same ratios over the whole region.")
+            _, given = geometry.read_length("the lengthscale function's value", tuple(values[0].tolist()))
+        lengthscales = np.prod(values ** (1 / values.shape[1]), axis=1) / geometry.unit
+        field = TabulatedField(grid, intensity_for(lengthscales, geometry.s0, inputs), 0.0)
+        aspect = geometry.aspect_scales(given, fixed=given is not None)
+        return ScaledIntensity(field, (UNUSED, UNUSED, UNUSED), aspect, lengthscales.min())
+
+    def _evaluate(self, nodes: np.ndarray) -> np.ndarray:
+        """Checked lengthscales, with one column or one for each input."""
+        points = nodes[:, 0] if nodes.shape[1] == 1 else nodes
         try:
-            values = np.broadcast_to(np.asarray(self.lengthscale(nodes.copy()), dtype=float), nodes.shape)
+            values = np.asarray(self.lengthscale(points.copy()), dtype=float)
+            values = values if values.shape == nodes.shape else np.broadcast_to(values, len(nodes))[:, None]
         except (TypeError, ValueError) as error:
             raise ValueError(
                 f"The lengthscale function must map an array of x to one number for each ({error}). "
                 "Wrap a function of one number in np.vectorize."
             ) from error
-        if (bad := ~(np.isfinite(values) & (values > 0))).any():
+        if len(bad := np.argwhere(~(np.isfinite(values) & (values > 0)))):
             raise ValueError(
-                f"The lengthscale function gives {values[bad][0]:g} at x = {nodes[bad][0]:g}. It must be positive "
-                f"and finite over the whole region, from {nodes[0]:g} to {nodes[-1]:g}."
+                f"The lengthscale function gives {values[*bad[0]]:g} at x = {describe(points[bad[0, 0]])}. It must be "
+                f"positive and finite over the whole region, from {describe(points[0])} to {describe(points[-1])}."
             )
-        field = TabulatedField(reciprocal_scale(values / x.unit, s0), 0.0)
-        return ScaledIntensity(field, (UNUSED, UNUSED, UNUSED), values.min() / x.unit)
+        return values
 
 
 @dataclass(frozen=True, kw_only=True)
 class CoxIntensity(Intensity):
     """A learned lengthscale, min_lengthscale / sigmoid(g(x)), where g is a Gaussian process (eqs. 7 and 8).
 
+    With D inputs the sigmoid has the power 1/D. The defaults stated here are for one input.
+
     Parameters
     ----------
-    min_lengthscale : float, optional
+    min_lengthscale : float or sequence of float, optional
         In the units of x. The default is an eighth of a stationary GP's lengthscale for the data, within
-        limits set by the spacing and range of x.
+        limits set by the spacing and range of x. With several inputs it bounds the lengthscales' geometric mean,
+        and a number for each input also centers the prior of their ratios.
     gp_mean : float or prior, optional
         The mean of g. The default is normal with sd 1.5, around a lengthscale of 0.15 of the range of x.
     gp_sd : float or prior, optional
         The sd of g: roughly, that of the log lengthscale. The default is ``Gamma(shape=6, rate=6)``.
-    gp_lengthscale : float or prior, optional
+    gp_lengthscale : float, prior or sequence of float, optional
         How far along x the lengthscale takes to change. The default is
         ``LogNormal(median=0.25 * range of x, sigma=0.45)``.
     kernel : {"matern32", "squared_exponential"}
         The covariance of g.
     """
 
-    min_lengthscale: float | None = None
+    min_lengthscale: Any = None
     gp_mean: Setting | None = None
     gp_sd: Setting | None = None
-    gp_lengthscale: Setting | None = None
+    gp_lengthscale: Any = None
     kernel: str = "matern32"
 
     def __post_init__(self) -> None:
         if self.min_lengthscale is not None:
-            check_number("min_lengthscale", self.min_lengthscale)
+            object.__setattr__(self, "min_lengthscale", check_lengths("min_lengthscale", self.min_lengthscale))
         check_setting("gp_mean", self.gp_mean, positive=False)
         check_setting("gp_sd", self.gp_sd)
-        check_setting("gp_lengthscale", self.gp_lengthscale)
+        self._check_length("gp_lengthscale")
         check_choice("kernel", self.kernel, KERNELS)
 
-    def _resolve(self, x_range: float, min_lengthscale: float) -> "CoxIntensity":
-        shortest = or_default(self.min_lengthscale, min_lengthscale)
-        typical = float(logit(min(shortest / (TYPICAL_LENGTHSCALE * x_range), 0.5)))
+    def _resolve(self, defaults: LengthDefaults) -> "CoxIntensity":
+        shortest = or_default(self.min_lengthscale, defaults.shortest)
+        share = (geometric_mean(np.atleast_1d(shortest)) / defaults.typical) ** defaults.inputs
         return replace(
             self,
             min_lengthscale=shortest,
-            gp_mean=or_default(self.gp_mean, Normal(mean=typical, sd=1.5)),
+            gp_mean=or_default(self.gp_mean, Normal(mean=float(logit(min(share, 0.5))), sd=1.5)),
             gp_sd=or_default(self.gp_sd, Gamma(shape=6.0, rate=6.0)),
-            gp_lengthscale=or_default(self.gp_lengthscale, LogNormal(median=0.25 * x_range, sigma=0.45)),
+            gp_lengthscale=or_default(self.gp_lengthscale, LogNormal(median=defaults.of_g, sigma=0.45)),
         )
 
-    def _scaled(self, x: Scaling, region: Region, s0: float) -> ScaledIntensity:
-        assert self.min_lengthscale is not None
+    def _scaled(self, geometry: Geometry) -> ScaledIntensity:
         mean = Scale("gp_mean", rescale(self.gp_mean, 1), least=-math.inf if isinstance(self.gp_mean, Normal) else 0)
         sd = Scale("gp_sd", rescale(self.gp_sd, 1))
-        length = Scale("gp_lengthscale", rescale(self.gp_lengthscale, 1 / x.unit), unit=x.unit)
-        short, median, long = length.quantile(np.array([1e-4, 0.5, 0.99]))
-        basis = Basis.covering(KERNELS[self.kernel], region, max(short, median / 10), long)
-        if basis.variance_kept(median) < 0.95:
+        setting, stretch = geometry.read_length("gp_lengthscale", self.gp_lengthscale)
+        length = Scale("gp_lengthscale", setting, unit=geometry.unit)
+        # Several inputs leave room for far fewer frequencies along each.
+        short, median, long = length.quantile(np.array([1e-4, 0.5, 0.99] if geometry.inputs == 1 else [0.1, 0.5, 0.9]))
+        basis = Basis.covering(
+            KERNELS[self.kernel], geometry.region, max(short, median / 10), long, geometry.proportions(stretch)
+        )
+        if basis.variance_kept(median) < DIMENSIONS[geometry.inputs].variance_kept[1]:
+            side = geometric_mean(np.ptp(geometry.region, axis=1)) * geometry.unit
             raise ValueError(
-                f"gp_lengthscale (about {median * x.unit:.3g}) is too short to represent over a region "
-                f"{(region[1] - region[0]) * x.unit:.3g} long. Use a longer one, or a smaller region."
+                f"gp_lengthscale (about {median * geometry.unit:.3g}) is too short to represent over a region "
+                f"{side:.3g} long. Use a longer one, or a smaller region."
             )
-        shortest = self.min_lengthscale / x.unit
-        return ScaledIntensity(CoxField(reciprocal_scale(shortest, s0), basis), (mean, sd, length), shortest)
+        shortest, given = geometry.read_length("min_lengthscale", self.min_lengthscale)
+        assert isinstance(shortest, float)
+        field = CoxField(intensity_for(shortest, geometry.s0, geometry.inputs), basis)
+        return ScaledIntensity(field, (mean, sd, length), geometry.aspect_scales(given, fixed=False), shortest)

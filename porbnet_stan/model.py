@@ -1,54 +1,69 @@
 """The PoRB-Net: what a user specifies, and what can be done with it."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from porbnet_stan.covariance import prior_covariance
-from porbnet_stan.data import check_aligned, check_varies, read_column, read_training
-from porbnet_stan.families import Gaussian
+from porbnet_stan.design import read_design
+from porbnet_stan.families import Family, Gaussian
 from porbnet_stan.fitting import FitOptions, fit_model
 from porbnet_stan.intensity import CoxIntensity, Intensity
 from porbnet_stan.priors import Setting, check_setting
 from porbnet_stan.resolve import Resolved, resolve
 from porbnet_stan.results.porbnet import PoRBNetFit, PriorDraws
 from porbnet_stan.sampling.simulate import simulate_prior
-from porbnet_stan.validation import check_count, check_interval, check_number, resolve_seed
+from porbnet_stan.validation import check_box, check_count, check_flag, check_name, check_number, resolve_seed
 
 
 @dataclass(frozen=True, kw_only=True)
 class PoRBNet:
     """A radial basis function network whose centers are a Poisson process (Coker et al., 2020).
 
-    f(x) = b + Σ w_k exp(−(x − c_k)² / lengthscale(c_k)²). A number fixes a quantity, a prior from
-    `porbnet_stan.priors` learns it, and leaving it out gives a default scaled to the data. All are in the
-    units of the data.
+    f(x) = b + Σ w_k exp(−(x − c_k)² / lengthscale(c_k)²), for one to three inputs. A number fixes a quantity, a
+    prior from `porbnet_stan.priors` learns it, and leaving it out gives a default scaled to the data. All are in
+    the units of the data, or for counts on the scale of the link.
 
     Parameters
     ----------
     intensity : CoxIntensity, ConstantIntensity or FixedIntensity
         How the lengthscale changes along x. By default that is learned.
-    family : Gaussian
-        The noise.
+    family : Gaussian, StudentT, Binomial or NegativeBinomial
+        How y scatters around f.
     amplitude : float or prior, optional
         The prior sd of f − b. The default is ``LogNormal(median=y.std(), sigma=0.6)``.
     bias_mean, bias_sd : float, optional
         The normal prior of b. The defaults are the mean and sd of y.
-    s0 : float
-        There are √2 / s0 units to a lengthscale. A smaller s0 is nearer a Gaussian process, and slower.
-    region : (float, float), optional
-        The interval that holds the centers, and so the one in which f can be predicted. By default it
+    s0 : float, optional
+        There are √2 / s0 units to a lengthscale. A smaller s0 is nearer a Gaussian process, and slower. The
+        default is 1, 1.4 or 1.7, for one, two or three inputs.
+    region : (float, float), or one pair for each input, optional
+        The box that holds the centers, and so the one in which f can be predicted. With one input, by default it
         reaches past each end of x by a quarter of the range, or up to the whole range for very smooth data.
+    linear : list of str, optional
+        Columns that add linear terms to f. A numeric one is centred on its mean. Text, booleans and pandas
+        categories get a coefficient for each category but the first.
+    linear_sd : float, sequence or dict of float, optional
+        The sd of the coefficients' normal priors: one number, or one for each column of `linear`. The default is
+        2.5 times the sd of y, divided by a numeric column's sd.
+    isotropic : bool
+        Whether the inputs share one unit and one lengthscale, as map coordinates do. By default the ratios of
+        their lengthscales are learned.
     """
 
     intensity: Intensity = field(default_factory=CoxIntensity)
-    family: Gaussian = field(default_factory=Gaussian)
+    family: Family = field(default_factory=Gaussian)
     amplitude: Setting | None = None
     bias_mean: float | None = None
     bias_sd: float | None = None
-    s0: float = 1.0
-    region: tuple[float, float] | None = None
+    s0: float | None = None
+    region: Any = None
+    linear: Sequence[str] | None = None
+    linear_sd: Any = None
+    isotropic: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.intensity, Intensity):
@@ -56,16 +71,20 @@ class PoRBNet:
                 "intensity must be pn.CoxIntensity(...), pn.ConstantIntensity(...) or pn.FixedIntensity(...), "
                 f"not {self.intensity!r}."
             )
-        if not isinstance(self.family, Gaussian):
-            raise TypeError(f"family must be pn.Gaussian(...), not {self.family!r}.")
+        if not isinstance(self.family, Family):
+            raise TypeError(
+                "family must be pn.Gaussian(...), pn.StudentT(...), pn.Binomial(...) or pn.NegativeBinomial(...), "
+                f"not {self.family!r}."
+            )
         check_setting("amplitude", self.amplitude)
-        check_number("s0", self.s0)
-        if self.bias_mean is not None:
-            check_number("bias_mean", self.bias_mean, positive=False)
-        if self.bias_sd is not None:
-            check_number("bias_sd", self.bias_sd)
+        for name in ("s0", "bias_mean", "bias_sd"):
+            if (value := getattr(self, name)) is not None:
+                check_number(name, value, positive=name != "bias_mean")
         if self.region is not None:
-            object.__setattr__(self, "region", check_interval("region", self.region))
+            object.__setattr__(self, "region", check_box("region", self.region))
+        check_flag("isotropic", self.isotropic)
+        object.__setattr__(self, "linear", _checked_linear(self.linear))
+        object.__setattr__(self, "linear_sd", _checked_linear_sd(self.linear_sd, self.linear))
 
     def fit(
         self,
@@ -86,9 +105,10 @@ class PoRBNet:
 
         Parameters
         ----------
-        x, y : array_like or str
-            Numbers, of shape (rows,), or names of columns of `data`.
+        x, y : array_like, str or list of str
+            Of shapes (rows,) or (rows, inputs), and (rows,); or names of columns of `data`.
         data : DataFrame, optional
+            It also holds the columns that `linear` and the family name. Without it, a DataFrame x may hold them.
         chains : int
         cores : int, optional
             Processes to use; by default, one for each chain or processor. The draws do not depend on it.
@@ -100,12 +120,13 @@ class PoRBNet:
         progress : bool
             Whether to show a progress bar.
         sampler : {"collapsed", "paper"}
-            Both have the same posterior. The paper's is far slower.
+            Both have the same posterior. The paper's is far slower, and covers one input with constant Gaussian noise.
         engine : {"auto", "resident", "cmdstanpy"}
             How Stan is run. "auto" keeps it loaded if that builds, and otherwise goes through cmdstanpy.
         """
         options = FitOptions(chains, cores, draws, warmup, resolve_seed(seed), progress, sampler, engine)
-        return fit_model(self, resolve(self, *read_training(x, y, data)), options)._warn_unless_converged()
+        design = read_design(x, y, data, self.family, self.linear or ())
+        return fit_model(self, design, options)._warn_unless_converged()
 
     def sample_prior(
         self, x: Any, y: Any = None, *, data: Any = None, draws: int = 1000, seed: int | None = None
@@ -142,11 +163,35 @@ class PoRBNet:
         return prior_covariance(self._resolve(x, y, data), edges)
 
     def _resolve(self, x: Any, y: Any, data: Any) -> Resolved:
-        inputs = read_column(x, "x", data)
-        check_varies(inputs)
-        if y is None:
-            return resolve(self, inputs, None)
-        response = read_column(y, "y", data)
-        check_aligned(inputs, response)
-        check_varies(response)
-        return resolve(self, inputs, response)
+        return resolve(self, read_design(x, y, data, self.family, self.linear or (), prior=True))[0]
+
+
+def _checked_linear(linear: Any) -> tuple[str, ...] | None:
+    if linear is None or isinstance(linear, str):
+        return linear if linear is None else (linear,)
+    if not isinstance(linear, Iterable) or isinstance(linear, set | pd.DataFrame):
+        raise TypeError(f"linear must be a list of column names, not {type(linear).__name__}.")
+    names = tuple(linear)
+    for name in names:
+        check_name("Each of linear", name)
+    if len(set(names)) < len(names):
+        raise ValueError(f"linear names a column twice: {list(names)}.")
+    return tuple(map(str, names)) or None
+
+
+def _checked_linear_sd(given: Any, linear: Sequence[str] | None) -> tuple[float, ...] | None:
+    """One for each column."""
+    if given is None:
+        return None
+    if linear is None:
+        raise ValueError("linear_sd is the prior of the coefficients of linear=, so give that too.")
+    if isinstance(given, Mapping):
+        if set(given) != set(linear):
+            raise ValueError(f"linear_sd must have the keys {list(linear)}, not {list(given)}.")
+        given = [given[name] for name in linear]
+    sds = list(given) if isinstance(given, list | tuple | np.ndarray) else [given] * len(linear)
+    if len(sds) != len(linear):
+        raise ValueError(f"linear_sd has {len(sds)} values, but linear names {len(linear)} columns.")
+    for sd in sds:
+        check_number("linear_sd", sd)
+    return tuple(map(float, sds))

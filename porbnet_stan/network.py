@@ -1,7 +1,7 @@
-"""The radial basis function network, f(x) = b + Σ w_k exp(−½ s_k² (x − c_k)²) (eq. 1)."""
+"""The radial basis function network, f(x) = b + Σ w_k exp(−½ Σ_d s_kd² (x_d − c_kd)²) (eq. 1)."""
 
 import math
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -12,57 +12,58 @@ from porbnet_stan.compiled import kernel, leaf
 REACH = 6.5
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 
-Real = TypeVar("Real", float, np.ndarray)
-
 
 class Network(NamedTuple):
-    """One network, with K values in each array."""
+    """One network."""
 
-    centers: np.ndarray
-    scales: np.ndarray
+    centers: np.ndarray  # (units, inputs)
+    scales: np.ndarray  # (units, inputs)
     weights: np.ndarray
     bias: float
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        return self.bias + activations(x, self.centers, self.scales) @ self.weights
+        """f at points of shape (points, inputs), the plain way."""
+        squares = np.sum(((x[:, None] - self.centers) * self.scales) ** 2, axis=2)
+        return self.bias + np.exp(-0.5 * squares) @ self.weights
+
+    def at_sorted(self, x: np.ndarray) -> np.ndarray:
+        """f at points as `evaluate_networks` takes them."""
+        return evaluate_networks(x, np.array([len(self.weights)]), *self[:3], np.array([self.bias]))[0]
 
 
-def activations(x: np.ndarray, centers: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    """Each unit's value at each point, of shape (points, units)."""
-    return np.exp(-0.5 * ((x[:, None] - centers) * scales) ** 2)
-
-
-def weight_sd(amplitude: float, s0: float) -> float:
+def weight_sd(amplitude: float, s0: float, inputs: int) -> float:
     """The weights' prior sd that gives f − b a prior sd of `amplitude`."""
-    return amplitude * math.sqrt(s0 / math.sqrt(math.pi))
+    return amplitude * (s0 / math.sqrt(math.pi)) ** (inputs / 2)
 
 
-def reciprocal_scale(value: Real, s0: float) -> Real:
-    """The intensity for a lengthscale, or the lengthscale for an intensity: their product is √2 / s0."""
-    return math.sqrt(2) / (s0 * value)
+def intensity_for(lengthscale: Any, s0: float, inputs: int) -> Any:
+    """The intensity that gives a lengthscale, which with several inputs is their geometric mean."""
+    return (math.sqrt(2) / (s0 * lengthscale)) ** inputs
 
 
-def share_inside(x: np.ndarray, lengthscale: np.ndarray | float, region: tuple[float, float]) -> np.ndarray:
-    """The share of the prior variance of f(x) − b that is left when centers stay in the region (eq. 9)."""
-    return ndtr(2 * (region[1] - x) / lengthscale) - ndtr(2 * (region[0] - x) / lengthscale)
+def lengthscale_for(intensity: Any, s0: float, inputs: int) -> Any:
+    """The inverse of `intensity_for`."""
+    return math.sqrt(2) / (s0 * intensity ** (1 / inputs))
+
+
+def share_inside(x: np.ndarray, lengthscale: np.ndarray | float, region: np.ndarray) -> np.ndarray:
+    """The share of the prior variance of f(x) − b that is left when centers stay in the region (eq. 9).
+
+    The last dimension is the input, and the whole share is the product over it.
+    """
+    return ndtr(2 * (region[:, 1] - x) / lengthscale) - ndtr(2 * (region[:, 0] - x) / lengthscale)
 
 
 @leaf
-def bell(distance: float) -> float:
-    """exp(−distance² / 2) within `REACH`, to 14 digits. Unlike a call of exp, this compiles to SIMD."""
-    small = -distance * distance * (1 / 128)
+def bell(square: float) -> float:
+    """exp(−square / 2) up to `REACH`², to 14 digits. Unlike a call of exp, this compiles to SIMD."""
+    small = square * (-1 / 128)
     value = 0.0
     for coefficient in _TAYLOR:
         value = value * small + coefficient
     for _ in range(6):
         value *= value
     return value
-
-
-@leaf
-def support(x: np.ndarray, center: float, scale: float) -> tuple[int, int]:
-    """The slice of the sorted points `x` that a unit reaches."""
-    return count_below(x, center - REACH / scale), count_below(x, center + REACH / scale)
 
 
 @leaf
@@ -77,13 +78,39 @@ def count_below(ascending: np.ndarray, limit: float) -> int:
 
 
 @leaf
-def add_units(f: np.ndarray, x: np.ndarray, centers: np.ndarray, scales: np.ndarray, weights: np.ndarray) -> None:
-    """Add the units' sum at the sorted points `x` to `f`."""
-    for k in range(len(centers)):
-        center, scale, weight = centers[k], scales[k], weights[k]
-        start, stop = support(x, center, scale)
+def fill_unit(out: np.ndarray, x: np.ndarray, center: np.ndarray, scale: float, aspect: np.ndarray) -> tuple[int, int]:
+    """Write a unit's values to `out`, from the start to the stop that are returned. Elsewhere it is zero.
+
+    Along input d its scale is ``scale * aspect[d]``. x has the shape (inputs, points), and a lone input is sorted.
+    """
+    if len(x) == 1:
+        along, at, scale = x[0], center[0], scale * aspect[0]
+        start, stop = count_below(along, at - REACH / scale), count_below(along, at + REACH / scale)
         for i in range(np.uint64(start), np.uint64(stop)):
-            f[i] += weight * bell((x[i] - center) * scale)
+            out[i] = bell(((along[i] - at) * scale) ** 2)
+        return start, stop
+
+    points = np.uint64(x.shape[1])
+    for i in range(points):
+        out[i] = 0
+    for axis in range(len(x)):
+        along, at, own = x[axis], center[axis], scale * aspect[axis]
+        for i in range(points):
+            out[i] += ((along[i] - at) * own) ** 2
+    for i in range(points):
+        out[i] = bell(out[i]) if out[i] < REACH**2 else 0.0
+    return 0, x.shape[1]
+
+
+@leaf
+def _add_units(
+    f: np.ndarray, x: np.ndarray, centers: np.ndarray, scales: np.ndarray, weights: np.ndarray, spare: np.ndarray
+) -> None:
+    for k in range(len(weights)):
+        start, stop = fill_unit(spare, x, centers[k], 1.0, scales[k])
+        weight = weights[k]
+        for i in range(np.uint64(start), np.uint64(stop)):
+            f[i] += weight * spare[i]
 
 
 @kernel
@@ -95,12 +122,12 @@ def evaluate_networks(
     weights: np.ndarray,
     biases: np.ndarray,
 ) -> np.ndarray:
-    """Many networks, stored end to end, at the sorted points `x`. The shape is (networks, points)."""
-    f = np.empty((len(sizes), len(x)))
+    """Many networks, stored end to end, at x as `fill_unit` takes it. The shape is (networks, points)."""
+    f, spare = np.empty((len(sizes), x.shape[1])), np.empty(x.shape[1])
     start = 0
     for n in range(len(sizes)):
         stop = start + sizes[n]
         f[n, :] = biases[n]
-        add_units(f[n], x, centers[start:stop], scales[start:stop], weights[start:stop])
+        _add_units(f[n], x, centers[start:stop], scales[start:stop], weights[start:stop], spare)
         start = stop
     return f

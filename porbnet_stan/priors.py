@@ -1,5 +1,6 @@
 """Priors for the quantities that a model learns. Their parameters are in the user's units."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
@@ -28,6 +29,10 @@ class Prior(ABC):
     def _distribution(self) -> Any:
         """The same distribution in SciPy."""
 
+    @abstractmethod
+    def _log_density(self, value: float) -> float:
+        """Up to a constant. SciPy's is too slow to call within a sweep."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Gamma(Prior):
@@ -49,6 +54,9 @@ class Gamma(Prior):
 
     def _distribution(self) -> Any:
         return _stats().gamma(self.shape, scale=1 / self.rate)
+
+    def _log_density(self, value: float) -> float:
+        return (self.shape - 1) * math.log(value) - self.rate * value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +80,9 @@ class LogNormal(Prior):
     def _distribution(self) -> Any:
         return _stats().lognorm(self.sigma, scale=self.median)
 
+    def _log_density(self, value: float) -> float:
+        return -0.5 * (math.log(value / self.median) / self.sigma) ** 2 - math.log(value)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Normal(Prior):
@@ -94,6 +105,9 @@ class Normal(Prior):
     def _distribution(self) -> Any:
         return _stats().norm(self.mean, self.sd)
 
+    def _log_density(self, value: float) -> float:
+        return -0.5 * ((value - self.mean) / self.sd) ** 2
+
 
 @dataclass(frozen=True, kw_only=True)
 class HalfNormal(Prior):
@@ -114,12 +128,15 @@ class HalfNormal(Prior):
     def _distribution(self) -> Any:
         return _stats().halfnorm(scale=self.sd)
 
+    def _log_density(self, value: float) -> float:
+        return -0.5 * (value / self.sd) ** 2
+
 
 Setting = float | Prior  # a number fixes a quantity, and a prior learns it
 
 
-def check_setting(name: str, setting: object, *, positive: bool = True) -> None:
-    """`setting` is None (the default), a number or a prior."""
+def check_setting(name: str, setting: object, *, positive: bool = True, least: float = 0.0) -> None:
+    """`setting` is None (the default), a number or a prior, which if `positive` is truncated at `least`."""
     if setting is None:
         return
     if not isinstance(setting, Prior):
@@ -129,6 +146,8 @@ def check_setting(name: str, setting: object, *, positive: bool = True) -> None:
             raise TypeError(f"{name} must be a number or a prior from pn.priors, not {setting!r}.") from None
     elif positive and isinstance(setting, Normal) and setting.mean < -3 * setting.sd:
         raise ValueError(f"{name} must be positive, but its prior {setting} has almost no mass above zero.")
+    elif least > 0 and setting._distribution().sf(least) < 1e-3:
+        raise ValueError(f"A learned {name} is above {least:g}, where its prior {setting} has almost no mass.")
 
 
 def or_default(given: Value | None, default: Value) -> Value:

@@ -1,82 +1,169 @@
 """Fill in a model's defaults from the data, and put it on the sampler's scale."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from porbnet_stan.data import Column, Scaling
-from porbnet_stan.pilot import TYPICAL_LENGTHSCALE, pilot_lengthscale
+from porbnet_stan.data import Scaling
+from porbnet_stan.design import Design
+from porbnet_stan.families import AdditiveNoise
+from porbnet_stan.geometry import Geometry, geometric_mean
+from porbnet_stan.intensity import LengthDefaults
+from porbnet_stan.network import intensity_for, lengthscale_for
+from porbnet_stan.pilot import less_covariates, pilot_lengthscale
 from porbnet_stan.priors import LogNormal, or_default, rescale
-from porbnet_stan.sampling.problem import NetworkPrior, check_units
+from porbnet_stan.sampling.dimensions import DIMENSIONS
+from porbnet_stan.sampling.noise_field import NoiseField
+from porbnet_stan.sampling.problem import NetworkPrior, Problem, check_units
 from porbnet_stan.sampling.runner import single_thread
 from porbnet_stan.sampling.scales import LEVEL, Scale, Scales
 
 if TYPE_CHECKING:
     from porbnet_stan.model import PoRBNet
 
-# With less noise than this share of y's sd, rounding error swamps the marginal likelihood.
-LEAST_NOISE = 1e-4
+LINEAR_SDS = 2.5  # a coefficient's default prior sd, in sds of y for each sd of its covariate
 
 
 @dataclass(frozen=True, eq=False)
 class Resolved:
-    """A model with no defaults left, in the user's terms and in the sampler's, and the data that it met."""
+    """A model with no defaults left, the data that it met, and the maps between their units and the sampler's."""
 
     model: "PoRBNet"
-    prior: NetworkPrior
-    x: Column
-    y: Column | None
-    x_scaling: Scaling
-    y_scaling: Scaling
-    pilot_lengthscale: float  # on the sampler's scale
+    design: Design
+    x_scaling: Scaling  # with one origin and unit for each input
+    y_scaling: Scaling  # of f
+
+    def scaled(self, x: np.ndarray) -> np.ndarray:
+        """Of shape (points, inputs)."""
+        return self.x_scaling.to_sampler(x.reshape(len(x), -1))
+
+    @cached_property
+    def region(self) -> np.ndarray:
+        """In the user's units, of shape (inputs, 2)."""
+        return np.array(self.model.region).reshape(-1, 2)
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        assert self.model.s0 is not None
+        region = self.x_scaling.to_sampler(self.region.T).T
+        return Geometry(self.x_scaling, region, float(self.model.s0), self.model.isotropic)
+
+    @cached_property
+    def linear_sds(self) -> np.ndarray:
+        """The prior sd of each coefficient, in the user's units."""
+        sizes = np.array([len(each.labels) for each in self.design.covariates], dtype=int)
+        return np.repeat(np.array(self.model.linear_sd or (), dtype=float), sizes)
+
+    @cached_property
+    def prior(self) -> NetworkPrior:
+        model, geometry, y_unit = self.model, self.geometry, self.y_scaling.unit
+        assert model.bias_sd is not None
+        noise, variation, shape = model.family._scales(y_unit)
+        amplitude = Scale("amplitude", rescale(model.amplitude, 1 / y_unit), unit=y_unit)
+        intensity = model.intensity._scaled(geometry)
+        scales = Scales((noise, amplitude, *intensity.scales, variation, shape, *intensity.aspect))
+        noise_field = None
+        if isinstance(model.family, AdditiveNoise) and model.family.varying:
+            length, given = geometry.read_length("varying_lengthscale", model.family.varying_lengthscale)
+            with single_thread():
+                lengths = np.multiply(length, geometry.proportions(given))  # type: ignore[arg-type]
+                noise_field = NoiseField.covering(geometry.region, lengths, self.scaled(self.design.x.values))
+        bias_sd, shortest = float(model.bias_sd) / y_unit, intensity.shortest_lengthscale
+        return NetworkPrior(geometry.s0, bias_sd, scales, intensity.field, shortest, len(self.linear_sds), noise_field)
+
+    def problem(self) -> Problem:
+        rows, y, scaling = self.design.rows, self.design.y, self.y_scaling
+        assert y is not None
+        assert rows.known is not None
+        covariates = np.empty((len(rows), 0)) if rows.covariates is None else rows.covariates
+        shared = self.prior, self.scaled(rows.x)
+        if self.model.family._link:
+            return Problem(*shared, y.values, covariates * self.linear_sds, rows.known, scaling.origin)
+        linear = covariates * self.linear_sds / scaling.unit
+        return Problem(*shared, scaling.to_sampler(y.values), linear, rows.known / scaling.unit)
 
 
-def resolve(model: "PoRBNet", x: Column, y: Column | None) -> Resolved:
-    """Without y, defaults are those for a response with mean 0 and sd 1."""
-    x_scaling = Scaling(float(x.values.min()), float(np.ptp(x.values)))
-    y_mean, y_sd, pilot = 0.0, 1.0, TYPICAL_LENGTHSCALE
-    if y is not None:
-        y_mean, y_sd = float(y.values.mean()), float(y.values.std())
-        with single_thread():
-            pilot = pilot_lengthscale(x_scaling.to_sampler(x.values), (y.values - y_mean) / y_sd)
-
-    # Finer units than the inputs' spacing would only fit single observations.
-    finest = max(0.7 / len(np.unique(x.values)), 1 / 1000)
-    min_lengthscale = max(min(pilot / 8, 1 / 40), finest)
-    margin = min(max(1.5 * pilot, 0.25), 1.0)
-    y_scaling = Scaling(or_default(model.bias_mean, y_mean), y_sd)
-    region = or_default(model.region, (x_scaling.to_user(-margin), x_scaling.to_user(1 + margin)))
-    if not region[0] <= x.values.min() <= x.values.max() <= region[1]:
+def resolve(model: "PoRBNet", design: Design) -> tuple[Resolved, np.ndarray]:
+    """Returns the pilot's lengthscales too, on the sampler's scale. Without y, f is taken to have mean 0 and sd 1."""
+    x = design.x.values.reshape(len(design.x.values), -1)
+    if (inputs := x.shape[1]) not in DIMENSIONS:
         raise ValueError(
-            f"region={region} must contain all of {x}, which runs from {x.values.min():g} to {x.values.max():g}."
+            f"x has {inputs} columns, and a PoRB-Net takes at most {max(DIMENSIONS)}: the units that it needs grow "
+            "exponentially with the inputs. Move the others to linear=, or use FixedRBFNet."
         )
+    ranges = np.ptp(x, axis=0)
+    x_scaling = Scaling(x.min(axis=0), np.full(inputs, geometric_mean(ranges)) if model.isotropic else ranges)
+    x, dimension = x_scaling.to_sampler(x), DIMENSIONS[inputs]
+    with single_thread():
+        mean, sd, smooth_sd, pilot = _survey(design, x, model.isotropic)
+
+    margins = np.clip(dimension.margin_in_pilots * pilot, *dimension.margins)
+    region = x_scaling.to_user(np.stack([-margins, x.max(axis=0) + margins])).T
+    region = _checked_region(model.region, design) if model.region is not None else region
+    s0, unit = or_default(model.s0, dimension.s0), geometric_mean(x_scaling.unit)
+    volume = np.prod(np.ptp(region, axis=1) / x_scaling.unit)
+    lengths = LengthDefaults(
+        typical=dimension.typical_lengthscale * unit,
+        shortest=_default_bound(x, geometric_mean(pilot), s0, volume) * unit,
+        of_g=dimension.gp_lengthscale * unit,
+        inputs=inputs,
+    )
     model = replace(
         model,
-        intensity=model.intensity._resolve(x_scaling.unit, min_lengthscale * x_scaling.unit),
-        family=model.family._resolve(y_sd),
-        amplitude=or_default(model.amplitude, LogNormal(median=y_sd, sigma=0.6)),
-        bias_mean=y_scaling.origin,
-        bias_sd=or_default(model.bias_sd, y_sd),
-        region=region,
+        intensity=model.intensity._resolve(lengths),
+        family=model.family._resolve(smooth_sd, dimension.varying_lengthscale * unit),
+        amplitude=or_default(model.amplitude, LogNormal(median=smooth_sd, sigma=0.6)),
+        bias_mean=or_default(model.bias_mean, mean),
+        bias_sd=or_default(model.bias_sd, sd),
+        s0=s0,
+        region=region[0].tolist() if inputs == 1 else region.tolist(),
+        linear_sd=or_default(model.linear_sd, [LINEAR_SDS * sd / each.sd for each in design.covariates] or None),
     )
-    return Resolved(model, _scaled_prior(model, x_scaling, y_sd), x, y, x_scaling, y_scaling, pilot)
+    resolved = Resolved(model, design, x_scaling, Scaling(model.bias_mean, 1.0 if model.family._link else smooth_sd))
+    check_units(_expected_units(resolved.prior, geometric_mean(pilot)), inputs, len(np.unique(x, axis=0)))
+    return resolved, pilot
 
 
-def _scaled_prior(model: "PoRBNet", x_scaling: Scaling, y_unit: float) -> NetworkPrior:
-    assert model.region is not None
-    assert model.bias_sd is not None
-    region, s0 = (
-        (x_scaling.to_sampler(model.region[0]), x_scaling.to_sampler(model.region[1])),
-        float(model.s0),
-    )
-    noise = Scale("noise_sd", rescale(model.family.sd, 1 / y_unit), unit=y_unit)
-    noise = replace(noise, least=min(LEAST_NOISE, float(noise.quantile(0.001))))
-    amplitude = Scale("amplitude", rescale(model.amplitude, 1 / y_unit), unit=y_unit)
-    field, own_scales, shortest = model.intensity._scaled(x_scaling, region, s0)
-    scales = Scales((noise, amplitude, *own_scales))
-    prior = NetworkPrior(region, s0, float(model.bias_sd) / y_unit, scales, field, shortest)
+def _survey(design: Design, x: np.ndarray, isotropic: bool) -> tuple[float, float, float, np.ndarray]:
+    """On the scale of f: the data's mean and sd, the sd that the covariates leave, and the pilot's lengthscales."""
+    if design.y is None:
+        return 0.0, 1.0, 1.0, np.full(x.shape[1], DIMENSIONS[x.shape[1]].typical_lengthscale)
+    assert design.rows.known is not None
+    values, mean, least_sd = design.family._spread(design.y.values, design.rows.known)
+    sd = max(float(values.std()), least_sd)
+    if design.rows.covariates is not None:
+        values = less_covariates(x, values, design.rows.covariates)
+    smooth_sd = max(float(values.std()), least_sd, 0.01 * sd)
+    return mean, sd, smooth_sd, pilot_lengthscale(x, (values - values.mean()) / smooth_sd, isotropic)
 
-    medians = scales.quantiles(np.full(5, 0.5))
-    check_units(field.table(medians, medians[LEVEL, None]).mean() * prior.volume)
-    return prior
+
+def _default_bound(x: np.ndarray, pilot: float, s0: float, volume: float) -> float:
+    inputs, dimension = x.shape[1], DIMENSIONS[x.shape[1]]
+    # Finer units than the inputs' spacing would only fit single observations.
+    finest = dimension.bound_in_spacings / len(np.unique(x, axis=0)) ** (1 / inputs)
+    affordable = 1 / 1000 if inputs == 1 else lengthscale_for(2 * dimension.most_units / volume, s0, inputs)
+    return float(max(min(dimension.bound_in_pilots * pilot, dimension.coarsest_bound), finest, affordable))
+
+
+def _expected_units(prior: NetworkPrior, pilot: float) -> float:
+    """Under the prior's medians, or at the pilot's lengthscale if the data may pull the intensity that far."""
+    medians = prior.scales.medians()
+    count = float(np.mean(prior.field.table(medians, medians[LEVEL, None]))) * prior.volume
+    if prior.scales[LEVEL].learned:
+        count = max(count, intensity_for(max(pilot, prior.shortest_lengthscale), prior.s0, prior.inputs) * prior.volume)
+    return count
+
+
+def _checked_region(given: Any, design: Design) -> np.ndarray:
+    region, columns = np.array(given).reshape(-1, 2), design.x.columns
+    if len(region) != len(columns):
+        raise ValueError(f"region must have one pair (low, high) for each of the {len(columns)} inputs, not {given}.")
+    for (low, high), column in zip(region, columns, strict=True):
+        if not low <= column.values.min() <= column.values.max() <= high:
+            raise ValueError(
+                f"region={given} must contain all of {column}, "
+                f"which runs from {column.values.min():g} to {column.values.max():g}."
+            )
+    return region

@@ -59,6 +59,19 @@ def check_array(name: str, value: Any, *, positive: bool = True) -> Any:
     return values if array.ndim == 0 else tuple(values if array.ndim == 1 else map(tuple, values))
 
 
+def check_lengths(name: str, value: Any) -> Any:
+    """`value` is a positive number, or one for each input. Returns it as a float or a tuple of them."""
+    lengths = check_array(name, value)
+    if np.ndim(lengths) > 1:
+        raise TypeError(f"{name} must be a number, or one for each input, not {value!r}.")
+    return lengths
+
+
+def check_name(name: str, value: object) -> None:
+    if not isinstance(value, str):
+        raise TypeError(f"{name} must be the name of a column, not {type(value).__name__} values. Put them in data=.")
+
+
 def check_flag(name: str, value: object) -> None:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, not {value!r}.")
@@ -75,3 +88,10 @@ def check_interval(name: str, value: Any) -> tuple[float, float]:
     if low >= high:
         raise ValueError(f"{name} must run from low to high, not from {low} to {high}.")
     return float(low), float(high)
+
+
+def check_box(name: str, value: Any) -> Any:
+    """`value` is an interval, or one for each input. Returns it as tuples."""
+    if isinstance(value, list | tuple | np.ndarray) and len(value) and all(np.ndim(each) == 1 for each in value):
+        return tuple(check_interval(name, each) for each in value)
+    return check_interval(name, value)

@@ -4,36 +4,46 @@
 
 #include <stan/model/model_header.hpp>
 
-#include "marginal_likelihood.hpp"
+#include "dense_likelihood.hpp"
+#include "sparse_likelihood.hpp"
 
 namespace porbnet {
 
-using Vector = Eigen::VectorXd;
 using stan::math::arena_matrix;
 using stan::math::var;
 using VarVector = Eigen::Matrix<var, -1, 1>;
 
-// A point's place in a table.
-struct Place {
-  int cell;
-  double part;  // of the way across the cell
-
-  Place(double fraction, int cells)
-      : cell(std::clamp(static_cast<int>(fraction * cells), 0, cells - 1)), part(fraction * cells - cell) {}
-  double rise(const Vector& table) const { return table[cell + 1] - table[cell]; }
-  double value(const Vector& table) const { return table[cell] + part * rise(table); }
-};
+// Calls visit(node, weight, slopes) for each corner of the cell that holds a point, which is given as fractions of
+// the region's sides. slopes[d] is the weight's derivative by fraction d.
+template <typename Visit>
+void for_corners(const double* fractions, const std::vector<int>& shape, Visit visit) {
+  const int inputs = shape.size();
+  for (int which = 0; which < 1 << inputs; ++which) {
+    int node = 0;
+    double weight = 1, slopes[3];
+    for (int d = 0; d < inputs; ++d) {
+      const int cells = shape[d] - 1, upper = which >> d & 1;
+      const int cell = std::clamp(static_cast<int>(fractions[d] * cells), 0, cells - 1);
+      const double part = fractions[d] * cells - cell, share = upper ? part : 1 - part;
+      for (int earlier = 0; earlier < d; ++earlier) slopes[earlier] *= share;
+      slopes[d] = weight * (upper ? cells : -cells);
+      weight *= share;
+      node = node * shape[d] + cell + upper;
+    }
+    visit(node, weight, slopes);
+  }
+}
 
 // A matrix of the program's data, which outlives the reverse pass and so need not be copied for it.
-template <typename Matrix>
-Eigen::Map<const Eigen::MatrixXd> view(const Matrix& data) {
+template <typename Data>
+View view(const Data& data) {
   return {data.data(), data.rows(), data.cols()};
 }
 
 }  // namespace porbnet
 
-template <typename Matrix, typename Values>
-auto times(const Matrix& data, const Values& values, std::ostream*) {
+template <typename Data, typename Values>
+auto times(const Data& data, const Values& values, std::ostream*) {
   using namespace porbnet;
   const Vector plain = stan::math::value_of(values);
   const Vector product = data * plain;
@@ -49,20 +59,21 @@ auto times(const Matrix& data, const Values& values, std::ostream*) {
 }
 
 template <typename Whitened, typename Scalar, typename Frequencies>
-auto gp_coefficients(const Whitened& whitened, const Scalar& sd, const Scalar& lengthscale, int kernel,
+auto gp_coefficients(const Whitened& whitened, const Scalar& sd, const Scalar& lengthscale, int kernel, int inputs,
                      const Frequencies& squared_frequencies, std::ostream*) {
   using namespace porbnet;
   const double length = stan::math::value_of(lengthscale);
   const auto stretched = length * length * squared_frequencies.array();
   arena_matrix<Vector> sds(whitened.size()), slope(whitened.size());  // slope is d log(sds) / d log(length)
   if (kernel == 1) {
-    sds = std::sqrt(4 * std::pow(3, 1.5) * length) / (3 + stretched);
-    slope = 0.5 - 2 * stretched / (3 + stretched);
+    sds = (3 + stretched).inverse();
+    if (inputs > 1) sds = (0.25 * (3 + inputs) * sds.array().log()).exp();
+    slope = 0.5 * inputs - 0.5 * (3 + inputs) * stretched / (3 + stretched);
   } else {
-    sds = std::sqrt(stan::math::SQRT_TWO_PI * length) * (-0.25 * stretched).max(-300.0).exp();
-    slope = 0.5 - 0.5 * stretched;
+    sds = (-0.25 * stretched).max(-300.0).exp();
+    slope = 0.5 * inputs - 0.5 * stretched;
   }
-  sds *= stan::math::value_of(sd);
+  sds *= stan::math::value_of(sd) * std::pow(length, 0.5 * inputs);
   const Vector product = sds.cwiseProduct(stan::math::value_of(whitened));
   if constexpr (stan::is_var<Scalar>::value) {
     arena_matrix<VarVector> input = whitened, output = product;
@@ -78,8 +89,8 @@ auto gp_coefficients(const Whitened& whitened, const Scalar& sd, const Scalar& l
   }
 }
 
-template <typename Scalar, typename Coefficients, typename Matrix>
-auto sigmoid_table(const Scalar& level, const Coefficients& coefficients, const Matrix& basis, double bound,
+template <typename Scalar, typename Coefficients, typename Data>
+auto sigmoid_table(const Scalar& level, const Coefficients& coefficients, const Data& basis, double bound,
                    std::ostream*) {
   using namespace porbnet;
   const Vector plain = stan::math::value_of(coefficients);
@@ -97,46 +108,63 @@ auto sigmoid_table(const Scalar& level, const Coefficients& coefficients, const 
   }
 }
 
-template <typename Logits, typename Table, typename Scalar, typename Data>
-Scalar network_log_density(const Logits& logit_centers, const Table& intensity_table, const Scalar& weight_sd,
-                           const Scalar& noise_sd, const Data& x, const Data& y, const Data& root_count,
-                           const Data& region, double s0, double bias_sd, std::ostream*) {
+template <typename Logits, typename Table, typename Aspect, typename Scalar, typename DataMatrix, typename DataVector>
+Scalar network_log_density(const Logits& logit_centers, const Table& intensity_table, const Aspect& log_aspect,
+                           const Scalar& weight_sd, const Scalar& noise_sd, const DataMatrix& x,
+                           const DataVector& root_precision, const DataVector& response, const DataMatrix& linear,
+                           const DataMatrix& region, const std::vector<int>& shape, const DataVector& node_volumes,
+                           double s0, std::ostream*) {
   using namespace porbnet;
   using stan::math::value_of;
   const Vector logits = value_of(logit_centers), table = value_of(intensity_table);
   if (!logits.allFinite() || !table.allFinite()) throw std::domain_error("the position is not finite");
-  const int K = logits.size(), cells = table.size() - 1;
-  const double volume = region[1] - region[0], spacing = volume / cells;
+  const int D = shape.size(), K = logits.size() / D;
+  const Vector fractions = 1 / (1 + (-logits.array()).exp()), aspect = value_of(log_aspect).array().exp();
 
-  const Vector fractions = 1 / (1 + (-logits.array()).exp());
-  const Vector centers = region[0] + volume * fractions.array();
-  Vector intensity(K);
-  for (int k = 0; k < K; ++k) intensity[k] = Place(fractions[k], cells).value(table);
-  if (!(intensity.array() > 0).all()) throw std::domain_error("a center lies where the intensity is zero");
+  Vector intensity = Vector::Zero(K);
+  Matrix centers(D, K), scales(D, K);
+  for (int k = 0; k < K; ++k) {
+    for_corners(&fractions[k * D], shape, [&](int node, double weight, const double*) {
+      intensity[k] += weight * table[node];
+    });
+    if (!(intensity[k] > 0)) throw std::domain_error("a center lies where the intensity is zero");
+    const double scale = s0 * (D == 1 ? intensity[k] : std::pow(intensity[k], 1.0 / D));
+    for (int d = 0; d < D; ++d) {
+      centers(d, k) = region(d, 0) + (region(d, 1) - region(d, 0)) * fractions[k * D + d];
+      scales(d, k) = scale * aspect[d];
+    }
+  }
 
-  static MarginalLikelihood likelihood;  // kept for its buffers
-  const double value
-      = likelihood.evaluate(x, y, root_count, centers, s0 * intensity, value_of(weight_sd), bias_sd,
-                            value_of(noise_sd))
-        + (intensity.array() * fractions.array().square()).log().sum() - logits.sum()
-        - spacing * (table.sum() - (table[0] + table[cells]) / 2);
+  static SparseLikelihood sparse;  // kept for their buffers
+  static DenseLikelihood dense;
+  const Regression data{view(x), view(root_precision), view(response), view(linear), value_of(weight_sd),
+                        value_of(noise_sd)};
+  const Marginal& likelihood = D == 1 ? sparse.evaluate(data, centers, scales) : dense.evaluate(data, centers, scales);
+  const double value = likelihood.value + intensity.array().log().sum() + 2 * fractions.array().log().sum()
+                       - logits.sum() - node_volumes.dot(table);
 
   if constexpr (stan::is_var<Scalar>::value) {
-    auto result = stan::math::make_partials_propagator(logit_centers, intensity_table, weight_sd, noise_sd);
+    auto result
+        = stan::math::make_partials_propagator(logit_centers, intensity_table, log_aspect, weight_sd, noise_sd);
     auto& by_logit = stan::math::partials<0>(result);
     auto& by_table = stan::math::partials<1>(result);
-    by_table.setConstant(-spacing);
-    by_table[0] = by_table[cells] = -spacing / 2;
+    by_table = -node_volumes;
     for (int k = 0; k < K; ++k) {
-      const Place place(fractions[k], cells);
-      const double by_intensity = (1 + likelihood.by_log_scale[k]) / intensity[k];
-      by_table[place.cell] += by_intensity * (1 - place.part);
-      by_table[place.cell + 1] += by_intensity * place.part;
-      const double by_center = likelihood.by_center[k] + by_intensity * place.rise(table) / spacing;
-      by_logit[k] = by_center * volume * fractions[k] * (1 - fractions[k]) + 1 - 2 * fractions[k];
+      const double by_intensity = (1 + likelihood.by_log_scale.col(k).sum() / D) / intensity[k];
+      double rise[3] = {};
+      for_corners(&fractions[k * D], shape, [&](int node, double weight, const double* slopes) {
+        by_table[node] += by_intensity * weight;
+        for (int d = 0; d < D; ++d) rise[d] += slopes[d] * table[node];
+      });
+      for (int d = 0; d < D; ++d) {
+        const double by_fraction = likelihood.by_center(d, k) * (region(d, 1) - region(d, 0)) + by_intensity * rise[d];
+        const double fraction = fractions[k * D + d];
+        by_logit[k * D + d] = by_fraction * fraction * (1 - fraction) + 1 - 2 * fraction;
+      }
     }
-    stan::math::partials<2>(result)[0] = likelihood.by_log_weight_sd / weight_sd.val();
-    stan::math::partials<3>(result)[0] = likelihood.by_log_noise_sd / noise_sd.val();
+    stan::math::partials<2>(result) = likelihood.by_log_scale.rowwise().sum();
+    stan::math::partials<3>(result)[0] = likelihood.by_log_weight_sd / weight_sd.val();
+    stan::math::partials<4>(result)[0] = likelihood.by_log_noise_sd / noise_sd.val();
     return result.build(value);
   } else {
     return value;

@@ -12,6 +12,10 @@ functions {
 }
 data {
   #include common_data.stan
+  vector[N] x;                        // inputs
+  vector[N] y;                        // responses, less the prior mean of the bias
+  vector[2] region;                   // the interval that holds the centers
+  real<lower=0> bias_sd;
   int<lower=0> M;                     // thinned points
   vector[M] thinned;
   real<lower=0> jitter;               // added to the diagonal of the correlation of g
@@ -31,7 +35,7 @@ model {
   real bias = position[2 * K + n_gp + 1];
   vector[n_learned] free = tail(position, n_learned);
 
-  vector[5] scales = constrain_scales(free, fixed_scales, learned, least);
+  vector[n_scales] scales = constrain_scales(free, fixed_scales, learned, least);
   vector[K] centers = region[1] + volume * inv_logit(logit_centers);
   vector[K] intensity;
 

@@ -7,10 +7,9 @@ import arviz as az
 import numpy as np
 
 import porbnet_stan as pn
-from porbnet_stan.data import read_training
+from porbnet_stan.design import read_design
 from porbnet_stan.priors import Gamma, HalfNormal, LogNormal, Normal
 from porbnet_stan.resolve import resolve
-from porbnet_stan.sampling.problem import Problem
 
 MOST_Z = 4.5
 
@@ -55,8 +54,24 @@ def small_model(intensity, **changes):
 
 
 def small_problem(intensity, x=X, y=Y, **changes):
-    resolved = resolve(small_model(intensity, **changes), *read_training(x, y, None))
-    return Problem(resolved.prior, resolved.x_scaling.to_sampler(x), resolved.y_scaling.to_sampler(y))
+    return resolved(small_model(intensity, **changes), x, y).problem()
+
+
+def resolved(model, x, y, data=None):
+    return resolve(model, read_design(x, y, data, model.family, model.linear or ()))[0]
+
+
+def surface_model(intensity, inputs, **changes):
+    """`small_model` for several inputs, each of which spans [0, 1]."""
+    intensities = {
+        "lengthscale": pn.ConstantIntensity(lengthscale=LogNormal(median=0.7, sigma=0.25)),
+        "squared_intensity": pn.ConstantIntensity(squared_intensity=Gamma(shape=3, rate=0.4)),
+        "fixed": pn.FixedIntensity(lengthscale=lambda x: 0.5 + 0.6 * (x[:, 0] - x[:, -1]) ** 2),
+        "matern32": replace(cox("matern32"), min_lengthscale=0.5, gp_lengthscale=Gamma(shape=12, rate=12)),
+        "squared_exponential": replace(cox("squared_exponential"), min_lengthscale=0.5, gp_lengthscale=0.9),
+    }
+    region = [(-0.3, 1.2), (-0.1, 1.1), (0.0, 1.3)][:inputs]
+    return small_model(intensities.get(intensity, intensity), region=region, **changes)
 
 
 def quick_fit(model, x, y, **options):
@@ -98,6 +113,10 @@ def independent_mean(values):
 def z_score(first, second):
     """For two (estimate, standard error) pairs."""
     return (first[0] - second[0]) / np.hypot(first[1], second[1])
+
+
+def assert_detected(z_scores):
+    assert max(abs(z) for z in z_scores.values()) > MOST_Z
 
 
 def assert_agree(z_scores):

@@ -2,11 +2,11 @@
 
 import numpy as np
 import oracle
-from scipy import integrate, stats
+from scipy import integrate, interpolate, linalg, stats
 from scipy.special import expit
 
 import porbnet_stan as pn
-from porbnet_stan.resolve import LEAST_NOISE
+from porbnet_stan.families import LEAST_NOISE
 from porbnet_stan.sampling.paper.gp import JITTER
 
 
@@ -26,7 +26,8 @@ def log_scale_priors(model, scales):
 
 
 def log_logit_jacobian(model, centers):
-    return np.sum(np.log((centers - model.region[0]) * (model.region[1] - centers)))
+    low, high = np.transpose(model.region)
+    return np.sum(np.log((centers - low) * (high - centers)))
 
 
 def unit_values(model, x, centers, intensity):
@@ -70,18 +71,26 @@ def paper_log_density(model, x, y, state, whitened=False):
     )
 
 
-def collapsed_log_density(model, field, x, y, state):
-    """In the coordinates that NUTS moves, with the intensity tabulated by `field`."""
-    table = field.table(state.scales, field.g(state.scales, state.whitened))
-    nodes = np.linspace(*model.region, len(table))
-    at_centers = np.interp(state.centers, nodes, table)
-    units = unit_values(model, x, state.centers, at_centers)
-    covariance = model.bias_sd**2 + weight_variance(model, state.scales) * units @ units.T
+def collapsed_log_density(model, problem, state):
+    """In the coordinates that NUTS moves, with the intensity tabulated by the problem's field."""
+    field, inputs = problem.prior.field, problem.x.shape[1]
+    table = field.table(state.scales, field.g(state.scales, state.whitened)).reshape(field.grid.shape)
+    axes = list(map(np.linspace, *np.reshape(model.region, (inputs, 2)).T, table.shape))
+    at_centers, integral = interpolate.interpn(axes, table, state.centers), table
+    for axis in axes:
+        integral = np.trapezoid(integral, axis, axis=0)
+
+    logs, sides = state.scales[7 : 6 + inputs] @ linalg.helmert(inputs), np.log([np.ptp(axis) for axis in axes])
+    scales = model.s0 * at_centers[:, None] ** (1 / inputs) * np.exp(logs)
+    units = np.exp(-0.5 * np.sum(((problem.x[:, None] - state.centers) * scales) ** 2, axis=2))
+    covariance = state.scales[1] ** 2 * (model.s0 / np.sqrt(np.pi)) ** inputs * units @ units.T
+    covariance += model.bias_sd**2 + problem.covariates @ problem.covariates.T
     return (
         log_scale_priors(model, state.scales)
+        - np.sum((logs + sides - sides.mean()) ** 2)
         + log_logit_jacobian(model, state.centers)
         + stats.norm.logpdf(state.whitened).sum()
         + np.log(at_centers).sum()
-        - np.trapezoid(table, nodes)
-        + stats.multivariate_normal(cov=covariance + state.scales[0] ** 2 * np.eye(len(x))).logpdf(y)
+        - integral
+        + stats.multivariate_normal(cov=covariance + state.scales[0] ** 2 * np.eye(len(units))).logpdf(problem.y)
     )

@@ -68,7 +68,8 @@ def test_a_gamma_prior_on_the_squared_intensity_is_in_the_users_units():
 
 def test_the_resolved_model_has_no_defaults_left(fit):
     model = fit.model
-    assert None not in [*vars(model).values(), *vars(model.intensity).values(), model.family.sd]
+    assert [name for name, value in vars(model).items() if value is None] == ["linear", "linear_sd"]
+    assert None not in [*vars(model.intensity).values(), model.family.sd]
     assert model.sample_prior([10, 20], [0, 1], draws=1).model == model
 
 
@@ -82,7 +83,7 @@ def test_the_defaults_do_not_depend_on_the_order_of_the_rows(fit, motorcycle):
 def test_the_pilot_tracks_how_fast_the_data_wiggle(rows):
     rng = np.random.default_rng(0)
     x = rng.random(rows)
-    slow, fast = (pilot_lengthscale(x, rng.normal(np.sin(frequency * x), 0.2)) for frequency in (10, 80))
+    slow, fast = (pilot_lengthscale(x[:, None], rng.normal(np.sin(frequency * x), 0.2))[0] for frequency in (10, 80))
     assert 1 / 10 < slow < 5 / 10
     assert 1 / 80 < fast < 5 / 80
 

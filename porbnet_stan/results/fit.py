@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from porbnet_stan.data import Column, check_aligned, read_column, read_new
+from porbnet_stan.data import Column, check_aligned, describe, read_column, read_new
 from porbnet_stan.errors import ConvergenceWarning
 from porbnet_stan.results.arviz_adapter import mixing
 from porbnet_stan.results.curves import Curves
@@ -48,15 +48,17 @@ class Fit(Curves):
         Returns
         -------
         Series
-            One value for each row, on x's index. Densities are per unit of y.
+            One value for each row, on x's index. Densities are per unit of y, and for counts are probabilities.
         """
-        points = self._read(x)
+        points = self._read(x, observed=True)
         observed = read_column(y, "y", x) if isinstance(y, str) else read_new(y, self._y)
-        check_aligned(points, observed)
-        self._warn_if_unreliable(points.values)
+        check_aligned(Column(points.x, "x", self._x.name, points.index), observed)
+        assert points.known is not None
+        self._family._check_response(observed, points.known)
+        self._warn_if_unreliable(points.x)
         sums = [
-            logsumexp(self._log_likelihood(points.values[rows], observed.values[rows]), axis=0)
-            for rows in self._chunks(len(points.values))
+            logsumexp(self._observation(points[rows]).log_density(observed.values[rows]), axis=0)
+            for rows in self._chunks(len(points))
         ]
         return pd.Series(np.concatenate(sums) - np.log(self._n_draws), points.index, name="log_predictive_density")
 
@@ -74,7 +76,7 @@ class Fit(Curves):
         """Whether the fit has converged, and what to change if not.
 
         For Markov chains it watches the scalars of `summary`, the log likelihood, and f and a varying
-        lengthscale at 21 points across the data. Single units are exchangeable, and are never diagnosed.
+        lengthscale or noise at 21 points across the data. Single units are exchangeable, and are never diagnosed.
         """
         return self._diagnosis
 
@@ -98,7 +100,7 @@ class Fit(Curves):
 
     @abstractmethod
     def _scalars(self) -> dict[str, np.ndarray]:
-        """What was learned, each of shape (draws,)."""
+        """What was learned, each of shape (draws,). Those named ``name[label]`` form one variable for ArviZ."""
 
     @abstractmethod
     def _statistics(self) -> dict[str, np.ndarray]:
@@ -115,9 +117,10 @@ class Fit(Curves):
     def _notes(self) -> list[str]:
         return divergence_notes(self._statistics()["diverging"])
 
-    def _refit(self, x: np.ndarray, y: np.ndarray) -> "Fit":
-        """The same request, on other rows."""
-        return self._run.request.fit(x, y, **self._run.options)
+    def _refit(self, rows: np.ndarray) -> "Fit":
+        """The same request, on the training rows where the boolean array holds."""
+        x, y, data = self._design.subset(rows)
+        return self._run.request.fit(x, y, data=data, **self._run.options)
 
     @cached_property
     def _approximation_k(self) -> float:
@@ -126,7 +129,7 @@ class Fit(Curves):
 
     def _judge(self) -> Diagnosis:
         watched = self._scalars() | {"log likelihood": self._statistics()["total_log_likelihood"]}
-        places = [", ".join(f"{each:.4g}" for each in np.atleast_1d(point)) for point in self._grid]
+        places = [describe(point) for point in self._grid]
         for name, values in self._on_grid().items():
             # The position in the grid keeps the names apart when x has a large offset.
             watched |= {f"{name}[{i}] at x = {place}": values[:, i] for i, place in enumerate(places)}
@@ -139,8 +142,8 @@ class Fit(Curves):
 
     @property
     def _y(self) -> Column:
-        assert self._known_y is not None
-        return self._known_y
+        assert self._design.y is not None
+        return self._design.y
 
     @cached_property
     def _grid(self) -> np.ndarray:
@@ -151,5 +154,6 @@ class Fit(Curves):
         rows = np.unique(x, axis=0)
         return rows[np.linspace(0, len(rows) - 1, min(GRID_POINTS, len(rows))).astype(int)]
 
-    def _log_likelihood(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return self._family._log_density(y, self._function(x), self._noise_sd())
+    def _log_likelihood(self, rows: slice) -> np.ndarray:
+        """Of some training rows, of shape (draws, rows)."""
+        return self._observation(self._design.rows[rows]).log_density(self._y.values[rows])

@@ -11,6 +11,7 @@ from porbnet_stan.approximate.estimate import Estimate
 from porbnet_stan.approximate.expectations import function_moments
 from porbnet_stan.approximate.frame import Frame
 from porbnet_stan.approximate.problem import RBFProblem, evaluate, mean_of
+from porbnet_stan.design import Design, Points
 from porbnet_stan.priors import Gamma
 from porbnet_stan.results.arviz_adapter import pareto_k
 from porbnet_stan.results.diagnosis import HIGH_PARETO_K, Diagnosis
@@ -28,7 +29,7 @@ class FixedRBFFit(Fit):
     """
 
     def __init__(self, model: Any, frame: Frame, problem: RBFProblem, estimate: Estimate, run: Run) -> None:
-        super().__init__(model, frame.x, frame.y, run.chains, len(estimate.offsets))
+        super().__init__(model, Design(frame.x, frame.y), run.chains, len(estimate.offsets))
         self._frame = frame
         self._problem = problem
         self._estimate = estimate
@@ -69,8 +70,8 @@ class FixedRBFFit(Fit):
         if self._run.method != method:
             raise AttributeError(f'Only a fit with method="{method}" has {name}; this one is {self._run.method}.')
 
-    def _refit(self, x: np.ndarray, y: np.ndarray) -> Fit:
-        fit = super()._refit(x, y)
+    def _refit(self, rows: np.ndarray) -> Fit:
+        fit = super()._refit(rows)
         assert isinstance(fit, FixedRBFFit)
         return fit.plug_in if self._run.method == "plug-in" else fit
 
@@ -78,22 +79,22 @@ class FixedRBFFit(Fit):
         f = evaluate(self._frame.inputs(x), self._centers, self._weights, self._problem.rates)
         return self._frame.y_scaling.to_user(f)
 
-    def _noise_sd(self) -> np.ndarray:
+    def _noise_sd(self, x: np.ndarray) -> np.ndarray:
         return self._frame.y_scaling.unit / np.sqrt(self._estimate.beta[:, None])
 
-    def _predict(self, x: np.ndarray, level: float, kind: str, index: pd.Index | None = None) -> pd.DataFrame:
-        table = super()._predict(x, level, kind, index)
+    def _predict(self, points: Points, level: float, kind: str, scale: str = "response") -> pd.DataFrame:
+        table = super()._predict(points, level, kind, scale)
         if (q := self._estimate.approximation) is None:
             return table
         problem, scaling = self._problem, self._frame.y_scaling
         whole = problem.whole(q.mean), problem.whole_covariance(q.covariance)
-        mean, variance = function_moments(self._frame.inputs(x), *whole, problem.rates)
+        mean, variance = function_moments(self._frame.inputs(points.x), *whole, problem.rates)
         if kind == "observation":
             variance += q.beta.rate / (q.beta.shape - 1) if isinstance(q.beta, Gamma) else 1 / q.beta
         return table.assign(mean=scaling.to_user(mean), sd=scaling.unit * np.sqrt(variance))
 
     def _scalars(self) -> dict[str, np.ndarray]:
-        scalars = {"noise_sd": self._noise_sd()[:, 0], "parameter_precision": self._estimate.alpha}
+        scalars = {"noise_sd": self._noise_sd(self._grid)[:, 0], "parameter_precision": self._estimate.alpha}
         if self._run.kind is not Kind.CHAINS:
             return scalars
         # Chains are diagnosed on what should move.
@@ -111,8 +112,7 @@ class FixedRBFFit(Fit):
 
     @cached_property
     def _total_log_likelihood(self) -> np.ndarray:
-        x, y = self._x.values, self._y.values
-        return np.sum([self._log_likelihood(x[rows], y[rows]).sum(axis=1) for rows in self._chunks(len(y))], axis=0)
+        return np.sum([self._log_likelihood(rows).sum(axis=1) for rows in self._chunks(len(self._y.values))], axis=0)
 
     @cached_property
     def _approximation_k(self) -> float:

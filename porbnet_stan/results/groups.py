@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MOST_POINTWISE_VALUES = 500_000_000  # draws times rows: 4 GB for each group
 _TYPES = {"diverging": bool, "tree_depth": int, "n_steps": int}
+_LABELLED = {"coefficient": "term", "lengthscale_ratio": "other_input"}
 
 
 def to_arviz(fit: "Fit", groups: Iterable[str] | None) -> Any:
@@ -36,7 +37,12 @@ def to_arviz(fit: "Fit", groups: Iterable[str] | None) -> Any:
 
 
 def _posterior(fit: "Fit") -> xr.Dataset:
-    dataset = _sampled(fit, fit._scalars() | fit._on_grid(), "grid")
+    scalars = fit._scalars()
+    dataset = _sampled(fit, {name: v for name, v in scalars.items() if "[" not in name} | fit._on_grid(), "grid")
+    for stem, dimension in _LABELLED.items():
+        if members := {name[len(stem) + 1 : -1]: v for name, v in scalars.items() if name.startswith(f"{stem}[")}:
+            dataset[stem] = ("chain", "draw", dimension), fit._by_chain(np.column_stack(list(members.values())))
+            dataset.coords[dimension] = list(members)
     for name, (dimensions, values) in fit._units().items():
         dataset[name] = ("chain", "draw", *dimensions), fit._by_chain(values)
     return dataset.assign_coords(grid=fit._grid if fit._grid.ndim == 1 else np.arange(len(fit._grid)))
@@ -47,17 +53,25 @@ def _sample_stats(fit: "Fit") -> xr.Dataset:
 
 
 def _log_likelihood(fit: "Fit") -> xr.Dataset:
-    x, y = fit._x.values, fit._y.values
-    return _pointwise(fit, lambda rows: fit._log_likelihood(x[rows], y[rows]))
+    return _pointwise(fit, fit._log_likelihood)
 
 
 def _posterior_predictive(fit: "Fit") -> xr.Dataset:
     rng = np.random.default_rng(fit._run.seed)
-    return _pointwise(fit, lambda rows: fit._observations(fit._x.values[rows], rng))
+    return _pointwise(fit, lambda rows: fit._observation(fit._design.rows[rows]).sample(rng), _type_of_y(fit))
 
 
-def _pointwise(fit: "Fit", compute: Callable[[slice], np.ndarray]) -> xr.Dataset:
-    values = np.empty((fit._n_draws, len(fit._y.values)))
+def _observed_data(fit: "Fit") -> xr.Dataset:
+    return _column("y", fit._y.values.astype(_type_of_y(fit)))
+
+
+def _type_of_y(fit: "Fit") -> type:
+    """ArviZ plots whole numbers as counts."""
+    return np.int64 if fit._family._link else np.float64
+
+
+def _pointwise(fit: "Fit", compute: Callable[[slice], np.ndarray], dtype: type = float) -> xr.Dataset:
+    values: np.ndarray = np.empty((fit._n_draws, len(fit._y.values)), dtype)
     for rows in fit._chunks(values.shape[1]):
         values[:, rows] = compute(rows)
     return _sampled(fit, {"y": values}, "row").assign_coords(row=np.arange(values.shape[1]))
@@ -78,6 +92,6 @@ _GROUPS: dict[str, Callable[["Fit"], xr.Dataset]] = {
     "sample_stats": _sample_stats,
     "log_likelihood": _log_likelihood,
     "posterior_predictive": _posterior_predictive,
-    "observed_data": lambda fit: _column("y", fit._y.values),
+    "observed_data": _observed_data,
     "constant_data": lambda fit: _column("x", fit._x.values),
 }

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from porbnet_stan.families import Gaussian
+from porbnet_stan.distributions import Distribution
 
 SUMMARY_COLUMNS = ["mean", "sd", "lower", "upper"]
+_MOST_COUNT = 1e100
 
 
 def summarise_draws(draws: np.ndarray, level: float) -> np.ndarray:
@@ -19,25 +20,47 @@ def summarise_draws(draws: np.ndarray, level: float) -> np.ndarray:
     return np.column_stack([ordered.mean(axis=1), ordered.std(axis=1), *ends])
 
 
-def summarise_mixture(family: Gaussian, f: np.ndarray, noise_sd: np.ndarray, level: float) -> np.ndarray:
+def summarise_mixture(observation: Distribution, level: float) -> np.ndarray:
     """For a new observation. The quantiles are solved for, so the noise adds no Monte Carlo error."""
+    means, variances = observation.moments()
+    mean, sd = means.mean(axis=0), np.sqrt(means.var(axis=0) + variances.mean(axis=0))
+    components = observation[:: -(-len(means) // observation.most_mixed)]
+    solve = _whole_quantile if observation.discrete else _quantile
+    return np.column_stack([mean, sd, *(solve(components, tail) for tail in _tails(level))])
+
+
+def _quantile(components: Distribution, tail: float) -> np.ndarray:
     from scipy.optimize.elementwise import find_root  # slow to import
 
-    mean = f.mean(axis=0)
-    sd = np.sqrt(f.var(axis=0) + np.mean(noise_sd**2))
-    ends = []
-    for tail in _tails(level):
+    # The mixture's quantile lies between the least and the greatest of its components' quantiles.
+    each = components.quantile(tail)
+    center = each.mean(axis=0)
+    unit = np.mean(components.quantile(0.84) - components.quantile(0.5), axis=0)
 
-        def excess(standard: np.ndarray, points: np.ndarray, tail: float = tail) -> np.ndarray:
-            points = points.astype(int)
-            return family._cdf(mean[points] + sd[points] * standard, f[:, points], noise_sd).mean(axis=0) - tail
+    def excess(standard: np.ndarray, points: np.ndarray) -> np.ndarray:
+        points = points.astype(int)
+        return components[:, points].cdf(center[points] + unit[points] * standard).mean(axis=0) - tail
 
-        # The mixture's quantile lies between the least and the greatest of its components' quantiles.
-        each = (family._quantile(tail, f, noise_sd) - mean) / sd
-        bracket = each.min(axis=0) - 0.01, each.max(axis=0) + 0.01
-        root = find_root(excess, bracket, args=(np.arange(len(mean)),), tolerances={"xatol": 1e-7})
-        ends.append(mean + sd * root.x)
-    return np.column_stack([mean, sd, *ends])
+    bracket = (each.min(axis=0) - center) / unit - 0.01, (each.max(axis=0) - center) / unit + 0.01
+    return center + unit * find_root(excess, bracket, args=(np.arange(len(unit)),), tolerances={"xatol": 1e-7}).x
+
+
+def _whole_quantile(components: Distribution, tail: float) -> np.ndarray:
+    """The least count at which the mixture's distribution function reaches `tail`, by doubling and then halving."""
+    high = np.floor(np.median(components.moments()[0], axis=0))
+    low = np.full(len(high), -1.0)
+
+    def reaches(counts: np.ndarray, points: np.ndarray) -> np.ndarray:
+        return components[:, points].cdf(counts).mean(axis=0) >= tail
+
+    points = np.arange(len(high))
+    while len(points := points[~reaches(high[points], points) & (high[points] < _MOST_COUNT)]):
+        low[points], high[points] = high[points], 2 * high[points] + 1
+    while len(points := np.flatnonzero(high - low > np.maximum(1, 1e-12 * high))):
+        middle = (low[points] + high[points]) // 2
+        enough = reaches(middle, points)
+        high[points[enough]], low[points[~enough]] = middle[enough], middle[~enough]
+    return high
 
 
 def _tails(level: float) -> np.ndarray:

@@ -1,14 +1,15 @@
 """Draws of a PoRB-Net, from its prior or its posterior."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from porbnet_stan.data import Column
+from porbnet_stan.data import Column, describe
 from porbnet_stan.errors import EdgeWarning
-from porbnet_stan.network import reciprocal_scale, share_inside
+from porbnet_stan.network import lengthscale_for, share_inside
 from porbnet_stan.resolve import Resolved
 from porbnet_stan.results.curves import Curves, slices
 from porbnet_stan.results.fit import Fit
@@ -16,7 +17,8 @@ from porbnet_stan.results.notes import notes_on
 from porbnet_stan.results.run import Run
 from porbnet_stan.sampling.draws import Draws
 from porbnet_stan.sampling.fields import CoxField
-from porbnet_stan.sampling.scales import NOISE_SD
+from porbnet_stan.sampling.noise_field import relative_variance
+from porbnet_stan.sampling.scales import ASPECT, NOISE_SD, SHAPE, aspect_of
 from porbnet_stan.sampling.table import interpolate_rows
 
 EDGE_SHARE = 0.85  # of the prior variance at the end of the data; with less, the region's edge shows
@@ -26,57 +28,85 @@ class PoRBNetCurves(Curves):
     """Methods raise for an x outside the model's region, and those that involve f warn near its edge."""
 
     def __init__(self, resolved: Resolved, draws: Draws, chains: int) -> None:
-        super().__init__(resolved.model, resolved.x, resolved.y, chains, len(draws))
+        super().__init__(resolved.model, resolved.design, chains, len(draws))
         self._resolved: Resolved = resolved
         self._draws = draws
 
     def sample_lengthscale(self, x: Any) -> xr.DataArray:
-        """Draws of the local lengthscale, with dimensions (chain, draw, point), in the units of x."""
+        """Draws of the local lengthscale, in the units of x.
+
+        The dimensions are (chain, draw, point), and with several inputs also ``input``.
+        """
         points = self._read(x)
-        return self._label(self._local_lengthscale(points.values), points, "lengthscale")
+        mean = self._label(self._local_lengthscale(points.x), points, "lengthscale")
+        if points.x.ndim == 1:
+            return mean
+        each = xr.DataArray(self._by_chain(self._proportions()), {"input": self._x.names}, ("chain", "draw", "input"))
+        return (mean * each).rename("lengthscale")
 
     def _function(self, x: np.ndarray) -> np.ndarray:
-        return self._resolved.y_scaling.to_user(self._draws.function(self._resolved.x_scaling.to_sampler(x)))
+        return self._resolved.y_scaling.to_user(self._draws.function(self._resolved.scaled(x)))
+
+    def _coefficients(self) -> np.ndarray:
+        return self._draws.coefficients * self._resolved.linear_sds
+
+    def _shape(self) -> np.ndarray:
+        return self._draws.scales[:, SHAPE, None]
 
     def _local_lengthscale(self, x: np.ndarray) -> np.ndarray:
-        prior, scaling, draws = self._resolved.prior, self._resolved.x_scaling, self._draws
+        """Of shape (draws, points). With several inputs, this is the geometric mean over them."""
+        prior, draws, x = self._resolved.prior, self._draws, self._resolved.scaled(x)
         intensity = [
-            interpolate_rows(prior.field.table(draws.scales[rows], draws.g[rows]), prior.region, scaling.to_sampler(x))
+            interpolate_rows(prior.field.table(draws.scales[rows], draws.g[rows]), prior.grid, x)
             for rows in slices(len(draws), 1000)
         ]
-        return scaling.unit * reciprocal_scale(np.concatenate(intensity), prior.s0)
+        return self._resolved.geometry.unit * lengthscale_for(np.concatenate(intensity), prior.s0, prior.inputs)
 
-    def _noise_sd(self) -> np.ndarray:
-        return self._draws.scales[:, NOISE_SD, None] * self._resolved.y_scaling.unit
-
-    @property
-    def _region(self) -> tuple[float, float]:
-        return self.model.region
-
-    def _read(self, x: Any) -> Column:
-        points = super()._read(x)
-        low, high = self._region
-        if (outside := (points.values < low) | (points.values > high)).any():
-            raise ValueError(
-                f"{points} has {outside.sum()} of {len(outside)} values outside the model's region, from {low:g} to "
-                f"{high:g}; the first is {points.values[outside][0]:g}. No unit lies there. Refit with a wider region=."
-            )
-        return points
+    def _proportions(self) -> np.ndarray:
+        """Each input's lengthscale over the geometric mean, of shape (draws, inputs)."""
+        geometry = self._resolved.geometry
+        return geometry.scaling.unit / geometry.unit / aspect_of(self._draws.scales, geometry.inputs)
 
     def _median_lengthscale(self, x: np.ndarray) -> np.ndarray:
-        return np.median(self._local_lengthscale(x), axis=0)
+        """Of shape (points, inputs)."""
+        return np.median(self._local_lengthscale(x)[..., None] * self._proportions()[:, None], axis=0)
+
+    def _noise_sd(self, x: np.ndarray) -> np.ndarray:
+        level = self._draws.scales[:, NOISE_SD, None] * self._resolved.y_scaling.unit
+        if (field := self._resolved.prior.noise_field) is None:
+            return level
+        return level * np.sqrt(relative_variance(interpolate_rows(self._draws.h, field.grid, self._resolved.scaled(x))))
+
+    def _positive_curves(self) -> dict[str, Callable[[np.ndarray], np.ndarray]]:
+        noise = {"noise sd": self._noise_sd} if self._resolved.prior.noise_field else {}
+        return {"lengthscale": self._local_lengthscale, **noise}
+
+    def _thinned(self, most: int) -> "PoRBNetCurves":
+        """At most so many of the draws, evenly spaced."""
+        keep = np.arange(self._n_draws) % -(-self._n_draws // most) == 0
+        return PoRBNetCurves(self._resolved, self._draws.select(keep), chains=1)
+
+    def _check_inputs(self, x: Column) -> None:
+        for column, (low, high) in zip(x.columns, self._resolved.region, strict=True):
+            if (outside := (column.values < low) | (column.values > high)).any():
+                raise ValueError(
+                    f"{column} has {outside.sum()} of {len(outside)} values outside the model's region, from {low:g} "
+                    f"to {high:g}; the first is {column.values[outside][0]:g}. No unit lies there. "
+                    "Refit with a wider region=."
+                )
 
     def _warn_if_unreliable(self, x: np.ndarray) -> None:
         # Only what extrapolation adds counts here. `diagnose` reports on the edges' effect among the data.
-        ends = np.array([x.min(), x.max()])
-        nearest = ends.clip(self._x.values.min(), self._x.values.max())
+        x, seen, region = x.reshape(len(x), -1), self._x.values, self._resolved.region
+        ends = x[np.r_[x.argmin(axis=0), x.argmax(axis=0)]]
+        nearest = ends.clip(seen.min(axis=0), seen.max(axis=0))
         if np.array_equal(ends, nearest):
             return
         lengthscale = self._median_lengthscale(ends)
-        shares = share_inside(ends, lengthscale, self._region) / share_inside(nearest, lengthscale, self._region)
+        shares = np.prod(share_inside(ends, lengthscale, region) / share_inside(nearest, lengthscale, region), axis=1)
         if shares.min() < EDGE_SHARE:
             warnings.warn(
-                f"At x = {ends[shares.argmin()]:g}, the edge of the region has cut the prior variance of f by "
+                f"At x = {describe(ends[shares.argmin()])}, the edge of the region has cut the prior variance of f by "
                 f"{1 - shares.min():.0%}, so intervals there are too narrow. Refit with a wider region=.",
                 EdgeWarning,
                 stacklevel=3,
@@ -101,15 +131,24 @@ class PoRBNetFit(PoRBNetCurves, Fit):
 
     def _scalars(self) -> dict[str, np.ndarray]:
         draws, scales = self._draws, self._resolved.prior.scales
-        learned = {str(scales[i].name): draws.scales[:, i] * scales[i].unit for i in scales.learned}
+        learned = {str(scales[i].name): draws.scales[:, i] * scales[i].unit for i in scales.learned if scales[i].name}
         if "squared_intensity" in learned:
             learned["lengthscale"] = self._local_lengthscale(self._grid[:1])[:, 0]
-        return {"n_units": draws.n_units, **learned, "bias": self._resolved.y_scaling.to_user(draws.bias)}
+        if scales[ASPECT.start].learned:
+            first, *others = self._proportions().T
+            for name, other in zip(self._x.names[1:], others, strict=True):
+                learned[f"lengthscale_ratio[{name}]"] = other / first
+        learned["bias"] = self._resolved.y_scaling.to_user(draws.bias)
+        for label, values in zip(self._design.labels, self._coefficients().T, strict=True):
+            learned[f"coefficient[{label}]"] = values
+        return {"n_units": draws.n_units, **learned}
 
     def _on_grid(self) -> dict[str, np.ndarray]:
         curves = super()._on_grid()
         if isinstance(self._resolved.prior.field, CoxField):
             curves["lengthscale"] = self._local_lengthscale(self._grid)
+        if self._resolved.prior.noise_field:
+            curves["local_noise_sd"] = self._noise_sd(self._grid)
         return curves
 
     def _statistics(self) -> dict[str, np.ndarray]:

@@ -2,52 +2,60 @@
 
 The frequencies do not depend on g's lengthscale, which only reweights them. They lie close together near
 zero, where a long lengthscale puts all of its variance, and spread out to the widest spacing at which the
-basis does not repeat within the region. That takes half as many functions as an even spacing.
+basis does not repeat within the region. That takes half as many functions as an even spacing. With several
+inputs, the functions are the products of one for each input that hold the most variance.
 """
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
+from porbnet_stan.sampling.dimensions import DIMENSIONS
 from porbnet_stan.sampling.kernels import Kernel
-from porbnet_stan.sampling.table import Region
+from porbnet_stan.sampling.table import Grid, make_grid
 
-FEWEST_FREQUENCIES, MOST_FREQUENCIES = 16, 256
+_FREQUENCIES = {1: (16, 256), 2: (4, 32), 3: (3, 12)}  # the fewest and the most along each input
 _PERIOD = 1.2  # of the high frequencies, in regions
 _STEPS_PER_GROWTH = 3.0  # frequencies over which the spacing can grow by a factor e
 _NODES_PER_WAVE = 4
-_FEWEST_NODES = 97
 
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """g − mean at the nodes is ``functions @ (sds(sd, lengthscale) * z)``, for standard normal z."""
+    """g − mean at the grid's nodes is ``functions @ (sds(sd, lengthscale) * z)``, for standard normal z."""
 
     kernel: Kernel
-    nodes: np.ndarray
+    grid: Grid
     squared_frequencies: np.ndarray  # one for each function
-    functions: np.ndarray  # (nodes, functions): the cosines, then the sines
+    functions: np.ndarray  # (nodes, functions)
 
     @classmethod
-    def covering(cls, kernel: Kernel, region: Region, shortest: float, longest: float) -> "Basis":
-        """The basis whose covariance is within 1% of the variance for lengthscales in the given range."""
-        volume = region[1] - region[0]
-        wide = 2 * math.pi / (_PERIOD * volume)
-        close = min(wide, 2 * math.pi / (volume + 5 * longest))
-        # The spacing starts at `close`, grows geometrically, and levels off at `wide`.
-        steps = (np.arange(MOST_FREQUENCIES) + 0.5) / _STEPS_PER_GROWTH
-        growth = close / wide * np.sinh(steps)
-        frequencies = wide * _STEPS_PER_GROWTH * np.arcsinh(growth)
-        spacings = close * np.cosh(steps) / np.hypot(1, growth)
+    def covering(
+        cls, kernel: Kernel, region: np.ndarray, shortest: float, longest: float, stretch: np.ndarray | float = 1.0
+    ) -> "Basis":
+        """A basis for lengthscales in the given range, which `stretch` multiplies along each input.
 
-        count = max(FEWEST_FREQUENCIES, int(np.searchsorted(frequencies, kernel.cutoff / shortest)) + 1)
-        frequencies, weights = frequencies[:count], np.sqrt(spacings[:count] / math.pi)
-        waves = volume * frequencies[-1] / (2 * math.pi)
-        nodes = np.linspace(*region, max(_FEWEST_NODES, math.ceil(_NODES_PER_WAVE * waves) + 1))
-        phases = np.outer(nodes - nodes.mean(), frequencies)
-        functions = np.hstack([weights * np.cos(phases), weights * np.sin(phases)])
-        return cls(kernel, nodes, np.tile(frequencies**2, 2), functions)
+        With one input, its covariance is within 1% of the variance.
+        """
+        inputs, sides = len(region), np.ptp(region, axis=1) / stretch
+        axes = [_axis(side, kernel.cutoff / shortest, longest, inputs) for side in sides]
+        squares = reduce(np.add.outer, [frequencies**2 for frequencies, _ in axes]).ravel()
+        weights = reduce(np.kron, [weights for _, weights in axes]) * math.sqrt(kernel.normaliser(inputs))
+        # Rounding keeps the choice among equals the same on every machine.
+        ranks = np.round(np.log(weights * kernel.root_spectrum(squares, shortest, inputs) + 1e-300), 6)
+        kept = np.sort(np.argsort(-ranks, kind="stable")[: DIMENSIONS[inputs].most_functions])
+
+        functions, shape = weights[None, kept], []
+        choices = np.unravel_index(kept, [len(frequencies) for frequencies, _ in axes])
+        for side, (frequencies, _), chosen in zip(sides, axes, choices, strict=True):
+            waves = side * frequencies[chosen].max() / (2 * math.pi)
+            shape.append(max(DIMENSIONS[inputs].fewest_nodes, math.ceil(_NODES_PER_WAVE * waves) + 1))
+            phases = np.outer(np.linspace(-side / 2, side / 2, shape[-1]), frequencies[chosen])
+            along = np.where(chosen < len(frequencies) // 2, np.cos(phases), np.sin(phases))
+            functions = (functions[:, None] * along).reshape(-1, len(kept))
+        return cls(kernel, make_grid(region, shape), squares[kept], functions)
 
     @property
     def size(self) -> int:
@@ -55,8 +63,22 @@ class Basis:
 
     def sds(self, sd: float, lengthscale: float) -> np.ndarray:
         """The prior sd of each function's coefficient."""
-        return sd * self.kernel.root_spectrum(self.squared_frequencies, lengthscale)
+        return sd * self.kernel.root_spectrum(self.squared_frequencies, lengthscale, len(self.grid.shape))
 
     def variance_kept(self, lengthscale: float) -> float:
-        """The share of g's variance that the basis holds."""
-        return float(np.sum((self.functions[0] * self.sds(1.0, lengthscale)) ** 2))
+        """The share of g's variance that the basis holds, on average over the nodes."""
+        return float(np.mean(self.functions**2 @ self.sds(1.0, lengthscale) ** 2))
+
+
+def _axis(side: float, highest: float, longest: float, inputs: int) -> tuple[np.ndarray, np.ndarray]:
+    """The frequencies along one input and the roots of their weights, once for cosines and again for sines."""
+    fewest, most = _FREQUENCIES[inputs]
+    wide = 2 * math.pi / (_PERIOD * side)
+    close = min(wide, 2 * math.pi / (side + (5 if inputs == 1 else 3) * longest))
+    # The spacing starts at `close`, grows geometrically, and levels off at `wide`.
+    steps = (np.arange(most) + 0.5) / _STEPS_PER_GROWTH
+    growth = close / wide * np.sinh(steps)
+    frequencies = wide * _STEPS_PER_GROWTH * np.arcsinh(growth)
+    spacings = close * np.cosh(steps) / np.hypot(1, growth)
+    count = max(fewest, int(np.searchsorted(frequencies, highest)) + 1)
+    return np.tile(frequencies[:count], 2), np.tile(np.sqrt(spacings[:count] / math.pi), 2)

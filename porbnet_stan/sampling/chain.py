@@ -6,7 +6,7 @@ however a stage is cut into parts.
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ class WarmUpStage:
         for sweep in sweeps:
             if sweep == 0:
                 chain.steps = dict(self.tuning.steps)
-            chain.state, statistics = sampler.sweep(chain.state, Tuning(chain.steps, self.tuning.metric), chain.rng)
+            chain.state, statistics = sampler.sweep(chain.state, replace(self.tuning, steps=chain.steps), chain.rng)
             for name in sampler.targets.keys() & statistics.keys():
                 push = (statistics[name] - sampler.targets[name]) * 2 / (sweep + 3) ** 0.7
                 chain.steps[name] = min(chain.steps[name] * math.exp(push), _LONGEST_STEP)

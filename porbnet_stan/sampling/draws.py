@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from porbnet_stan.network import Network, evaluate_networks
+from porbnet_stan.sampling.fields import NOTHING
 
 
 class Draw(NamedTuple):
@@ -16,24 +17,28 @@ class Draw(NamedTuple):
     scales: np.ndarray
     g: np.ndarray  # at the nodes; empty without a Cox process
     statistics: dict[str, float]
+    coefficients: np.ndarray = NOTHING  # of the covariates, each over its prior sd
+    h: np.ndarray = NOTHING  # of a varying noise, at its nodes
 
 
 @dataclass(frozen=True, eq=False)
 class Draws:
-    """Draws one after another. K varies, so the units of all draws lie end to end in three flat arrays."""
+    """Draws one after another. K varies, so the units of all draws lie end to end in three arrays."""
 
     n_units: np.ndarray
-    centers: np.ndarray
-    unit_scales: np.ndarray
+    centers: np.ndarray  # (units, inputs)
+    unit_scales: np.ndarray  # (units, inputs)
     weights: np.ndarray
     bias: np.ndarray
-    scales: np.ndarray  # (draws, 5)
+    scales: np.ndarray  # (draws, N_SCALES)
     g: np.ndarray  # (draws, nodes)
+    coefficients: np.ndarray  # (draws, coefficients)
+    h: np.ndarray  # (draws, nodes)
     statistics: dict[str, np.ndarray]
 
     @classmethod
     def collect(cls, draws: Sequence[Draw]) -> "Draws":
-        networks, scales, g, statistics = zip(*draws, strict=True)
+        networks, scales, g, statistics, coefficients, h = zip(*draws, strict=True)
         centers, unit_scales, weights, bias = zip(*networks, strict=True)
         return cls(
             n_units=np.array([len(each) for each in centers]),
@@ -43,6 +48,8 @@ class Draws:
             bias=np.array(bias),
             scales=np.array(scales),
             g=np.array(g),
+            coefficients=np.array(coefficients),
+            h=np.array(h),
             statistics={name: np.array([each[name] for each in statistics], float) for name in statistics[0]},
         )
 
@@ -70,11 +77,14 @@ class Draws:
             bias=self.bias[keep],
             scales=self.scales[keep],
             g=self.g[keep],
+            coefficients=self.coefficients[keep],
+            h=self.h[keep],
             statistics={name: values[keep] for name, values in self.statistics.items()},
         )
 
     def function(self, x: np.ndarray) -> np.ndarray:
-        """f at points in any order, of shape (draws, points)."""
-        order = np.argsort(x, kind="stable")
-        f = evaluate_networks(x[order], self.n_units, self.centers, self.unit_scales, self.weights, self.bias)
+        """f at points of shape (points, inputs), in any order. The shape is (draws, points)."""
+        order = np.argsort(x[:, 0], kind="stable")
+        ordered = np.ascontiguousarray(x[order].T)
+        f = evaluate_networks(ordered, self.n_units, self.centers, self.unit_scales, self.weights, self.bias)
         return f if np.all(np.diff(order) == 1) else np.take(f, np.argsort(order), axis=1)

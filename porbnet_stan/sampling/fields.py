@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from porbnet_stan.sampling.basis import Basis
 from porbnet_stan.sampling.scales import GP_LENGTHSCALE, GP_SD, LEVEL
+from porbnet_stan.sampling.table import Grid
 
 NOTHING: np.ndarray = np.empty(0)
 
@@ -16,6 +17,7 @@ NOTHING: np.ndarray = np.empty(0)
 class TabulatedField:
     """intensity = base · level^power: a known shape, up to one number. It has no g."""
 
+    grid: Grid
     base: np.ndarray
     power: float
     n_coordinates = 0
@@ -43,6 +45,10 @@ class CoxField:
 
     bound: float
     basis: Basis
+
+    @property
+    def grid(self) -> Grid:
+        return self.basis.grid
 
     @property
     def n_coordinates(self) -> int:

@@ -1,8 +1,12 @@
-"""Merge observations into weighted rows, so that a sweep's cost stops growing with their number.
+"""Merge weighted observations into fewer rows, so that the cost of the moves stops growing with their number.
 
 Within a bin a few widths of the narrowest unit across, f is all but a polynomial. The likelihood of a
 polynomial depends on the bin's observations only through the Gauss quadrature rule of their inputs and the
-projection of their responses, which together act as a handful of weighted rows. Ties merge exactly.
+projection of their responses, which together act as a handful of weighted rows. Ties merge exactly. With
+several inputs, only ties merge.
+
+Covariates are projected like the response. What the projection leaves of them and of the response is beyond
+the reach of any unit, so a few last rows, on which the units have no weight, can stand for all of it.
 """
 
 import math
@@ -10,51 +14,111 @@ from typing import NamedTuple
 
 import numpy as np
 
+from porbnet_stan.compiled import kernel
+
 ROWS_PER_BIN = 12
 WIDTHS_PER_BIN = 4.0
 
 
 class Rows(NamedTuple):
-    """Row i acts as ``root_count[i] ** 2`` observations at ``x[i]`` with mean ``y[i]``. x is sorted."""
+    """A regression with noise of unit variance: ``response = root_precision * network(x) + coefficients @ linear``."""
 
-    x: np.ndarray
-    y: np.ndarray
-    root_count: np.ndarray
-    n_observations: float
-    lost_squares: float  # the part of the residual sum of squares that is the same for every f
-
-
-def merge_rows(x: np.ndarray, y: np.ndarray, shortest_lengthscale: float) -> Rows:
-    """Rows with the observations' likelihood, for units no narrower than the given lengthscale allows."""
-    distinct, group, counts = np.unique(x, return_inverse=True, return_counts=True)
-    means = np.bincount(group, y) / counts
-    lost = float(np.sum((y - means[group]) ** 2))
-
-    bins = np.floor((distinct - distinct[0]) / (WIDTHS_PER_BIN * shortest_lengthscale / math.sqrt(2)))
-    parts = []
-    for part in np.split(np.stack([distinct, means, np.sqrt(counts)]), np.flatnonzero(np.diff(bins)) + 1, axis=1):
-        if part.shape[1] > ROWS_PER_BIN:
-            part, lost_here = _quadrature(*part)
-            lost += lost_here
-        parts.append(part)
-    nodes, responses, root_count = np.ascontiguousarray(np.hstack(parts))
-    return Rows(nodes, responses, root_count, float(len(x)), lost)
+    x: np.ndarray  # (inputs, rows), sorted along the first input
+    root_precision: np.ndarray
+    response: np.ndarray
+    linear: np.ndarray  # (coefficients, rows)
 
 
-def _quadrature(x: np.ndarray, y: np.ndarray, root_count: np.ndarray) -> tuple[np.ndarray, float]:
-    """One bin's rows, as a (3, rows) array, and the squares that they leave out (Golub and Welsch's method)."""
-    local = (x - x[0]) / (x[-1] - x[0])
-    polynomials = (root_count / np.linalg.norm(root_count))[None]
-    while len(polynomials) < ROWS_PER_BIN:
-        following = local * polynomials[-1]
-        for _ in range(2):  # once leaves too much rounding error
-            following -= (polynomials @ following) @ polynomials
-        if (norm := np.linalg.norm(following)) < 1e-9:  # the inputs form fewer clusters than that
+class Merger:
+    """Merges observations at the same inputs, whose precisions and responses may change from call to call.
+
+    x has the shape (observations, inputs), and must be sorted by row. `linear` has a row for each coefficient.
+    """
+
+    def __init__(self, x: np.ndarray, linear: np.ndarray, shortest_lengthscale: float) -> None:
+        self._linear = linear
+        self._ties = np.flatnonzero(np.r_[True, np.diff(x, axis=0).any(axis=1)])
+        self._distinct = np.ascontiguousarray(x[self._ties].T)
+        self._bins = None
+        if len(self._distinct) == 1:
+            along = self._distinct[0]
+            bins = np.floor((along - along[0]) / (WIDTHS_PER_BIN * shortest_lengthscale / math.sqrt(2)))
+            edges = np.flatnonzero(np.r_[True, np.diff(bins), True])
+            self._bins = edges if np.diff(edges).max() > ROWS_PER_BIN else None
+
+    def __call__(self, root_precision: np.ndarray, response: np.ndarray) -> Rows:
+        """Rows with the observations' likelihood. `response` is already multiplied by `root_precision`."""
+        x, root = self._distinct, root_precision
+        whole = columns = np.vstack([self._linear * root_precision, response])
+        if len(self._ties) < len(root):
+            root = np.sqrt(np.add.reduceat(root_precision**2, self._ties))
+            columns = np.add.reduceat(columns * root_precision, self._ties, axis=1) / root
+        if self._bins is not None:
+            x, root, columns = _merge_bins(x[0], root, columns, self._bins)
+        if len(root) < len(root_precision):
+            squares, axes = np.linalg.eigh(whole @ whole.T - columns @ columns.T)
+            x = np.hstack([x, x[:, -1:].repeat(len(squares), axis=1)])
+            root = np.concatenate([root, np.zeros(len(squares))])
+            columns = np.hstack([columns, axes * np.sqrt(squares.clip(0))])
+        columns = np.ascontiguousarray(columns)
+        return Rows(np.ascontiguousarray(x), root, columns[-1], columns[:-1])
+
+
+def sorted_order(x: np.ndarray) -> np.ndarray:
+    """The order in which `Merger` takes points of shape (points, inputs)."""
+    return np.lexsort(x.T[::-1])
+
+
+@kernel
+def _merge_bins(
+    x: np.ndarray, root: np.ndarray, columns: np.ndarray, edges: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Golub and Welsch's method, in each bin that has more rows than it would give."""
+    most = min(len(x), ROWS_PER_BIN * (len(edges) - 1))
+    new_x, new_root, new_columns = np.empty((1, most)), np.empty(most), np.empty((len(columns), most))
+    count = 0
+    for n in range(len(edges) - 1):
+        start, stop = edges[n], edges[n + 1]
+        if stop - start <= ROWS_PER_BIN:
+            for i in range(start, stop):
+                new_x[0, count], new_root[count] = x[i], root[i]
+                for c in range(len(columns)):
+                    new_columns[c, count] = columns[c, i]
+                count += 1
+            continue
+        width = x[stop - 1] - x[start]
+        polynomials, recurrence = _orthonormal_polynomials((x[start:stop] - x[start]) / width, root[start:stop])
+        nodes, rotation = np.linalg.eigh(recurrence)
+        size = len(nodes)
+        for j in range(size):
+            new_x[0, count + j] = x[start] + nodes[j] * width
+        signed_root = (polynomials @ root[start:stop]) @ rotation
+        for j in range(size):
+            new_root[count + j] = abs(signed_root[j])
+        for c in range(len(columns)):
+            projection = (polynomials @ columns[c, start:stop]) @ rotation
+            for j in range(size):
+                new_columns[c, count + j] = projection[j] if signed_root[j] > 0 else -projection[j]
+        count += size
+    return new_x[:, :count], new_root[:count], new_columns[:, :count]
+
+
+@kernel
+def _orthonormal_polynomials(x: np.ndarray, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Polynomials times `root`, one to a row, and the matrix of multiplication by x among them."""
+    polynomials, recurrence = np.empty((ROWS_PER_BIN, len(x))), np.zeros((ROWS_PER_BIN, ROWS_PER_BIN))
+    following, norm, size = root.copy(), math.sqrt(root @ root), 0
+    while size < ROWS_PER_BIN:
+        for i in range(len(x)):
+            polynomials[size, i] = following[i] / norm
+            following[i] = x[i] * polynomials[size, i]
+        overlaps = polynomials[: size + 1] @ following
+        for j in range(size + 1):
+            recurrence[size, j] = recurrence[j, size] = overlaps[j]
+        size += 1
+        following -= overlaps @ polynomials[:size]
+        following -= (polynomials[:size] @ following) @ polynomials[:size]  # once leaves too much rounding error
+        norm = math.sqrt(following @ following)
+        if norm < 1e-9:  # the inputs form fewer clusters than that
             break
-        polynomials = np.vstack([polynomials, following / norm])
-
-    nodes, rotation = np.linalg.eigh((polynomials * local) @ polynomials.T)
-    directions = rotation.T @ polynomials
-    signed_root, projection = directions @ root_count, directions @ (root_count * y)
-    lost = float(np.sum((root_count * y - projection @ directions) ** 2))
-    return np.stack([x[0] + nodes * (x[-1] - x[0]), projection / signed_root, np.abs(signed_root)]), lost
+    return polynomials[:size], recurrence[:size, :size].copy()

@@ -27,6 +27,7 @@ class Tuning(Generic[Metric]):
 
     steps: Mapping[str, float]
     metric: Metric
+    settling: bool = False  # in the first stage of warm-up only, since the sweep need not be exact then
 
 
 class Sampler(ABC, Generic[State, Metric]):
@@ -103,8 +104,10 @@ class Sampler(ABC, Generic[State, Metric]):
 
     def _to_logits(self, centers: np.ndarray) -> np.ndarray:
         """Centers as NUTS moves them. The floor is for a center that has rounded onto an edge."""
-        low, high = self.prior.region
-        return np.log(np.maximum(centers - low, 1e-17) / np.maximum(high - centers, 1e-17))
+        grid = self.prior.grid
+        return np.log(np.maximum(centers - grid.low, 1e-17) / np.maximum(grid.high - centers, 1e-17)).ravel()
 
     def _from_logits(self, logits: np.ndarray) -> np.ndarray:
-        return self.prior.region[0] + self.prior.volume * expit(logits)
+        """Of shape (units, inputs)."""
+        grid = self.prior.grid
+        return grid.low + (grid.high - grid.low) * expit(logits).reshape(-1, len(grid.low))

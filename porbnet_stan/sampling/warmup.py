@@ -1,31 +1,38 @@
 """Start the chains apart, and adapt one tuning for all of them."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import logit
 
-from porbnet_stan.network import reciprocal_scale
+from porbnet_stan.network import intensity_for
 from porbnet_stan.sampling.chain import Chain, WarmUpStage
 from porbnet_stan.sampling.fields import CoxField
 from porbnet_stan.sampling.problem import NetworkPrior
 from porbnet_stan.sampling.runner import Runner
 from porbnet_stan.sampling.sampler import Sampler, Tuning
-from porbnet_stan.sampling.scales import LEVEL
+from porbnet_stan.sampling.scales import ASPECT, CONTRASTS, LEVEL, N_SCALES
 
 # Where the stages end, as shares of the warm-up. The metric changes after each but the last.
 _STAGE_ENDS = (0.1, 0.22, 0.42, 0.82, 1.0)
 _FEWEST_RECORDS = 20  # from which to estimate a metric
 
 
-def start_chains(sampler: Sampler, count: int, seed: int, pilot_lengthscale: float) -> list[Chain]:
-    """Chains with independent generators, and hyperparameters spread over the middle 80% of their priors."""
-    chains = []
+def start_chains(sampler: Sampler, count: int, seed: int, pilot: np.ndarray) -> list[Chain]:
+    """Chains with independent generators, and hyperparameters spread over the middle 80% of their priors.
+
+    Their lengthscales are scattered around the pilot's instead. A chain that starts far too smooth can take all of
+    the signal for noise and stay there.
+    """
+    chains, prior = [], sampler.prior
     for rng in np.random.default_rng(seed).spawn(count):
-        scales = sampler.prior.scales.quantiles(rng.uniform(0.1, 0.9, 5))
-        if sampler.prior.scales[LEVEL].learned:
-            # A chain that starts far too smooth can take all of the signal for noise and stay there.
-            scales[LEVEL] = _level_for(sampler.prior, pilot_lengthscale * 3 ** rng.uniform(-1, 0.5))
+        scales = prior.scales.quantiles(rng.uniform(0.1, 0.9, N_SCALES))
+        if prior.scales[LEVEL].learned:
+            scales[LEVEL] = _level_for(prior, (pilot.prod() * 3 ** rng.uniform(-1, 0.5)) ** (1 / prior.inputs))
+        if prior.scales[ASPECT.start].learned:
+            used = slice(ASPECT.start, ASPECT.start + prior.inputs - 1)
+            scales[used] = (rng.normal(-np.log(pilot), 0.2) @ CONTRASTS[prior.inputs])[: prior.inputs - 1]
         chains.append(Chain(sampler.initial_state(scales, rng), rng))
     return chains
 
@@ -34,7 +41,8 @@ def warm_up(runner: Runner, tuning: Tuning, sweeps: int) -> Tuning:
     """The tuning after `sweeps` sweeps of each chain. Pooling the chains' records makes warm-up short."""
     lengths = np.diff([0, *(round(end * sweeps) for end in _STAGE_ENDS)]).tolist()
     for number, length in enumerate(lengths, start=1):
-        records = [record for chain in runner.run(WarmUpStage(tuning, length), "warm-up") for record in chain]
+        stage = WarmUpStage(replace(tuning, settling=number == 1), length)
+        records = [record for chain in runner.run(stage, "warm-up") for record in chain]
         if not records:
             continue
         observed = {name: np.array([record[name] for record in records]) for name in records[0]}
@@ -46,7 +54,7 @@ def warm_up(runner: Runner, tuning: Tuning, sweeps: int) -> Tuning:
 
 def _level_for(prior: NetworkPrior, lengthscale: float) -> float:
     """The level that gives about this lengthscale, or the nearest that the prior all but rules out."""
-    intensity = reciprocal_scale(lengthscale, prior.s0)
+    intensity = intensity_for(lengthscale, prior.s0, prior.inputs)
     if isinstance(prior.field, CoxField):
         level = logit(min(intensity / prior.field.bound, 0.8))
     else:

@@ -20,7 +20,7 @@ def flat(draws):
 def test_function_draws_are_the_stored_networks(fit, motorcycle):
     draws, x = fit._draws, (TIMES.to_numpy() - motorcycle.times.min()) / np.ptp(motorcycle.times)
     last = slice(len(draws.centers) - draws.n_units[-1], None)
-    units = np.exp(-0.5 * ((x[:, None] - draws.centers[last]) * draws.unit_scales[last]) ** 2)
+    units = np.exp(-0.5 * ((x[:, None] - draws.centers[last, 0]) * draws.unit_scales[last, 0]) ** 2)
     expected = motorcycle.accel.mean() + motorcycle.accel.std(ddof=0) * (draws.bias[-1] + units @ draws.weights[last])
     np.testing.assert_allclose(fit.sample_function(TIMES)[-1, -1], expected, atol=1e-5)
 
@@ -29,7 +29,7 @@ def test_a_units_width_is_the_lengthscale_at_its_center(fit):
     draws, scaling = fit._draws, fit._resolved.x_scaling
     first = slice(draws.n_units[0])
     lengthscales = fit.sample_lengthscale(scaling.to_user(draws.centers[first]))[0, 0]
-    np.testing.assert_allclose(lengthscales, scaling.unit * np.sqrt(2) / draws.unit_scales[first])
+    np.testing.assert_allclose(lengthscales, scaling.unit * np.sqrt(2) / draws.unit_scales[first, 0])
 
 
 def test_predict_summarises_the_function_draws_on_the_callers_index(fit):

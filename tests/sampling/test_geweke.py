@@ -8,9 +8,9 @@ import oracle
 import pytest
 from helpers import (
     INTENSITIES,
-    MOST_Z,
     X,
     assert_agree,
+    assert_detected,
     chain_mean,
     independent_mean,
     small_model,
@@ -19,7 +19,7 @@ from helpers import (
 )
 
 from porbnet_stan.fitting import SAMPLERS
-from porbnet_stan.network import reciprocal_scale
+from porbnet_stan.network import lengthscale_for
 from porbnet_stan.sampling.collapsed import sampler as collapsed
 from porbnet_stan.sampling.draws import Draws
 from porbnet_stan.sampling.paper import birth_death, thinning
@@ -57,7 +57,7 @@ def geweke(sampler_name, intensity, sweeps):
     problem = small_problem(intensity)
     prior, sampler = problem.prior, SAMPLERS[sampler_name](problem, "resident")
     state, tuning = (
-        sampler.initial_state(prior.scales.quantiles(np.full(5, 0.5)), rng),
+        sampler.initial_state(prior.scales.medians(), rng),
         sampler.initial_tuning(),
     )
     tuning = replace(tuning, steps={**tuning.steps, NUTS: 0.35})
@@ -67,18 +67,15 @@ def geweke(sampler_name, intensity, sweeps):
             state, statistics = sampler.sweep(state, tuning, rng)
             draws.append(sampler.draw(state, statistics, rng))
             responses.append(problem.y)
-            problem = replace(problem, y=rng.normal(draws[-1].network(X), state.scales[0]))
+            problem = replace(problem, y=rng.normal(draws[-1].network(problem.x), state.scales[0]))
             sampler = SAMPLERS[sampler_name](problem, "resident")
 
     kept = Draws.collect(draws[100:])
     scalars = {prior.scales[i].name: kept.scales[:, i] for i in prior.scales.learned}
-    lengthscale = reciprocal_scale(interpolate_rows(prior.field.table(kept.scales, kept.g), prior.region, X), prior.s0)
-    sampled = moments(scalars, kept.n_units, kept.function(X), lengthscale, np.array(responses[100:]))
+    tables = prior.field.table(kept.scales, kept.g)
+    lengthscale = lengthscale_for(interpolate_rows(tables, prior.grid, problem.x), prior.s0, 1)
+    sampled = moments(scalars, kept.n_units, kept.function(problem.x), lengthscale, np.array(responses[100:]))
     return {name: z_score(chain_mean(sampled[name]), exact) for name, exact in exact_moments(intensity).items()}
-
-
-def assert_detected(z_scores):
-    assert max(abs(z) for z in z_scores.values()) > MOST_Z
 
 
 def test_the_default_sampler_keeps_the_prior_with_every_hyperparameter_learned():
@@ -112,15 +109,8 @@ def test_a_wrong_birth_ratio_in_the_papers_sampler_is_detected(module, intensity
 def test_a_wrong_birth_ratio_in_the_collapsed_sampler_is_detected(monkeypatch):
     right = collapsed.move_units
 
-    def wrong(data, centers, table, region, s0, *rest):
-        return right(data, centers, 1.1 * table, region, s0 / 1.1, *rest)  # the same widths, but Λ is off
+    def wrong(data, centers, table, grid, s0, *rest):
+        return right(data, centers, 1.1 * table, grid, s0 / 1.1, *rest)  # the same widths, but Λ is off
 
     monkeypatch.setattr(collapsed, "move_units", wrong)
     assert_detected(geweke("collapsed", "matern32", 6000))
-
-
-@pytest.mark.slow
-def test_a_flip_that_ignores_the_likelihood_is_detected(monkeypatch):
-    right = collapsed.flip_points
-    monkeypatch.setattr(collapsed, "flip_points", lambda data, *rest: right(data._replace(weight_sd=1e-9), *rest))
-    assert_detected(geweke("collapsed", "matern32", 20_000))

@@ -12,14 +12,14 @@ from porbnet_stan.sampling.paper.sampler import PaperSampler
 
 def start(intensity, n_units=None, n_thinned=None):
     problem, rng = small_problem(intensity), np.random.default_rng(3)
-    state = PaperSampler(problem, "resident").initial_state(problem.prior.scales.quantiles(np.full(5, 0.5)), rng)
+    state = PaperSampler(problem, "resident").initial_state(problem.prior.scales.medians(), rng)
     return problem, state.select_units(slice(n_units)).select_thinned(slice(n_thinned)), rng
 
 
 def log_conditional(model, state, point, g):
     """The density of a new point's g, given the state's."""
     points, known = np.r_[state.centers, state.thinned, point], np.r_[state.g_centers, state.g_thinned]
-    mean, sd, length = state.scales[2:]
+    mean, sd, length = state.scales[2:5]
     matrix = oracle.correlation(model.intensity.kernel, (points[:, None] - points) / length)
     matrix += gp.JITTER * np.eye(len(points))
     weights = np.linalg.solve(matrix[:-1, :-1], matrix[:-1, -1])

@@ -4,18 +4,20 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import INTENSITIES, X, Y, small_model, small_problem
+from helpers import INTENSITIES, X, Y, resolved, small_model, small_problem, surface_model
 from joint import collapsed_log_density, paper_log_density
 
 import porbnet_stan as pn
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 from porbnet_stan.sampling.paper.sampler import PaperSampler
+from porbnet_stan.sampling.scales import N_SCALES
 from porbnet_stan.stan.engines import load_engine
 
 
 def random_states(sampler, count, rng):
-    scales = sampler.prior.scales.quantiles(rng.uniform(0.05, 0.95, (count, 5)))
+    scales = sampler.prior.scales.quantiles(rng.uniform(0.05, 0.95, (count, N_SCALES)))
     return [sampler.initial_state(each, rng) for each in scales]
 
 
@@ -40,15 +42,44 @@ def test_the_papers_program_agrees_with_numpy(engine, intensity, n_units):
     np.testing.assert_allclose(np.diff(stan), np.diff(numpy), atol=2e-3 if intensity == "fixed" else 1e-6)
 
 
-@pytest.mark.parametrize("intensity", INTENSITIES)
-@pytest.mark.parametrize("n_units", [0, 1, 7])
-def test_the_collapsed_program_agrees_with_numpy(intensity, n_units):
-    rng = np.random.default_rng(n_units)
-    sampler = CollapsedSampler(small_problem(intensity), "resident")
-    metric = random_metric(sampler, rng)
-    states = [each._replace(centers=rng.uniform(-0.3, 1.2, n_units)) for each in random_states(sampler, 4, rng)]
-    stan = [load_engine(sampler.program, "resident").log_density(*sampler.stan_input(s, metric))[0] for s in states]
-    numpy = [collapsed_log_density(small_model(intensity), sampler.prior.field, X, Y, each) for each in states]
+MODELS = {name: small_model(name) for name in INTENSITIES}
+MODELS["narrow and wide units"] = small_model(pn.CoxIntensity(min_lengthscale=0.01, gp_mean=-1.5, gp_sd=2.5))
+MODELS["covariates"] = small_model("matern32", linear=["z", "group"])
+MODELS |= {
+    f"{name}, {inputs} inputs": surface_model(name, inputs, linear=["z"] if inputs == 2 else None)
+    for name in ("lengthscale", "squared_intensity", "fixed", "matern32", "squared_exponential")
+    for inputs in (2, 3)
+}
+
+
+def random_problem(model, rows, rng):
+    """Inputs that span [0, 1] and have a tie, and a response on the sampler's scale."""
+    names = ["x1", "x2", "x3"][: np.size(model.region) // 2]
+    x = rng.beta(0.5, 0.5, (rows, len(names)))
+    x[:2], x[2] = 0, 1
+    y = rng.normal(size=rows)
+    y = (y - y.mean()) / y.std()
+    table = pd.DataFrame(x, columns=names).assign(z=rng.normal(size=rows), group=np.resize(list("abc"), rows))
+    covariates = resolved(model, names, y, table).problem().covariates
+    return replace(resolved(replace(model, linear=None), names, y, table).problem(), covariates=covariates)
+
+
+def collapsed_input(sampler, state, metric):
+    return sampler.stan_input(state, sampler.likelihood.rough_rows, metric)
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if "narrow" not in name and "exponential," not in name])
+@pytest.mark.parametrize("n_units", [0, 1, 9])
+def test_the_collapsed_program_agrees_with_numpy(name, n_units):
+    rng, model = np.random.default_rng(n_units), MODELS[name]
+    problem = random_problem(model, 7, rng)
+    sampler = CollapsedSampler(problem, "resident")
+    metric, states = random_metric(sampler, rng), random_states(sampler, 4, rng)
+    states = [each._replace(centers=rng.random((n_units, problem.x.shape[1]))) for each in states]
+    stan = [
+        load_engine(sampler.program, "resident").log_density(*collapsed_input(sampler, s, metric))[0] for s in states
+    ]
+    numpy = [collapsed_log_density(model, problem, each) for each in states]
     np.testing.assert_allclose(np.diff(stan), np.diff(numpy), atol=1e-6)
 
 
@@ -61,20 +92,14 @@ def plain_engine(tmp_path_factory):
     return load_engine(program, "resident")
 
 
-@pytest.mark.parametrize(
-    "intensity",
-    [*INTENSITIES, pn.CoxIntensity(min_lengthscale=0.01, gp_mean=-1.5, gp_sd=2.5)],
-    ids=[*INTENSITIES, "narrow and wide units"],
-)
+@pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("rows", [5, 8, 61])
-def test_hand_written_gradients_match_autodiff(plain_engine, intensity, rows):
+def test_hand_written_gradients_match_autodiff(plain_engine, name, rows):
     rng = np.random.default_rng(rows)
-    x = rng.beta(0.5, 0.5, rows)
-    x[1] = x[0]
-    sampler = CollapsedSampler(small_problem(intensity, x, rng.normal(size=rows)), "resident")
-    states = random_states(sampler, 5, rng)
-    for state in [*states, *(states[0]._replace(centers=rng.random(count)) for count in (0, 1))]:
-        arguments = sampler.stan_input(state, random_metric(sampler, rng))
+    sampler = CollapsedSampler(random_problem(MODELS[name], rows, rng), "resident")
+    states, inputs = random_states(sampler, 5, rng), sampler.prior.inputs
+    for state in [*states, *(states[0]._replace(centers=rng.random((count, inputs))) for count in (0, 1))]:
+        arguments = collapsed_input(sampler, state, random_metric(sampler, rng))
         value, gradient = load_engine(sampler.program, "resident").log_density(*arguments)
         plain_value, plain_gradient = plain_engine.log_density(*arguments)
         assert value == pytest.approx(plain_value, abs=1e-6)

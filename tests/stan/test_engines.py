@@ -14,8 +14,8 @@ ENGINES = ["resident", "cmdstanpy"]
 
 def stan_input():
     sampler = CollapsedSampler(small_problem("matern32"), "resident")
-    state = sampler.initial_state(sampler.prior.scales.quantiles(np.full(5, 0.5)), np.random.default_rng(0))
-    return sampler.stan_input(state, sampler.initial_tuning().metric)
+    state = sampler.initial_state(sampler.prior.scales.medians(), np.random.default_rng(0))
+    return sampler.stan_input(state, sampler.likelihood.rough_rows, sampler.initial_tuning().metric)
 
 
 def step(engine, data, position, **changes):
@@ -59,8 +59,8 @@ def test_a_transition_obeys_its_start_seed_metric_and_step_size(engine):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_stans_complaints_become_errors(engine):
     data, position = stan_input()
-    with pytest.raises(pn.StanError, match="bias_sd"):
-        step(engine, {**data, "bias_sd": -1.0}, position)
+    with pytest.raises(pn.StanError, match="s0"):
+        step(engine, {**data, "s0": -1.0}, position)
 
 
 def test_the_cmdstanpy_engine_is_quiet_and_leaves_no_files(tmp_path, monkeypatch, capfd):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from porbnet_stan.compiled import kernel
+from porbnet_stan.compiled import kernel, leaf
 from porbnet_stan.sampling.collapsed.factor import (
     Regression,
     allocate,
@@ -14,7 +14,7 @@ from porbnet_stan.sampling.collapsed.factor import (
     remove,
     try_unit,
 )
-from porbnet_stan.sampling.table import Region, draw_point, interpolate, node_masses, value_at
+from porbnet_stan.sampling.table import Grid, draw_point, node_masses, unit_scale, unit_scales
 
 BIRTH, DEATH, SHIFT = range(3)
 _BIRTH_SHARE = 0.4  # deaths have the same share, and shifts the rest
@@ -25,7 +25,7 @@ def move_units(
     data: Regression,
     centers: np.ndarray,
     table: np.ndarray,
-    region: Region,
+    grid: Grid,
     s0: float,
     proposals_per_unit: float,
     shift_step: float,
@@ -36,19 +36,21 @@ def move_units(
     Births come from the intensity itself, so their ratio is the marginal likelihood's times Λ / (K + 1),
     where Λ is the intensity's integral. A shift has an sd of `shift_step` times the unit's width.
     """
-    masses = node_masses(table, region)
+    masses = node_masses(table, grid)
     expected = masses[-1]
     # The number of proposals may depend on Λ, which is held, but not on K, which moves.
     remaining = int(proposals_per_unit * (expected + 5))
     tried, accepted = np.zeros(3), np.zeros(3)
+    center = np.empty(centers.shape[1])
 
     while remaining > 0:
         # A fresh factor, with spare slots. It drops the gaps and the rounding error that updates leave.
         count = len(centers)
-        slots = count + 24 + count // 4
-        factor = allocate(slots, len(data.x))
-        factorise(factor, data, centers, s0 * interpolate(table, region, centers))
-        living, size = np.arange(slots), count + 1
+        size = count + len(data.linear)
+        slots = size + 24 + count // 4
+        factor = allocate(slots, data)
+        factorise(factor, data, centers, unit_scales(table, grid, centers, s0))
+        living = np.arange(slots)
         column, direction = np.empty(slots), np.empty(slots)
 
         while remaining > 0 and size < slots:
@@ -62,28 +64,27 @@ def move_units(
             slot = living[chosen]
 
             if move == BIRTH:
-                center = draw_point(masses, region, rng)
-                scale = s0 * value_at(table, region, center)
+                draw_point(masses, grid, rng, center)
+                scale = unit_scale(table, grid, center, s0)
                 precision, shift = try_unit(factor, data, size, center, scale, column)
                 log_ratio = gain(precision, shift) + np.log(expected / (count + 1))
             elif move == DEATH:
                 old_precision, old_shift = inspect_unit(factor, size, slot, direction)
                 log_ratio = -gain(old_precision, old_shift) - np.log(expected / count)
             else:
-                step = rng.standard_normal()
-                center = factor.centers[slot] + shift_step * step / factor.scales[slot]
-                if not region[0] < center < region[1]:
+                squares = _shift(factor.centers[slot], shift_step / factor.scales[slot], data.aspect, grid, rng, center)
+                if np.isnan(squares):
                     continue
-                scale = s0 * value_at(table, region, center)
+                scale = unit_scale(table, grid, center, s0)
                 precision, shift = try_unit(factor, data, size, center, scale, column)
                 old_precision, old_shift = inspect_unit(factor, size, slot, direction)
                 # Without the old unit, the new one has that much more to explain.
                 shared = dot(column, direction, slot, size)
                 log_ratio = gain(precision + shared**2 * old_precision, shift + shared * old_shift)
                 log_ratio -= gain(old_precision, old_shift)
-                # One factor of `narrowing` is the prior's, and the rest is the uneven proposal's.
+                # Half of the first term is the prior's ratio, and the rest is the uneven proposal's.
                 narrowing = scale / factor.scales[slot]
-                log_ratio += 2 * np.log(narrowing) + 0.5 * step**2 * (1 - narrowing**2)
+                log_ratio += 2 * len(center) * np.log(narrowing) + 0.5 * squares * (1 - narrowing**2)
 
             if not log_ratio > -rng.standard_exponential() or (move != DEATH and not precision > 0):
                 continue
@@ -98,3 +99,16 @@ def move_units(
                 living[chosen] = living[count]
         centers = factor.centers[living[:count]]
     return centers, accepted / np.maximum(tried, 1)
+
+
+@leaf
+def _shift(
+    old: np.ndarray, sd: float, aspect: np.ndarray, grid: Grid, rng: np.random.Generator, new: np.ndarray
+) -> float:
+    """Fill `new` by a normal step from `old`. Returns its squared length in sds, or NaN if it leaves the region."""
+    squares = 0.0
+    for axis in range(len(old)):
+        step = rng.standard_normal()
+        new[axis] = old[axis] + sd * step / aspect[axis]
+        squares += step**2 if grid.low[axis] < new[axis] < grid.high[axis] else np.nan
+    return squares

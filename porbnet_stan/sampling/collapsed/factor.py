@@ -3,8 +3,8 @@
 Scale the design Ψ so that weights have unit prior variance and rows unit noise. With R'R = I + Ψ'Ψ and
 u = R⁻ᵀΨ'y, the log marginal likelihood is u'u / 2 − Σ log R_ii, plus terms that no unit changes.
 
-Each unit has a slot, and so has the bias. A new unit takes the next slot. A removed one leaves its slot
-behind as a row and column of the identity, which costs less than closing the gap.
+Each unit has a slot, and so have the bias and each covariate. A new unit takes the next slot. A removed one
+leaves its slot behind as a row and column of the identity, which costs less than closing the gap.
 """
 
 import math
@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from porbnet_stan.compiled import kernel, leaf
-from porbnet_stan.network import REACH, bell, support
+from porbnet_stan.network import REACH, fill_unit
 
 # Unsigned indices cannot wrap around, which lets loops over them use SIMD.
 index = np.uint64
@@ -22,11 +22,12 @@ index = np.uint64
 class Regression(NamedTuple):
     """What the marginal likelihood depends on, besides the units."""
 
-    x: np.ndarray  # sorted
-    root_precision: np.ndarray  # of each row
-    response: np.ndarray  # times root_precision
+    x: np.ndarray  # (inputs, rows), sorted
+    height: np.ndarray  # what a unit is multiplied by in Ψ: each row's root precision, times `weight_sd`
+    response: np.ndarray
+    linear: np.ndarray  # the columns of Ψ for the bias and the covariates
+    aspect: np.ndarray
     weight_sd: float
-    bias_sd: float
 
 
 class Factor(NamedTuple):
@@ -42,30 +43,35 @@ class Factor(NamedTuple):
 
 
 @kernel
-def allocate(slots: int, rows: int) -> Factor:
+def allocate(slots: int, data: Regression) -> Factor:
+    inputs, rows = data.x.shape
     start, stop = np.empty(slots, np.int64), np.empty(slots, np.int64)
     columns, root = np.empty((slots, rows)), np.empty((slots, slots))
-    return Factor(np.empty(slots), np.empty(slots), start, stop, columns, root, np.empty(slots))
+    return Factor(np.empty((slots, inputs)), np.empty(slots), start, stop, columns, root, np.empty(slots))
 
 
 @leaf
-def load(factor: Factor, data: Regression, slot: int, center: float, scale: float) -> float:
-    """Put a unit's column in a slot, and return its product with the response. The bias has scale zero."""
-    x, root_precision, response, columns = data.x, data.root_precision, data.response, factor.columns
-    start, stop = support(x, center, scale)
-    factor.centers[slot], factor.scales[slot], factor.start[slot], factor.stop[slot] = (
-        center,
-        scale,
-        start,
-        stop,
-    )
-    sd = data.weight_sd if scale > 0 else data.bias_sd
+def load(factor: Factor, data: Regression, slot: int, center: np.ndarray, scale: float) -> float:
+    """Put a unit's column in a slot, and return its product with the response."""
+    height, response, column = data.height, data.response, factor.columns[slot]
+    start, stop = fill_unit(column, data.x, center, scale, data.aspect)
+    factor.scales[slot], factor.start[slot], factor.stop[slot] = scale, start, stop
+    for axis in range(len(center)):
+        factor.centers[slot, axis] = center[axis]
     product = 0.0
     for i in range(index(start), index(stop)):
-        value = sd * root_precision[i] * bell((x[i] - center) * scale)
-        columns[index(slot), i] = value
-        product += value * response[i]
+        column[i] *= height[i]
+        product += column[i] * response[i]
     return product
+
+
+@leaf
+def load_linear(factor: Factor, data: Regression, slot: int, values: np.ndarray) -> float:
+    """The same for the bias or a covariate."""
+    factor.start[slot], factor.stop[slot] = 0, len(values)
+    for i in range(index(len(values))):
+        factor.columns[index(slot), i] = values[i]
+    return dot(values, data.response, 0, len(values))
 
 
 @leaf
@@ -82,28 +88,39 @@ def overlaps(factor: Factor, slot: int, first: int, out: np.ndarray) -> None:
 
 @kernel
 def factorise(factor: Factor, data: Regression, centers: np.ndarray, scales: np.ndarray) -> float:
-    """Fill slots 0 to K − 1 with the units and slot K with the bias. Returns the log marginal likelihood.
+    """Fill the first K slots with the units, and the next with the bias and the covariates.
 
-    In order of where they stop, the units that overlap a given one come just before it, and the factor
-    has no other nonzero entries. The result is NaN if rounding error has spoilt the factor.
+    Returns the log marginal likelihood, which is not finite if rounding error has spoilt the factor.
     """
-    size, R, u = len(centers), factor.R, factor.u
-    order = np.argsort(centers + REACH / scales)
-    first = np.empty(size + 1, np.int64)
-    reciprocal, row = np.empty(size + 1), np.empty(size + 1)
-    R[: size + 1, : size + 1] = 0
+    count, size, u = len(centers), len(centers) + len(data.linear), factor.u
+    order = np.argsort(centers[:, 0] + REACH / scales)
+    for i in range(count):
+        u[i] = load(factor, data, i, centers[order[i]], scales[order[i]])
+    for i in range(count, size):
+        u[i] = load_linear(factor, data, i, data.linear[i - count])
+    if len(data.x) == 1:
+        _factorise_envelope(factor, size)
+    else:
+        _factorise_dense(factor, size)
     total = 0.0
-    for i in range(size + 1):
-        if i < size:
-            projection = load(factor, data, i, centers[order[i]], scales[order[i]])
-        else:
-            projection = load(factor, data, i, 0.0, 0.0)
+    for i in range(size):
+        total += 0.5 * u[i] ** 2 - np.log(factor.R[i, i])
+    return total
+
+
+@kernel
+def _factorise_envelope(factor: Factor, size: int) -> None:
+    """In order of where they stop, the units that overlap one come just before it, and R is zero elsewhere."""
+    R, u = factor.R, factor.u
+    first, reciprocal, row = np.empty(size, np.int64), np.empty(size), np.empty(size)
+    R[:size, :size] = 0
+    for i in range(size):
         lowest = i
         while lowest > 0 and factor.stop[lowest - 1] > factor.start[i]:
             lowest -= 1
         first[i] = lowest
         overlaps(factor, i, lowest, row)
-        pivot = row[i]
+        pivot, projection = row[i], u[i]
         for j in range(index(lowest), index(i)):
             entry = row[j]
             for k in range(index(max(lowest, first[j])), j):
@@ -115,8 +132,26 @@ def factorise(factor: Factor, data: Regression, centers: np.ndarray, scales: np.
         R[i, i] = np.sqrt(pivot)
         reciprocal[i] = 1 / R[i, i]
         u[i] = projection * reciprocal[i]
-        total += 0.5 * u[i] ** 2 - np.log(R[i, i])
-    return total
+
+
+@kernel
+def _factorise_dense(factor: Factor, size: int) -> None:
+    precision = factor.columns[:size] @ factor.columns[:size].T
+    for i in range(size):
+        precision[i, i] += 1
+    try:
+        lower = np.linalg.cholesky(precision)
+    except Exception:  # numba can catch nothing narrower
+        lower = np.full((size, size), np.nan).T
+    for i in range(size):
+        for j in range(size):
+            factor.R[i, j] = lower[j, i]
+    solve(factor, 0, size, factor.u)
+
+
+@kernel
+def log_marginal(data: Regression, centers: np.ndarray, scales: np.ndarray) -> float:
+    return factorise(allocate(len(centers) + len(data.linear), data), data, centers, scales)
 
 
 @leaf
@@ -140,7 +175,7 @@ def dot(a: np.ndarray, b: np.ndarray, first: int, size: int) -> float:
 
 @leaf
 def try_unit(
-    factor: Factor, data: Regression, size: int, center: float, scale: float, column: np.ndarray
+    factor: Factor, data: Regression, size: int, center: np.ndarray, scale: float, column: np.ndarray
 ) -> tuple[float, float]:
     """Load a candidate into slot `size`, and write its column of R to `column`.
 
@@ -202,18 +237,15 @@ def remove(factor: Factor, size: int, slot: int, spare: np.ndarray) -> None:
 @kernel
 def draw_weights(
     data: Regression, centers: np.ndarray, scales: np.ndarray, noise: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, float]:
-    """Weights and bias from their exact conditional, given K + 1 standard normal values.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Weights and coefficients from their exact conditional, given a standard normal value for each.
 
-    Returns the network's centers, scales, weights and bias, and the sum of its squared scaled residuals.
+    Returns the centers and scales in a new order, their weights, and the coefficients over their prior sds.
     """
-    size = len(centers)
-    factor = allocate(size + 1, len(data.x))
+    count, size = len(centers), len(noise)
+    factor = allocate(size, data)
     factorise(factor, data, centers, scales)
-    weights, residual = factor.u + noise, data.response.copy()
-    for j in range(size, -1, -1):
-        weight = weights[j] = (weights[j] - dot(factor.R[j], weights, j + 1, size + 1)) / factor.R[j, j]
-        for i in range(index(factor.start[j]), index(factor.stop[j])):
-            residual[i] -= weight * factor.columns[index(j), i]
-    bias, squares = data.bias_sd * weights[size], dot(residual, residual, 0, len(residual))
-    return factor.centers[:size], factor.scales[:size], data.weight_sd * weights[:size], bias, squares
+    values = factor.u + noise
+    for j in range(size - 1, -1, -1):
+        values[j] = (values[j] - dot(factor.R[j], values, j + 1, size)) / factor.R[j, j]
+    return factor.centers[:count], factor.scales[:count], data.weight_sd * values[:count], values[count:]

@@ -9,7 +9,7 @@ import numpy as np
 class CollapsedMetric:
     """Scales for NUTS, and directions for flips."""
 
-    center_variance: float  # of a center's logit
+    center_variance: np.ndarray  # of a center's logit, along each input
     root: np.ndarray  # root @ root.T is the inverse metric of the learned scales and g's coordinates
     inverse_root: np.ndarray
     flip_directions: np.ndarray  # (directions, 1 + functions): steps of g's whitened mean and coordinates

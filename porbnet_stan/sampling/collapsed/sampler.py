@@ -1,63 +1,63 @@
 """The collapsed sampler's sweep."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
-from porbnet_stan.network import Network, weight_sd
 from porbnet_stan.priors import Normal
 from porbnet_stan.sampling.collapsed.birth_death import move_units
-from porbnet_stan.sampling.collapsed.factor import Regression, draw_weights
+from porbnet_stan.sampling.collapsed.factor import Regression
 from porbnet_stan.sampling.collapsed.metric import CollapsedMetric, flip_directions, metric_roots
+from porbnet_stan.sampling.collapsed.state import CollapsedState, redraw_weights, regression_of
 from porbnet_stan.sampling.collapsed.thinning import flip_points
+from porbnet_stan.sampling.dimensions import DIMENSIONS
 from porbnet_stan.sampling.draws import Draw
 from porbnet_stan.sampling.fields import NOTHING, CoxField
-from porbnet_stan.sampling.problem import Problem, check_units, gaussian_log_likelihood
-from porbnet_stan.sampling.rows import merge_rows
+from porbnet_stan.sampling.likelihoods.base import ConstantNoise, Likelihood
+from porbnet_stan.sampling.problem import Problem, check_units
+from porbnet_stan.sampling.rows import Rows
 from porbnet_stan.sampling.sampler import NUTS, Sampler, Statistics, Tuning
-from porbnet_stan.sampling.scales import AMPLITUDE, GP_LENGTHSCALE, GP_SD, LEVEL, NOISE_SD
-from porbnet_stan.sampling.table import draw_process, interpolate
+from porbnet_stan.sampling.scales import CONTRASTS, GP_LENGTHSCALE, GP_SD, LEVEL, NOISE_SD
+from porbnet_stan.sampling.table import draw_process, nodes_of, unit_scales
 from porbnet_stan.stan.build import SOURCES
 from porbnet_stan.stan.interface import StanData
 
-PROPOSALS_PER_UNIT = 5.0
 FLIPS = 24
 # A few centers are far stiffer than the average one. Slowing them all lets g take longer steps.
 CENTER_PACE = 0.2
 
 
-class CollapsedState(NamedTuple):
-    centers: np.ndarray
-    scales: np.ndarray
-    whitened: np.ndarray  # the coordinates of g
-    gradient: np.ndarray = NOTHING  # where NUTS last stopped, by the centers' logits and then the rest
-
-
 class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
-    """Moves centers, scales and g under the marginal likelihood. Weights are drawn only to be stored."""
+    """Moves centers, scales and g under the marginal likelihood, and then draws the weights."""
 
     program = SOURCES / "collapsed.stan"
     targets: ClassVar = {NUTS: 0.88, "shift_acceptance": 0.5, "flip_acceptance": 0.3}
     max_depth = 5
     default_warmup = 300
 
-    def __init__(self, problem: Problem, engine: str) -> None:
+    def __init__(self, problem: Problem, engine: str, likelihood: type[Likelihood] = ConstantNoise) -> None:
         super().__init__(problem.prior, engine)
-        self.rows = merge_rows(problem.x, problem.y, self.prior.shortest_lengthscale)
+        self.likelihood = likelihood(problem)
         self.cox = self.prior.field if isinstance(self.prior.field, CoxField) else None
         # With a normal prior, g's mean is one more linear coordinate of g. Otherwise only NUTS moves it.
         level = self.prior.scales[LEVEL].setting
         self.level_prior = level if self.cox and isinstance(level, Normal) else None
 
-        basis = self.cox.basis if self.cox else None
+        grid, basis = self.prior.grid, self.cox.basis if self.cox else None
         functions = basis.functions if basis else np.empty((0, 0))
-        self.over_data = np.abs(basis.nodes - 0.5) <= 0.5 + np.diff(basis.nodes[:2]) if basis else NOTHING
+        nodes, spacing = nodes_of(grid), (grid.high - grid.low) / (grid.shape - 1)
+        self.over_data = np.all((nodes >= problem.x.min(0) - spacing) & (nodes <= problem.x.max(0) + spacing), axis=1)
         self.basis_average = functions[self.over_data].mean(0) if self.level_prior else np.zeros(functions.shape[1])
         self.constants = {
             **self.prior.stan_data(),
-            **self.rows._asdict(),
-            "N": len(self.rows.x),
+            "D": self.prior.inputs,
+            "P": len(self.likelihood.linear),
+            "n_observations": float(len(problem.y)),
+            "region": self.prior.region,
+            "grid_shape": grid.shape,
+            "node_volumes": grid.weights,
+            "contrasts": CONTRASTS[self.prior.inputs],
             "n_nodes": functions.shape[0],
             "n_basis": functions.shape[1],
             "squared_frequencies": basis.squared_frequencies if basis else NOTHING,
@@ -68,11 +68,12 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
     def sweep(
         self, state: CollapsedState, tuning: Tuning[CollapsedMetric], rng: np.random.Generator
     ) -> tuple[CollapsedState, Statistics]:
-        regression = self._regression(state.scales)
+        state, rows, family = self.likelihood.augment(state, tuning.settling, rng)
+        regression = regression_of(self.prior, rows, state.scales)
         state, thinning = self._flip(state, regression, tuning, rng)
         state, birth_death = self._move_units(state, regression, tuning, rng)
-        state, nuts = self._run_nuts(state, tuning, rng)
-        return state, nuts | birth_death | thinning
+        state, nuts = self._run_nuts(state, rows, tuning, rng)
+        return self._complete(state, rows, rng), nuts | birth_death | thinning | family
 
     def _flip(
         self,
@@ -96,20 +97,11 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
         g = self.cox.g(state.scales, state.whitened)
         start = np.concatenate(([level], state.whitened))
         centers, end, rate = flip_points(
-            regression,
-            state.centers,
-            g,
-            self.cox.bound,
-            self.prior.region,
-            self.prior.s0,
-            start,
-            steps,
-            changes,
-            rng,
+            regression, state.centers, g, self.cox.bound, self.prior.grid, self.prior.s0, start, steps, changes, rng
         )
         scales = state.scales.copy()
         scales[LEVEL] += level_sd * (end[0] - level)
-        return CollapsedState(centers, scales, end[1:]), {"flip_acceptance": rate}
+        return state._replace(centers=centers, scales=scales, whitened=end[1:]), {"flip_acceptance": rate}
 
     def _move_units(
         self,
@@ -118,70 +110,75 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
         tuning: Tuning[CollapsedMetric],
         rng: np.random.Generator,
     ) -> tuple[CollapsedState, Statistics]:
-        table = self._table(state.scales, state.whitened)
-        step = tuning.steps["shift_acceptance"]
+        table, step = self._table(state.scales, state.whitened), tuning.steps["shift_acceptance"]
+        proposals = DIMENSIONS[self.prior.inputs].proposals_per_unit
         centers, rates = move_units(
-            regression, state.centers, table, self.prior.region, self.prior.s0, PROPOSALS_PER_UNIT, step, rng
+            regression, state.centers, table, self.prior.grid, self.prior.s0, proposals, step, rng
         )
         names = ("birth_acceptance", "death_acceptance", "shift_acceptance")
         return state._replace(centers=centers), dict(zip(names, rates.tolist(), strict=True))
 
     def _run_nuts(
-        self, state: CollapsedState, tuning: Tuning[CollapsedMetric], rng: np.random.Generator
+        self, state: CollapsedState, rows: Rows, tuning: Tuning[CollapsedMetric], rng: np.random.Generator
     ) -> tuple[CollapsedState, Statistics]:
-        count, metric = len(state.centers), tuning.metric
-        data, position = self.stan_input(state, metric)
+        count, metric = state.centers.size, tuning.metric
+        data, position = self.stan_input(state, rows, metric)
         inverse_metric = np.ones(len(position))
-        inverse_metric[:count] = metric.center_variance
+        inverse_metric[:count].reshape(state.centers.shape)[:] = metric.center_variance
         end, statistics = self._transition(data, position, inverse_metric, tuning.steps[NUTS], rng)
 
-        coordinates = metric.root @ end.position[count:]
-        n_learned = len(self.prior.scales.learned)
-        scales, whitened = (
-            self.prior.scales.constrain(coordinates[:n_learned], state.scales),
-            coordinates[n_learned:],
-        )
+        coordinates, n_scales = metric.root @ end.position[count:], len(self.prior.scales.in_nuts)
+        scales, whitened = self.prior.scales.constrain(coordinates[:n_scales], state.scales), coordinates[n_scales:]
         scales[LEVEL] -= self._average_less_mean(scales, whitened)
         gradient = np.concatenate((end.gradient[:count], end.gradient[count:] @ metric.inverse_root))
-        return CollapsedState(self._from_logits(end.position[:count]), scales, whitened, gradient), statistics
+        centers = self._from_logits(end.position[:count])
+        return state._replace(centers=centers, scales=scales, whitened=whitened, gradient=gradient), statistics
 
-    def stan_input(self, state: CollapsedState, metric: CollapsedMetric) -> tuple[StanData, np.ndarray]:
+    def _complete(self, state: CollapsedState, rows: Rows, rng: np.random.Generator) -> CollapsedState:
+        """The state with what the collapsed moves left out."""
+        table = self._table(state.scales, state.whitened)
+        state = state._replace(unit_scales=unit_scales(table, self.prior.grid, state.centers, self.prior.s0))
+        return redraw_weights(state, regression_of(self.prior, rows, state.scales), rng)
+
+    def stan_input(self, state: CollapsedState, rows: Rows, metric: CollapsedMetric) -> tuple[StanData, np.ndarray]:
         """The data and position that stand for a state in ``collapsed.stan``."""
         scales = state.scales.copy()
         scales[LEVEL] += self._average_less_mean(scales, state.whitened)
         coordinates = np.concatenate((self.prior.scales.unconstrain(scales), state.whitened))
         position = np.concatenate((self._to_logits(state.centers), metric.inverse_root @ coordinates))
-        return self.constants | {"K": len(state.centers), "metric_root": metric.root}, position
+        changing = {"N": len(rows.response), "K": len(state.centers), "metric_root": metric.root}
+        return self.constants | rows._asdict() | changing, position
 
     def draw(self, state: CollapsedState, statistics: Statistics, rng: np.random.Generator) -> Draw:
-        g = self.prior.field.g(state.scales, state.whitened)
-        intensity = interpolate(self.prior.field.table(state.scales, g), self.prior.region, state.centers)
-        noise = rng.standard_normal(len(state.centers) + 1)
-        centers, scales, weights, bias, squares = draw_weights(
-            self._regression(state.scales), state.centers, self.prior.s0 * intensity, noise
+        noise = self.prior.noise_field
+        return Draw(
+            state.network(self.prior.bias_sd * state.coefficients[0]),
+            state.scales,
+            self.prior.field.g(state.scales, state.whitened),
+            statistics | {"total_log_likelihood": self.likelihood.log_likelihood(state)},
+            state.coefficients[1:],
+            state.variation @ noise.functions if noise else NOTHING,
         )
-        noise_sd = state.scales[NOISE_SD]
-        squares = squares * noise_sd**2 + self.rows.lost_squares
-        total = {"total_log_likelihood": gaussian_log_likelihood(squares, self.rows.n_observations, noise_sd)}
-        return Draw(Network(centers, scales, weights, bias), state.scales, g, statistics | total)
 
     def initial_state(self, scales: np.ndarray, rng: np.random.Generator) -> CollapsedState:
-        whitened = rng.normal(0, 0.5, self.prior.field.n_coordinates)
-        return CollapsedState(draw_process(self._table(scales, whitened), self.prior.region, rng), scales, whitened)
+        whitened, noise = rng.normal(0, 0.5, self.prior.field.n_coordinates), self.prior.noise_field
+        centers = draw_process(self._table(scales, whitened), self.prior.grid, rng)
+        state = CollapsedState(centers, scales, whitened, np.zeros(len(noise.functions) if noise else 0))
+        return self._complete(state, self.likelihood.rough_rows, rng)
 
     def initial_tuning(self) -> Tuning[CollapsedMetric]:
-        scales = self.prior.scales
-        sds = [(2 * self.rows.n_observations) ** -0.5 if index == NOISE_SD else 0.15 for index in scales.learned]
+        scales, observations = self.prior.scales, len(self.likelihood.y)
+        sds = [(2 * observations) ** -0.5 if index == NOISE_SD else 0.15 for index in scales.in_nuts]
         root = np.concatenate((sds, np.full(self.prior.field.n_coordinates, 0.6)))
-        directions = self._flip_directions(scales.quantiles(np.full(5, 0.5)), 10.0)
-        metric = CollapsedMetric(1e-3, np.diag(root), np.diag(1 / root), directions)
+        directions = self._flip_directions(scales.medians(), 10.0)
+        metric = CollapsedMetric(np.full(self.prior.inputs, 1e-3), np.diag(root), np.diag(1 / root), directions)
         return Tuning({NUTS: 0.1, "shift_acceptance": 1.0, "flip_acceptance": 0.5}, metric)
 
     def observe(self, state: CollapsedState) -> dict[str, Any]:
-        count = len(state.centers)
+        count = state.centers.size
         return {
-            "n_units": count,
-            "center_curvature": state.gradient[:count] @ state.gradient[:count],
+            "n_units": len(state.centers),
+            "center_curvature": np.sum(state.gradient[:count].reshape(state.centers.shape) ** 2, axis=0),
             "gradient": state.gradient[count:],
             "scales": state.scales,
             "g": self.prior.field.g(state.scales, state.whitened),
@@ -189,31 +186,28 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
 
     def estimate_metric(self, observed: Mapping[str, np.ndarray]) -> CollapsedMetric:
         scales = np.median(observed["scales"], axis=0)
-        center_curvature = (1 + observed["center_curvature"].sum()) / (1 + observed["n_units"].sum())
+        center_curvature = (1 + observed["center_curvature"].sum(axis=0)) / (1 + observed["n_units"].sum())
         directions = self._flip_directions(scales, self.prior.field.table(scales, observed["g"].mean(0)))
         return CollapsedMetric(CENTER_PACE / center_curvature, *metric_roots(observed["gradient"]), directions)
 
     def most_sweeps(self, n_units: float) -> int:
-        return int(np.clip(1.5e6 / (n_units + len(self.rows.x) / 12), 2000, 40_000))
+        rows = len(self.likelihood.rough_rows.response)
+        cost = n_units + rows / 12 if self.prior.inputs == 1 else n_units + rows * n_units**2 / 20_000
+        return int(np.clip(1.5e6 / cost, 2000, 40_000))
 
     def _flip_directions(self, scales: np.ndarray, intensity: np.ndarray | float) -> np.ndarray:
         if self.cox is None:
             return NOTHING
         basis = self.cox.basis
-        level = np.full(len(basis.nodes), self.level_prior.sd if self.level_prior else 0.0)
+        level = np.full(len(basis.functions), self.level_prior.sd if self.level_prior else 0.0)
         effects = np.column_stack([level, basis.functions * basis.sds(scales[GP_SD], scales[GP_LENGTHSCALE])])
         # Each unit among the data says about as much of g as one observation of unit variance would.
-        return flip_directions(effects, intensity * self.over_data * (basis.nodes[1] - basis.nodes[0]))
+        return flip_directions(effects, intensity * self.over_data * basis.grid.weights)
 
     def _average_less_mean(self, scales: np.ndarray, whitened: np.ndarray) -> float:
         return self.basis_average @ self.cox.coefficients(scales, whitened) if self.cox else 0.0
 
     def _table(self, scales: np.ndarray, whitened: np.ndarray) -> np.ndarray:
         table = self.prior.field.table(scales, self.prior.field.g(scales, whitened))
-        check_units(table.sum() / len(table) * self.prior.volume)
+        check_units(table @ self.prior.grid.weights)
         return table
-
-    def _regression(self, scales: np.ndarray) -> Regression:
-        root_precision = self.rows.root_count / scales[NOISE_SD]
-        sd = weight_sd(scales[AMPLITUDE], self.prior.s0)
-        return Regression(self.rows.x, root_precision, root_precision * self.rows.y, sd, self.prior.bias_sd)

@@ -8,36 +8,41 @@ curves matter, so only those are drawn.
 
 import numpy as np
 
-from porbnet_stan.compiled import kernel
-from porbnet_stan.sampling.collapsed.factor import Regression, allocate, factorise
-from porbnet_stan.sampling.table import Region, draw_process, interpolate, value_at
+from porbnet_stan.compiled import kernel, leaf
+from porbnet_stan.sampling.collapsed.factor import Regression, log_marginal
+from porbnet_stan.sampling.table import Grid, draw_process, unit_scales, value_at
 
 
 @kernel
-def rethin(
-    centers: np.ndarray, old: np.ndarray, new: np.ndarray, region: Region, rng: np.random.Generator
-) -> np.ndarray:
+def rethin(centers: np.ndarray, old: np.ndarray, new: np.ndarray, grid: Grid, rng: np.random.Generator) -> np.ndarray:
     """Turn a Poisson process with the `old` table into one with the `new`, sharing all points that it can."""
     rise = np.maximum(new - old, 0)
-    candidates = draw_process(rise, region, rng)
-    kept, count = np.empty(len(centers) + len(candidates)), 0
-    for point in centers:
-        if rng.random() * value_at(old, region, point) < value_at(new, region, point):
-            kept[count] = point
-            count += 1
-    for point in candidates:
-        # In a cell where the curves cross, the interpolant of `rise` overshoots the gap between them.
-        gap = value_at(new, region, point) - value_at(old, region, point)
-        if rng.random() * value_at(rise, region, point) < gap:
-            kept[count] = point
-            count += 1
-    return kept[:count]
+    points = np.concatenate((centers, draw_process(rise, grid, rng)))
+    return points[: _keep(points, len(centers), old, new, rise, grid, rng)]
 
 
-@kernel
-def log_marginal(data: Regression, centers: np.ndarray, table: np.ndarray, region: Region, s0: float) -> float:
-    factor = allocate(len(centers) + 1, len(data.x))
-    return factorise(factor, data, centers, s0 * interpolate(table, region, centers))
+@leaf
+def _keep(
+    points: np.ndarray,
+    n_centers: int,
+    old: np.ndarray,
+    new: np.ndarray,
+    rise: np.ndarray,
+    grid: Grid,
+    rng: np.random.Generator,
+) -> int:
+    """Move the points that lie under `new` to the front, and count them. Candidates follow the centers."""
+    count = 0
+    for k in range(len(points)):
+        before, after = value_at(old, grid, points[k]), value_at(new, grid, points[k])
+        if k < n_centers:
+            kept = rng.random() * before < after
+        else:  # in a cell where the curves cross, the interpolant of `rise` overshoots the gap between them
+            kept = rng.random() * value_at(rise, grid, points[k]) < after - before
+        for axis in range(points.shape[1]):
+            points[count, axis] = points[k, axis]
+        count += kept
+    return count
 
 
 @kernel
@@ -46,7 +51,7 @@ def flip_points(
     centers: np.ndarray,
     g: np.ndarray,
     bound: float,
-    region: Region,
+    grid: Grid,
     s0: float,
     whitened: np.ndarray,
     steps: np.ndarray,
@@ -59,21 +64,15 @@ def flip_points(
     `changes` to g. The steps must be as likely as their negatives.
     """
     table = bound / (1 + np.exp(-g))
-    current = log_marginal(data, centers, table, region, s0)
+    current = log_marginal(data, centers, unit_scales(table, grid, centers, s0))
     accepted = 0
     for n in range(len(steps)):
         new_g = g + changes[n]
         new_table = bound / (1 + np.exp(-new_g))
-        new_centers = rethin(centers, table, new_table, region, rng)
-        proposed = log_marginal(data, new_centers, new_table, region, s0)
+        new_centers = rethin(centers, table, new_table, grid, rng)
+        proposed = log_marginal(data, new_centers, unit_scales(new_table, grid, new_centers, s0))
         log_prior_ratio = -np.sum(steps[n] * (whitened + 0.5 * steps[n]))
         if proposed - current + log_prior_ratio > -rng.standard_exponential():
-            whitened, g, table, centers, current = (
-                whitened + steps[n],
-                new_g,
-                new_table,
-                new_centers,
-                proposed,
-            )
+            whitened, g, table, centers, current = whitened + steps[n], new_g, new_table, new_centers, proposed
             accepted += 1
     return centers, whitened, accepted / len(steps)

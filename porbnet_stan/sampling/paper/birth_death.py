@@ -5,12 +5,10 @@ import math
 import numpy as np
 from scipy.special import log_expit
 
-from porbnet_stan.network import weight_sd
 from porbnet_stan.sampling.fields import NOTHING, CoxField
 from porbnet_stan.sampling.paper.gp import draw_conditional
 from porbnet_stan.sampling.paper.state import PaperState, log_likelihood
 from porbnet_stan.sampling.problem import Problem
-from porbnet_stan.sampling.scales import AMPLITUDE
 from porbnet_stan.sampling.table import draw_point, node_masses
 
 Proposal = tuple[PaperState, float]  # a state, and the log of its acceptance ratio
@@ -20,12 +18,12 @@ def propose_birth(problem: Problem, state: PaperState, rng: np.random.Generator)
     """A weight from its prior. With a Cox process the center is uniform; otherwise it follows the intensity."""
     prior = problem.prior
     if isinstance(prior.field, CoxField):
-        center = rng.uniform(*prior.region)
-        g = draw_conditional(prior.field.basis.kernel, state, np.array([center]), rng)[0]
+        center = rng.uniform(*prior.region[0], 1)
+        g = draw_conditional(prior.field.basis.kernel, state, center, rng)[0]
     else:
-        masses = node_masses(prior.field.table(state.scales, NOTHING), prior.region)
-        center, g = draw_point(masses, prior.region, rng), 0.0
-    larger = state.with_unit(center, rng.normal(0, weight_sd(state.scales[AMPLITUDE], prior.s0)), g)
+        center, g = np.empty(1), 0.0
+        draw_point(node_masses(prior.field.table(state.scales, NOTHING), prior.grid), prior.grid, rng, center)
+    larger = state.with_unit(center[0], rng.normal(0, prior.weight_sd(state.scales)), g)
     return larger, log_birth_ratio(problem, state, larger, g)
 
 
@@ -45,6 +43,6 @@ def log_birth_ratio(problem: Problem, smaller: PaperState, larger: PaperState, g
     if isinstance(prior.field, CoxField):
         log_rate = math.log(prior.field.bound * prior.volume) + log_expit(g)
     else:
-        log_rate = math.log(node_masses(prior.field.table(smaller.scales, NOTHING), prior.region)[-1])
+        log_rate = math.log(prior.field.table(smaller.scales, NOTHING) @ prior.grid.weights)
     change = log_likelihood(problem, larger) - log_likelihood(problem, smaller)
     return change + log_rate - math.log(len(larger.centers))

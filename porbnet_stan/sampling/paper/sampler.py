@@ -6,15 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import expit
 
-from porbnet_stan.network import weight_sd
 from porbnet_stan.sampling.draws import Draw
 from porbnet_stan.sampling.fields import NOTHING, CoxField
 from porbnet_stan.sampling.paper import birth_death, gp, thinning
 from porbnet_stan.sampling.paper.state import PaperState, log_likelihood, network_of
 from porbnet_stan.sampling.problem import Problem, check_units
 from porbnet_stan.sampling.sampler import NUTS, Sampler, Statistics, Tuning
-from porbnet_stan.sampling.scales import AMPLITUDE
-from porbnet_stan.sampling.table import draw_process
+from porbnet_stan.sampling.table import draw_process, nodes_of
 from porbnet_stan.stan.build import SOURCES
 from porbnet_stan.stan.interface import StanData
 
@@ -47,8 +45,10 @@ class PaperSampler(Sampler[PaperState, np.ndarray]):
                 f'sampler="paper" would hold g at about {points:,.0f} points, and its limit is {MOST_POINTS}. '
                 "Raise min_lengthscale, or use the default sampler."
             )
-        observations = {"N": len(problem.x), "x": problem.x, "y": problem.y}
-        self.constants = self.prior.stan_data() | observations | {"jitter": gp.JITTER}
+        observations = {"N": len(problem.x), "x": problem.x[:, 0], "y": problem.y}
+        own = {"region": self.prior.region[0], "bias_sd": self.prior.bias_sd, "jitter": gp.JITTER}
+        self.constants = self.prior.stan_data() | observations | own
+        self.nodes = nodes_of(self.prior.grid)[:, 0]
 
     def sweep(
         self, state: PaperState, tuning: Tuning[np.ndarray], rng: np.random.Generator
@@ -84,7 +84,7 @@ class PaperSampler(Sampler[PaperState, np.ndarray]):
 
         logits, weights, whitened, bias, free = np.split(end.position, np.cumsum(sizes[:4]))
         state = state._replace(
-            centers=self._from_logits(logits),
+            centers=self._from_logits(logits)[:, 0],
             weights=weights,
             bias=bias[0],
             scales=self.prior.scales.constrain(free, state.scales),
@@ -97,14 +97,10 @@ class PaperSampler(Sampler[PaperState, np.ndarray]):
         whitened = gp.whiten(self.cox.basis.kernel, state) if self.cox else NOTHING
         free = self.prior.scales.unconstrain(state.scales)
         position = np.concatenate((self._to_logits(state.centers), state.weights, whitened, [state.bias], free))
-        return self.constants | {
-            "K": len(state.centers),
-            "M": len(state.thinned),
-            "thinned": state.thinned,
-        }, position
+        return self.constants | {"K": len(state.centers), "M": len(state.thinned), "thinned": state.thinned}, position
 
     def draw(self, state: PaperState, statistics: Statistics, rng: np.random.Generator) -> Draw:
-        g = gp.draw_conditional(self.cox.basis.kernel, state, self.cox.basis.nodes, rng) if self.cox else NOTHING
+        g = gp.draw_conditional(self.cox.basis.kernel, state, self.nodes, rng) if self.cox else NOTHING
         total = {"total_log_likelihood": log_likelihood(self.problem, state)}
         return Draw(network_of(self.prior, state), state.scales, g, statistics | total)
 
@@ -112,13 +108,13 @@ class PaperSampler(Sampler[PaperState, np.ndarray]):
         prior = self.prior
         state = PaperState(NOTHING, NOTHING, NOTHING, NOTHING, NOTHING, rng.normal(0, prior.bias_sd), scales)
         if self.cox:
-            points = rng.uniform(*prior.region, rng.poisson(self.cox.bound * prior.volume))
+            points = rng.uniform(*prior.region[0], rng.poisson(self.cox.bound * prior.volume))
             g = gp.draw_conditional(self.cox.basis.kernel, state, points, rng)
             kept = rng.random(len(points)) < expit(g)
         else:
-            points = draw_process(prior.field.table(scales, NOTHING), prior.region, rng)
+            points = draw_process(prior.field.table(scales, NOTHING), prior.grid, rng)[:, 0]
             g, kept = np.zeros(len(points)), np.full(len(points), True)
-        weights = rng.normal(0, weight_sd(scales[AMPLITUDE], prior.s0), kept.sum())
+        weights = rng.normal(0, prior.weight_sd(scales), kept.sum())
         return state._replace(
             centers=points[kept],
             weights=weights,

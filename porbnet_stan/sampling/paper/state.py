@@ -8,7 +8,6 @@ from porbnet_stan.network import Network
 from porbnet_stan.sampling.fields import NOTHING, CoxField
 from porbnet_stan.sampling.problem import NetworkPrior, Problem, gaussian_log_likelihood
 from porbnet_stan.sampling.scales import NOISE_SD
-from porbnet_stan.sampling.table import interpolate
 
 
 class PaperState(NamedTuple):
@@ -42,11 +41,11 @@ class PaperState(NamedTuple):
 
 def network_of(prior: NetworkPrior, state: PaperState) -> Network:
     """The state's network. A unit's scale is s0 times the intensity at its center (eq. 3)."""
+    centers = state.centers.reshape(-1, 1)
     if isinstance(prior.field, CoxField):
         intensity = prior.field.table(state.scales, state.g_centers)
-    else:
-        intensity = interpolate(prior.field.table(state.scales, NOTHING), prior.region, state.centers)
-    return Network(state.centers, prior.s0 * intensity, state.weights, state.bias)
+        return Network(centers, prior.s0 * intensity[:, None], state.weights, state.bias)
+    return prior.network(prior.field.table(state.scales, NOTHING), state.scales, centers, state.weights, state.bias)
 
 
 def log_likelihood(problem: Problem, state: PaperState) -> float:

@@ -14,7 +14,7 @@ from porbnet_stan.sampling.scales import GP_LENGTHSCALE
 
 
 def propose_birth(problem: Problem, state: PaperState, rng: np.random.Generator) -> Proposal:
-    larger = _add_point(problem.prior, state, rng.uniform(*problem.prior.region), rng)
+    larger = _add_point(problem.prior, state, rng.uniform(*problem.prior.region[0]), rng)
     return larger, log_birth_ratio(problem.prior, len(larger.thinned), larger.g_thinned[-1])
 
 
@@ -29,7 +29,7 @@ def propose_death(problem: Problem, state: PaperState, rng: np.random.Generator)
 
 def propose_relocation(problem: Problem, state: PaperState, rng: np.random.Generator) -> Proposal:
     """A normal step for one point. Its new g is drawn given the other points, and not its old one."""
-    count, (low, high) = len(state.thinned), problem.prior.region
+    count, (low, high) = len(state.thinned), problem.prior.region[0]
     if count == 0:
         return state, -math.inf
     chosen = rng.integers(count)

@@ -1,0 +1,31 @@
+"""Slice sampling in one dimension (Neal, 2003), which needs no tuning."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+_MOST_WIDTHS = 8
+
+
+def slice_step(log_density: Callable[[float], float], start: float, width: float, rng: np.random.Generator) -> float:
+    """One update, by stepping out and shrinking. `width` may depend on anything but `start`."""
+    level = log_density(start) - rng.standard_exponential()
+    low = start - width * rng.random()
+    high = low + width
+    steps_down = rng.integers(_MOST_WIDTHS)
+    for _ in range(steps_down):
+        if not log_density(low) > level:
+            break
+        low -= width
+    for _ in range(_MOST_WIDTHS - 1 - steps_down):
+        if not log_density(high) > level:
+            break
+        high += width
+
+    # Rounding can leave the start itself outside the slice, so the interval must be allowed to close on it.
+    while high - low > 1e-12 * width:
+        point = rng.uniform(low, high)
+        if log_density(point) > level:
+            return point
+        low, high = (point, high) if point < start else (low, point)
+    return start

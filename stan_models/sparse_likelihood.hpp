@@ -1,0 +1,171 @@
+// The marginal likelihood for one input.
+//
+// A unit is taken as zero beyond REACH widths, so on sorted rows it covers an interval. With the units in
+// order of their intervals' right ends, A's nonzero entries fill its envelope exactly.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "envelope.hpp"
+#include "marginal_likelihood.hpp"
+
+namespace porbnet {
+
+constexpr double REACH = 6.5;  // as in porbnet_stan/network.py
+
+class SparseLikelihood {
+ public:
+  const Marginal& evaluate(const Regression& data, const Matrix& centers, const Matrix& scales) {
+    load_rows(data);
+    build_design(data, centers, scales);
+    build_precision();
+    const double log_root_determinant = A_.factorise();
+    A_.solve(mean_);
+    A_.invert();
+
+    double squares = 0;
+    for (size_t i = 0; i < units_.size(); ++i) {
+      add_column(units_[i], -mean_[i], 0, x_.size(), residual_);
+      squares += mean_[i] * mean_[i];
+    }
+    Block residual_squares = Block::Zero();
+    for (const Block& block : residual_) residual_squares += block.square();
+    result_.value = -0.5 * (residual_squares.sum() + squares) - log_root_determinant;
+    result_.by_log_noise_sd = residual_squares.sum();
+    differentiate(centers, scales);
+    return result_;
+  }
+
+ private:
+  // Rows go in blocks, padded with rows of no weight, so that every loop is a whole number of SIMD steps.
+  static constexpr int WIDTH = 8;
+  using Block = Eigen::Array<double, WIDTH, 1>;
+  using Blocks = std::vector<Block>;
+
+  struct Unit {
+    int index;        // in `centers`; past the end for the bias and the covariates
+    int start, stop;  // the blocks that it covers
+    int origin;       // design_[origin + b] is its block b
+  };
+
+  Blocks x_, height_, residual_, design_, adjoint_;
+  std::vector<Unit> units_;
+  std::vector<double> mean_;
+  Envelope A_;
+  Marginal result_;
+
+  // Writes one value for each row to the blocks that start at `first`.
+  template <typename Values>
+  void fill(Block* first, const Values& values) const {
+    first[x_.size() - 1].setZero();
+    Eigen::Map<Vector>(first->data(), values.size()) = values;
+  }
+
+  void load_rows(const Regression& data) {
+    for (Blocks* each : {&x_, &height_, &residual_}) each->resize((data.x.cols() + WIDTH - 1) / WIDTH);
+    fill(x_.data(), data.x.row(0).transpose());
+    fill(height_.data(), data.root_precision.col(0) * (data.weight_sd / data.noise_sd));
+    fill(residual_.data(), data.response.col(0) / data.noise_sd);
+  }
+
+  void build_design(const Regression& data, const Matrix& centers, const Matrix& scales) {
+    const int K = centers.size(), blocks = x_.size();
+    const double* x = data.x.data();
+    const auto row_at = [&](double at) -> int { return std::lower_bound(x, x + data.x.cols(), at) - x; };
+    units_.clear();
+    for (int k = 0; k < K; ++k) {
+      const int start = row_at(centers(k) - REACH / scales(k)), stop = row_at(centers(k) + REACH / scales(k));
+      if (start < stop) units_.push_back({k, start / WIDTH, (stop + WIDTH - 1) / WIDTH, 0});
+    }
+    std::sort(units_.begin(), units_.end(), [](const Unit& a, const Unit& b) {
+      return a.stop != b.stop ? a.stop < b.stop : a.start < b.start;
+    });
+    for (int p = 0; p < data.linear.rows(); ++p) units_.push_back({K + p, 0, blocks, 0});
+
+    int total = 0;
+    for (Unit& unit : units_) {
+      unit.origin = total - unit.start;
+      total += unit.stop - unit.start;
+    }
+    design_.resize(total);
+    for (const Unit& unit : units_) {
+      if (unit.index >= K) {
+        fill(&design_[unit.origin], data.linear.row(unit.index - K).transpose() / data.noise_sd);
+        continue;
+      }
+      for (int b = unit.start; b < unit.stop; ++b) {
+        const Block exponent = -0.5 * ((x_[b] - centers(unit.index)) * scales(unit.index)).square();
+        design_[unit.origin + b] = height_[b] * exponent.max(LEAST_EXPONENT).exp();
+      }
+    }
+  }
+
+  void build_precision() {
+    const int size = units_.size();
+    A_.first.resize(size);
+    for (int i = 0; i < size; ++i) {
+      int j = i;
+      while (j > 0 && units_[j - 1].stop > units_[i].start) --j;
+      A_.first[i] = j;
+    }
+    A_.reshape();
+    mean_.resize(size);
+    for (int i = 0; i < size; ++i) {
+      const Unit& unit = units_[i];
+      for (int j = A_.first[i]; j <= i; ++j) {
+        const Unit& other = units_[j];
+        A_(i, j) = dot(unit, design_, other.origin, std::max(unit.start, other.start), other.stop);
+      }
+      A_(i, i) += 1;
+      mean_[i] = dot(unit, residual_, 0, unit.start, unit.stop);
+    }
+  }
+
+  void differentiate(const Matrix& centers, const Matrix& scales) {
+    const int size = units_.size();
+    result_.by_center.setZero(1, centers.size());
+    result_.by_log_scale.setZero(1, centers.size());
+    result_.by_log_weight_sd = 0;
+    adjoint_.resize(x_.size());
+    for (int i = 0; i < size; ++i) {
+      const Unit& unit = units_[i];
+      result_.by_log_noise_sd += 1 - A_(i, i);
+      if (unit.index >= centers.size()) continue;
+      for (int b = unit.start; b < unit.stop; ++b) adjoint_[b] = mean_[i] * residual_[b];
+      for (int j = A_.first[i]; j <= i; ++j) add_column(units_[j], -A_(i, j), unit.start, unit.stop, adjoint_);
+      for (int j = i + 1; j < size; ++j) {
+        if (A_.first[j] <= i) add_column(units_[j], -A_(j, i), unit.start, unit.stop, adjoint_);
+      }
+
+      const int k = unit.index;
+      Block first_moment = Block::Zero(), second_moment = Block::Zero();
+      for (int b = unit.start; b < unit.stop; ++b) {
+        const Block distance = (x_[b] - centers(k)) * scales(k);
+        const Block term = adjoint_[b] * design_[unit.origin + b] * distance;
+        first_moment += term;
+        second_moment += term * distance;
+      }
+      result_.by_center(k) = scales(k) * first_moment.sum();
+      result_.by_log_scale(k) = -second_moment.sum();
+      result_.by_log_weight_sd += mean_[i] * mean_[i] + A_(i, i) - 1;
+    }
+  }
+
+  double dot(const Unit& unit, const Blocks& other, int other_origin, int start, int stop) const {
+    Block sum = Block::Zero();
+    for (int b = start; b < stop; ++b) sum += design_[unit.origin + b] * other[other_origin + b];
+    return sum.sum();
+  }
+
+  // Adds a multiple of a unit's column to the blocks of `target` from `start` to `stop`.
+  void add_column(const Unit& unit, double factor, int start, int stop, Blocks& target) const {
+    const Block* column = design_.data() + unit.origin;
+    Block* out = target.data();
+    for (int b = std::max(start, unit.start), end = std::min(stop, unit.stop); b < end; ++b) {
+      out[b] += factor * column[b];
+    }
+  }
+};
+
+}  // namespace porbnet
