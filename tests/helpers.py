@@ -100,6 +100,11 @@ def demonstration(seed):
     return x, rng.normal(papers_curve(x), 0.005**0.5)
 
 
+def flat(draws):
+    """A DataArray's values, of shape (draws, points)."""
+    return draws.values.reshape(-1, draws.sizes["point"])
+
+
 def chain_mean(values):
     """The mean of draws of shape (chain, draw) or (draw,), and its standard error."""
     values = np.atleast_2d(np.asarray(values, dtype=float))

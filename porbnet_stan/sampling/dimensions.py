@@ -1,4 +1,4 @@
-"""Every default and limit that depends on the number of inputs. docs/model.md gives the reasons."""
+"""Every default and limit that depends on the number of inputs. docs/model.md and surfaces.md give reasons."""
 
 from typing import NamedTuple
 

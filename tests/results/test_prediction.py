@@ -4,17 +4,13 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import X, Y, assert_agree, independent_mean, quick_fit, small_model, z_score
+from helpers import X, Y, assert_agree, flat, independent_mean, quick_fit, small_model, z_score
 from scipy import stats
 
 import porbnet_stan as pn
 from porbnet_stan.results import curves
 
 TIMES = pd.Series([40.0, 5.0, 21.0, 5.0], index=list("wxyz"), name="times")
-
-
-def flat(draws):
-    return draws.values.reshape(-1, draws.sizes["point"])
 
 
 def test_function_draws_are_the_stored_networks(fit, motorcycle):
