@@ -26,7 +26,8 @@ class Points:
         return len(self.x)
 
     def __getitem__(self, rows: Any) -> "Points":
-        return Points(*(None if each is None else each[rows] for each in vars(self).values()))
+        parts: dict[str, Any] = {name: each[rows] for name, each in vars(self).items() if each is not None}
+        return Points(**parts)
 
 
 @dataclass(frozen=True, eq=False)

@@ -106,7 +106,10 @@ def test_three_inputs_are_fitted_and_plotted_as_slices():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"intensity": pn.ConstantIntensity(lengthscale=(0.01, 10))}, "units, and with 2 inputs and 150 rows the limit"),
+        (
+            {"intensity": pn.ConstantIntensity(lengthscale=(0.01, 10))},
+            "units, and with 2 inputs and 150 rows the limit",
+        ),
         ({"intensity": pn.ConstantIntensity(lengthscale=(1, 2, 3))}, "lengthscale has 3 values, but x has 2"),
         ({"intensity": pn.ConstantIntensity(lengthscale=(1, 2)), "isotropic": True}, "isotropic=True"),
         ({"region": (-1, 2)}, "one pair .* for each of the 2 inputs"),

@@ -34,7 +34,7 @@ class NoiseField:
         grid = make_grid(region, [DIMENSIONS[len(region)].noise_nodes] * len(region))
         nodes = nodes_of(grid) / lengthscale
         variances, axes = np.linalg.eigh(Matern32().correlation(cdist(nodes, nodes)))
-        count = min(np.searchsorted(variances[::-1].cumsum(), _VARIANCE_KEPT * len(nodes)) + 1, _MOST_FUNCTIONS)
+        count = min(int(np.searchsorted(variances[::-1].cumsum(), _VARIANCE_KEPT * len(nodes))) + 1, _MOST_FUNCTIONS)
         functions = np.ascontiguousarray((axes[:, -count:] * np.sqrt(variances[-count:])).T)
 
         total, products = np.zeros(count), np.zeros((count, count))

@@ -18,7 +18,7 @@ def propose_birth(problem: Problem, state: PaperState, rng: np.random.Generator)
     """A weight from its prior. With a Cox process the center is uniform; otherwise it follows the intensity."""
     prior = problem.prior
     if isinstance(prior.field, CoxField):
-        center = rng.uniform(*prior.region[0], 1)
+        center = rng.uniform(prior.grid.low, prior.grid.high, 1)
         g = draw_conditional(prior.field.basis.kernel, state, center, rng)[0]
     else:
         center, g = np.empty(1), 0.0

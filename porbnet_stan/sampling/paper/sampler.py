@@ -108,7 +108,7 @@ class PaperSampler(Sampler[PaperState, np.ndarray]):
         prior = self.prior
         state = PaperState(NOTHING, NOTHING, NOTHING, NOTHING, NOTHING, rng.normal(0, prior.bias_sd), scales)
         if self.cox:
-            points = rng.uniform(*prior.region[0], rng.poisson(self.cox.bound * prior.volume))
+            points = rng.uniform(prior.grid.low, prior.grid.high, rng.poisson(self.cox.bound * prior.volume))
             g = gp.draw_conditional(self.cox.basis.kernel, state, points, rng)
             kept = rng.random(len(points)) < expit(g)
         else:
