@@ -1,21 +1,26 @@
 """Bayesian regression on curves whose smoothness changes from place to place.
 
-The names in ``__all__`` are the public interface. The other modules are internal, and may change.
+The names in ``__all__`` are the public interface, with `porbnet_stan.sklearn`. The other modules are internal, and
+may change.
 """
 
 from importlib.metadata import version as _version
 
 from porbnet_stan import datasets, priors
 from porbnet_stan.comparison import compare, plot_comparison
+from porbnet_stan.cross_validation import cross_validate
 from porbnet_stan.errors import ConvergenceWarning, EdgeWarning, StanError
 from porbnet_stan.families import Binomial, Gaussian, NegativeBinomial, StudentT
+from porbnet_stan.fitting import extend
 from porbnet_stan.fixed_model import FixedRBFNet, RidgeRBFNet
+from porbnet_stan.grouped import GroupFits, fit_groups
 from porbnet_stan.intensity import ConstantIntensity, CoxIntensity, FixedIntensity
 from porbnet_stan.model import PoRBNet
 from porbnet_stan.results.diagnosis import Diagnosis
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.results.fixed import FixedRBFFit
 from porbnet_stan.results.porbnet import PoRBNetFit, PriorDraws
+from porbnet_stan.storage.fits import load
 
 __version__ = _version("porbnet-stan")
 __all__ = [
@@ -30,6 +35,7 @@ __all__ = [
     "FixedRBFFit",
     "FixedRBFNet",
     "Gaussian",
+    "GroupFits",
     "NegativeBinomial",
     "PoRBNet",
     "PoRBNetFit",
@@ -38,7 +44,11 @@ __all__ = [
     "StanError",
     "StudentT",
     "compare",
+    "cross_validate",
     "datasets",
+    "extend",
+    "fit_groups",
+    "load",
     "plot_comparison",
     "priors",
 ]

@@ -1,14 +1,12 @@
 """Compare fits of any kind to the same data."""
 
-import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from porbnet_stan.errors import ConvergenceWarning, EdgeWarning
-from porbnet_stan.results.arviz_adapter import leave_one_out
+from porbnet_stan.cross_validation import assign_folds, score_folds
 from porbnet_stan.results.diagnosis import HIGH_PARETO_K
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.results.run import Kind
@@ -53,25 +51,21 @@ def compare(
         over the training inputs, ``mean_distance`` (the root mean square gap from the reference's mean of f, in the
         reference's sds) and ``sd_ratio`` (the geometric mean of f's sd over the reference's).
     """
-    rows = len(_check_same_data(fits)._y.values)
+    design = _check_same_data(fits)._design
     if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
         raise TypeError("test must be a pair (x, y).")
-    if folds is not None:
-        check_count("folds", folds, least=2)
-        if folds > rows:
-            raise ValueError(f"folds must be at most the number of rows, {rows}, not {folds}.")
+    check_count("seed", seed, least=0)
+    labels = None if folds is None else assign_folds(design, folds, "random", seed)
     if reference is not None:
         check_choice("reference", reference, fits)
         if fits[reference]._run.kind is Kind.POINT:
             raise ValueError(f"reference={reference!r} is a point estimate, so it has no sd to measure distance in.")
-    check_count("seed", seed, least=0)
 
     remarks = {name: [] if fit.diagnose().converged else ["not converged"] for name, fit in fits.items()}
-    loo = {name: _leave_one_out(fit) for name, fit in fits.items() if fit._run.kind is Kind.CHAINS}
+    loo = {name: fit._leave_one_out() for name, fit in fits.items() if fit._run.kind is Kind.CHAINS}
     # Pointwise scores, with a column for each fit. The last of them ranks.
     scores = {"loo": pd.DataFrame({name: each[0] for name, each in loo.items()}, columns=list(fits), dtype=float)}
-    if folds is not None:
-        labels = np.random.default_rng(seed).permutation(rows) % folds
+    if labels is not None:
         scores["kfold"] = pd.DataFrame({name: _k_fold(fit, labels, remarks[name]) for name, fit in fits.items()})
     if test is not None:
         scores["test"] = pd.DataFrame(
@@ -125,31 +119,12 @@ def _check_same_data(fits: Mapping[str, Fit]) -> Fit:
     return first
 
 
-def _leave_one_out(fit: Fit) -> tuple[np.ndarray, np.ndarray]:
-    efficiency = np.nan_to_num(
-        fit.diagnose().table.filter(regex=r"^f\[", axis=0)["ess_bulk"].mean() / fit._n_draws, nan=1
-    )
-    chunks = fit._chunks(len(fit._y.values))
-    parts = [leave_one_out(fit._by_chain(fit._log_likelihood(rows)), efficiency) for rows in chunks]
-    densities, shapes = map(np.concatenate, zip(*parts, strict=True))
-    return densities, shapes
-
-
 def _k_fold(fit: Fit, labels: np.ndarray, remarks: list[str]) -> np.ndarray:
     """Each row's score from the refit without its fold. Refits that fail their diagnostics add to `remarks`."""
-    scores, failures = np.empty(len(labels)), 0
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.simplefilter("ignore", EdgeWarning)  # the first and last rows must be held out like any other
-        for fold in range(labels.max() + 1):
-            held = labels == fold
-            refit = fit._refit(~held)
-            x, y, data = fit._design.subset(held)
-            scores[held] = refit.log_predictive_density(x if data is None else data, y)
-            failures += not refit.diagnose().converged
-    if failures:
+    table = score_folds(fit._refitting(), fit._design, labels, level=None, executor=None)
+    if failures := table["fold"][~table["converged"]].nunique():
         remarks.append(f"{failures} of {labels.max() + 1} folds did not converge")
-    return scores
+    return table["log_predictive_density"].to_numpy()
 
 
 def _total(pointwise: pd.DataFrame) -> tuple[pd.Series, pd.Series]:

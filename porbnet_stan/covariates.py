@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from porbnet_stan.data import Column, check_varies, read_column
+from porbnet_stan.data import MISSING, Column, check_varies, read_column
 
 MOST_COEFFICIENTS = 200
 _ROLE = "a covariate"
@@ -43,7 +43,7 @@ class CategoricalCovariate:
 
     def encode(self, series: pd.Series) -> np.ndarray:
         column = _complete(series)
-        codes = pd.Index(self.levels, dtype=object).get_indexer(series.astype(object))
+        codes = pd.Index(self.levels, dtype=object).get_indexer(_plain(series))
         if (codes < 0).any():
             raise ValueError(
                 f"{column} has the category {series[codes < 0].tolist()[0]!r}, which the fit has not seen. "
@@ -62,7 +62,7 @@ def learn_covariate(series: pd.Series) -> Covariate:
         column = read_column(series, _ROLE)
         check_varies(column)
         return NumericCovariate(name, float(column.values.mean()), float(column.values.std()))
-    levels = tuple(series.astype("category").cat.remove_unused_categories().cat.categories.tolist())
+    levels = tuple(_plain(series.astype("category").cat.remove_unused_categories().cat.categories))
     if len(levels) == 1:
         raise ValueError(f"{column} is constant ({levels[0]!r}); it needs at least two different values.")
     if len(levels) > MOST_COEFFICIENTS or (len(levels) == len(series) and len(levels) > 10):
@@ -73,7 +73,12 @@ def learn_covariate(series: pd.Series) -> Covariate:
     return CategoricalCovariate(name, levels)
 
 
+def _plain(categories: pd.Series | pd.Index) -> list[Any]:
+    """As values that a file can hold. Others, such as the intervals of pd.cut, go by their text."""
+    return [each if isinstance(each, str | int | float) else str(each) for each in categories.tolist()]
+
+
 def _complete(series: pd.Series) -> Column:
     column = Column(series.to_numpy(), _ROLE, series.name, series.index)
-    column.refuse(series.isna().to_numpy(), "missing (NaN)")
+    column.refuse(series.isna().to_numpy(), MISSING)
     return column

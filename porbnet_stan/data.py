@@ -1,12 +1,18 @@
 """From the user's columns to checked arrays, and between the user's units and the sampler's."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-FEWEST_ROWS = 3
+from porbnet_stan.dates import Clock, as_times, natural_unit
+from porbnet_stan.tables import as_pandas, as_series, has_index, select
+
+MISSING = "missing (NaN)"
+_NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +26,12 @@ class Column:
     role: str  # such as "x" or "y"
     name: Any = None
     index: pd.Index | None = None
+    clocks: tuple[Clock | None, ...] = (None,)  # for each input; where there is one, the values are days
+
+    @property
+    def clock(self) -> Clock | None:
+        """Of a single input that holds times."""
+        return self.clocks[0] if self.values.ndim == 1 else None
 
     @property
     def label(self) -> str:
@@ -40,7 +52,34 @@ class Column:
         """Each input on its own."""
         if self.values.ndim == 1:
             return [self]
-        return [Column(each, self.role, name, self.index) for each, name in zip(self.values.T, self.names, strict=True)]
+        parts = zip(self.values.T, self.names, self.clocks, strict=True)
+        return [Column(values, self.role, name, self.index, (clock,)) for values, name, clock in parts]
+
+    def take(self, rows: np.ndarray) -> "Column":
+        """The rows where the boolean array holds. They keep their labels, or else their positions."""
+        index = pd.RangeIndex(len(rows)) if self.index is None else self.index
+        return replace(self, values=self.values[rows], index=index[rows])
+
+    def shown(self, values: np.ndarray) -> np.ndarray:
+        """Values that this could hold, as NumPy's dates or durations if it is one column of times."""
+        return self.clock.array(values) if self.clock else values
+
+    def describe(self, point: Any) -> str:
+        """A value that this could hold, for messages."""
+        if self.values.ndim == 2:
+            return f"({', '.join(column.describe(each) for column, each in zip(self.columns, point, strict=True))})"
+        value, span = np.asarray(point).item(), np.ptp(self.values)
+        if self.clock:
+            return self.clock.describe(value, span)
+        # An offset needs digits of its own.
+        return f"{value:.{6 + int(math.log10(max(abs(value) / (span or 1), 1)))}g}"
+
+    def describe_length(self, length: float) -> str:
+        """As a user would write it."""
+        if not self.clock:
+            return f"{length:.2g}"
+        name, days = natural_unit(min(length, 2))
+        return f"pd.Timedelta({name}={length / days:.2g})"
 
     def refuse(self, bad: np.ndarray, what: str, advice: str = "Drop or replace them.") -> None:
         """Raise if any row is `bad`."""
@@ -67,62 +106,29 @@ class Scaling:
         return self.origin + self.unit * values
 
 
-def read_training(x: Any, y: Any, data: Any, *, prior: bool = False) -> tuple[Column, Any]:
-    """Inputs and responses that a model can be fitted to. To scale a `prior`, two rows will do, and y may be None."""
-    if data is not None and not (isinstance(x, str | list) or isinstance(y, str)):
-        raise TypeError("With data=, x and y should be the names of its columns.")
-    columns = _read_columns(x, data)
-    inputs, response = _side_by_side(columns), None
-    if not (prior and y is None):
-        response = read_column(y, "y", data)
-        check_aligned(inputs, response)
-        if response.name is not None and response.name in inputs.names and len(columns) > 1:
-            raise ValueError(f"x includes {response.name!r}, which is y itself. Name the inputs' columns alone.")
-        columns.append(response)
-    if len(inputs.values) < FEWEST_ROWS and not prior:
-        raise ValueError(f"A fit needs at least {FEWEST_ROWS} rows, but {inputs} has {len(inputs.values)}.")
-    for column in columns:
-        check_varies(column)
-    return inputs, response
+def read_inputs(source: Any, data: Any) -> Column:
+    """Each column of a table or matrix, or each named column of `data`. Missing values stay, as NaN."""
+    return _side_by_side([_read(part, "x", data, times=True) for part in _parts(source)])
+
+
+def read_column(source: Any, role: str, data: Any = None, *, complete: bool = True) -> Column:
+    """A sequence of numbers, a table with one column, or the name of a column of `data`."""
+    column = _read(source, role, data)
+    return _complete(column) if complete else column
 
 
 def read_new(source: Any, like: Column) -> Column:
-    """New values of a training column. From a DataFrame, that is the column of the same name."""
-    by_name = isinstance(source, pd.DataFrame) and like.name is not None
-    if like.values.ndim == 1:
-        return read_column(select(source, like.name, like.role) if by_name else source, like.role)
-    if by_name:
-        return _side_by_side([read_column(select(source, name, "x"), "x") for name in like.name])
-    columns = _read_columns(source, None)
-    if len(columns) != like.values.shape[1]:
-        raise ValueError(f"x must have {like.values.shape[1]} columns, as in the fit, but it has {len(columns)}.")
-    return _side_by_side(columns)
-
-
-def read_column(source: Any, role: str, data: Any = None) -> Column:
-    """A sequence of numbers, a table with one column, or the name of a column of `data`."""
-    if isinstance(source, list) and source and all(isinstance(name, str) for name in source) and data is not None:
-        _check_one_column(len(source), role)
-        source = source[0]
-    if isinstance(source, str):
-        if data is None:
-            raise TypeError(f"{role} is the name {source!r}, so pass the table that has that column as data=.")
-        source = select(data, source, role)
-    if isinstance(source, pd.DataFrame):
-        _check_one_column(source.shape[1], role)
-        source = source.iloc[:, 0]
-
-    if isinstance(source, pd.Series):
-        column = Column(np.empty(0), role, source.name, source.index)
+    """New values of a training column. From a table, that is the column of the same name."""
+    if like.name is not None and isinstance(table := as_pandas(source), pd.DataFrame | Mapping):
+        parts = [select(table, name, like.role) for name in like.names]
+    elif like.values.ndim == 1:
+        parts = [[source] if like.clock and isinstance(source, str) else source]
+    elif len(parts := _parts(source)) != like.values.shape[1]:
+        raise ValueError(f"x must have {like.values.shape[1]} columns, as in the fit, but it has {len(parts)}.")
     else:
-        column, source = Column(np.empty(0), role), _as_series(source, role)
-    return Column(_finite_values(source, column), role, column.name, column.index)
-
-
-def describe(point: Any) -> str:
-    """A value of x, for messages."""
-    each = ", ".join(f"{value:.6g}" for value in np.atleast_1d(point))
-    return f"({each})" if np.size(point) > 1 else each
+        parts = [as_series(part, "x").rename(name) for part, name in zip(parts, like.names, strict=True)]
+    columns = [_read(part, like.role, None, clock=clock) for part, clock in zip(parts, like.clocks, strict=True)]
+    return _side_by_side([_complete(column) for column in columns])
 
 
 def check_aligned(x: Column, y: Column) -> None:
@@ -139,22 +145,25 @@ def check_varies(column: Column) -> None:
     with np.errstate(over="ignore"):
         spread = np.ptp(column.values)
     if spread == 0:
-        raise ValueError(f"{column} is constant ({column.values[0]:g}); it needs at least two different values.")
+        value = column.describe(column.values[0])
+        raise ValueError(f"{column} is constant ({value}); it needs at least two different values.")
     if not 1e-100 < spread < 1e100:
         raise ValueError(f"{column} spans {spread:g}, which is too extreme to compute with. Change its units.")
 
 
-def _read_columns(source: Any, data: Any) -> list[Column]:
-    """Each column of a table or matrix, or each named column of `data`."""
-    if isinstance(source, list) and source and all(isinstance(name, str) for name in source):
-        parts = source
-    elif isinstance(source, pd.DataFrame) and source.shape[1]:
-        parts = [select(source, name, "x") for name in source.columns]
-    elif np.asarray(source, dtype=object).ndim == 2 and np.size(source):
-        parts = list(np.asanyarray(source).T)
-    else:
-        parts = [source]
-    return [read_column(part, "x", data) for part in parts]
+def _are_names(source: Any) -> bool:
+    return isinstance(source, list) and bool(source) and all(isinstance(name, str) for name in source)
+
+
+def _parts(source: Any) -> list[Any]:
+    """The inputs, one by one."""
+    if _are_names(source):
+        return source
+    if isinstance(table := as_pandas(source), pd.DataFrame | Mapping) and list(table):
+        return [select(table, name, "x") for name in table]
+    if not isinstance(table, pd.Series) and np.asarray(source, dtype=object).ndim == 2 and np.size(source):
+        return list(np.asanyarray(source).T)
+    return [source]
 
 
 def _side_by_side(columns: list[Column]) -> Column:
@@ -165,44 +174,40 @@ def _side_by_side(columns: list[Column]) -> Column:
     names = None if columns[0].name is None else tuple(column.name for column in columns)
     if names and len(set(names)) < len(names):
         raise ValueError(f"x names a column twice: {list(names)}.")
-    return Column(np.column_stack([column.values for column in columns]), "x", names, columns[0].index)
+    values = np.column_stack([column.values for column in columns])
+    return Column(values, "x", names, columns[0].index, tuple(column.clock for column in columns))
 
 
-def select(data: Any, name: Any, role: str) -> pd.Series:
-    """The column of a table that has the given name."""
-    if not isinstance(data, pd.DataFrame | dict):
-        raise TypeError(f"data must be a pandas DataFrame or a dict of columns, not {type(data).__name__}.")
-    if name not in data:
-        raise ValueError(f"There is no column {name!r} for {role}. The columns are {list(data)}.")
-    found = data[name]
-    if isinstance(found, pd.DataFrame):
-        raise ValueError(f"{role} must be a single column, but {found.shape[1]} are named {name!r}.")
-    return (found if isinstance(found, pd.Series) else _as_series(found, role)).rename(name)
-
-
-def _check_one_column(count: int, role: str) -> None:
-    if count != 1:
-        raise ValueError(f"{role} must be a single column, but it has {count}.")
-
-
-def _as_series(source: Any, role: str) -> pd.Series:
-    if source is None:
-        raise TypeError(f"{role} is missing.")
-    try:
-        array = np.atleast_1d(source)  # keeps a masked array's mask, which pandas reads as missing
-    except ValueError:
-        raise ValueError(f"{role} must be a single column, but its rows differ in length.") from None
-    _check_one_column(int(np.prod(array.shape[1:])), role)
-    return pd.Series(array.reshape(-1))
-
-
-def _finite_values(series: pd.Series, column: Column) -> np.ndarray:
+def _read(source: Any, role: str, data: Any, *, times: bool = False, clock: Clock | None = None) -> Column:
+    """With `times`, dates and durations get a clock of their own. Given a `clock`, the values must suit it."""
+    if data is not None and _are_names(source):
+        if len(source) > 1:
+            raise ValueError(f"{role} must be a single column, but it has {len(source)}.")
+        source = source[0]
+    if isinstance(source, str):
+        if data is None:
+            raise TypeError(f"{role} is the name {source!r}, so pass the table that has that column as data=.")
+        source = select(data, source, role)
+    series = as_series(source, role)
+    column = Column(np.empty(0), role, series.name, series.index if has_index(source) else None)
     if series.empty:
         raise ValueError(f"{column} has no rows.")
-    column.refuse(series.isna().to_numpy(), "missing (NaN)")
-    kind = pd.api.types.infer_dtype(series)
-    if kind not in ("floating", "integer", "mixed-integer-float", "decimal", "boolean"):
-        raise TypeError(f"{column} must hold real numbers, but its values are of the kind {kind!r}.")
-    values = series.to_numpy(dtype=float, copy=True)
+    if (missing := series.isna().to_numpy()).all():
+        column.refuse(missing, MISSING, "It has no others.")
+    if times and (found := as_times(series, column)) is not None:
+        clock = Clock.of(found)
+    if clock:
+        return replace(column, values=clock.days(series, column), clocks=(clock,))
+
+    if (kind := pd.api.types.infer_dtype(series[~missing])) not in _NUMBERS:
+        advice = " Convert it with pd.to_numeric or pd.to_datetime." if kind == "string" else ""
+        raise TypeError(f"{column} must hold real numbers, but its values are of the kind {kind!r}.{advice}")
+    values = np.full(len(series), np.nan)
+    values[~missing] = series[~missing].to_numpy(dtype=float)
     column.refuse(np.isinf(values), "infinite")
-    return values
+    return replace(column, values=values)
+
+
+def _complete(column: Column) -> Column:
+    column.refuse(np.isnan(column.values), MISSING)
+    return column

@@ -71,6 +71,10 @@ class Family(ABC):
     def _inverse_link(self, f: np.ndarray) -> np.ndarray:
         return f
 
+    def _link_slopes(self, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The first and second derivatives of the inverse link."""
+        return np.ones_like(f), np.zeros_like(f)
+
 
 @dataclass(frozen=True, kw_only=True)
 class AdditiveNoise(Family):
@@ -251,6 +255,10 @@ class Binomial(Family):
     def _inverse_link(self, f: np.ndarray) -> np.ndarray:
         return expit(f)
 
+    def _link_slopes(self, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        first = expit(f) * expit(-f)
+        return first, -first * np.tanh(f / 2)
+
 
 @dataclass(frozen=True, kw_only=True)
 class NegativeBinomial(Family):
@@ -302,6 +310,9 @@ class NegativeBinomial(Family):
 
     def _inverse_link(self, f: np.ndarray) -> np.ndarray:
         return np.exp(f)
+
+    def _link_slopes(self, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.exp(f), np.exp(f)
 
 
 def _check_counts(column: Column, advice: str) -> None:

@@ -1,8 +1,11 @@
 """Run the chains of a fit: for a given number of draws, or in rounds until they converge."""
 
+import copy
 import math
 import time
+from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, replace
+from os import PathLike
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,15 +16,16 @@ from porbnet_stan.resolve import Resolved, resolve
 from porbnet_stan.results.diagnosis import shortfall
 from porbnet_stan.results.porbnet import PoRBNetFit
 from porbnet_stan.results.run import Kind, Run
-from porbnet_stan.sampling.chain import SamplingStage
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
-from porbnet_stan.sampling.draws import Draws
 from porbnet_stan.sampling.paper.sampler import PaperSampler
-from porbnet_stan.sampling.runner import Runner, open_runner, single_thread
-from porbnet_stan.sampling.sampler import Sampler, Tuning
-from porbnet_stan.sampling.warmup import start_chains, warm_up
-from porbnet_stan.stan.engines import ENGINES, prepare_engine
-from porbnet_stan.validation import check_choice, check_count
+from porbnet_stan.sampling.progress import Progress
+from porbnet_stan.sampling.runner import open_runner
+from porbnet_stan.sampling.sampler import Sampler
+from porbnet_stan.sampling.warmup import begin_warmup, end_warmup_stage, start_chains
+from porbnet_stan.stan.engines import ENGINES
+from porbnet_stan.storage.checkpoint import Checkpoint
+from porbnet_stan.threads import single_thread
+from porbnet_stan.validation import check_choice, check_count, check_executor, resolve_seed
 
 if TYPE_CHECKING:
     from porbnet_stan.model import PoRBNet
@@ -37,65 +41,112 @@ FAILED_WARMUP_RHAT = 1.1
 
 @dataclass(frozen=True)
 class FitOptions:
-    """The options of `PoRBNet.fit`, checked."""
+    """The options of `PoRBNet.fit` that the draws depend on, checked."""
 
     chains: int
-    cores: int | None
     draws: int | None
     warmup: int | None
-    seed: int
-    progress: bool
+    seed: int | None
     sampler: str
     engine: str
 
     def __post_init__(self) -> None:
         check_count("chains", self.chains)
-        for name, least in (("cores", 1), ("draws", 1), ("warmup", 0)):
+        for name, least in (("draws", 1), ("warmup", 0), ("seed", 0)):
             if (value := getattr(self, name)) is not None:
                 check_count(name, value, least=least)
         check_choice("sampler", self.sampler, SAMPLERS)
         check_choice("engine", self.engine, ENGINES)
 
 
-def fit_model(request: "PoRBNet", design: Design, options: FitOptions) -> PoRBNetFit:
+@dataclass(frozen=True)
+class Venue:
+    """Where the chains run, and whether a bar shows it."""
+
+    cores: int | None
+    executor: Executor | None
+    show: bool
+
+    def __post_init__(self) -> None:
+        check_executor(self.executor)
+        if self.cores is not None:
+            check_count("cores", self.cores)
+            if self.executor is not None:
+                raise ValueError("Give cores or executor, not both: an executor has its own workers.")
+
+
+def fit_model(
+    request: "PoRBNet", design: Design, options: FitOptions, venue: Venue, path: str | PathLike | None
+) -> PoRBNetFit:
     if options.sampler == "paper":
         _check_paper_covers(request, design)
+    checkpoint = None if path is None else Checkpoint(path)
+    if checkpoint and (saved := checkpoint.resume(request, design, asdict(options))):
+        resolved, run, progress = saved
+        if progress.finished:
+            return PoRBNetFit(resolved, run, progress)
+        return _sample(resolved, *_ready_sampler(resolved, run, venue), progress, venue, checkpoint)
+
     resolved, pilot = resolve(request, design)
-    sampler = _sampler_for(resolved, options)
-    sampler.engine = prepare_engine(sampler.program, options.engine)
-    warmup = sampler.default_warmup if options.warmup is None else options.warmup
-    # A refit to some of the rows keeps this region, so that it can predict the others.
-    request = replace(request, region=resolved.model.region)
-    details = {"engine": sampler.engine, "warmup": warmup}
-    method = f"{options.sampler} sampler"
-    run = Run(
-        request,
-        asdict(options) | {"progress": False},
-        method,
-        Kind.CHAINS,
-        options.seed,
-        options.chains,
-        details=details,
-    )
-
-    started = time.perf_counter()
+    seed = resolve_seed(options.seed)
+    again = asdict(options) | {"seed": seed, "cores": venue.cores, "progress": False}
+    run = Run(request, again, f"{options.sampler} sampler", Kind.CHAINS, seed, options.chains)
+    sampler, run = _ready_sampler(resolved, run, venue)
     with single_thread():
-        chains = start_chains(sampler, options.chains, options.seed, pilot)
-    with open_runner(sampler, chains, options.cores, options.progress) as runner:
-        tuning = warm_up(runner, sampler.initial_tuning(), warmup)
-        if options.draws is None:
-            fit = _sample_until_converged(resolved, runner, tuning, run)
-        else:
-            parts = runner.run(SamplingStage(tuning, options.draws), "sampling")
-            fit = _assemble(resolved, parts, run, options.draws)
-    fit._run = replace(fit._run, seconds=time.perf_counter() - started)
-    return fit
+        chains = start_chains(sampler, options.chains, seed, pilot)
+        tuning = sampler.initial_tuning()
+    length, automatic = options.draws or _first_round(options.chains), options.draws is None
+    progress = Progress(chains, tuning, [], 0, length, automatic, may_restart=automatic)
+    begin_warmup(progress, sampler.default_warmup if options.warmup is None else options.warmup)
+    return _sample(resolved, sampler, run, progress, venue, checkpoint)
 
 
-def _sampler_for(resolved: Resolved, options: FitOptions) -> Sampler:
-    if options.sampler == "paper":
-        return PaperSampler(resolved.problem(), options.engine)
-    return CollapsedSampler(resolved.problem(), options.engine, resolved.model.family._likelihood)
+def extend(
+    fit: PoRBNetFit,
+    *,
+    draws: int | None = None,
+    cores: int | None = None,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> PoRBNetFit:
+    """A new fit whose chains go on from where those of `fit` stopped, with no more warm-up.
+
+    Parameters
+    ----------
+    fit : PoRBNetFit
+        Fresh, loaded or interrupted. It is left as it is.
+    draws : int, optional
+        How many to add to each chain. By default an interrupted fit does what it was asked for, and any other goes
+        on until it converges, for at most as long again as a new fit could.
+    cores, executor, progress
+        As for `PoRBNet.fit`.
+    """
+    if not isinstance(fit, PoRBNetFit):
+        raise TypeError(f"Only a PoRB-Net's fit can be extended, not a {type(fit).__name__}. Refit with more draws=.")
+    if draws is not None:
+        check_count("draws", draws)
+    venue, state = Venue(cores, executor, progress), copy.deepcopy(fit._progress)
+    sampler, run = _ready_sampler(fit._resolved, fit._run, venue)
+    if draws is not None:
+        state.ask_for(draws)
+        state.automatic = state.may_restart = False
+    elif state.finished:
+        state.automatic, state.limit = True, state.length + sampler.most_sweeps(fit._draws.n_units.mean())
+    state.finished = False
+    return _sample(fit._resolved, sampler, run, state, venue, None)._warn_unless_converged()
+
+
+def _ready_sampler(resolved: Resolved, run: Run, venue: Venue) -> tuple[Sampler, Run]:
+    """With its engine built, so that a failure shows before any chain starts. The run records which that is."""
+    engine = run.options["engine"]
+    sampler: Sampler
+    if run.options["sampler"] == "paper":
+        sampler = PaperSampler(resolved.problem(), engine)
+    else:
+        sampler = CollapsedSampler(resolved.problem(), engine, resolved.model.family._likelihood)
+    ready = venue.executor.submit(sampler.prepare, engine).result() if venue.executor else sampler.prepare(engine)
+    sampler.engine, cmdstan = ready
+    return sampler, replace(run, details={"engine": sampler.engine}, versions={**run.versions, "CmdStan": cmdstan})
 
 
 def _check_paper_covers(model: "PoRBNet", design: Design) -> None:
@@ -111,42 +162,58 @@ def _check_paper_covers(model: "PoRBNet", design: Design) -> None:
         raise ValueError(f'sampler="paper" does not cover {" or ".join(names)}. Use the default sampler.')
 
 
-def _sample_until_converged(resolved: Resolved, runner: Runner, tuning: Tuning, run: Run) -> PoRBNetFit:
-    first_round, warmup = max(FIRST_ROUND // run.chains, 100), run.details["warmup"]
-    fit, parts = _first_round(resolved, runner, tuning, run, first_round)
-    if fit.diagnose().table["r_hat"].max() > FAILED_WARMUP_RHAT and warmup > 0:
-        # The chains were still finding the posterior. Those draws would spoil R-hat for a long time.
-        tuning = warm_up(runner, tuning, 2 * warmup)
-        run = replace(run, details={**run.details, "warmup": 3 * warmup + first_round})
-        fit, parts = _first_round(resolved, runner, tuning, run, first_round)
+def _sample(
+    resolved: Resolved, sampler: Sampler, run: Run, progress: Progress, venue: Venue, checkpoint: Checkpoint | None
+) -> PoRBNetFit:
+    started = time.perf_counter() - run.seconds
 
-    limit = runner.sampler.most_sweeps(fit._draws.n_units.mean())
-    sweeps, thin = first_round, 1
-    while not fit.diagnose().converged and sweeps < limit:
-        wanted = min(sweeps * np.clip(1.1 * shortfall(fit.diagnose().table), 1.25, 2), limit)
-        if wanted / thin > max(MOST_STORED // run.chains, 2 * first_round):
-            thin *= 2
-            parts = [[_every_second(Draws.join(chain))] for chain in parts]
-        length = thin * math.ceil((wanted - sweeps) / thin)
-        more = runner.run(SamplingStage(tuning, length, thin), "sampling")
-        parts = [old + new for old, new in zip(parts, more, strict=True)]
-        sweeps += length
-        fit = _assemble(resolved, parts, run, sweeps)
+    def record() -> Run:
+        return replace(run, seconds=time.perf_counter() - started)
+
+    def save(now: bool = False) -> None:
+        if checkpoint and (now or checkpoint.due):
+            checkpoint.write(resolved, record(), progress)
+
+    try:
+        save(now=True)
+        with open_runner(sampler, run.chains, venue.cores, venue.executor, venue.show) as runner:
+            while True:
+                runner.finish_stage(progress, save)
+                if progress.warmup:
+                    end_warmup_stage(sampler, progress)
+                elif not _plan_round(fit := PoRBNetFit(resolved, record(), progress), sampler, progress):
+                    break
+    except KeyboardInterrupt:
+        save(now=True)
+        if not progress.stored:
+            raise
+        return PoRBNetFit(resolved, record(), progress)
+    progress.finished = True
+    if checkpoint:
+        checkpoint.finish(fit)
     return fit
 
 
-def _first_round(
-    resolved: Resolved, runner: Runner, tuning: Tuning, run: Run, sweeps: int
-) -> tuple[PoRBNetFit, list[list[Draws]]]:
-    parts = runner.run(SamplingStage(tuning, sweeps), "sampling")
-    return _assemble(resolved, parts, run, sweeps), parts
+def _first_round(chains: int) -> int:
+    return max(FIRST_ROUND // chains, 100)
 
 
-def _assemble(resolved: Resolved, parts: list[list[Draws]], run: Run, sweeps: int) -> PoRBNetFit:
-    run = replace(run, details={**run.details, "sweeps": sweeps})
-    return PoRBNetFit(resolved, Draws.join([part for chain in parts for part in chain]), run)
+def _plan_round(fit: PoRBNetFit, sampler: Sampler, progress: Progress) -> bool:
+    """Ask for more sweeps if the fit so far calls for them. Returns whether it did."""
+    if not progress.automatic:
+        return False
+    diagnosis, may_restart, progress.may_restart = fit._diagnosis, progress.may_restart, False
+    if may_restart and progress.dropped and diagnosis.table["r_hat"].max() > FAILED_WARMUP_RHAT:
+        # The chains were still finding the posterior. Those draws would spoil R-hat for a long time.
+        begin_warmup(progress, 2 * progress.dropped)
+        progress.dropped += progress.length
+        return True
 
-
-def _every_second(draws: Draws) -> Draws:
-    """Counting back from the last, so that later draws follow at the same spacing."""
-    return draws.select(np.arange(len(draws))[::-1] % 2 == 0)
+    progress.limit = progress.limit or sampler.most_sweeps(fit._draws.n_units.mean())
+    if diagnosis.converged or progress.length >= progress.limit:
+        return False
+    wanted = min(progress.length * np.clip(1.1 * shortfall(diagnosis.table), 1.25, 2), progress.limit)
+    if wanted / progress.thin > max(MOST_STORED // fit._chains, 2 * _first_round(fit._chains)):
+        progress.halve()
+    progress.length += progress.thin * math.ceil((wanted - progress.length) / progress.thin)
+    return True

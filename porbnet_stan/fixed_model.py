@@ -3,10 +3,9 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from porbnet_stan.approximate.estimate import (
     OWN_METHODS,
@@ -21,11 +20,15 @@ from porbnet_stan.approximate.frame import Frame
 from porbnet_stan.approximate.modes import Mode, choose_widths, descend, find_modes
 from porbnet_stan.approximate.problem import Precision, RBFProblem
 from porbnet_stan.approximate.ridge import PENALTIES, cross_validate_ridge
-from porbnet_stan.data import read_training
+from porbnet_stan.dates import in_days
+from porbnet_stan.design import Design, read_design
+from porbnet_stan.families import Gaussian
 from porbnet_stan.priors import Gamma, Prior, or_default
 from porbnet_stan.results.fixed import FixedRBFFit
 from porbnet_stan.results.run import Kind, Run
-from porbnet_stan.sampling.runner import single_thread
+from porbnet_stan.stan.toolchain import find_toolchain
+from porbnet_stan.threads import single_thread
+from porbnet_stan.time_options import model_in_days, model_in_time
 from porbnet_stan.validation import check_array, check_choice, check_count, check_flag, check_number, resolve_seed
 
 MOST_PARAMETERS = 500
@@ -33,8 +36,17 @@ MOST_RIDGE_ROWS = 3000
 _PAPERS_ALPHA, _PAPERS_BETA = Gamma(shape=2, rate=4), Gamma(shape=4, rate=0.02)
 
 
+class _FixedModel:
+    def _read(self, x: Any, y: Any, data: Any, missing: str) -> Design:
+        return read_design(x, y, data, Gaussian(), missing=missing)
+
+    def _covering(self, design: Design) -> Self:
+        """These networks predict anywhere."""
+        return self
+
+
 @dataclass(frozen=True, kw_only=True)
-class FixedRBFNet:
+class FixedRBFNet(_FixedModel):
     """A Bayesian network of a fixed number of units with fixed widths (Barber and Schottky, 1998).
 
     f(x) = Σ w_l exp(−‖x − c_l‖² / lengthscale_l²), for any number of inputs (their eq. 1).
@@ -80,7 +92,8 @@ class FixedRBFNet:
         if self.center_sd is not None:
             if self.centers is None:
                 raise ValueError("center_sd is the spread around centers=, so give those too.")
-            if not (np.all(np.greater(self.center_sd, 0)) or np.all(np.equal(self.center_sd, 0))):
+            sds = [in_days(each) for each in np.array(self.center_sd, dtype=object).flat]
+            if not (np.all(np.greater(sds, 0)) or np.all(np.equal(sds, 0))):
                 raise ValueError(f"center_sd must be positive, or zero for every input, not {self.center_sd}.")
         for name in ("parameter_precision", "noise_precision"):
             if not isinstance(value := getattr(self, name), Gamma):
@@ -102,6 +115,7 @@ class FixedRBFNet:
         cores: int | None = None,
         warmup: int | None = None,
         seed: int | None = None,
+        missing: str = "raise",
     ) -> FixedRBFFit:
         """Approximate or sample the posterior. Warns with `ConvergenceWarning` if that fails.
 
@@ -120,6 +134,8 @@ class FixedRBFNet:
             For NUTS only. By default 4 chains, on as many processors, with 1,000 warm-up draws.
         seed : int, optional
             Fits with the same seed and `starts` choose the same widths, whatever their methods.
+        missing : {"raise", "drop"}
+            What to do about rows in which x or y has no value.
         """
         check_choice("method", method, OWN_METHODS + STAN_METHODS)
         check_count("starts", starts)
@@ -132,8 +148,9 @@ class FixedRBFNet:
         if len(self._candidates) > 1 and method != "variational":
             raise ValueError(f'Only method="variational" can rank several n_units; give {method!r} one.')
         seed = resolve_seed(seed)
-        frame = Frame.of(*read_training(x, y, data), self.standardize)
-        problems = [self._problem(frame, units) for units in self._candidates]
+        design = self._read(x, y, data, missing)
+        frame, timeless = Frame.of(design, self.standardize), model_in_days(self, design.x)
+        problems = [timeless._problem(frame, units) for units in self._candidates]
         if method in STAN_METHODS:
             stan_program()  # compiling is no part of a fit's time
 
@@ -142,6 +159,8 @@ class FixedRBFNet:
         options = counts | {"method": method, "starts": starts, "seed": seed}
         kind, details = (Kind.CHAINS, {"sweeps": draws}) if sampled else (Kind.APPROXIMATION, {})
         run, started, fits = Run(self, options, method, kind, seed, chains, details=details), time.perf_counter(), []
+        if method in STAN_METHODS:
+            run = replace(run, versions={**run.versions, "CmdStan": find_toolchain().version_text})
         for unresolved in problems:
             rng = np.random.default_rng(seed)
             with single_thread():
@@ -152,8 +171,8 @@ class FixedRBFNet:
                     nuts = {"chains": chains, "cores": cores, "warmup": or_default(warmup, 1000)}
                     estimate = estimate_stan(problem, modes, method, draws, rng, **nuts)
             widths = or_default(self.lengthscale, frame.lengthscales(problem.rates))
-            model = replace(self, n_units=len(problem.anchors), lengthscale=widths)
-            fits.append(FixedRBFFit(model, frame, problem, estimate, run))
+            model = model_in_time(replace(timeless, n_units=len(problem.anchors), lengthscale=widths), self, design.x)
+            fits.append(FixedRBFFit(model, design, frame, problem, estimate, run))
 
         best = _best_by_evidence(fits) if method == "variational" else fits[0]
         best._run = replace(run, seconds=time.perf_counter() - started)
@@ -193,15 +212,12 @@ class FixedRBFNet:
 
 def _best_by_evidence(fits: list[FixedRBFFit]) -> FixedRBFFit:
     ranked = sorted(fits, key=lambda fit: -fit.evidence_bound)
-    ranked[0]._ranking = pd.DataFrame(
-        [(fit.model.n_units, fit.evidence_bound, log_relabellings(fit._problem)) for fit in ranked],
-        columns=["n_units", "evidence_bound", "log_relabellings"],
-    ).set_index("n_units")
+    ranked[0]._ranking = [(fit.model.n_units, fit.evidence_bound, log_relabellings(fit._problem)) for fit in ranked]
     return ranked[0]
 
 
 @dataclass(frozen=True, kw_only=True)
-class RidgeRBFNet:
+class RidgeRBFNet(_FixedModel):
     """The paper's non-Bayesian comparison (section 4): a unit on each training point, and a ridge penalty.
 
     What is left out is chosen by leave-one-out cross-validation, whose residuals also give the noise sd.
@@ -227,10 +243,11 @@ class RidgeRBFNet:
             check_number("penalty", self.penalty)
         check_flag("standardize", self.standardize)
 
-    def fit(self, x: Any, y: Any, *, data: Any = None) -> FixedRBFFit:
+    def fit(self, x: Any, y: Any, *, data: Any = None, missing: str = "raise") -> FixedRBFFit:
         """A point estimate, for at most 3,000 rows. The arguments are as for `FixedRBFNet.fit`."""
         started = time.perf_counter()
-        frame = Frame.of(*read_training(x, y, data), self.standardize)
+        design = self._read(x, y, data, missing)
+        frame = Frame.of(design, self.standardize)
         inputs, response = frame.training()
         if len(response) > MOST_RIDGE_ROWS:
             raise ValueError(f"RidgeRBFNet takes at most {MOST_RIDGE_ROWS:,} rows, and x has {len(response):,}.")
@@ -238,7 +255,7 @@ class RidgeRBFNet:
             widths = np.ptp(inputs, axis=0).max() * np.geomspace(1, 0.5 / len(response) ** (1 / frame.n_inputs), 16)
             candidates = np.outer(widths**-2, np.ones(frame.n_inputs))
         else:
-            candidates = frame.rates(self.lengthscale, 1)
+            candidates = frame.rates(model_in_days(self, design.x).lengthscale, 1)
         penalties = PENALTIES if self.penalty is None else np.array([self.penalty])
         best = min((cross_validate_ridge(inputs, response, r, penalties) for r in candidates), key=lambda r: r.error)
 
@@ -246,5 +263,8 @@ class RidgeRBFNet:
         problem = RBFProblem(inputs, response, rates, inputs, np.zeros(frame.n_inputs), best.penalty * beta, beta)
         chosen = frame.lengthscales(rates[:1]).squeeze() if frame.n_inputs == 1 else frame.lengthscales(rates[:1])
         model = replace(self, lengthscale=or_default(self.lengthscale, chosen), penalty=float(best.penalty))
+        model = model_in_time(model, self, design.x)
         run = Run(self, {}, "ridge", Kind.POINT, seed=0, seconds=time.perf_counter() - started)
-        return FixedRBFFit(model, frame, problem, Estimate.at_point(best.weights, best.penalty * beta, beta), run)
+        return FixedRBFFit(
+            model, design, frame, problem, Estimate.at_point(best.weights, best.penalty * beta, beta), run
+        )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from porbnet_stan.data import Scaling
+from porbnet_stan.data import Column, Scaling
 from porbnet_stan.priors import Normal, Setting, rescale
 from porbnet_stan.sampling.scales import CONTRASTS, UNUSED, Scale
 
@@ -19,6 +19,7 @@ class Geometry:
     region: np.ndarray  # (inputs, 2)
     s0: float
     isotropic: bool
+    x: Column  # the training inputs, which say how to name a place or a length
 
     @property
     def inputs(self) -> int:

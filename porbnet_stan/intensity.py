@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import logit
 
-from porbnet_stan.data import describe
+from porbnet_stan.dates import DURATIONS, Clock, as_durations
 from porbnet_stan.geometry import Geometry, geometric_mean
 from porbnet_stan.network import intensity_for, lengthscale_for
-from porbnet_stan.priors import Gamma, LogNormal, Normal, Setting, check_setting, or_default, rescale
+from porbnet_stan.priors import Gamma, LogNormal, Normal, Prior, Setting, check_setting, or_default, rescale
 from porbnet_stan.sampling.basis import Basis
 from porbnet_stan.sampling.dimensions import DIMENSIONS
 from porbnet_stan.sampling.fields import CoxField, Field, TabulatedField
 from porbnet_stan.sampling.kernels import KERNELS
 from porbnet_stan.sampling.scales import UNUSED, Scale
-from porbnet_stan.sampling.table import make_grid, nodes_of
+from porbnet_stan.sampling.table import Grid, make_grid, nodes_of
 from porbnet_stan.validation import check_choice, check_lengths
 
 
@@ -52,10 +52,10 @@ class Intensity(ABC):
         """A resolved intensity on the sampler's scale."""
 
     def _check_length(self, name: str) -> None:
-        """The named field is None, a prior, a number, or a number for each input."""
-        if isinstance(value := getattr(self, name), list | tuple | np.ndarray):
+        """The named field is None, a prior, a length, or a length for each input."""
+        if isinstance(value := getattr(self, name), (list, tuple, np.ndarray, *DURATIONS)):
             object.__setattr__(self, name, check_lengths(name, value))
-        else:
+        elif not (isinstance(value, Prior) and value._in_time):
             check_setting(name, value)
 
 
@@ -113,7 +113,8 @@ class FixedIntensity(Intensity):
         Maps an array of x to an array of positive lengthscales, both in the units of x. It is called on
         1,025 evenly spaced points of the region, and the intensity is linear between them. With several inputs
         it gets a grid of shape (points, inputs), and returns the lengthscales' geometric mean at each point, or a
-        column for each input; their ratios must then be the same everywhere.
+        column for each input; their ratios must then be the same everywhere. With one input of dates, it maps a
+        DatetimeIndex to Timedeltas. A saved fit keeps the values on that grid in place of the function.
     """
 
     lengthscale: Callable[[np.ndarray], np.ndarray]
@@ -130,8 +131,7 @@ class FixedIntensity(Intensity):
 
     def _scaled(self, geometry: Geometry) -> ScaledIntensity:
         inputs, given = geometry.inputs, None
-        grid = make_grid(geometry.region, [DIMENSIONS[inputs].table_nodes] * inputs)
-        values = self._evaluate(geometry.scaling.to_user(nodes_of(grid)))
+        grid, _, values = self._evaluate(geometry)
         if values.shape[1] > 1:
             if not np.allclose(values / values[:, :1], values[0] / values[0, 0], atol=0):
                 raise ValueError("The lengthscale function's columns must keep the same ratios over the whole region.")
@@ -141,23 +141,62 @@ class FixedIntensity(Intensity):
         aspect = geometry.aspect_scales(given, fixed=given is not None)
         return ScaledIntensity(field, (UNUSED, UNUSED, UNUSED), aspect, lengthscales.min())
 
-    def _evaluate(self, nodes: np.ndarray) -> np.ndarray:
-        """Checked lengthscales, with one column or one for each input."""
+    def _tabulated(self, geometry: Geometry) -> "FixedIntensity":
+        """The same intensity, with no code of the user's in it."""
+        if isinstance(self.lengthscale, LengthscaleTable):
+            return self
+        grid, nodes, values = self._evaluate(geometry)
+        table = LengthscaleTable(nodes[0], nodes[-1], values.reshape(*grid.shape, -1), geometry.x.clock)
+        return FixedIntensity(lengthscale=table)
+
+    def _evaluate(self, geometry: Geometry) -> tuple[Grid, np.ndarray, np.ndarray]:
+        """The grid, its nodes in the user's units, and checked lengthscales, with one column or one for each input."""
+        x, grid = geometry.x, make_grid(geometry.region, [DIMENSIONS[geometry.inputs].table_nodes] * geometry.inputs)
+        nodes = geometry.scaling.to_user(nodes_of(grid))
         points = nodes[:, 0] if nodes.shape[1] == 1 else nodes
+        if any(x.clocks) and not x.clock:
+            raise ValueError("FixedIntensity takes times only as a lone input. Convert that column to numbers.")
         try:
-            values = np.asarray(self.lengthscale(points.copy()), dtype=float)
+            values: Any = self.lengthscale(x.clock.times(points) if x.clock else points.copy())
+            values = Clock(None).days(values, "its result") if x.clock else np.asarray(values, dtype=float)
             values = values if values.shape == nodes.shape else np.broadcast_to(values, len(nodes))[:, None]
         except (TypeError, ValueError) as error:
             raise ValueError(
-                f"The lengthscale function must map an array of x to one number for each ({error}). "
-                "Wrap a function of one number in np.vectorize."
+                f"The lengthscale function must map an array of x to one {'Timedelta' if x.clock else 'number'} for "
+                f"each ({error}). Wrap a function of one number in np.vectorize."
             ) from error
         if len(bad := np.argwhere(~(np.isfinite(values) & (values > 0)))):
+            at, low, high = (x.describe(points[row]) for row in (bad[0, 0], 0, -1))
             raise ValueError(
-                f"The lengthscale function gives {values[*bad[0]]:g} at x = {describe(points[bad[0, 0]])}. It must be "
-                f"positive and finite over the whole region, from {describe(points[0])} to {describe(points[-1])}."
+                f"The lengthscale function gives {values[*bad[0]]:g} at x = {at}. It must be "
+                f"positive and finite over the whole region, from {low} to {high}."
             )
-        return values
+        return grid, nodes, values
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LengthscaleTable:
+    """What a saved fit keeps of a lengthscale function: its values on an even grid, linear in between."""
+
+    low: np.ndarray
+    high: np.ndarray
+    values: np.ndarray  # the grid's shape, and then one column or one for each input
+    clock: Clock | None
+
+    def __call__(self, x: Any) -> np.ndarray:
+        from scipy.interpolate import interpn  # slow to import
+
+        points = np.reshape(self.clock.days(x, "x") if self.clock else x, (-1, len(self.low)))
+        slack = 1e-6 * (self.high - self.low)
+        if np.any((points < self.low - slack) | (points > self.high + slack)):
+            raise ValueError("a saved lengthscale function is known only within the region of its fit")
+        axes = tuple(map(np.linspace, self.low, self.high, self.values.shape))
+        values = interpn(axes, self.values, points.clip(self.low, self.high))
+        values = values[:, 0] if values.shape[1] == 1 else values
+        return as_durations(values) if self.clock else values
+
+    def __repr__(self) -> str:
+        return f"<a lengthscale function, kept at {math.prod(self.values.shape[:-1]):,} points>"
 
 
 @dataclass(frozen=True, kw_only=True)

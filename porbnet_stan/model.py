@@ -1,16 +1,18 @@
 """The PoRB-Net: what a user specifies, and what can be done with it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from concurrent.futures import Executor
+from dataclasses import dataclass, field, replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from porbnet_stan.covariance import prior_covariance
-from porbnet_stan.design import read_design
+from porbnet_stan.design import Design, read_design
 from porbnet_stan.families import Family, Gaussian
-from porbnet_stan.fitting import FitOptions, fit_model
+from porbnet_stan.fitting import FitOptions, Venue, fit_model
 from porbnet_stan.intensity import CoxIntensity, Intensity
 from porbnet_stan.priors import Setting, check_setting
 from porbnet_stan.resolve import Resolved, resolve
@@ -25,7 +27,7 @@ class PoRBNet:
 
     f(x) = b + Σ w_k exp(−(x − c_k)² / lengthscale(c_k)²), for one to three inputs. A number fixes a quantity, a
     prior from `porbnet_stan.priors` learns it, and leaving it out gives a default scaled to the data. All are in
-    the units of the data, or for counts on the scale of the link.
+    the units of the data, or for counts on the scale of the link. If x holds dates, lengthscales are Timedeltas.
 
     Parameters
     ----------
@@ -100,15 +102,21 @@ class PoRBNet:
         progress: bool = True,
         sampler: str = "collapsed",
         engine: str = "auto",
+        missing: str = "raise",
+        executor: Executor | None = None,
+        checkpoint: str | PathLike | None = None,
     ) -> PoRBNetFit:
         """Sample the posterior. Warns with `ConvergenceWarning` if the chains have not converged.
+
+        After warm-up, Ctrl-C returns the draws so far, in a fit whose ``complete`` is False.
 
         Parameters
         ----------
         x, y : array_like, str or list of str
-            Of shapes (rows,) or (rows, inputs), and (rows,); or names of columns of `data`.
+            Of shapes (rows,) or (rows, inputs), and (rows,); or names of columns of `data`. x may hold dates.
         data : DataFrame, optional
-            It also holds the columns that `linear` and the family name. Without it, a DataFrame x may hold them.
+            Of pandas or polars. It also holds the columns that `linear` and the family name. Without it,
+            a DataFrame x may hold them.
         chains : int
         cores : int, optional
             Processes to use; by default, one for each chain or processor. The draws do not depend on it.
@@ -123,10 +131,16 @@ class PoRBNet:
             Both have the same posterior. The paper's is far slower, and covers one input with constant Gaussian noise.
         engine : {"auto", "resident", "cmdstanpy"}
             How Stan is run. "auto" keeps it loaded if that builds, and otherwise goes through cmdstanpy.
+        missing : {"raise", "drop"}
+            What to do about rows in which a column that the model uses has no value.
+        executor : concurrent.futures.Executor, optional
+            Runs the chains, in place of `cores` processes. The draws do not depend on it.
+        checkpoint : path, optional
+            A file that holds the run's state as it goes, and at last the fit. If it exists, the same call goes on
+            from there, to the draws that an unbroken run would give.
         """
-        options = FitOptions(chains, cores, draws, warmup, resolve_seed(seed), progress, sampler, engine)
-        design = read_design(x, y, data, self.family, self.linear or ())
-        return fit_model(self, design, options)._warn_unless_converged()
+        options, venue = FitOptions(chains, draws, warmup, seed, sampler, engine), Venue(cores, executor, progress)
+        return fit_model(self, self._read(x, y, data, missing), options, venue, checkpoint)._warn_unless_converged()
 
     def sample_prior(
         self, x: Any, y: Any = None, *, data: Any = None, draws: int = 1000, seed: int | None = None
@@ -161,6 +175,13 @@ class PoRBNet:
             Of shape (points, points), in squared units of y.
         """
         return prior_covariance(self._resolve(x, y, data), edges)
+
+    def _read(self, x: Any, y: Any, data: Any, missing: str) -> Design:
+        return read_design(x, y, data, self.family, self.linear or (), missing=missing)
+
+    def _covering(self, design: Design) -> "PoRBNet":
+        """The model with the region for all of these rows, so that a fit to some can predict the others."""
+        return replace(self, region=resolve(self, design)[0].stated.region)
 
     def _resolve(self, x: Any, y: Any, data: Any) -> Resolved:
         return resolve(self, read_design(x, y, data, self.family, self.linear or (), prior=True))[0]

@@ -1,11 +1,15 @@
-"""Priors for the quantities that a model learns. Their parameters are in the user's units."""
+"""Priors for the quantities that a model learns. Their parameters are in the user's units.
+
+For a lengthscale in time, `LogNormal`, `Normal` and `HalfNormal` take Timedeltas.
+"""
 
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
-from porbnet_stan.validation import check_number
+from porbnet_stan.dates import DURATIONS
+from porbnet_stan.validation import check_number, check_quantity
 
 __all__ = ["Gamma", "HalfNormal", "LogNormal", "Normal", "Prior"]
 
@@ -16,6 +20,21 @@ class Prior(ABC):
     """The type of every prior. Only the four in this module are supported."""
 
     _code: ClassVar[int]  # the `kind` in stan_models/scales.stanfunctions
+    _lengths: ClassVar[tuple[str, ...]] = ()  # the parameters that are in the quantity's own unit
+
+    @property
+    def _in_time(self) -> bool:
+        return any(isinstance(getattr(self, name), DURATIONS) for name in self._lengths)
+
+    def _check_lengths(self) -> None:
+        for name in self._lengths:
+            what, value = f"{type(self).__name__}'s {name}", getattr(self, name)
+            if not self._in_time:
+                check_number(what, value, positive=name != "mean")
+            elif isinstance(value, DURATIONS):
+                object.__setattr__(self, name, check_quantity(what, value))
+            else:
+                raise TypeError(f"{what} must be a Timedelta like the other parameter, not {value!r}.")
 
     @abstractmethod
     def _parameters(self) -> tuple[float, float]:
@@ -66,9 +85,10 @@ class LogNormal(Prior):
     median: float
     sigma: float
     _code = 2
+    _lengths = ("median",)
 
     def __post_init__(self) -> None:
-        check_number("LogNormal's median", self.median)
+        self._check_lengths()
         check_number("LogNormal's sigma", self.sigma)
 
     def _parameters(self) -> tuple[float, float]:
@@ -91,10 +111,10 @@ class Normal(Prior):
     mean: float
     sd: float
     _code = 3
+    _lengths = ("mean", "sd")
 
     def __post_init__(self) -> None:
-        check_number("Normal's mean", self.mean, positive=False)
-        check_number("Normal's sd", self.sd)
+        self._check_lengths()
 
     def _parameters(self) -> tuple[float, float]:
         return self.mean, self.sd
@@ -115,9 +135,10 @@ class HalfNormal(Prior):
 
     sd: float
     _code = 3
+    _lengths = ("sd",)
 
     def __post_init__(self) -> None:
-        check_number("HalfNormal's sd", self.sd)
+        self._check_lengths()
 
     def _parameters(self) -> tuple[float, float]:
         return 0.0, self.sd
@@ -144,6 +165,8 @@ def check_setting(name: str, setting: object, *, positive: bool = True, least: f
             check_number(name, setting, positive=positive)
         except TypeError:
             raise TypeError(f"{name} must be a number or a prior from pn.priors, not {setting!r}.") from None
+    elif setting._in_time:
+        raise TypeError(f"{name} is no length in time, so its prior takes numbers, not Timedeltas.")
     elif positive and isinstance(setting, Normal) and setting.mean < -3 * setting.sd:
         raise ValueError(f"{name} must be positive, but its prior {setting} has almost no mass above zero.")
     elif least > 0 and setting._distribution().sf(least) < 1e-3:

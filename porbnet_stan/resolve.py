@@ -17,8 +17,9 @@ from porbnet_stan.priors import LogNormal, or_default, rescale
 from porbnet_stan.sampling.dimensions import DIMENSIONS
 from porbnet_stan.sampling.noise_field import NoiseField
 from porbnet_stan.sampling.problem import NetworkPrior, Problem, check_units
-from porbnet_stan.sampling.runner import single_thread
 from porbnet_stan.sampling.scales import LEVEL, Scale, Scales
+from porbnet_stan.threads import single_thread
+from porbnet_stan.time_options import model_in_days, model_in_time
 
 if TYPE_CHECKING:
     from porbnet_stan.model import PoRBNet
@@ -30,14 +31,16 @@ LINEAR_SDS = 2.5  # a coefficient's default prior sd, in sds of y for each sd of
 class Resolved:
     """A model with no defaults left, the data that it met, and the maps between their units and the sampler's."""
 
-    model: "PoRBNet"
+    model: "PoRBNet"  # with times in days
+    stated: "PoRBNet"  # as the user would write it
     design: Design
-    x_scaling: Scaling  # with one origin and unit for each input
+    geometry: Geometry
     y_scaling: Scaling  # of f
+    prior: NetworkPrior
 
     def scaled(self, x: np.ndarray) -> np.ndarray:
         """Of shape (points, inputs)."""
-        return self.x_scaling.to_sampler(x.reshape(len(x), -1))
+        return self.geometry.scaling.to_sampler(x.reshape(len(x), -1))
 
     @cached_property
     def region(self) -> np.ndarray:
@@ -45,33 +48,10 @@ class Resolved:
         return np.array(self.model.region).reshape(-1, 2)
 
     @cached_property
-    def geometry(self) -> Geometry:
-        assert self.model.s0 is not None
-        region = self.x_scaling.to_sampler(self.region.T).T
-        return Geometry(self.x_scaling, region, float(self.model.s0), self.model.isotropic)
-
-    @cached_property
     def linear_sds(self) -> np.ndarray:
         """The prior sd of each coefficient, in the user's units."""
         sizes = np.array([len(each.labels) for each in self.design.covariates], dtype=int)
         return np.repeat(np.array(self.model.linear_sd or (), dtype=float), sizes)
-
-    @cached_property
-    def prior(self) -> NetworkPrior:
-        model, geometry, y_unit = self.model, self.geometry, self.y_scaling.unit
-        assert model.bias_sd is not None
-        noise, variation, shape = model.family._scales(y_unit)
-        amplitude = Scale("amplitude", rescale(model.amplitude, 1 / y_unit), unit=y_unit)
-        intensity = model.intensity._scaled(geometry)
-        scales = Scales((noise, amplitude, *intensity.scales, variation, shape, *intensity.aspect))
-        noise_field = None
-        if isinstance(model.family, AdditiveNoise) and model.family.varying:
-            length, given = geometry.read_length("varying_lengthscale", model.family.varying_lengthscale)
-            with single_thread():
-                lengths = np.multiply(length, geometry.proportions(given))  # type: ignore[arg-type]
-                noise_field = NoiseField.covering(geometry.region, lengths, self.scaled(self.design.x.values))
-        bias_sd, shortest = float(model.bias_sd) / y_unit, intensity.shortest_lengthscale
-        return NetworkPrior(geometry.s0, bias_sd, scales, intensity.field, shortest, len(self.linear_sds), noise_field)
 
     def problem(self) -> Problem:
         rows, y, scaling = self.design.rows, self.design.y, self.y_scaling
@@ -85,7 +65,7 @@ class Resolved:
         return Problem(*shared, scaling.to_sampler(y.values), linear, rows.known / scaling.unit)
 
 
-def resolve(model: "PoRBNet", design: Design) -> tuple[Resolved, np.ndarray]:
+def resolve(request: "PoRBNet", design: Design) -> tuple[Resolved, np.ndarray]:
     """Returns the pilot's lengthscales too, on the sampler's scale. Without y, f is taken to have mean 0 and sd 1."""
     x = design.x.values.reshape(len(design.x.values), -1)
     if (inputs := x.shape[1]) not in DIMENSIONS:
@@ -93,7 +73,7 @@ def resolve(model: "PoRBNet", design: Design) -> tuple[Resolved, np.ndarray]:
             f"x has {inputs} columns, and a PoRB-Net takes at most {max(DIMENSIONS)}: the units that it needs grow "
             "exponentially with the inputs. Move the others to linear=, or use FixedRBFNet."
         )
-    ranges = np.ptp(x, axis=0)
+    model, ranges = model_in_days(request, design.x), np.ptp(x, axis=0)
     x_scaling = Scaling(x.min(axis=0), np.full(inputs, geometric_mean(ranges)) if model.isotropic else ranges)
     x, dimension = x_scaling.to_sampler(x), DIMENSIONS[inputs]
     with single_thread():
@@ -121,9 +101,28 @@ def resolve(model: "PoRBNet", design: Design) -> tuple[Resolved, np.ndarray]:
         region=region[0].tolist() if inputs == 1 else region.tolist(),
         linear_sd=or_default(model.linear_sd, [LINEAR_SDS * sd / each.sd for each in design.covariates] or None),
     )
-    resolved = Resolved(model, design, x_scaling, Scaling(model.bias_mean, 1.0 if model.family._link else smooth_sd))
-    check_units(_expected_units(resolved.prior, geometric_mean(pilot)), inputs, len(np.unique(x, axis=0)))
-    return resolved, pilot
+    geometry = Geometry(x_scaling, x_scaling.to_sampler(region.T).T, float(s0), model.isotropic, design.x)
+    y_scaling = Scaling(model.bias_mean, 1.0 if model.family._link else smooth_sd)
+    prior = _network_prior(model, geometry, x, y_scaling.unit, len(design.labels))
+    check_units(_expected_units(prior, geometric_mean(pilot)), inputs, len(np.unique(x, axis=0)))
+    return Resolved(model, model_in_time(model, request, design.x), design, geometry, y_scaling, prior), pilot
+
+
+def _network_prior(model: "PoRBNet", geometry: Geometry, x: np.ndarray, y_unit: float, terms: int) -> NetworkPrior:
+    """For a resolved model, the scaled training inputs, and the number of the covariates' coefficients."""
+    assert model.bias_sd is not None
+    noise, variation, shape = model.family._scales(y_unit)
+    amplitude = Scale("amplitude", rescale(model.amplitude, 1 / y_unit), unit=y_unit)
+    intensity = model.intensity._scaled(geometry)
+    scales = Scales((noise, amplitude, *intensity.scales, variation, shape, *intensity.aspect))
+    noise_field = None
+    if isinstance(model.family, AdditiveNoise) and model.family.varying:
+        length, given = geometry.read_length("varying_lengthscale", model.family.varying_lengthscale)
+        with single_thread():
+            lengths = np.multiply(length, geometry.proportions(given))  # type: ignore[arg-type]
+            noise_field = NoiseField.covering(geometry.region, lengths, x)
+    bias_sd, shortest = float(model.bias_sd) / y_unit, intensity.shortest_lengthscale
+    return NetworkPrior(geometry.s0, bias_sd, scales, intensity.field, shortest, terms, noise_field)
 
 
 def _survey(design: Design, x: np.ndarray, isotropic: bool) -> tuple[float, float, float, np.ndarray]:
@@ -162,8 +161,8 @@ def _checked_region(given: Any, design: Design) -> np.ndarray:
         raise ValueError(f"region must have one pair (low, high) for each of the {len(columns)} inputs, not {given}.")
     for (low, high), column in zip(region, columns, strict=True):
         if not low <= column.values.min() <= column.values.max() <= high:
+            ends = [column.describe(each) for each in (low, high, column.values.min(), column.values.max())]
             raise ValueError(
-                f"region={given} must contain all of {column}, "
-                f"which runs from {column.values.min():g} to {column.values.max():g}."
+                f"region=({ends[0]}, {ends[1]}) must contain all of {column}, which runs from {ends[2]} to {ends[3]}."
             )
     return region

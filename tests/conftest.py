@@ -23,4 +23,4 @@ def fit(motorcycle):
 @pytest.fixture
 def no_stan(monkeypatch):
     """Fails the test if anything reaches for Stan."""
-    monkeypatch.setattr("porbnet_stan.fitting.prepare_engine", lambda *_: pytest.fail("Stan was started"))
+    monkeypatch.setattr("porbnet_stan.sampling.sampler.prepare_engine", lambda *_: pytest.fail("Stan was started"))

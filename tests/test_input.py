@@ -2,18 +2,24 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import porbnet_stan as pn
-from porbnet_stan.data import read_training
+from porbnet_stan.design import read_design
 from porbnet_stan.priors import Gamma, HalfNormal, LogNormal, Normal
 
 pytestmark = pytest.mark.usefixtures("no_stan")
 
 TABLE = pd.DataFrame({"dose": [1.0, 2, 2, 4, 5], "effect": [3.0, 1, 4, 1, 5]}, index=list("abcde"))
 DOSE, EFFECT = TABLE["dose"], TABLE["effect"]
+
+
+def read(x, y, data=None):
+    design = read_design(x, y, data, pn.Gaussian())
+    return design.x, design.y
 
 
 @pytest.mark.parametrize(
@@ -33,7 +39,7 @@ DOSE, EFFECT = TABLE["dose"], TABLE["effect"]
         (DOSE, EFFECT * 1e200, ValueError, "'effect'.* Change its units"),
         (DOSE.astype(str), EFFECT, TypeError, "'dose'.* real numbers"),
         (DOSE.astype("category"), EFFECT, TypeError, "'dose'.* real numbers"),
-        (pd.date_range("2020-01-01", periods=5), EFFECT, TypeError, "x must hold real numbers"),
+        (DOSE, pd.date_range("2020-01-01", periods=5), TypeError, "y must hold real numbers"),
         (DOSE, EFFECT + 1j, TypeError, "'effect'.* real numbers"),
         (TABLE, EFFECT, ValueError, "x includes 'effect', which is y itself"),
         (DOSE, TABLE, ValueError, "y must be a single column, but it has 2"),
@@ -141,16 +147,19 @@ def test_every_container_is_read_alike(values):
         np.array(values, dtype=object),
         pd.Series(values, dtype="Int64"),
         pd.Index(values),
+        pd.array(values, dtype="Float32"),
+        pl.Series(values),
+        pl.DataFrame({"v": values}),
         pd.DataFrame({"v": values}),
     ]
-    pairs = [read_training(form, form, None) for form in forms]
-    pairs += [read_training(x, "v", data) for x in ("v", ["v"]) for data in ({"v": values}, forms[-1])]
+    pairs = [read(form, form) for form in forms]
+    pairs += [read(x, "v", data) for x in ("v", ["v"]) for data in ({"v": values}, *forms[-2:])]
     for x, y in pairs:
         assert x.values.tolist() == y.values.tolist() == values
 
 
 def test_later_changes_to_the_callers_array_do_not_reach_the_model():
     x = np.arange(4.0)
-    column, _ = read_training(x, x, None)
+    column, _ = read(x, x)
     x[:] = 0
     assert column.values.tolist() == [0, 1, 2, 3]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from porbnet_stan.data import Column, Scaling
+from porbnet_stan.design import Design
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +19,9 @@ class Frame:
     y_scaling: Scaling
 
     @classmethod
-    def of(cls, x: Column, y: Column, standardize: bool) -> "Frame":
+    def of(cls, design: Design, standardize: bool) -> "Frame":
+        x, y = design.x, design.y
+        assert y is not None
         matrix = x.values.reshape(len(y.values), -1)
         if not standardize:
             return cls(x, y, Scaling(0.0, np.ones(matrix.shape[1])), Scaling(0.0, 1.0))

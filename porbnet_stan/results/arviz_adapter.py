@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-_FEWEST_RATIOS = 100  # for their tail to be fitted
-_FEWEST_DRAWS = 8  # in a chain, for its diagnostics to be defined
+FEWEST_RATIOS = 100  # for their tail to be fitted
+FEWEST_DRAWS = 8  # in a chain, for its diagnostics to be defined
 
 
 def container(groups: dict[str, xr.Dataset]) -> Any:
@@ -19,7 +19,7 @@ def container(groups: dict[str, xr.Dataset]) -> Any:
 
 def mixing(values: np.ndarray) -> dict[str, float]:
     """Bulk and tail ESS and R-hat of draws of shape (chain, draw). They are NaN if the draws never change."""
-    if values.shape[1] < _FEWEST_DRAWS or not np.isfinite(values).all() or np.ptp(values) == 0:
+    if values.shape[1] < FEWEST_DRAWS or not np.isfinite(values).all() or np.ptp(values) == 0:
         return dict.fromkeys(("ess_bulk", "ess_tail", "r_hat"), np.nan)
     az = _arviz()
     # R-hat compares chains, so a lone chain stands in as its two halves.
@@ -42,10 +42,22 @@ def leave_one_out(log_likelihood: np.ndarray, relative_ess: float) -> tuple[np.n
     return np.asarray(result.elpd_i if hasattr(result, "elpd_i") else result.loo_i), np.asarray(result.pareto_k)
 
 
+def trace_figure(posterior: xr.Dataset) -> Any:
+    """ArviZ's trace plot of each variable, as a matplotlib figure."""
+    az, size = _arviz(), (10, 0.4 + 1.5 * len(posterior))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # such as those of ArviZ 0.23's calls to a newer matplotlib
+        if az.__version__.startswith("0."):
+            style = {"figsize": size, "backend_kwargs": {"layout": "constrained"}, "trace_kwargs": {"lw": 0.5}}
+            return az.plot_trace(container({"posterior": posterior}), compact=False, **style).flat[0].figure
+        style = {"backend": "matplotlib", "figure_kwargs": {"figsize": size, "layout": "constrained"}}
+        return az.plot_trace_dist(container({"posterior": posterior}), compact=False, **style).viz["figure"].item()
+
+
 def pareto_k(log_ratios: np.ndarray) -> float:
     """The tail shape of independent importance ratios."""
     spread = np.ptp(log_ratios)
-    if not np.isfinite(spread) or len(log_ratios) < _FEWEST_RATIOS:
+    if not np.isfinite(spread) or len(log_ratios) < FEWEST_RATIOS:
         return np.nan
     if spread < 1e-6:  # no tail at all: the proposal is the target
         return -np.inf

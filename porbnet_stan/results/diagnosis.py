@@ -38,16 +38,18 @@ class Diagnosis:
         return not self.problems
 
     def __repr__(self) -> str:
+        return "\n".join([self._verdict, *(f"- {p}" for p in self.problems), *(f"- Note: {n}" for n in self.notes)])
+
+    @property
+    def _verdict(self) -> str:
         if self.table.empty:
-            verdict = "The optimiser has converged." if self.converged else "The fit has NOT converged."
-        elif self.converged:
-            verdict = (
-                f"The chains have converged: R-hat is at most {self.table['r_hat'].max():.3f} and ESS at least "
-                f"{_ess(self.table).min():.0f} on the {len(self.table)} quantities watched."
-            )
-        else:
-            verdict = "The chains have NOT converged."
-        return "\n".join([verdict, *(f"- {p}" for p in self.problems), *(f"- Note: {n}" for n in self.notes)])
+            return "The optimiser has converged." if self.converged else "The fit has NOT converged."
+        if not self.converged:
+            return "The chains have NOT converged."
+        return (
+            f"The chains have converged: R-hat is at most {self.table['r_hat'].max():.3f} and ESS at least "
+            f"{_ess(self.table).min():.0f} on the {len(self.table)} quantities watched."
+        )
 
 
 def diagnose(watched: Mapping[str, np.ndarray], sweeps: int, notes: Sequence[str]) -> Diagnosis:

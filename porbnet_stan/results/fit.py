@@ -3,24 +3,30 @@
 import warnings
 from abc import abstractmethod
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import logsumexp
 
-from porbnet_stan.data import Column, check_aligned, describe, read_column, read_new
-from porbnet_stan.errors import ConvergenceWarning
-from porbnet_stan.results.arviz_adapter import mixing
+from porbnet_stan.data import Column, check_aligned, read_column, read_new
+from porbnet_stan.design import Points
+from porbnet_stan.errors import QUIET, ConvergenceWarning
+from porbnet_stan.files import writable
+from porbnet_stan.results.arviz_adapter import leave_one_out, mixing
 from porbnet_stan.results.curves import Curves
 from porbnet_stan.results.diagnosis import Diagnosis, diagnose, divergence_notes
-from porbnet_stan.results.groups import to_arviz
+from porbnet_stan.results.display import headline, render, summary_text
+from porbnet_stan.results.groups import to_arviz, units_of
 from porbnet_stan.results.intervals import SUMMARY_COLUMNS, summarise_draws
-from porbnet_stan.results.run import Kind, Run
+from porbnet_stan.results.run import Kind, Refitting, Run
 from porbnet_stan.validation import check_level
 
 GRID_POINTS = 21  # at which f and the lengthscale are watched
+_INTERRUPTED = "The run was interrupted, so the fit is incomplete. pn.extend(fit) finishes it."
 
 
 class Fit(Curves):
@@ -29,12 +35,15 @@ class Fit(Curves):
     _run: Run
 
     def __repr__(self) -> str:
-        draws = "one estimate" if self._run.kind is Kind.POINT else f"{self._n_draws // self._chains:,} draws"
-        chains = f"{self._chains} × " if self._run.kind is Kind.CHAINS else ""
-        return (
-            f"{type(self.model).__name__} fit of {self._y.label} on {self._x.label}: {len(self._y.values):,} rows, "
-            f"{chains}{draws}, {self._run.method}, seed {self._run.seed}\n{self.diagnose()}"
-        )
+        return f"{headline(self)}\n\n{summary_text(self).to_string()}\n\n{self.diagnose()}"
+
+    def _repr_html_(self) -> str:
+        return render("notebook.html", self)
+
+    @property
+    def complete(self) -> bool:
+        """False if the run was interrupted."""
+        return True
 
     def log_predictive_density(self, x: Any, y: Any) -> pd.Series:
         """The log of each row's density, averaged over the posterior.
@@ -56,21 +65,20 @@ class Fit(Curves):
         assert points.known is not None
         self._family._check_response(observed, points.known)
         self._warn_if_unreliable(points.x)
-        sums = [
-            logsumexp(self._observation(points[rows]).log_density(observed.values[rows]), axis=0)
-            for rows in self._chunks(len(points))
-        ]
-        return pd.Series(np.concatenate(sums) - np.log(self._n_draws), points.index, name="log_predictive_density")
+        return pd.Series(self._log_density(points, observed.values), points.index, name="log_predictive_density")
 
     def summary(self, *, level: float = 0.9) -> pd.DataFrame:
-        """The mean, sd and equal-tailed interval of each learned scalar, with ESS and R-hat for Markov chains."""
+        """The mean, sd and equal-tailed interval of each learned scalar, with ESS and R-hat for Markov chains.
+
+        If x holds dates, lengths are in days, and a last column, ``unit``, says so.
+        """
         check_level(level)
         scalars = self._scalars()
         described = summarise_draws(np.reshape(list(scalars.values()), (-1, self._n_draws)).T, level)
         table = pd.DataFrame(described, list(scalars), SUMMARY_COLUMNS)
-        if self._run.kind is not Kind.CHAINS:
-            return table
-        return table.join(pd.DataFrame([mixing(self._by_chain(each)) for each in scalars.values()], table.index))
+        if self._run.kind is Kind.CHAINS:
+            table = table.join(pd.DataFrame([mixing(self._by_chain(each)) for each in scalars.values()], table.index))
+        return table.assign(unit=[units_of(self).get(name, "") for name in scalars]) if self._x.clock else table
 
     def diagnose(self) -> Diagnosis:
         """Whether the fit has converged, and what to change if not.
@@ -78,7 +86,9 @@ class Fit(Curves):
         For Markov chains it watches the scalars of `summary`, the log likelihood, and f and a varying
         lengthscale or noise at 21 points across the data. Single units are exchangeable, and are never diagnosed.
         """
-        return self._diagnosis
+        if self.complete:
+            return self._diagnosis
+        return replace(self._diagnosis, problems=(_INTERRUPTED, *self._diagnosis.problems))
 
     def to_arviz(self, groups: Iterable[str] | None = None) -> Any:
         """The fit as ArviZ's ``InferenceData`` (version 0.23) or ``DataTree`` (version 1).
@@ -92,11 +102,30 @@ class Fit(Curves):
         """
         return to_arviz(self, groups)
 
+    def save(self, path: str | PathLike) -> None:
+        """Write the fit to one netCDF file, which `porbnet_stan.load` and ArviZ can open. It holds the data too.
+
+        The path keeps its old content until the new is whole.
+        """
+        from porbnet_stan.storage.fits import save  # it knows every kind of fit
+
+        save(self, writable("path", path))
+
+    def report(self, path: str | PathLike) -> None:
+        """Write one self-contained HTML page: a verdict, the fit, its diagnostics and checks, and its priors."""
+        from porbnet_stan.results.report import write_report  # matplotlib is slow to import
+
+        write_report(self, writable("path", path))
+
     def _warn_unless_converged(self) -> Self:
         """Called by a model's ``fit`` method."""
-        if not self.diagnose().converged:
+        if not QUIET.get() and not self.diagnose().converged:
             warnings.warn(str(self.diagnose()), ConvergenceWarning, stacklevel=3)
         return self
+
+    @abstractmethod
+    def _parts(self) -> dict[str, Any]:
+        """The arguments from which the class makes this fit again. They are what a file holds."""
 
     @abstractmethod
     def _scalars(self) -> dict[str, np.ndarray]:
@@ -117,10 +146,13 @@ class Fit(Curves):
     def _notes(self) -> list[str]:
         return divergence_notes(self._statistics()["diverging"])
 
-    def _refit(self, rows: np.ndarray) -> "Fit":
-        """The same request, on the training rows where the boolean array holds."""
-        x, y, data = self._design.subset(rows)
-        return self._run.request.fit(x, y, data=data, **self._run.options)
+    def _refitting(self) -> Refitting:
+        return Refitting(self._run.request, self._run.options)
+
+    def _log_density(self, points: Points, y: np.ndarray) -> np.ndarray:
+        chunks = self._chunks(len(points))
+        sums = [logsumexp(self._observation(points[rows]).log_density(y[rows]), axis=0) for rows in chunks]
+        return np.concatenate(sums) - np.log(self._n_draws)
 
     @cached_property
     def _approximation_k(self) -> float:
@@ -129,7 +161,7 @@ class Fit(Curves):
 
     def _judge(self) -> Diagnosis:
         watched = self._scalars() | {"log likelihood": self._statistics()["total_log_likelihood"]}
-        places = [describe(point) for point in self._grid]
+        places = [self._x.describe(point) for point in self._grid]
         for name, values in self._on_grid().items():
             # The position in the grid keeps the names apart when x has a large offset.
             watched |= {f"{name}[{i}] at x = {place}": values[:, i] for i, place in enumerate(places)}
@@ -154,6 +186,15 @@ class Fit(Curves):
         rows = np.unique(x, axis=0)
         return rows[np.linspace(0, len(rows) - 1, min(GRID_POINTS, len(rows))).astype(int)]
 
-    def _log_likelihood(self, rows: slice) -> np.ndarray:
+    def _log_likelihood(self, rows: slice | np.ndarray) -> np.ndarray:
         """Of some training rows, of shape (draws, rows)."""
         return self._observation(self._design.rows[rows]).log_density(self._y.values[rows])
+
+    def _leave_one_out(self, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """PSIS-LOO's log density and Pareto k, for the numbered training rows or for all."""
+        rows = np.arange(len(self._y.values)) if rows is None else rows
+        ess = self.diagnose().table.filter(regex=r"^f\[", axis=0)["ess_bulk"].mean()
+        efficiency = np.nan_to_num(ess / self._n_draws, nan=1)
+        chunks = (self._by_chain(self._log_likelihood(rows[some])) for some in self._chunks(len(rows)))
+        densities, shapes = map(np.concatenate, zip(*(leave_one_out(each, efficiency) for each in chunks), strict=True))
+        return densities, shapes

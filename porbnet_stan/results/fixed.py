@@ -1,5 +1,6 @@
 """A fitted network with a fixed number of units."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -12,11 +13,13 @@ from porbnet_stan.approximate.expectations import function_moments
 from porbnet_stan.approximate.frame import Frame
 from porbnet_stan.approximate.problem import RBFProblem, evaluate, mean_of
 from porbnet_stan.design import Design, Points
+from porbnet_stan.networks import Networks
 from porbnet_stan.priors import Gamma
 from porbnet_stan.results.arviz_adapter import pareto_k
 from porbnet_stan.results.diagnosis import HIGH_PARETO_K, Diagnosis
 from porbnet_stan.results.fit import Fit
-from porbnet_stan.results.run import Kind, Run
+from porbnet_stan.results.quantity import F, Quantity
+from porbnet_stan.results.run import Kind, Refitting, Run
 
 _MISMATCH = 1.5  # between the residuals' size and the noise sd that Laplace's method assumes
 
@@ -28,13 +31,23 @@ class FixedRBFFit(Fit):
     The intervals come from its draws.
     """
 
-    def __init__(self, model: Any, frame: Frame, problem: RBFProblem, estimate: Estimate, run: Run) -> None:
-        super().__init__(model, Design(frame.x, frame.y), run.chains, len(estimate.offsets))
+    def __init__(
+        self,
+        model: Any,
+        design: Design,
+        frame: Frame,
+        problem: RBFProblem,
+        estimate: Estimate,
+        run: Run,
+        ranking: Sequence[tuple[int, float, float]] = (),
+    ) -> None:
+        super().__init__(model, design, run.chains, len(estimate.offsets))
         self._frame = frame
         self._problem = problem
         self._estimate = estimate
         self._run = run
-        self._ranking: pd.DataFrame | None = None
+        self._ranking = ranking
+        self._x_scaling, self._y_scaling = frame.x_scaling, frame.y_scaling
         self._centers, self._weights = problem.split(estimate.offsets)
 
     @property
@@ -53,8 +66,8 @@ class FixedRBFFit(Fit):
         since the sum is a bound only when the relabelled Gaussians do not overlap.
         """
         self._require("variational", "ranking")
-        assert self._ranking is not None
-        return self._ranking.copy()
+        table = pd.DataFrame(self._ranking, columns=["n_units", "evidence_bound", "log_relabellings"])
+        return table.set_index("n_units")
 
     @property
     def plug_in(self) -> "FixedRBFFit":
@@ -64,27 +77,37 @@ class FixedRBFFit(Fit):
         assert q is not None
         estimate = Estimate.at_point(q.mean, mean_of(q.alpha), mean_of(q.beta))
         run = replace(self._run, method="plug-in", kind=Kind.POINT)
-        return FixedRBFFit(self.model, self._frame, self._problem, estimate, run)
+        return FixedRBFFit(self.model, self._design, self._frame, self._problem, estimate, run)
 
     def _require(self, method: str, name: str) -> None:
         if self._run.method != method:
             raise AttributeError(f'Only a fit with method="{method}" has {name}; this one is {self._run.method}.')
 
-    def _refit(self, rows: np.ndarray) -> Fit:
-        fit = super()._refit(rows)
-        assert isinstance(fit, FixedRBFFit)
-        return fit.plug_in if self._run.method == "plug-in" else fit
+    def _parts(self) -> dict[str, Any]:
+        names = ("model", "design", "frame", "problem", "estimate", "run", "ranking")
+        return {name: getattr(self, f"_{name}") for name in names}
+
+    def _refitting(self) -> Refitting:
+        return super()._refitting()._replace(plug_in=self._run.method == "plug-in")
+
+    @cached_property
+    def _networks(self) -> Networks:
+        count, units, inputs = self._centers.shape
+        scales = np.tile(np.sqrt(2 * self._problem.rates), (count, 1))
+        centers = np.ascontiguousarray(self._centers.reshape(-1, inputs))
+        return Networks(np.full(count, units), centers, scales, self._weights.flatten(), np.zeros(count))
 
     def _function(self, x: np.ndarray) -> np.ndarray:
+        """With no unit cut off, since a ridge fit's weights can be huge and cancel."""
         f = evaluate(self._frame.inputs(x), self._centers, self._weights, self._problem.rates)
         return self._frame.y_scaling.to_user(f)
 
     def _noise_sd(self, x: np.ndarray) -> np.ndarray:
         return self._frame.y_scaling.unit / np.sqrt(self._estimate.beta[:, None])
 
-    def _predict(self, points: Points, level: float, kind: str, scale: str = "response") -> pd.DataFrame:
-        table = super()._predict(points, level, kind, scale)
-        if (q := self._estimate.approximation) is None:
+    def _predict(self, points: Points, level: float, kind: str, quantity: Quantity = F) -> pd.DataFrame:
+        table = super()._predict(points, level, kind, quantity)
+        if (q := self._estimate.approximation) is None or quantity.derivative:
             return table
         problem, scaling = self._problem, self._frame.y_scaling
         whole = problem.whole(q.mean), problem.whole_covariance(q.covariance)

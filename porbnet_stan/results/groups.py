@@ -20,9 +20,7 @@ _LABELLED = {"coefficient": "term", "lengthscale_ratio": "other_input"}
 
 
 def to_arviz(fit: "Fit", groups: Iterable[str] | None) -> Any:
-    run = fit._run
-    usual = [name for name in _GROUPS if run.kind is Kind.CHAINS or name not in ("sample_stats", "log_likelihood")]
-    names = usual if groups is None else [groups] if isinstance(groups, str) else list(groups)
+    names = usual_groups(fit) if groups is None else [groups] if isinstance(groups, str) else list(groups)
     for name in names:
         check_choice("Each of groups", name, _GROUPS)
     size = fit._n_draws * len(fit._y.values)
@@ -31,9 +29,23 @@ def to_arviz(fit: "Fit", groups: Iterable[str] | None) -> Any:
             f"The log_likelihood and posterior_predictive groups would take {8 * size / 1e9:.0f} GB each. "
             'Name the groups that you want, such as groups=["posterior", "sample_stats"].'
         )
+    return container(datasets(fit, names))
+
+
+def usual_groups(fit: "Fit") -> list[str]:
+    return [name for name in _GROUPS if fit._run.kind is Kind.CHAINS or name not in ("sample_stats", "log_likelihood")]
+
+
+def datasets(fit: "Fit", names: Iterable[str]) -> dict[str, xr.Dataset]:
     attributes = {"inference_library": "porbnet_stan", "inference_library_version": version("porbnet-stan")}
-    attributes |= {"method": run.method, "seed": str(run.seed), **run.details}
-    return container({name: _GROUPS[name](fit).assign_attrs(attributes) for name in names})
+    attributes |= {"method": fit._run.method, "seed": str(fit._run.seed), **fit._run.details}
+    attributes["complete"] = str(fit.complete)
+    return {name: _GROUPS[name](fit).assign_attrs(attributes) for name in names}
+
+
+def units_of(fit: "Fit") -> dict[str, str]:
+    """Of the variables that are measured in time."""
+    return {"lengthscale": "days", "gp_lengthscale": "days", "squared_intensity": "1/day²"} if fit._x.clock else {}
 
 
 def _posterior(fit: "Fit") -> xr.Dataset:
@@ -45,7 +57,9 @@ def _posterior(fit: "Fit") -> xr.Dataset:
             dataset.coords[dimension] = list(members)
     for name, (dimensions, values) in fit._units().items():
         dataset[name] = ("chain", "draw", *dimensions), fit._by_chain(values)
-    return dataset.assign_coords(grid=fit._grid if fit._grid.ndim == 1 else np.arange(len(fit._grid)))
+    for name in units_of(fit).keys() & dataset.keys():
+        dataset[name].attrs["unit"] = units_of(fit)[name]  # xarray would read "units" as a reason to decode
+    return dataset.assign_coords(grid=fit._x.shown(fit._grid) if fit._grid.ndim == 1 else np.arange(len(fit._grid)))
 
 
 def _sample_stats(fit: "Fit") -> xr.Dataset:
@@ -93,5 +107,5 @@ _GROUPS: dict[str, Callable[["Fit"], xr.Dataset]] = {
     "log_likelihood": _log_likelihood,
     "posterior_predictive": _posterior_predictive,
     "observed_data": _observed_data,
-    "constant_data": lambda fit: _column("x", fit._x.values),
+    "constant_data": lambda fit: _column("x", fit._x.shown(fit._x.values)),
 }

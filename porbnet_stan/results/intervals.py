@@ -1,4 +1,6 @@
-"""Pointwise summaries. Each returns the mean, sd, lower end and upper end, in shape (points, 4)."""
+"""Intervals and bands. A summary is the mean, sd, lower end and upper end, in shape (points, 4)."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -18,6 +20,24 @@ def summarise_draws(draws: np.ndarray, level: float) -> np.ndarray:
         below, part = int(place), place % 1
         ends.append((1 - part) * ordered[:, below] + part * ordered[:, min(below + 1, len(draws) - 1)])
     return np.column_stack([ordered.mean(axis=1), ordered.std(axis=1), *ends])
+
+
+def widen_to_simultaneous(chunks: Iterable[np.ndarray], level: float) -> np.ndarray:
+    """A band that holds a share `level` of whole draws, for values in chunks of shape (draws, points).
+
+    Each pointwise interval is stretched about its median by one common factor. Unlike a multiple of the sd, that
+    follows the skew, and at a single point it gives the pointwise interval. The shape is (points, 2).
+    """
+    medians, reaches, needed = [], [], np.ones(1)
+    for draws in chunks:
+        median = np.median(draws, axis=0)
+        reach = summarise_draws(draws, level)[:, 2:] - median[:, None]
+        own = np.where(draws < median, *reach.T)
+        stretch = np.divide(draws - median, own, out=np.zeros_like(draws), where=own != 0)
+        needed = np.maximum(needed, stretch.max(axis=1))
+        medians.append(median)
+        reaches.append(reach)
+    return np.concatenate(medians)[:, None] + np.quantile(needed, level) * np.concatenate(reaches)
 
 
 def summarise_mixture(observation: Distribution, level: float) -> np.ndarray:

@@ -5,8 +5,11 @@ from typing import TYPE_CHECKING
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
+from porbnet_stan.data import Column
 from porbnet_stan.design import Points
+from porbnet_stan.results.axes import along, label_axis
 
 if TYPE_CHECKING:
     from porbnet_stan.results.curves import Curves
@@ -18,7 +21,7 @@ _COLOURS = {"mean of f": "viridis", "one draw of f": "viridis", "sd of f": "magm
 
 def plot_maps(curves: "Curves") -> Figure:
     """One map for each quantity. With a third input, each has a row of slices that share its colour scale."""
-    x, names = curves._x.values, list(map(str, curves._x.names))
+    x, columns = curves._x.values, curves._x.columns
     if x.shape[1] > 3:
         raise ValueError(f"plot draws up to three inputs, not {x.shape[1]}. Plot predict() along a slice.")
     across, up = np.meshgrid(*np.linspace(x[:, :2].min(axis=0), x[:, :2].max(axis=0), _SIDE).T)
@@ -28,6 +31,8 @@ def plot_maps(curves: "Curves") -> Figure:
         grid = np.column_stack([np.tile(grid, (len(depths), 1)), depths.repeat(len(grid))])
         nearest = np.abs(x[:, 2:] - depths).argmin(axis=1)
     maps = _quantities(curves, grid)
+    across, up = along(columns[0], across), along(columns[1], up)
+    rows = [along(column, column.values) for column in columns[:2]]
 
     shape = (len(maps), len(depths)) if len(depths) else (2, 2) if len(maps) == 4 else (1, len(maps))
     size = (3.4 if len(depths) else 4.4) * shape[1] + bool(len(depths)), (3.0 if len(depths) else 3.8) * shape[0]
@@ -39,18 +44,23 @@ def plot_maps(curves: "Curves") -> Figure:
         for number, (axes, picture) in enumerate(zip(row, values.reshape(-1, _SIDE, _SIDE), strict=True)):
             mesh = axes.pcolormesh(across, up, picture, shading="gouraud", rasterized=True, **limits)
             style = {"markersize": 5 if len(x) <= 500 else 1.5, "markeredgewidth": 0.4 if len(x) <= 500 else 0}
-            axes.plot(*x[nearest == number, :2].T, ".", color="white", markeredgecolor="0.2", **style)
-            place = f" at {names[2]} = {depths[number]:.3g}" if len(depths) else ""
+            axes.plot(*(each[nearest == number] for each in rows), ".", color="white", markeredgecolor="0.2", **style)
+            place = f" at {_slice_name(columns[2], depths[number])}" if len(depths) else ""
             axes.set_title(title + place, parse_math=False, fontsize="medium")
-            axes.locator_params(nbins=4)
             if getattr(curves.model, "isotropic", False):
                 axes.set_aspect("equal")
         figure.colorbar(mesh, ax=row, shrink=0.85)
+    panels[0, 0].xaxis.set_major_locator(MaxNLocator(4))
+    panels[0, 0].yaxis.set_major_locator(MaxNLocator(4))
     for axes in panels[-1]:
-        axes.set_xlabel(names[0], parse_math=False)
+        label_axis(axes.xaxis, columns[0], most_ticks=5)
     for axes in panels[:, 0]:
-        axes.set_ylabel(names[1], parse_math=False)
+        label_axis(axes.yaxis, columns[1], most_ticks=5)
     return figure
+
+
+def _slice_name(column: Column, depth: float) -> str:
+    return f"{column.label} = {column.describe(depth) if column.clock else format(depth, '.3g')}"
 
 
 def _quantities(curves: "Curves", grid: np.ndarray) -> dict[str, np.ndarray]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from porbnet_stan.data import describe
+from porbnet_stan.data import Column
 from porbnet_stan.network import share_inside
 from porbnet_stan.results.residuals import residual_notes
 from porbnet_stan.sampling.dimensions import DIMENSIONS
@@ -32,10 +32,10 @@ def _intensity_bound(fit: "PoRBNetFit") -> Iterator[str]:
         median = prior.field.table(fit._draws.scales, np.median(fit._draws.g, axis=0)) / prior.field.bound
         closeness = np.where(np.all((nodes >= x.min(axis=0)) & (nodes <= x.max(axis=0)), axis=1), median, 0)
         if closeness.max() > _NEAR_BOUND:
-            bound = prior.shortest_lengthscale * geometry.unit
+            half = fit._x.describe_length(prior.shortest_lengthscale * geometry.unit / 2)
             yield (
-                f"Near x = {describe(nodes[closeness.argmax()])} the lengthscale presses against its lower "
-                f"bound. If f has finer detail there, refit with CoxIntensity(min_lengthscale={bound / 2:.2g}). "
+                f"Near x = {fit._x.describe(nodes[closeness.argmax()])} the lengthscale presses against its lower "
+                f"bound. If f has finer detail there, refit with CoxIntensity(min_lengthscale={half}). "
                 "A jump, outliers or a stretch of greater noise can also cause this."
             )
 
@@ -45,9 +45,10 @@ def _basis(fit: "PoRBNetFit") -> Iterator[str]:
     if isinstance(field, CoxField):
         median = float(np.median(fit._draws.scales[:, GP_LENGTHSCALE]))
         if (kept := field.basis.variance_kept(median)) < DIMENSIONS[geometry.inputs].variance_kept[0]:
+            length = fit._x.describe_length(median * geometry.unit)
             cure = (
                 "The basis is sized to the prior, so for a finer one refit with "
-                f"CoxIntensity(gp_lengthscale=priors.LogNormal(median={median * geometry.unit:.2g}, sigma=0.4))."
+                f"CoxIntensity(gp_lengthscale=priors.LogNormal(median={length}, sigma=0.4))."
                 if geometry.inputs == 1
                 else "With several inputs its size is fixed, so only a smaller region= makes it finer."
             )
@@ -71,12 +72,18 @@ def _region(fit: "PoRBNetFit") -> Iterator[str]:
         wider = np.column_stack(
             [np.minimum(region[:, 0], x.min(0) - below), np.maximum(region[:, 1], x.max(0) + above)]
         )
-        pairs = ", ".join(map(describe, wider))
+        pairs = ", ".join(map(_pair, fit._x.columns, wider))
         yield (
-            f"At x = {describe(ends[shares.argmin()])} the edge of the region cuts the prior variance of f to "
-            f"{shares.min():.0%}. That matters most for extrapolation. To ease it, refit with "
+            f"At x = {fit._x.describe(ends[shares.argmin()])} the edge of the region cuts the prior variance of f "
+            f"to {shares.min():.0%}. That matters most for extrapolation. To ease it, refit with "
             f"region={pairs if len(wider) == 1 else f'[{pairs}]'}."
         )
+
+
+def _pair(x: Column, ends: np.ndarray) -> str:
+    """As a user would write it."""
+    form = "{}" if not x.clock else 'pd.Timedelta("{}")' if x.clock.origin is None else '"{}"'
+    return f"({', '.join(form.format(x.describe(end)) for end in ends)})"
 
 
 def _noise_floor(fit: "PoRBNetFit") -> Iterator[str]:

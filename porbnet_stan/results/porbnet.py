@@ -2,23 +2,27 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from porbnet_stan.data import Column, describe
+from porbnet_stan.data import Column
+from porbnet_stan.dates import as_durations
 from porbnet_stan.errors import EdgeWarning
 from porbnet_stan.network import lengthscale_for, share_inside
+from porbnet_stan.networks import Networks
 from porbnet_stan.resolve import Resolved
 from porbnet_stan.results.curves import Curves, slices
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.results.notes import notes_on
-from porbnet_stan.results.run import Run
+from porbnet_stan.results.run import Refitting, Run
 from porbnet_stan.sampling.draws import Draws
 from porbnet_stan.sampling.fields import CoxField
 from porbnet_stan.sampling.noise_field import relative_variance
-from porbnet_stan.sampling.scales import ASPECT, NOISE_SD, SHAPE, aspect_of
+from porbnet_stan.sampling.progress import Progress
+from porbnet_stan.sampling.scales import AMPLITUDE, ASPECT, NOISE_SD, SHAPE, aspect_of
 from porbnet_stan.sampling.table import interpolate_rows
 
 EDGE_SHARE = 0.85  # of the prior variance at the end of the data; with less, the region's edge shows
@@ -28,24 +32,28 @@ class PoRBNetCurves(Curves):
     """Methods raise for an x outside the model's region, and those that involve f warn near its edge."""
 
     def __init__(self, resolved: Resolved, draws: Draws, chains: int) -> None:
-        super().__init__(resolved.model, resolved.design, chains, len(draws))
+        super().__init__(resolved.stated, resolved.design, chains, len(draws))
         self._resolved: Resolved = resolved
         self._draws = draws
+        self._x_scaling, self._y_scaling = resolved.geometry.scaling, resolved.y_scaling
 
     def sample_lengthscale(self, x: Any) -> xr.DataArray:
         """Draws of the local lengthscale, in the units of x.
 
-        The dimensions are (chain, draw, point), and with several inputs also ``input``.
+        The dimensions are (chain, draw, point), and with several inputs also ``input``. For one input of dates the
+        draws are durations. Among several inputs, those for dates count days.
         """
         points = self._read(x)
-        mean = self._label(self._local_lengthscale(points.x), points, "lengthscale")
+        values = self._local_lengthscale(points.x)
+        mean = self._label(as_durations(values) if self._x.clock else values, points, "lengthscale")
         if points.x.ndim == 1:
             return mean
         each = xr.DataArray(self._by_chain(self._proportions()), {"input": self._x.names}, ("chain", "draw", "input"))
         return (mean * each).rename("lengthscale")
 
-    def _function(self, x: np.ndarray) -> np.ndarray:
-        return self._resolved.y_scaling.to_user(self._draws.function(self._resolved.scaled(x)))
+    @property
+    def _networks(self) -> Networks:
+        return self._draws.networks
 
     def _coefficients(self) -> np.ndarray:
         return self._draws.coefficients * self._resolved.linear_sds
@@ -55,7 +63,7 @@ class PoRBNetCurves(Curves):
 
     def _local_lengthscale(self, x: np.ndarray) -> np.ndarray:
         """Of shape (draws, points). With several inputs, this is the geometric mean over them."""
-        prior, draws, x = self._resolved.prior, self._draws, self._resolved.scaled(x)
+        prior, draws, x = self._resolved.prior, self._draws, self._scaled(x)
         intensity = [
             interpolate_rows(prior.field.table(draws.scales[rows], draws.g[rows]), prior.grid, x)
             for rows in slices(len(draws), 1000)
@@ -75,11 +83,16 @@ class PoRBNetCurves(Curves):
         level = self._draws.scales[:, NOISE_SD, None] * self._resolved.y_scaling.unit
         if (field := self._resolved.prior.noise_field) is None:
             return level
-        return level * np.sqrt(relative_variance(interpolate_rows(self._draws.h, field.grid, self._resolved.scaled(x))))
+        return level * np.sqrt(relative_variance(interpolate_rows(self._draws.h, field.grid, self._scaled(x))))
 
     def _positive_curves(self) -> dict[str, Callable[[np.ndarray], np.ndarray]]:
         noise = {"noise sd": self._noise_sd} if self._resolved.prior.noise_field else {}
         return {"lengthscale": self._local_lengthscale, **noise}
+
+    def _far_from_data(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each draw's mean and sd of f there, were the region unbounded. Both have the shape (draws, 1)."""
+        y = self._y_scaling
+        return y.to_user(self._draws.bias[:, None]), y.unit * self._draws.scales[:, AMPLITUDE, None]
 
     def _thinned(self, most: int) -> "PoRBNetCurves":
         """At most so many of the draws, evenly spaced."""
@@ -87,12 +100,13 @@ class PoRBNetCurves(Curves):
         return PoRBNetCurves(self._resolved, self._draws.select(keep), chains=1)
 
     def _check_inputs(self, x: Column) -> None:
-        for column, (low, high) in zip(x.columns, self._resolved.region, strict=True):
-            if (outside := (column.values < low) | (column.values > high)).any():
+        for column, fitted, (low, high) in zip(x.columns, self._x.columns, self._resolved.region, strict=True):
+            slack = 1e-9 * (high - low)  # for an end that has been rounded to a date
+            if (outside := (column.values < low - slack) | (column.values > high + slack)).any():
+                low, high, first = map(fitted.describe, (low, high, column.values[outside][0]))
                 raise ValueError(
-                    f"{column} has {outside.sum()} of {len(outside)} values outside the model's region, from {low:g} "
-                    f"to {high:g}; the first is {column.values[outside][0]:g}. No unit lies there. "
-                    "Refit with a wider region=."
+                    f"{column} has {outside.sum()} of {len(outside)} values outside the model's region, from {low} "
+                    f"to {high}; the first is {first}. No unit lies there. Refit with a wider region=."
                 )
 
     def _warn_if_unreliable(self, x: np.ndarray) -> None:
@@ -106,8 +120,8 @@ class PoRBNetCurves(Curves):
         shares = np.prod(share_inside(ends, lengthscale, region) / share_inside(nearest, lengthscale, region), axis=1)
         if shares.min() < EDGE_SHARE:
             warnings.warn(
-                f"At x = {describe(ends[shares.argmin()])}, the edge of the region has cut the prior variance of f by "
-                f"{1 - shares.min():.0%}, so intervals there are too narrow. Refit with a wider region=.",
+                f"At x = {self._x.describe(ends[shares.argmin()])}, the edge of the region has cut the prior variance "
+                f"of f by {1 - shares.min():.0%}, so intervals there are too narrow. Refit with a wider region=.",
                 EdgeWarning,
                 stacklevel=3,
             )
@@ -125,9 +139,22 @@ class PriorDraws(PoRBNetCurves):
 class PoRBNetFit(PoRBNetCurves, Fit):
     """Posterior draws of a PoRB-Net. `PoRBNet.fit` makes them."""
 
-    def __init__(self, resolved: Resolved, draws: Draws, run: Run) -> None:
-        super().__init__(resolved, draws, run.chains)
-        self._run = run
+    def __init__(self, resolved: Resolved, run: Run, progress: Progress) -> None:
+        super().__init__(resolved, progress.collect(), run.chains)
+        sweeps = {"warmup": progress.dropped, "sweeps": min(progress.length, *progress.done)}
+        self._run = replace(run, details={**run.details, **sweeps})
+        self._progress = progress
+
+    @property
+    def complete(self) -> bool:
+        return self._progress.finished
+
+    def _parts(self) -> dict[str, Any]:
+        return {"resolved": self._resolved, "run": self._run, "progress": self._progress}
+
+    def _refitting(self) -> Refitting:
+        # A refit to some of the rows keeps this region, so that it can predict the others.
+        return Refitting(replace(self._run.request, region=self.model.region), self._run.options)
 
     def _scalars(self) -> dict[str, np.ndarray]:
         draws, scales = self._draws, self._resolved.prior.scales

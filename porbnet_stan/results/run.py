@@ -1,9 +1,16 @@
 """The record of how a fit was made."""
 
+import platform
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+
+def _versions() -> dict[str, str]:
+    packages = ("porbnet-stan", "arviz", "numpy", "scipy", "numba")
+    return {"Python": platform.python_version()} | {name: version(name) for name in packages}
 
 
 class Kind(Enum):
@@ -16,7 +23,7 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Run:
-    """How a fit was made. ``request.fit(x, y, **options)`` makes its like from other rows."""
+    """How a fit was made: by ``request.fit(x, y, **options)``."""
 
     request: Any
     options: Mapping[str, Any]
@@ -26,3 +33,16 @@ class Run:
     chains: int = 1
     seconds: float = 0.0
     details: Mapping[str, Any] = field(default_factory=dict)  # such as the sweeps of a chain
+    versions: Mapping[str, str] = field(default_factory=_versions)  # of the software that made it
+
+
+class Refitting(NamedTuple):
+    """How to make a fit's like from other rows. It is small, and can be sent to another process."""
+
+    model: Any
+    options: Mapping[str, Any]
+    plug_in: bool = False
+
+    def __call__(self, design: Any) -> Any:
+        fit = self.model.fit(design, None, **self.options)
+        return fit.plug_in if self.plug_in else fit

@@ -5,7 +5,7 @@ however a stage is cut into parts.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ import numpy as np
 from porbnet_stan.sampling.draws import Draws
 from porbnet_stan.sampling.sampler import Sampler, Tuning
 
+Records = dict[str, np.ndarray]  # what warm-up observed, with one row for each sweep
 _LONGEST_STEP = 4.0  # a move that is accepted however long its step has no use for a longer one
 
 
@@ -31,8 +32,8 @@ class WarmUpStage:
     tuning: Tuning
     length: int
 
-    def advance(self, sampler: Sampler, chain: Chain, sweeps: Iterable[int]) -> list[dict[str, Any]]:
-        """Returns a record of each sweep past the stage's first quarter, when the chain is still settling."""
+    def advance(self, sampler: Sampler, chain: Chain, sweeps: Iterable[int]) -> list[Records]:
+        """Records each sweep past the stage's first quarter, when the chain is still settling."""
         records = []
         for sweep in sweeps:
             if sweep == 0:
@@ -43,12 +44,16 @@ class WarmUpStage:
                 chain.steps[name] = min(chain.steps[name] * math.exp(push), _LONGEST_STEP)
             if sweep >= self.length // 4:
                 records.append(sampler.observe(chain.state) | chain.steps)
-        return records
+        return [{name: np.array([record[name] for record in records]) for name in records[0]}] if records else []
+
+    @staticmethod
+    def join(parts: Sequence[Records]) -> Records:
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 @dataclass(frozen=True)
 class SamplingStage:
-    """Sweeps under a fixed tuning, of which one in `thin` is stored."""
+    """Sweeps under a fixed tuning, of which one in `thin` is stored, counting back from the last."""
 
     tuning: Tuning
     length: int
@@ -58,9 +63,13 @@ class SamplingStage:
         draws = []
         for sweep in sweeps:
             chain.state, statistics = sampler.sweep(chain.state, self.tuning, chain.rng)
-            if (sweep + 1) % self.thin == 0:
+            if (self.length - sweep - 1) % self.thin == 0:
                 draws.append(sampler.draw(chain.state, statistics, chain.rng))
         return [Draws.collect(draws)] if draws else []
+
+    @staticmethod
+    def join(parts: Sequence[Draws]) -> Draws:
+        return Draws.join(parts)
 
 
 Stage = WarmUpStage | SamplingStage

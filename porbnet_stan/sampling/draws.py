@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from porbnet_stan.network import Network, evaluate_networks
+from porbnet_stan.network import Network
+from porbnet_stan.networks import Networks
 from porbnet_stan.sampling.fields import NOTHING
 
 
@@ -68,7 +69,13 @@ class Draws:
 
     def select(self, keep: np.ndarray) -> "Draws":
         """The draws where the boolean array `keep` holds."""
-        units = np.repeat(keep, self.n_units)
+        return self._part(keep, np.repeat(keep, self.n_units))
+
+    def between(self, start: int, stop: int) -> "Draws":
+        """A view of a run of draws."""
+        return self._part(slice(start, stop), slice(self.n_units[:start].sum(), self.n_units[:stop].sum()))
+
+    def _part(self, keep: np.ndarray | slice, units: np.ndarray | slice) -> "Draws":
         return Draws(
             n_units=self.n_units[keep],
             centers=self.centers[units],
@@ -82,9 +89,6 @@ class Draws:
             statistics={name: values[keep] for name, values in self.statistics.items()},
         )
 
-    def function(self, x: np.ndarray) -> np.ndarray:
-        """f at points of shape (points, inputs), in any order. The shape is (draws, points)."""
-        order = np.argsort(x[:, 0], kind="stable")
-        ordered = np.ascontiguousarray(x[order].T)
-        f = evaluate_networks(ordered, self.n_units, self.centers, self.unit_scales, self.weights, self.bias)
-        return f if np.all(np.diff(order) == 1) else np.take(f, np.argsort(order), axis=1)
+    @property
+    def networks(self) -> Networks:
+        return Networks(self.n_units, self.centers, self.unit_scales, self.weights, self.bias)

@@ -96,7 +96,7 @@ def _merge_bins(
         for j in range(size):
             new_root[count + j] = abs(signed_root[j])
         for c in range(len(columns)):
-            projection = (polynomials @ columns[c, start:stop]) @ rotation
+            projection = (polynomials @ np.ascontiguousarray(columns[c, start:stop])) @ rotation
             for j in range(size):
                 new_columns[c, count + j] = projection[j] if signed_root[j] > 0 else -projection[j]
         count += size

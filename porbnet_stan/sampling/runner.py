@@ -1,89 +1,85 @@
-"""Run a stage for all chains, in this process or in several, with a progress bar."""
+"""Run a stage for all chains, in this process or on an executor, with a progress bar."""
 
+import copy
 import time
 from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import loky
-from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
+from porbnet_stan.errors import StanError
 from porbnet_stan.sampling.chain import Chain, Stage
+from porbnet_stan.sampling.processes import count_workers, deferred_interrupt, worker_pool
+from porbnet_stan.sampling.progress import Progress
 from porbnet_stan.sampling.sampler import Sampler
+from porbnet_stan.threads import single_thread
 
 _SECONDS_PER_PART = 0.3  # how often a chain reports back
+_ROWS_PER_SECOND = 300_000  # the data travel with each part, so many rows need longer ones
 
 
 class Runner:
-    """Owns the chains. Each call of `run` continues them."""
+    """Advances a `Progress` part by part. Between parts it is always whole, so a run can stop at any of them."""
 
-    def __init__(self, sampler: Sampler, chains: list[Chain], executor: Executor | None, bar: tqdm) -> None:
-        self.sampler = sampler
-        self.chains = chains
+    def __init__(self, sampler: Sampler, executor: Executor | None, bar: tqdm, check: Callable[[], None]) -> None:
+        self._sampler = sampler
         self._executor = executor
         self._bar = bar
+        self._check_interrupt = check
 
-    def run(self, stage: Stage, label: str) -> list[list[Any]]:
-        """What the stage returned for each chain, in order."""
-        self._bar.set_description(label, refresh=False)
-        self._bar.total += stage.length * len(self.chains)
-        outputs: list[list[Any]] = [[] for _ in self.chains]
-        ready = deque((index, 0) for index in range(len(self.chains)))
-        running: dict[Future, tuple[int, int]] = {}
-        while ready or running:
-            while ready:
-                index, start = ready.popleft()
-                running[self._submit(self.chains[index], stage, start)] = index, start
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                index, start = running.pop(future)
-                self.chains[index], stop, output = future.result()
-                outputs[index] += output
-                self._bar.update(stop - start)
-                if stop < stage.length:
-                    ready.append((index, stop))
-        return outputs
+    def finish_stage(self, progress: Progress, after_part: Callable[[], None]) -> None:
+        stage = progress.stage
+        ready = deque(index for index, done in enumerate(progress.done) if done < stage.length)
+        self._bar.set_description("warm-up" if progress.warmup else "sampling", refresh=False)
+        self._bar.total = self._bar.n + sum(stage.length - progress.done[index] for index in ready)
+        running: dict[Future, int] = {}
+        try:
+            while ready or running:
+                self._check_interrupt()
+                while ready and (self._executor or not running):
+                    index = ready.popleft()
+                    running[self._submit(progress.chains[index], stage, progress.done[index])] = index
+                for future in wait(running, _SECONDS_PER_PART + 0.1, FIRST_COMPLETED).done:
+                    index, (chain, stop, output) = running.pop(future), future.result()
+                    self._bar.update(stop - progress.done[index])
+                    progress.chains[index], progress.done[index] = chain, stop
+                    progress.outputs[index] += output
+                    if stop < stage.length:
+                        ready.append(index)
+                    after_part()
+        except BrokenExecutor as error:
+            raise StanError(
+                "A process that ran a chain has died. The usual cause is too little memory: try fewer cores."
+            ) from error
 
     def _submit(self, chain: Chain, stage: Stage, start: int) -> Future:
         if self._executor:
-            return self._executor.submit(_run_part, self.sampler, chain, stage, start)
+            return self._executor.submit(_run_part, self._sampler, chain, stage, start)
         future: Future = Future()
-        future.set_result(_run_part(self.sampler, chain, stage, start))
+        future.set_result(_run_part(self._sampler, chain, stage, start))
         return future
 
 
 @contextmanager
-def open_runner(sampler: Sampler, chains: list[Chain], cores: int | None, progress: bool) -> Iterator[Runner]:
-    """A runner on up to `cores` processes, which end with it."""
-    workers = min(cores or loky.cpu_count(), len(chains))
-    # Unlike multiprocessing's, loky's workers do not import the user's script again.
-    executor = loky.ProcessPoolExecutor(workers) if workers > 1 else None
-    try:
-        with single_thread(), tqdm(total=0, unit=" sweeps", disable=not progress) as bar:
-            yield Runner(sampler, chains, executor, bar)
-    finally:
-        if executor:
-            executor.shutdown(kill_workers=True)
-
-
-def single_thread() -> Any:
-    """A context in which BLAS has one thread. Its rounding, and so the draws, depend on how many it has."""
-    return _thread_pools().limit(limits=1)
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be found)
-
-    return ThreadpoolController()
+def open_runner(
+    sampler: Sampler, chains: int, cores: int | None, executor: Executor | None, show: bool
+) -> Iterator[Runner]:
+    """A runner on the caller's executor, or on up to `cores` processes that end with it."""
+    with ExitStack() as stack:
+        check = stack.enter_context(deferred_interrupt())
+        if executor is None and (workers := count_workers(cores, chains)) > 1:
+            executor = stack.enter_context(worker_pool(workers))
+        stack.enter_context(single_thread())
+        yield Runner(sampler, executor, stack.enter_context(tqdm(total=0, unit=" sweeps", disable=not show)), check)
 
 
 def _run_part(sampler: Sampler, chain: Chain, stage: Stage, start: int) -> tuple[Chain, int, list[Any]]:
-    deadline = time.monotonic() + _SECONDS_PER_PART
-    stop = start
+    """Works on a copy of the chain, so that a part that fails or is run twice does no harm."""
+    chain, stop = copy.deepcopy(chain), start
+    deadline = time.monotonic() + _SECONDS_PER_PART + sampler.n_rows / _ROWS_PER_SECOND
 
     def sweeps() -> Iterator[int]:
         nonlocal stop

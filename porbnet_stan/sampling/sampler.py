@@ -10,9 +10,10 @@ import numpy as np
 from scipy.special import expit
 
 from porbnet_stan.sampling.draws import Draw
-from porbnet_stan.sampling.problem import NetworkPrior
-from porbnet_stan.stan.engines import load_engine
+from porbnet_stan.sampling.problem import Problem
+from porbnet_stan.stan.engines import load_engine, prepare_engine
 from porbnet_stan.stan.interface import StanData, Transition
+from porbnet_stan.stan.toolchain import find_toolchain
 
 State = TypeVar("State")
 Metric = TypeVar("Metric")
@@ -38,9 +39,15 @@ class Sampler(ABC, Generic[State, Metric]):
     max_depth: ClassVar[int]
     default_warmup: ClassVar[int]
 
-    def __init__(self, prior: NetworkPrior, engine: str) -> None:
-        self.prior = prior
+    def __init__(self, problem: Problem, engine: str) -> None:
+        self.prior = problem.prior
+        self.n_rows = len(problem.y)
         self.engine = engine
+
+    @classmethod
+    def prepare(cls, engine: str) -> tuple[str, str]:
+        """Build and load the engine in whichever process calls this. Returns its name and CmdStan's version."""
+        return prepare_engine(cls.program, engine), find_toolchain().version_text
 
     @abstractmethod
     def initial_state(self, scales: np.ndarray, rng: np.random.Generator) -> State:

@@ -10,8 +10,8 @@ from porbnet_stan.network import intensity_for
 from porbnet_stan.sampling.chain import Chain, WarmUpStage
 from porbnet_stan.sampling.fields import CoxField
 from porbnet_stan.sampling.problem import NetworkPrior
-from porbnet_stan.sampling.runner import Runner
-from porbnet_stan.sampling.sampler import Sampler, Tuning
+from porbnet_stan.sampling.progress import Progress
+from porbnet_stan.sampling.sampler import NUTS, Sampler, Tuning
 from porbnet_stan.sampling.scales import ASPECT, CONTRASTS, LEVEL, N_SCALES
 
 # Where the stages end, as shares of the warm-up. The metric changes after each but the last.
@@ -37,19 +37,23 @@ def start_chains(sampler: Sampler, count: int, seed: int, pilot: np.ndarray) -> 
     return chains
 
 
-def warm_up(runner: Runner, tuning: Tuning, sweeps: int) -> Tuning:
-    """The tuning after `sweeps` sweeps of each chain. Pooling the chains' records makes warm-up short."""
-    lengths = np.diff([0, *(round(end * sweeps) for end in _STAGE_ENDS)]).tolist()
-    for number, length in enumerate(lengths, start=1):
-        stage = WarmUpStage(replace(tuning, settling=number == 1), length)
-        records = [record for chain in runner.run(stage, "warm-up") for record in chain]
-        if not records:
-            continue
-        observed = {name: np.array([record[name] for record in records]) for name in records[0]}
-        steps = {name: math.exp(np.log(observed[name]).mean()) for name in tuning.steps}
-        renew = number < len(lengths) and len(records) >= _FEWEST_RECORDS
-        tuning = Tuning(steps, runner.sampler.estimate_metric(observed) if renew else tuning.metric)
-    return tuning
+def begin_warmup(progress: Progress, sweeps: int) -> None:
+    progress.warmup = np.diff([0, *(round(end * sweeps) for end in _STAGE_ENDS)]).tolist()
+    progress.tuning = replace(progress.tuning, settling=True)
+    progress.dropped += sweeps
+    progress.begin_stage()
+
+
+def end_warmup_stage(sampler: Sampler, progress: Progress) -> None:
+    """Adapt the tuning to the stage that has ended. Pooling the chains' records makes warm-up short."""
+    steps, metric = progress.tuning.steps, progress.tuning.metric
+    if parts := [part for chain in progress.outputs for part in chain]:
+        observed = WarmUpStage.join(parts)
+        steps = {name: math.exp(np.log(observed[name]).mean()) for name in steps}
+        if len(progress.warmup) > 1 and len(observed[NUTS]) >= _FEWEST_RECORDS:
+            metric = sampler.estimate_metric(observed)
+    progress.tuning, progress.warmup = Tuning(steps, metric), progress.warmup[1:]
+    progress.begin_stage()
 
 
 def _level_for(prior: NetworkPrior, lengthscale: float) -> float:

@@ -5,14 +5,15 @@ import os
 import platform
 import re
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
 from filelock import FileLock
 
 from porbnet_stan.errors import StanError
-from porbnet_stan.stan.toolchain import Toolchain, announce, cache_folder, find_toolchain, require_no_spaces
+from porbnet_stan.stan.folders import cache_folder
+from porbnet_stan.stan.toolchain import Toolchain, announce, find_toolchain
+from porbnet_stan.stan.tools import run_tool
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the programs inside the package; a checkout has them beside it.
@@ -37,10 +38,11 @@ def build(program: Path, engine: str) -> Path:
     with FileLock(f"{product}.lock"):
         if not product.exists():
             announce(f"compiling {program.name} for the {engine} engine. This takes about a minute, once.")
-            with tempfile.TemporaryDirectory(prefix="porbnet-stan-") as folder:
+            for abandoned in product.parent.glob(f"{product.name}.build-*"):
+                shutil.rmtree(abandoned, ignore_errors=True)
+            with tempfile.TemporaryDirectory(prefix=f"{product.name}.build-", dir=product.parent) as folder:
                 _compile(program, files, target, toolchain, Path(folder))
-                partial = shutil.copy(Path(folder, target), f"{product}.part")
-            os.replace(partial, product)
+                os.replace(Path(folder, target), product)
     return product
 
 
@@ -65,7 +67,6 @@ def _includes(source: bytes) -> list[str]:
 
 
 def _compile(program: Path, files: dict[str, bytes], target: str, toolchain: Toolchain, folder: Path) -> None:
-    require_no_spaces(folder, "Set TMPDIR to a folder without one.")
     for name, content in files.items():
         (folder / name).write_bytes(content)
     command = [
@@ -78,9 +79,7 @@ def _compile(program: Path, files: dict[str, bytes], target: str, toolchain: Too
     ]
     # A make that started this process must not pass its own flags and variables on to CmdStan's.
     environment = {name: value for name, value in os.environ.items() if name not in ("MAKEFLAGS", "MFLAGS")}
-    result = subprocess.run(
-        command, cwd=toolchain.cmdstan, env=environment, capture_output=True, text=True, errors="replace"
-    )
+    result = run_tool(command, cwd=toolchain.cmdstan, env=environment | {"TMPDIR": str(folder)})
     if result.returncode:
         log = cache_folder() / f"{program.stem}-{target}.log"
         log.write_text(result.stdout + result.stderr, encoding="utf-8")

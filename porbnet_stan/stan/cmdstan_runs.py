@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,7 @@ from porbnet_stan.errors import StanError
 from porbnet_stan.stan.interface import StanData
 
 ALL_DIGITS = 18  # the default of 8 would round a chain's state
+_ONE_AT_A_TIME = threading.Lock()  # cmdstanpy changes the working directory, which threads share
 Columns = dict[str, np.ndarray]  # Stan's output, with the draws of one chain after another
 
 
@@ -90,7 +92,7 @@ def run_folder() -> Iterator[Path]:
     logger = logging.getLogger("cmdstanpy")
     logger.addFilter(drop)
     try:
-        with tempfile.TemporaryDirectory(prefix="porbnet-stan-") as folder:
+        with _ONE_AT_A_TIME, tempfile.TemporaryDirectory(prefix="porbnet-stan-") as folder:
             yield Path(folder)
     except RuntimeError as error:
         raise StanError(f"Stan stopped with an error: {error}") from error

@@ -1,5 +1,6 @@
 """Choose and load the engine that runs a Stan program."""
 
+import threading
 from functools import cache
 from pathlib import Path
 
@@ -10,11 +11,17 @@ from porbnet_stan.stan.resident import ResidentEngine
 from porbnet_stan.stan.toolchain import announce, find_toolchain
 
 ENGINES = ("auto", "resident", "cmdstanpy")
+_LOADING = threading.Lock()  # two threads must not each get an engine around one library
+
+
+def load_engine(program: Path, name: str) -> Engine:
+    """The named engine for a program, which is compiled first if the cache does not hold it."""
+    with _LOADING:
+        return _load_once(program, name)
 
 
 @cache
-def load_engine(program: Path, name: str) -> Engine:
-    """The named engine for a program, which is compiled first if the cache does not hold it."""
+def _load_once(program: Path, name: str) -> Engine:
     if name == "resident":
         return ResidentEngine(build(program, name))
     from porbnet_stan.stan.subprocess_engine import CmdStanPyEngine  # most fits never need cmdstanpy

@@ -11,7 +11,8 @@ async def install(prefix: str) -> None:
     records = await rattler.solve(
         ["conda-forge"], ["cmdstan >=2.39,<2.40"], virtual_packages=rattler.VirtualPackage.detect()
     )
-    await rattler.install(records, prefix, show_progress=False)
+    # The prefix may be a link that avoids a space. Its own name must be the one that is written into the files.
+    await rattler.install(records, prefix, alternative_target_prefix=prefix, show_progress=False)
 
 
 if __name__ == "__main__":

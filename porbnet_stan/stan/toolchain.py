@@ -3,17 +3,16 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
-from platformdirs import user_cache_path
 
 from porbnet_stan.errors import StanError
+from porbnet_stan.stan.folders import cache_folder, plain_path
+from porbnet_stan.stan.tools import run_tool
 
-CACHE_VARIABLE = "PORBNET_STAN_CACHE"
 NO_DOWNLOAD_VARIABLE = "PORBNET_STAN_NO_DOWNLOAD"
 OLDEST_VERSION = (2, 37)  # that cmdstanpy 2 accepts
 _INSTALLER = Path(__file__).with_name("install.py")
@@ -30,23 +29,14 @@ class Toolchain:
     make: str
     compiler: str | None  # None leaves the choice to CmdStan's makefile
 
+    @property
+    def version_text(self) -> str:
+        return ".".join(map(str, self.version))
+
 
 def announce(message: str) -> None:
     """Tell the user of a slow step that happens once."""
     print(f"porbnet-stan: {message}", file=sys.stderr, flush=True)
-
-
-def cache_folder() -> Path:
-    """The folder for the downloaded CmdStan and the compiled programs, created if need be."""
-    folder = Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("porbnet-stan")).absolute()
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise StanError(
-            f"Cannot create the cache folder {folder} ({error.strerror}). "
-            f"Set {CACHE_VARIABLE} to a folder that you can write to."
-        ) from error
-    return folder
 
 
 def find_toolchain() -> Toolchain:
@@ -72,12 +62,6 @@ def find_toolchain() -> Toolchain:
     return _describe(_cached_prefix() / "bin" / "cmdstan", "porbnet-stan's cache")
 
 
-def require_no_spaces(folder: Path, cure: str) -> None:
-    """CmdStan's makefiles split paths at spaces."""
-    if re.search(r"\s", str(folder)):
-        raise StanError(f"CmdStan cannot build with a space in the path {str(folder)!r}. {cure}")
-
-
 def _version(folder: Path) -> tuple[int, ...]:
     """The version of the CmdStan in `folder`; empty if there is none."""
     try:
@@ -89,14 +73,13 @@ def _version(folder: Path) -> tuple[int, ...]:
 
 def _describe(folder: Path, origin: str) -> Toolchain:
     folder = folder.absolute()
-    require_no_spaces(folder, "Move CmdStan, and point CMDSTAN at it.")
     # conda-forge puts CmdStan in <prefix>/bin, beside the make and compiler that it was built with.
     beside = folder.parent
     make = shutil.which("make", path=beside) or shutil.which("make")
     if make is None:
         raise StanError(f"CmdStan (from {origin}) needs make, which is not on the PATH. Install make.")
     compilers = [*beside.glob("*-conda-linux-gnu-c++"), *beside.glob("*-apple-darwin*-clang++")]
-    return Toolchain(folder, _version(folder), origin, make, str(compilers[0]) if compilers else None)
+    return Toolchain(plain_path(folder), _version(folder), origin, make, str(compilers[0]) if compilers else None)
 
 
 def _cached_prefix() -> Path:
@@ -108,7 +91,6 @@ def _cached_prefix() -> Path:
         raise StanError(
             f"No CmdStan was found, and {NO_DOWNLOAD_VARIABLE} forbids the download. Unset it, or {_OWN_COPY}."
         )
-    require_no_spaces(prefix, f"Set {CACHE_VARIABLE} to a folder without one.")
     with FileLock(f"{prefix}.lock"):
         if not complete.exists():
             _install(prefix)
@@ -124,7 +106,7 @@ def _install(prefix: Path) -> None:
     # An interrupted attempt leaves a part behind, and a conda prefix cannot be built elsewhere and renamed.
     shutil.rmtree(prefix, ignore_errors=True)
     # The installer needs an event loop of its own, which a notebook's process cannot give it.
-    result = subprocess.run([sys.executable, "-P", _INSTALLER, prefix], capture_output=True, text=True)
+    result = run_tool([sys.executable, "-P", _INSTALLER, prefix])
     if result.returncode:
         cause = (result.stderr.strip().splitlines() or [f"exit status {result.returncode}"])[-1]
         raise StanError(

@@ -22,7 +22,7 @@ def test_function_draws_are_the_stored_networks(fit, motorcycle):
 
 
 def test_a_units_width_is_the_lengthscale_at_its_center(fit):
-    draws, scaling = fit._draws, fit._resolved.x_scaling
+    draws, scaling = fit._draws, fit._x_scaling
     first = slice(draws.n_units[0])
     lengthscales = fit.sample_lengthscale(scaling.to_user(draws.centers[first]))[0, 0]
     np.testing.assert_allclose(lengthscales, scaling.unit * np.sqrt(2) / draws.unit_scales[first, 0])

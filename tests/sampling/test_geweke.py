@@ -23,9 +23,9 @@ from porbnet_stan.network import lengthscale_for
 from porbnet_stan.sampling.collapsed import sampler as collapsed
 from porbnet_stan.sampling.draws import Draws
 from porbnet_stan.sampling.paper import birth_death, thinning
-from porbnet_stan.sampling.runner import single_thread
 from porbnet_stan.sampling.sampler import NUTS
 from porbnet_stan.sampling.table import interpolate_rows
+from porbnet_stan.threads import single_thread
 
 
 def moments(scalars, n_units, f, lengthscale, y):
@@ -74,7 +74,7 @@ def geweke(sampler_name, intensity, sweeps):
     scalars = {prior.scales[i].name: kept.scales[:, i] for i in prior.scales.learned}
     tables = prior.field.table(kept.scales, kept.g)
     lengthscale = lengthscale_for(interpolate_rows(tables, prior.grid, problem.x), prior.s0, 1)
-    sampled = moments(scalars, kept.n_units, kept.function(problem.x), lengthscale, np.array(responses[100:]))
+    sampled = moments(scalars, kept.n_units, kept.networks(problem.x), lengthscale, np.array(responses[100:]))
     return {name: z_score(chain_mean(sampled[name]), exact) for name, exact in exact_moments(intensity).items()}
 
 

@@ -28,10 +28,10 @@ from porbnet_stan.results.porbnet import PoRBNetCurves
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 from porbnet_stan.sampling.draws import Draws
 from porbnet_stan.sampling.likelihoods import counts, noise
-from porbnet_stan.sampling.runner import single_thread
 from porbnet_stan.sampling.sampler import NUTS
 from porbnet_stan.sampling.scales import SHAPE
 from porbnet_stan.sampling.simulate import simulate_prior
+from porbnet_stan.threads import single_thread
 
 TABLE = pd.DataFrame(
     {

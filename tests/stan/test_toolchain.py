@@ -45,7 +45,6 @@ def test_the_download_can_be_forbidden(bare):
     [
         ("empty", None, "holds no CmdStan"),
         ("old", "2.20.0", "CmdStan 2.20.0"),
-        ("a b", "2.39.0", "a space in the path"),
     ],
 )
 def test_a_wrong_cmdstan_variable_is_not_passed_over(bare, monkeypatch, name, version, message):
@@ -78,3 +77,16 @@ def test_a_failed_build_gives_the_cause_and_a_log(tmp_path, monkeypatch):
         build(tmp_path / "broken.stan", "resident")
     assert "nonsense" in (tmp_path / "broken-resident.so.log").read_text()
     assert not list(tmp_path.glob("*.so"))
+
+
+def test_a_path_with_a_space_gets_a_link_that_comes_back_and_that_no_one_else_controls(bare, monkeypatch):
+    monkeypatch.setenv("PORBNET_STAN_LINKS", str(bare / "links"))
+    monkeypatch.setenv("CMDSTAN", str(lay_out(bare / "a b", "2.39.0")))
+    link = find_toolchain().cmdstan
+    assert (link.parent, link.resolve()) == (bare / "links", bare / "a b")
+    link.unlink()
+    assert find_toolchain().cmdstan == link
+    assert link.is_dir()
+    link.parent.chmod(0o777)
+    with pytest.raises(pn.StanError, match=r"not a private folder.*PORBNET_STAN_LINKS"):
+        find_toolchain()

@@ -37,7 +37,7 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
     default_warmup = 300
 
     def __init__(self, problem: Problem, engine: str, likelihood: type[Likelihood] = ConstantNoise) -> None:
-        super().__init__(problem.prior, engine)
+        super().__init__(problem, engine)
         self.likelihood = likelihood(problem)
         self.cox = self.prior.field if isinstance(self.prior.field, CoxField) else None
         # With a normal prior, g's mean is one more linear coordinate of g. Otherwise only NUTS moves it.

@@ -37,7 +37,7 @@ class PaperSampler(Sampler[PaperState, np.ndarray]):
     default_warmup = 500
 
     def __init__(self, problem: Problem, engine: str) -> None:
-        super().__init__(problem.prior, engine)
+        super().__init__(problem, engine)
         self.problem = problem
         self.cox = self.prior.field if isinstance(self.prior.field, CoxField) else None
         if self.cox and (points := self.cox.bound * self.prior.volume) > MOST_POINTS:

@@ -1,0 +1,99 @@
+"""The commands' options."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import NoReturn
+
+import porbnet_stan as pn
+from porbnet_stan.cli import commands
+from porbnet_stan.fitting import SAMPLERS
+from porbnet_stan.stan.engines import ENGINES
+
+_DEFAULT = "default: %(default)s"
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See --help.\n")
+
+
+def parser() -> ArgumentParser:
+    whole = _Parser(prog="porbnet-stan", description="Bayesian regression with PoRB-Nets.", allow_abbrev=False)
+    whole.add_argument("--version", action="version", version=pn.__version__)
+    parts = whole.add_subparsers(title="commands", required=True)
+    for run, groups, text in (
+        (commands.fit, (_fit, _sampling, _prediction, _reading), "fit a PoRB-Net to columns of a CSV file"),
+        (commands.predict, (_predict, _prediction, _reading), "predict a CSV file's rows from a saved fit"),
+        (commands.demo, (_demo, _stan), "fit the motorcycle data, and write a plot and a report"),
+        (commands.setup, (_stan,), "find or install CmdStan, and compile ahead of the first fit"),
+    ):
+        command = parts.add_parser(run.__name__, help=text, description=text, allow_abbrev=False)
+        command.set_defaults(run=run)
+        for add in groups:
+            add(command)
+    return whole
+
+
+def _fit(command: ArgumentParser) -> None:
+    command.add_argument("file", type=Path)
+    command.add_argument("--x", nargs="+", action="extend", required=True, metavar="COLUMN", help="one to three inputs")
+    command.add_argument("--y", required=True, metavar="COLUMN")
+    model = command.add_argument_group("the model")
+    model.add_argument("--family", choices=commands.FAMILIES, default="gaussian", help=_DEFAULT)
+    model.add_argument("--varying", action="store_true", default=None, help="let the noise change with x")
+    for name, text in (("known-sd", "measurement errors"), ("trials", "binomial trials"), ("exposure", "for counts")):
+        model.add_argument(f"--{name}", metavar="COLUMN", help=text)
+    for name, text in (("linear", "covariates"), ("categorical", "covariates whose numbers are codes")):
+        model.add_argument(f"--{name}", nargs="+", action="extend", default=[], metavar="COLUMN", help=text)
+    model.add_argument("--isotropic", action="store_true", help="the inputs share one unit, as on a map")
+    model.add_argument("--region", nargs=2, action="append", metavar=("LOW", "HIGH"), help="once for each input")
+    output = command.add_argument_group("files to write")
+    for name, text in (
+        ("report", "an HTML page"),
+        ("save", "the fit, as netCDF"),
+        ("predictions", "a CSV file of predictions at the rows"),
+        ("checkpoint", "the run's state, from which the same command resumes"),
+    ):
+        output.add_argument(f"--{name}", type=Path, metavar="FILE", help=text)
+
+
+def _sampling(command: ArgumentParser) -> None:
+    group = command.add_argument_group("sampling")
+    group.add_argument("--seed", type=int)
+    group.add_argument("--chains", type=int, default=4, help=_DEFAULT)
+    group.add_argument("--cores", type=int)
+    group.add_argument("--draws", type=int, help="for each chain; default: until the chains converge")
+    group.add_argument("--warmup", type=int, help="sweeps of each chain")
+
+
+def _predict(command: ArgumentParser) -> None:
+    command.add_argument("fit", type=Path)
+    command.add_argument("file", type=Path)
+    command.add_argument("--output", type=Path, metavar="FILE", help="default: the standard output")
+
+
+def _prediction(command: ArgumentParser) -> None:
+    group = command.add_argument_group("predictions")
+    group.add_argument("--level", type=float, default=0.9, help=_DEFAULT)
+    group.add_argument("--kind", choices=("function", "observation"), default="function", help=_DEFAULT)
+
+
+def _reading(command: ArgumentParser) -> None:
+    group = command.add_argument_group("reading the file")
+    group.add_argument("--missing", choices=("raise", "drop"), default="raise", help=_DEFAULT)
+    group.add_argument("--decimal", choices=("point", "comma"), help="needed only if the file leaves it unclear")
+    group.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y, or 'none' for an x of numbers")
+    group.add_argument("--encoding", help="needed only if it is not UTF-8, UTF-16 or Western European")
+
+
+def _demo(command: ArgumentParser) -> None:
+    command.add_argument("--draws", type=int, help="for each chain; default: until the chains converge")
+    command.add_argument("--warmup", type=int, help="sweeps of each chain")
+    command.add_argument("--seed", type=int, default=1, help=_DEFAULT)
+    command.add_argument("--plot", type=Path, default=Path("motorcycle.png"), help=_DEFAULT)
+    command.add_argument("--report", type=Path, default=Path("motorcycle.html"), help=_DEFAULT)
+
+
+def _stan(command: ArgumentParser) -> None:
+    command.add_argument("--sampler", choices=SAMPLERS, default="collapsed", help=_DEFAULT)
+    command.add_argument("--engine", choices=ENGINES, default="auto", help=_DEFAULT)

@@ -1,0 +1,129 @@
+"""From a column of text to numbers or dates. Where a spelling could mean two things, nothing is guessed."""
+
+import re
+from dataclasses import dataclass
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from porbnet_stan.cli.sheets import Sheet
+
+_GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "nat")
+_TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+_MARKS = {"point": (".", ","), "comma": (",", ".")}  # of decimals, and of thousands
+_DAY_AND_MONTH = re.compile(r"^(\d{1,2})([./-])(\d{1,2})\2(\d{4})\b,?")
+_MONTH = r"(?i).*(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_OFFSET = r":\d\d(?:\.\d+)?\s*(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
+_EVIDENCE_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a file writes its values. Columns are Series of text, named and indexed by line."""
+
+    decimals: tuple[str, ...]  # the keys of _MARKS that it may use
+    likelier: str | None  # the one that settles a column which both can read
+    date_format: str | None
+
+    @classmethod
+    def of(cls, sheet: Sheet, decimal: str | None, date_format: str | None) -> "Spelling":
+        if decimal:
+            return cls((decimal,), decimal, date_format)
+        columns = [present(column[:_EVIDENCE_ROWS]) for _, column in sheet.cells.items()]
+        readable = [[mark for mark in _MARKS if _numbers(column, mark).notna().all()] for column in columns]
+        evidence = {marks[0] for marks in readable if len(marks) == 1}
+        commas = any(column.str.contains(",").any() for column, marks in zip(columns, readable, strict=True) if marks)
+        if not evidence and sheet.delimiter in (",", "") and not commas:
+            evidence = {"point"}
+        return cls(tuple(_MARKS), evidence.pop() if len(evidence) == 1 else None, date_format)
+
+    def are_numbers(self, column: pd.Series) -> bool:
+        """Whether most are, so that a slip among numbers is reported as one."""
+        return max(_numbers(present(column), mark).notna().mean() for mark in self.decimals) > 0.5
+
+    def numbers(self, column: pd.Series) -> pd.Series:
+        cells = present(column)
+        if cells.str.lower().isin(_TRUTHS).all():
+            cells = cells.str.lower().map(_TRUTHS).astype(object)
+        readings = {mark: _numbers(cells, mark) for mark in self.decimals}
+        whole = {mark: values for mark, values in readings.items() if values.notna().all()}
+        if not whole:
+            _refuse(cells, max(readings.values(), key=pd.Series.count).isna(), "is not a number like the others")
+        first, *others = whole.values()
+        if others and self.likelier is None and (differ := first != others[0]).any():
+            _refuse(
+                cells, differ, "could have a decimal mark or a thousands mark. Pass --decimal point or --decimal comma"
+            )
+        return whole.get(self.likelier or "", first).reindex(column.index)
+
+    def dates(self, column: pd.Series) -> pd.Series:
+        cells = present(column)
+        zoned = cells.str.contains(_OFFSET)
+        if zoned.any() and not zoned.all():
+            _refuse(cells, zoned != zoned.iloc[0], "differs from the first date in whether it has a time zone")
+        if self.date_format not in (None, "none"):
+            dates = pd.to_datetime(cells, format=self.date_format, errors="coerce", utc=zoned.any())
+            advice = f"does not fit --date-format {self.date_format}"
+        else:
+            dates = _dates(cells, zoned.any())
+            advice = "is neither a number nor a date with a four-digit year. For other dates, pass --date-format"
+        if dates.isna().any():
+            _refuse(cells, dates.isna(), advice)
+        return dates.reindex(column.index)
+
+    def numbers_or_dates(self, column: pd.Series) -> pd.Series:
+        cells = present(column)
+        if self.date_format == "none" or cells.empty:
+            return self.numbers(column)
+        if self.date_format and pd.to_datetime(cells[:1], format=self.date_format, errors="coerce").notna().all():
+            return self.dates(column)
+        if cells.str.fullmatch(r"(?:18|19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])").all():
+            _refuse(
+                cells, cells.notna(), "could be a date or a number. Pass --date-format %Y%m%d or --date-format none"
+            )
+        return self.numbers(column) if self.are_numbers(column) else self.dates(column)
+
+
+def present(column: pd.Series) -> pd.Series:
+    """Without the cells that mark a missing value."""
+    return column[~column.str.lower().isin(_GAPS)]
+
+
+def _refuse(cells: pd.Series, bad: pd.Series, problem: str) -> NoReturn:
+    line = bad.idxmax()
+    raise ValueError(f"On line {line}, {cells[line]!r} in the column {cells.name!r} {problem}.")
+
+
+def _numbers(cells: pd.Series, mark: str) -> pd.Series:
+    """NaN where a cell is no number with this decimal mark."""
+    decimal, thousands = _MARKS[mark]
+    gap = rf"[{thousands}\s'’]"
+    form = re.compile(rf"[+\-−]?(?=\D?\d)(?:[1-9]\d{{0,2}}(?:{gap}\d{{3}})+|\d*)(?:[{decimal}]\d*)?(?:[eE][+-]?\d+)?")
+
+    def read(cell: str) -> float:
+        return float(re.sub(gap, "", cell).replace(decimal, ".").replace("−", "-")) if form.fullmatch(cell) else np.nan
+
+    return cells.map(read).astype(float)
+
+
+def _dates(cells: pd.Series, zoned: bool) -> pd.Series:
+    """NaT where a cell is no date."""
+    parts = cells.str.extract(_DAY_AND_MONTH).dropna()
+    if len(parts):
+        first, second = parts[0].astype(int), parts[2].astype(int)
+        # No country writes the month first with dots.
+        day_first, month_first = (first > 12).any() or (parts[1] == ".").all(), (second > 12).any()
+        if day_first and month_first:
+            _refuse(cells, second > 12, "seems to have its month first, where the others have their day")
+        if not (day_first or month_first) and (first != second).any():
+            _refuse(
+                cells, first != second, "could have its day or its month first. Pass --date-format, such as %d/%m/%Y"
+            )
+        cells = cells.str.replace(_DAY_AND_MONTH, r"\4-\3-\1" if day_first else r"\4-\1-\3", regex=True)
+    year_first = cells.str.match(r"\d{4}[./-]\d|\d{8}")
+    # Without a whole year, the parser would fill in this one or guess at the century.
+    named = cells.str.match(_MONTH) & cells.str.contains(r"(?<![\d:+])\d{4}(?!\d)")
+    # It would also swap a month above 12 with the day.
+    swapped = cells.str.match(r"\d{4}[./-](?:1[3-9]|[2-9]\d)")
+    return pd.to_datetime(cells.where((year_first | named) & ~swapped), format="mixed", errors="coerce", utc=zoned)

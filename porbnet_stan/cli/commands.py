@@ -1,0 +1,145 @@
+"""What each command does."""
+
+import sys
+import time
+from argparse import Namespace
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import porbnet_stan as pn
+from porbnet_stan.cli.cells import Spelling
+from porbnet_stan.cli.columns import columns_for_fit, columns_for_prediction, names_for_prediction
+from porbnet_stan.cli.sheets import read_sheet, write_sheet
+from porbnet_stan.families import Family
+from porbnet_stan.files import writable
+from porbnet_stan.fitting import SAMPLERS
+from porbnet_stan.stan.folders import cache_folder
+from porbnet_stan.stan.toolchain import find_toolchain
+from porbnet_stan.validation import check_level
+
+FAMILIES: dict[str, Any] = {
+    "gaussian": pn.Gaussian,
+    "student-t": pn.StudentT,
+    "binomial": pn.Binomial,
+    "negative-binomial": pn.NegativeBinomial,
+}
+
+
+def fit(options: Namespace) -> None:
+    check_level(options.level)
+    _check_outputs(options, ["report", "save", "predictions", "checkpoint"], [options.file])
+    family, linear = _family(options), list(dict.fromkeys(options.linear + options.categorical))
+    region = options.region and [[_number_or_date(end) for end in pair] for pair in options.region]
+    model = pn.PoRBNet(family=family, linear=linear, isotropic=options.isotropic, region=region)
+    numeric = [options.y, *([family._known] if isinstance(family._known, str) else [])]
+    sheet = read_sheet(options.file, [*options.x, *numeric, *linear], options.encoding)
+    spelling = Spelling.of(sheet, options.decimal, options.date_format)
+    data = columns_for_fit(sheet.cells, spelling, options.x, numeric, options.linear, options.categorical)
+
+    names = ("chains", "cores", "draws", "warmup", "seed", "missing", "checkpoint")
+    settings = {name: getattr(options, name) for name in names}
+    result = model.fit(options.x, options.y, data=data, progress=sys.stderr.isatty(), **settings)
+    if options.save:
+        result.save(options.save)
+    print(result, flush=True)
+    if options.predictions:
+        needed = data[names_for_prediction(result, options.kind)]
+        _write_predictions(result, sheet.cells.assign(**data), needed, options, options.predictions)
+    if options.report:
+        _use_no_screen()
+        result.report(options.report)
+    if not result.complete:
+        raise KeyboardInterrupt
+
+
+def predict(options: Namespace) -> None:
+    _check_outputs(options, ["output"], [options.fit, options.file])
+    result = pn.load(options.fit)
+    sheet = read_sheet(options.file, list(map(str, names_for_prediction(result, options.kind))), options.encoding)
+    spelling = Spelling.of(sheet, options.decimal, options.date_format)
+    data = columns_for_prediction(sheet.cells, spelling, result, options.kind)
+    if not result.diagnose().converged:
+        print("porbnet-stan: this fit has not converged, so do not rely on its predictions.", file=sys.stderr)
+    _write_predictions(result, sheet.cells.assign(**data.rename(columns=str)), data, options, options.output)
+
+
+def demo(options: Namespace) -> None:
+    from matplotlib.backend_bases import FigureCanvasBase
+
+    _check_outputs(options, ["plot", "report"], [])
+    if options.plot.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+        raise ValueError(f"--plot: {options.plot} should end in an image type, such as .png, .pdf or .svg.")
+    _use_no_screen()
+
+    print("Fitting head acceleration against time in the motorcycle data (Silverman, 1985).", flush=True)
+    started = time.perf_counter()
+    result = _fit_motorcycle(options, draws=options.draws, warmup=options.warmup, seed=options.seed)
+    print(f"\n{result}\n")
+    result.plot().savefig(options.plot, dpi=130)
+    result.report(options.report)
+    print(f"Wrote {options.plot} after {time.perf_counter() - started:.0f} s. The report is {options.report}.")
+
+
+def setup(options: Namespace) -> None:
+    toolchain = find_toolchain()
+    print(f"CmdStan   {toolchain.version_text} in {toolchain.cmdstan}, from {toolchain.origin}")
+    print(f"compiler  {toolchain.compiler or 'the default of its makefile'}")
+    print(f"cache     {cache_folder()}", flush=True)
+    engine, _ = SAMPLERS[options.sampler].prepare(options.engine)
+    # A short fit proves that it all works, and leaves the compiled Python moves in numba's cache.
+    _fit_motorcycle(options, chains=1, warmup=5, draws=10, seed=1, progress=False)
+    print(f"ready     the {options.sampler} sampler, on the {engine} engine")
+
+
+def _fit_motorcycle(options: Namespace, **settings: Any) -> pn.Fit:
+    data = pn.datasets.motorcycle()
+    return pn.PoRBNet().fit("times", "accel", data=data, sampler=options.sampler, engine=options.engine, **settings)
+
+
+def _family(options: Namespace) -> Family:
+    kind, names = FAMILIES[options.family], ("varying", "known_sd", "trials", "exposure")
+    given = {name: value for name in names if (value := getattr(options, name)) is not None}
+    for name in sorted(given.keys() - {each.name for each in fields(kind)}):
+        raise ValueError(f"--{name.replace('_', '-')} is not an option of --family {options.family}.")
+    return kind(**given)
+
+
+def _number_or_date(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _check_outputs(options: Namespace, names: list[str], inputs: list[Path]) -> None:
+    taken = {path.resolve(): "an input" for path in inputs}
+    for name in names:
+        if (path := getattr(options, name)) is not None:
+            if (place := writable(f"--{name}", path)) in taken:
+                raise ValueError(f"--{name} would overwrite {path}, which is also {taken[place]}.")
+            taken[place] = f"--{name}"
+
+
+def _write_predictions(
+    result: pn.Fit, shown: pd.DataFrame, needed: pd.DataFrame, options: Namespace, path: Path | None
+) -> None:
+    """Beside all of the file's columns. A row that is dropped keeps its place, with no prediction."""
+    if options.missing == "raise" and needed.isna().any(axis=None):
+        name, gaps = next((name, gaps) for name, gaps in needed.isna().items() if gaps.any())
+        raise ValueError(
+            f"The column {name!r} has {gaps.sum()} missing value{'s' * (gaps.sum() > 1)}, the first on line "
+            f"{gaps.idxmax()}. To leave such rows without a prediction, pass --missing drop."
+        )
+    predictions = result.predict(needed.dropna(), level=options.level, kind=options.kind)
+    while predictions.columns.isin(shown.columns).any():
+        predictions = predictions.add_prefix("predicted_")
+    write_sheet(shown.join(predictions), path)
+
+
+def _use_no_screen() -> None:
+    import matplotlib as mpl  # slow to import
+
+    mpl.use("agg")

@@ -1,0 +1,91 @@
+"""Many networks at once, with their exact derivatives and integrals."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from porbnet_stan.compiled import kernel
+from porbnet_stan.network import REACH, evaluate_networks, fill_unit
+
+
+class Networks(NamedTuple):
+    """Their units lie end to end. Points have the shape (points, inputs), in any order."""
+
+    sizes: np.ndarray
+    centers: np.ndarray  # (units, inputs)
+    scales: np.ndarray  # (units, inputs)
+    weights: np.ndarray
+    bias: np.ndarray
+
+    def __call__(self, x: np.ndarray, derivative: int = 0, axis: int = 0) -> np.ndarray:
+        """f, or its first or second derivative along an input, of shape (networks, points)."""
+        order = np.argsort(x[:, 0], kind="stable")
+        ordered = np.ascontiguousarray(x[order].T)
+        f = _differentiate(ordered, *self[:4], derivative, axis) if derivative else evaluate_networks(ordered, *self)
+        return f if np.all(np.diff(order) == 1) else np.take(f, np.argsort(order), axis=1)
+
+    def paired(self, networks: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """Each of the numbered networks at a point of its own."""
+        return _paired(networks, np.ascontiguousarray(x), self.sizes.cumsum(), *self)
+
+    def integral(self, box: np.ndarray) -> np.ndarray:
+        """Over a box of shape (inputs, 2), for each network."""
+        low, high = ((ends - self.centers) * self.scales for ends in box.T)
+        masses = np.prod(math.sqrt(2 * math.pi) / self.scales * (ndtr(high) - ndtr(low)), axis=1)
+        owners = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        return np.bincount(owners, self.weights * masses, len(self.sizes)) + self.bias * np.ptp(box, axis=1).prod()
+
+    def narrowest(self, box: np.ndarray) -> np.ndarray:
+        """Along each input, the least width 1/s of the units that reach into a box; at most the box's own."""
+        gaps = (self.centers - self.centers.clip(*box.T)) * self.scales
+        near = self.scales[np.sum(gaps**2, axis=1) < REACH**2]
+        return 1 / np.vstack([near, 1 / np.ptp(box, axis=1)]).max(axis=0)
+
+
+@kernel
+def _differentiate(
+    x: np.ndarray,
+    sizes: np.ndarray,
+    centers: np.ndarray,
+    scales: np.ndarray,
+    weights: np.ndarray,
+    order: int,
+    axis: int,
+) -> np.ndarray:
+    """With z = s (x − c) along the axis, a unit's derivatives are −s z and s² (z² − 1) times its value."""
+    f, unit = np.zeros((len(sizes), x.shape[1])), np.empty(x.shape[1])
+    first = 0
+    for n in range(len(sizes)):
+        for k in range(first, first + sizes[n]):
+            start, stop = fill_unit(unit, x, centers[k], 1.0, scales[k])
+            s = scales[k, axis]
+            for i in range(start, stop):
+                z = s * (x[axis, i] - centers[k, axis])
+                f[n, i] += weights[k] * unit[i] * (-s * z if order == 1 else s * s * (z * z - 1))
+        first += sizes[n]
+    return f
+
+
+@kernel
+def _paired(
+    networks: np.ndarray,
+    x: np.ndarray,
+    ends: np.ndarray,
+    sizes: np.ndarray,
+    centers: np.ndarray,
+    scales: np.ndarray,
+    weights: np.ndarray,
+    bias: np.ndarray,
+) -> np.ndarray:
+    f = np.empty(len(networks))
+    for i, n in enumerate(networks):
+        f[i] = bias[n]
+        for k in range(ends[n] - sizes[n], ends[n]):
+            square = 0.0
+            for axis in range(x.shape[1]):
+                square += ((x[i, axis] - centers[k, axis]) * scales[k, axis]) ** 2
+            if square < REACH**2:
+                f[i] += weights[k] * math.exp(-0.5 * square)
+    return f

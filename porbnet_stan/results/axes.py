@@ -1,0 +1,33 @@
+"""An input on a matplotlib axis, whether it holds numbers, dates or durations."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axis import Axis
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+from porbnet_stan.data import Column
+from porbnet_stan.dates import natural_unit
+
+
+def along(x: Column, values: Any) -> np.ndarray:
+    """Values of one input, as they are drawn."""
+    if x.clock is None:
+        return values
+    return values / _duration_unit(x)[1] if x.clock.origin is None else x.clock.array(values)
+
+
+def label_axis(axis: Axis, x: Column, most_ticks: int = 9) -> None:
+    label = x.label
+    if x.clock and x.clock.origin is None:
+        label += f" ({_duration_unit(x)[0]})"
+    elif x.clock:
+        zone = x.clock.times(0).tz
+        axis.set_major_locator(locator := AutoDateLocator(zone, minticks=2, maxticks=most_ticks))
+        axis.set_major_formatter(ConciseDateFormatter(locator, zone))
+        label += f" ({x.clock.zone})" if zone else ""
+    axis.set_label_text(label, parse_math=False)
+
+
+def _duration_unit(x: Column) -> tuple[str, float]:
+    return natural_unit(np.ptp(x.values))

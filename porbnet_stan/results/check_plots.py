@@ -1,0 +1,95 @@
+"""The report's pictures of the chains and of how the model suits the data. `rows` number training rows."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from scipy.special import ndtri
+
+from porbnet_stan.results.arviz_adapter import trace_figure
+from porbnet_stan.results.axes import along, label_axis
+from porbnet_stan.results.diagnosis import HIGH_PARETO_K
+from porbnet_stan.results.plots import CURVE
+
+if TYPE_CHECKING:
+    from porbnet_stan.results.fit import Fit
+
+_REPLICATES = 40
+_MOST_TRACES = 10
+_MOST_MIXED = 200  # draws whose distribution functions are averaged
+
+
+def predictive_levels(fit: "Fit", rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Where each y lies in its predictive distribution, from 0 to 1. A count's is drawn from within its step."""
+    levels = []
+    for some in fit._chunks(len(rows)):
+        y = fit._y.values[rows[some]]
+        observation = fit._observation(fit._design.rows[rows[some]])[:: -(-fit._n_draws // _MOST_MIXED)]
+        level = observation.cdf(y).mean(axis=0)
+        if observation.discrete:
+            below = np.where(y > 0, observation.cdf(np.maximum(y - 1, 0)).mean(axis=0), 0)
+            level = below + rng.random(len(y)) * (level - below)
+        levels.append(level)
+    return np.concatenate(levels)
+
+
+def plot_checks(fit: "Fit", rows: np.ndarray, levels: np.ndarray, rng: np.random.Generator) -> Figure:
+    figure, (whole, by_place, by_rank) = _panels(3, 3.2)
+    draws = rng.integers(fit._n_draws, size=_REPLICATES)
+    chunks = (fit._observation(fit._design.rows[rows[some]])[draws] for some in fit._chunks(len(rows)))
+    for number, replicate in enumerate(np.hstack([each.sample(rng) for each in chunks])):
+        whole.ecdf(replicate, color=CURVE, alpha=0.2, lw=0.8, label=None if number else "replicated")
+    whole.ecdf(fit._y.values[rows], color="black", label="observed")
+    whole.set(xlabel=fit._y.label, ylabel="share of rows below", ylim=(-0.02, 1.02))
+    whole.legend(frameon=False, loc="best")
+
+    residuals = ndtri(levels.clip(1e-9, 1 - 1e-9))
+    _against_input(by_place, fit, rows, residuals, most_ticks=5)
+    by_place.axhspan(*ndtri([0.05, 0.95]), color=CURVE, alpha=0.12, lw=0)
+    by_place.set_ylabel("quantile residual")
+
+    normal = ndtri((np.arange(len(rows)) + 0.5) / len(rows))
+    by_rank.axline((0, 0), slope=1, color=CURVE, lw=1)
+    by_rank.plot(normal, np.sort(residuals), ".", color="0.2", markersize=3)
+    by_rank.set(xlabel="normal quantile", ylabel="quantile residual")
+    return figure
+
+
+def plot_pareto(fit: "Fit", rows: np.ndarray, shapes: np.ndarray) -> Figure:
+    figure, (axes,) = _panels(1, 2.4)
+    _against_input(axes, fit, rows, shapes.clip(-1, 3), most_ticks=9)
+    axes.axhline(HIGH_PARETO_K, color="#b3261e", ls="--", lw=1)
+    axes.set_ylabel("Pareto k")
+    return figure
+
+
+def plot_units(n_units: np.ndarray) -> Figure:
+    figure, (axes,) = _panels(1, 2.2)
+    counts, times = np.unique(n_units, return_counts=True)
+    axes.bar(counts, times / len(n_units), color=CURVE)
+    axes.set(xlabel="number of units, K", ylabel="posterior probability")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return figure
+
+
+def plot_traces(fit: "Fit") -> Figure:
+    watched = {"log likelihood": fit._statistics()["total_log_likelihood"]} | fit._scalars()
+    moving = {name: fit._by_draw(values) for name, values in watched.items() if np.ptp(values) > 0}
+    return trace_figure(xr.Dataset(dict(list(moving.items())[:_MOST_TRACES])))
+
+
+def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
+    figure = Figure((10 if count > 1 else 8, height), layout="constrained")
+    panels = list(figure.subplots(1, count, squeeze=False)[0])
+    for axes in panels:
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, panels
+
+
+def _against_input(axes: Axes, fit: "Fit", rows: np.ndarray, values: np.ndarray, most_ticks: int) -> None:
+    first = fit._x.columns[0]
+    axes.plot(along(first, first.values[rows]), values, ".", color="0.2", markersize=3 if len(rows) < 1000 else 1)
+    label_axis(axes.xaxis, first, most_ticks)

@@ -1,0 +1,54 @@
+"""A fit in words and tables, for a terminal, a notebook or a report."""
+
+import math
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from porbnet_stan.results.run import Kind
+
+if TYPE_CHECKING:
+    from porbnet_stan.results.fit import Fit
+
+
+def headline(fit: "Fit") -> str:
+    run, design = fit._run, fit._design
+    rows = f"{len(fit._y.values):,} rows"
+    if design.dropped:
+        rows += f" ({design.dropped:,} more had missing values)"
+    draws = "one estimate" if run.kind is Kind.POINT else f"{fit._n_draws // fit._chains:,} draws"
+    chains = f"{fit._chains} × " if run.kind is Kind.CHAINS else ""
+    return (
+        f"{type(fit.model).__name__} fit of {fit._y.label} on {fit._x.label}: {rows}, {chains}{draws}, "
+        f"{run.method}, seed {run.seed}"
+    )
+
+
+def summary_text(fit: "Fit") -> pd.DataFrame:
+    """The summary, with each row rounded to suit its own sd."""
+    table = fit.summary()
+    text = table.astype(object)
+    for name, row in table.iterrows():
+        size = row["sd"] or abs(row["mean"]) or 1
+        for column in ("mean", "sd", "lower", "upper"):
+            digits = 2 - math.floor(math.log10(size))
+            text.loc[name, column] = f"{row[column]:.{max(digits, 0)}f}" if -9 < digits < 9 else f"{row[column]:.3e}"
+    for column, form in {"ess_bulk": "{:.0f}", "ess_tail": "{:.0f}", "r_hat": "{:.3f}"}.items():
+        if column in table:
+            text[column] = table[column].map(form.format)
+    return text.rename(columns={"lower": "5%", "upper": "95%"})
+
+
+def render(template: str, fit: "Fit", **values: Any) -> str:
+    """HTML, in which every value is escaped."""
+    shared = {"headline": headline(fit), "summary": summary_text(fit), "diagnosis": fit.diagnose()}
+    return _environment().get_template(template).render(shared | values)
+
+
+@cache
+def _environment() -> Any:
+    import jinja2  # most scripts never need it
+
+    loader = jinja2.PackageLoader("porbnet_stan.results")
+    return jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)

@@ -1,0 +1,127 @@
+"""One self-contained HTML page on a fit."""
+
+import base64
+import io
+import threading
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from porbnet_stan.files import replacing
+from porbnet_stan.priors import Prior
+from porbnet_stan.results import check_plots
+from porbnet_stan.results.arviz_adapter import FEWEST_DRAWS, FEWEST_RATIOS
+from porbnet_stan.results.diagnosis import HIGH_PARETO_K
+from porbnet_stan.results.display import render
+from porbnet_stan.results.run import Kind
+
+if TYPE_CHECKING:
+    from porbnet_stan.results.fit import Fit
+
+MOST_ROWS = 5000  # for the checks and LOO
+_MOST_LISTED = 12  # values of one option
+_DRAWING = threading.Lock()  # matplotlib's settings are shared by all threads
+
+
+def write_report(fit: "Fit", path: Path) -> None:
+    rng, count = np.random.default_rng(fit._run.seed), len(fit._y.values)
+    rows = np.sort(rng.choice(count, min(count, MOST_ROWS), replace=False))
+    chains = fit._run.kind is Kind.CHAINS
+    loo = fit._leave_one_out(rows) if chains and fit._n_draws >= FEWEST_RATIOS else None
+    levels = check_plots.predictive_levels(fit, rows, rng)
+    with _DRAWING, plt.ioff(), plt.rc_context({"text.parse_math": False, "text.usetex": False}):
+        figures = {name: _as_png(figure) for name, figure in _figures(fit, rows, levels, loo, rng)}
+    page = render(
+        "report.html",
+        fit,
+        title=f"{fit._y.label} on {fit._x.label}",
+        plain_verdict=_plain_verdict(fit),
+        figures=figures,
+        coverage=np.mean(np.abs(levels - 0.5) < 0.45),
+        sampled=len(rows) if len(rows) < count else 0,
+        loo=loo and _loo_table(fit, rows, *loo),
+        moves=_moves(fit) if chains else None,
+        model=dict(_options(fit.model)),
+        run=_run_table(fit),
+    )
+    with replacing(path) as partial:
+        partial.write_text(page, encoding="utf-8")
+
+
+def _figures(
+    fit: "Fit", rows: np.ndarray, levels: np.ndarray, loo: Any, rng: np.random.Generator
+) -> Iterator[tuple[str, Figure]]:
+    if len(fit._x.names) <= 3:
+        yield "fit", fit.plot()
+    if (units := fit._scalars().get("n_units")) is not None:
+        yield "units", check_plots.plot_units(units)
+    yield "checks", check_plots.plot_checks(fit, rows, levels, rng)
+    if loo:
+        yield "pareto", check_plots.plot_pareto(fit, rows, loo[1])
+    if fit._run.kind is Kind.CHAINS and fit._n_draws >= FEWEST_DRAWS * fit._chains:
+        yield "trace", check_plots.plot_traces(fit)
+
+
+def _as_png(figure: Figure) -> str:
+    try:
+        figure.savefig(buffer := io.BytesIO(), format="png", dpi=110, metadata={"Software": None})
+    finally:
+        plt.close(figure)
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def _plain_verdict(fit: "Fit") -> str:
+    if not fit.diagnose().converged:
+        return "Do not rely on this fit yet. Another run could give different answers."
+    if fit._run.kind is Kind.POINT:
+        return "This is a single estimate. It says nothing of how uncertain f is."
+    if fit._run.kind is Kind.APPROXIMATION:
+        return "This is an approximation to the posterior, so its intervals may be too narrow or too wide."
+    return "The computation can be trusted. The notes and checks below say whether the model suits the data."
+
+
+def _loo_table(fit: "Fit", rows: np.ndarray, densities: np.ndarray, shapes: np.ndarray) -> dict[str, str]:
+    within = fit._log_density(fit._design.rows[rows], fit._y.values[rows])
+    return {
+        "elpd": f"{densities.sum():.1f} ± {np.sqrt(len(rows) * densities.var()):.1f}",
+        "Effective parameters": f"{np.sum(within - densities):.1f}",
+        f"Rows with Pareto k above {HIGH_PARETO_K}": f"{np.sum(shapes > HIGH_PARETO_K)} of {len(rows):,}",
+    }
+
+
+def _moves(fit: "Fit") -> dict[str, str]:
+    names = {"acceptance_rate": "NUTS"} | {
+        name: name.removesuffix("_acceptance").replace("_", " ") for name in fit._statistics() if "_acceptance" in name
+    }
+    return {label: f"{pd.Series(fit._statistics()[name]).mean():.0%}" for name, label in names.items()}
+
+
+def _options(model: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
+    for each in fields(model):
+        value = getattr(model, each.name)
+        if is_dataclass(value) and not isinstance(value, Prior) and not callable(value):
+            yield each.name, type(value).__name__
+            yield from _options(value, f"{each.name}.")
+        elif value is not None:
+            yield prefix + each.name, _describe(value)
+
+
+def _describe(value: Any) -> str:
+    if isinstance(value, Prior):
+        return f"{type(value).__name__}({', '.join(f'{name}={text}' for name, text in _options(value))})"
+    if isinstance(value, tuple):
+        return f"({', '.join([*map(_describe, value[:_MOST_LISTED]), *['…'] * (len(value) > _MOST_LISTED)])})"
+    if isinstance(value, pd.Timedelta) and value > pd.Timedelta(hours=1):
+        return str(value.round("s"))
+    return f"{value:.6g}" if isinstance(value, float) else "a function of x" if callable(value) else str(value)
+
+
+def _run_table(fit: "Fit") -> dict[str, Any]:
+    run = fit._run
+    return {"method": run.method, **run.details, "seconds": f"{run.seconds:.1f}", "seed": run.seed, **run.versions}

@@ -1,0 +1,98 @@
+"""A PoRB-Net as a scikit-learn regressor. It needs the ``sklearn`` extra."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+
+from porbnet_stan.errors import EdgeWarning
+from porbnet_stan.families import AdditiveNoise
+from porbnet_stan.model import PoRBNet
+
+try:
+    from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError("PoRBNetRegressor needs scikit-learn 1.6 or later. Install porbnet-stan[sklearn].") from error
+
+__all__ = ["PoRBNetRegressor"]
+
+
+class PoRBNetRegressor(RegressorMixin, BaseEstimator):
+    """Each column of X is an input of the smooth, so there may be one to three.
+
+    Parameters
+    ----------
+    model : PoRBNet, optional
+        With Gaussian or Student-t noise, and no option that names a column. The default is ``PoRBNet()``.
+    chains, cores, draws, warmup
+        As for `PoRBNet.fit`.
+    random_state : int or RandomState, optional
+
+    Attributes
+    ----------
+    fit_ : PoRBNetFit
+        With the diagnostics, draws and plots.
+    """
+
+    def __init__(
+        self,
+        model: PoRBNet | None = None,
+        *,
+        chains: int = 4,
+        cores: int | None = None,
+        draws: int | None = None,
+        warmup: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.model = model
+        self.chains = chains
+        self.cores = cores
+        self.draws = draws
+        self.warmup = warmup
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """For X of shape (rows, inputs) and y of shape (rows,)."""
+        model = PoRBNet() if self.model is None else self.model
+        if not isinstance(model, PoRBNet):
+            raise TypeError(f"model must be a pn.PoRBNet(...), not {model!r}.")
+        if not isinstance(model.family, AdditiveNoise) or model.linear or isinstance(model.family._known, str):
+            raise ValueError(
+                "PoRBNetRegressor takes no counts, linear= or known_sd=. Use the model's own fit for those."
+            )
+        X, y = validate_data(self, X, y, y_numeric=True)
+        seed = self.random_state
+        if isinstance(seed, np.random.RandomState):
+            seed = seed.randint(2**31)
+        options = {name: getattr(self, name) for name in ("chains", "cores", "draws", "warmup")}
+        fit = model.fit(X, y, seed=seed, progress=False, **options)
+        if not fit.complete:
+            raise KeyboardInterrupt  # or a search would go on to its next fit
+        self.fit_ = fit
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The posterior mean, and with `return_std` the sd of a new observation, noise included.
+
+        A splitter may hold out rows beyond the fit's region. They get what the model says far from any data, with an
+        `EdgeWarning`: the bias, and a variance that adds the squared amplitude.
+        """
+        check_is_fitted(self)
+        X, fit = validate_data(self, X, reset=False), self.fit_
+        inside = X.clip(*fit._resolved.region.T)
+        outside = np.any(inside != X, axis=1)
+        points = fit._read(inside, observed=True)
+        moments = np.empty((2, len(X)))
+        for rows in fit._chunks(len(X)):
+            means, variances = fit._observation(points[rows]).moments()
+            if outside[rows].any():
+                bias, amplitude = fit._far_from_data()
+                means, variances = np.where(outside[rows], bias, means), variances + outside[rows] * amplitude**2
+            moments[:, rows] = means.mean(axis=0), np.sqrt(means.var(axis=0) + variances.mean(axis=0))
+        if outside.any():
+            message = f"{outside.sum()} rows lie outside the fit's region, where only the prior's spread is known."
+            warnings.warn(f"{message} Give the model a wider region=.", EdgeWarning, stacklevel=2)
+        else:
+            fit._warn_if_unreliable(points.x)
+        return tuple(moments) if return_std else moments[0]

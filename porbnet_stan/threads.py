@@ -1,0 +1,32 @@
+"""Hold BLAS to one thread. Its rounding, and so the draws, depend on how many it has."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+_lock = threading.Lock()
+_limits: list[Any] = []  # one for each context that is open, in any thread; the first knows what to restore
+
+
+@contextmanager
+def single_thread() -> Iterator[None]:
+    """The limit belongs to the process, so it lasts until the last thread has left."""
+    with _lock:
+        _limits.append(None if _limits else _thread_pools().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _lock:
+            if limit := _limits.pop():
+                limit.restore_original_limits()
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be found)
+
+    return ThreadpoolController()

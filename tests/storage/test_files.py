@@ -1,0 +1,157 @@
+import json
+import os
+import subprocess
+import sys
+from functools import cache
+
+import arviz as az
+import h5netcdf
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from examples import EXAMPLES, FILES, KEPT, TABLE, answers
+from helpers import quietly
+
+import porbnet_stan as pn
+from porbnet_stan.storage import codec, netcdf
+
+OLD = sorted(FILES.glob("version-*/*.nc"))
+
+
+@cache
+def example(name):
+    return EXAMPLES[name]()
+
+
+@pytest.fixture
+def path(tmp_path):
+    example("variational").save(tmp_path / "fit.nc")
+    return tmp_path / "fit.nc"
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_every_kind_of_fit_comes_back_the_same(name, tmp_path):
+    fit = example(name)
+    fit.save(tmp_path / "a fit.nc")
+    loaded = pn.load(str(tmp_path / "a fit.nc"))
+    np.testing.assert_array_equal(answers(loaded), answers(fit))
+    assert (type(loaded), repr(loaded), loaded._run.seconds) == (type(fit), repr(fit), fit._run.seconds)
+    assert loaded.model == fit.model or isinstance(fit.model.intensity, pn.FixedIntensity)
+    assert os.listdir(tmp_path) == ["a fit.nc"]
+    xr.testing.assert_allclose(
+        az.from_netcdf(tmp_path / "a fit.nc")["posterior"]["f"], fit.to_arviz()["posterior"]["f"]
+    )
+    if isinstance(fit, pn.PoRBNetFit):
+        longer, again = (quietly(pn.extend, each, draws=3, cores=1, progress=False) for each in (fit, loaded))
+        np.testing.assert_array_equal(answers(again), answers(longer))
+
+
+def test_a_loaded_fit_keeps_its_ranking_and_can_be_refitted(path):
+    pd.testing.assert_frame_equal(pn.load(path).ranking, example("variational").ranking)
+    example("dates").save(path)
+    scores = [pn.compare({"a": fit}, folds=2)["elpd_kfold"].item() for fit in (example("dates"), pn.load(path))]
+    assert np.isfinite(scores).all()
+    lengths = [
+        fit.model.sample_prior(TABLE[["when", "n"]], draws=1).sample_lengthscale(TABLE)
+        for fit in (example("dates"), pn.load(path))
+    ]
+    np.testing.assert_allclose(lengths[0].values / lengths[1].values, 1, rtol=1e-6)
+
+
+@pytest.mark.parametrize("file", OLD, ids=lambda file: f"{file.parent.name}-{file.stem}")
+def test_files_of_every_format_version_open_whole(file):
+    fit = pn.load(file)
+    expected = json.loads(file.with_name("answers.json").read_text())[file.stem]
+    np.testing.assert_allclose(answers(fit), expected, rtol=1e-6, atol=1e-9)
+    if isinstance(fit, pn.PoRBNetFit):
+        assert quietly(pn.extend, fit, draws=2, cores=1, progress=False).sample_function(TABLE).sizes["draw"] == 6
+
+
+def layout(node):
+    """The classes in a stored tree, with their fields."""
+    if isinstance(node, list):
+        return set().union(*map(layout, node))
+    if not isinstance(node, dict):
+        return set()
+    own = {(node["type"], *node["fields"])} if node.get("type") in codec._MODULES else set()
+    return own | layout(list(node.values()))
+
+
+def test_the_format_has_not_changed_without_a_new_version(tmp_path):
+    kept, written = set(), set()
+    for name in KEPT:
+        example(name).save(tmp_path / "fit.nc")
+        written |= layout(netcdf.read_file(tmp_path / "fit.nc")[0])
+        kept |= layout(netcdf.read_file(FILES / f"version-{netcdf.FORMAT_VERSION}" / f"{name}.nc")[0])
+    assert written == kept
+    assert {name for name, *_ in kept} == set(codec._MODULES)
+    assert set(netcdf.MIGRATIONS) == set(range(1, netcdf.FORMAT_VERSION))
+
+
+def test_loading_and_predicting_need_no_stan(tmp_path):
+    (fit := example("student")).save(tmp_path / "fit.nc")
+    script = (
+        "import sys; sys.modules['cmdstanpy'] = None; import porbnet_stan as pn\n"
+        "print(repr(pn.load('fit.nc').predict([1.0], terms='smooth')['mean'].item()))"
+    )
+    environment = os.environ | {"CMDSTAN": str(tmp_path), "PORBNET_STAN_CACHE": str(tmp_path / "cache")}
+    result = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, check=True
+    )
+    assert float(result.stdout) == fit.predict([1.0], terms="smooth")["mean"].item()
+    assert not (tmp_path / "cache").exists()
+
+
+def test_arviz_finds_loo_in_a_small_file(fit, tmp_path):
+    fit.save(tmp_path / "fit.nc")
+    assert str(az.loo(az.from_netcdf(tmp_path / "fit.nc"))) == str(az.loo(fit.to_arviz()))
+
+
+@pytest.mark.parametrize("share", [0, 0.0001, 0.01, 0.5, 0.999])
+def test_a_truncated_file_is_refused(path, share):
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(ValueError, match=r"fit.nc is truncated or damaged"):
+        pn.load(path)
+
+
+def test_a_changed_byte_is_noticed(path):
+    with h5py.File(path) as file:
+        offset = file["porbnet_stan/fit.estimate.offsets"].id.get_chunk_info(0).byte_offset
+    content = bytearray(path.read_bytes())
+    content[offset + 3] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(ValueError, match="damaged"):
+        pn.load(path)
+
+
+def test_foreign_and_newer_files_are_told_apart(path):
+    with h5netcdf.File(path, "a") as file:
+        file.attrs["porbnet_stan_format_version"] = 99
+    with pytest.raises(ValueError, match=r"format version 99.*Upgrade"):
+        pn.load(path)
+    xr.Dataset({"a": 1}).to_netcdf(path, engine="h5netcdf")
+    with pytest.raises(ValueError, match="not one that porbnet-stan saved"):
+        pn.load(path)
+    path.write_text("x,y\n1,2\n")
+    with pytest.raises(ValueError, match="not a saved fit"):
+        pn.load(path)
+    with pytest.raises(FileNotFoundError):
+        pn.load(path.with_name("none.nc"))
+
+
+def test_a_failed_save_leaves_the_old_file_and_nothing_else(path, monkeypatch):
+    def full(tree, target, **_):
+        target.write_bytes(b"half")
+        raise OSError("No space left on device")
+
+    before = path.read_bytes()
+    monkeypatch.setattr(xr.DataTree, "to_netcdf", full)
+    with pytest.raises(OSError, match="No space"):
+        example("ridge").save(path)
+    assert (path.read_bytes(), os.listdir(path.parent)) == (before, ["fit.nc"])
+    with pytest.raises(FileNotFoundError, match="no folder"):
+        example("ridge").save(path.parent / "no" / "fit.nc")
+    with pytest.raises(ValueError, match="a folder, not a file"):
+        example("ridge").save(path.parent)
