@@ -125,7 +125,7 @@ def test_time_can_be_one_of_several_inputs():
         (lambda _: pn.PoRBNet(intensity=pn.CoxIntensity(min_lengthscale=2)).sample_prior(DATES), "needs a Timedelta"),
         (lambda _: pn.PoRBNet(intensity=pn.CoxIntensity(min_lengthscale=DAY)).sample_prior(DAYS), "holds numbers"),
         (
-            lambda _: pn.PoRBNet(intensity=pn.ConstantIntensity(lengthscale=Gamma(shape=1, rate=1))).sample_prior(DATES),
+            lambda _: pn.PoRBNet(intensity=pn.CoxIntensity(gp_lengthscale=Gamma(shape=1, rate=1))).sample_prior(DATES),
             "Gamma cannot",
         ),
         (lambda _: pn.PoRBNet(amplitude=LogNormal(median=DAY, sigma=1)), "amplitude is no length in time"),

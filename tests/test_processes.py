@@ -133,7 +133,8 @@ def test_two_first_runs_at_once_from_a_read_only_installation_with_a_space_in_th
     (home / "tmp").mkdir(parents=True)
     environment = {"HOME": home, "TMPDIR": home / "tmp", "PYTHONPATH": site, "PORBNET_STAN_LINKS": tmp_path / "links"}
     environment |= {"PATH": os.environ["PATH"], "CMDSTAN": find_toolchain().cmdstan}
-    code = f"import porbnet_stan as pn; print(pn.__file__, pn.PoRBNet().fit(*{DATA}, cores=1, warmup=2, draws=2, seed=1).predict([3]))"
+    fit = f"pn.PoRBNet().fit(*{DATA}, cores=1, warmup=2, draws=2, seed=1)"
+    code = f"import porbnet_stan as pn; print(pn.__file__, {fit}.predict([3]))"
     options = {"cwd": home, "env": environment, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     runs = [subprocess.Popen([sys.executable, "-c", code], **options) for _ in range(2)]
     (first, errors), (second, more) = (run.communicate() for run in runs)

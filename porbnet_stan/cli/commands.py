@@ -61,9 +61,9 @@ def predict(options: Namespace) -> None:
     sheet = read_sheet(options.file, list(map(str, names_for_prediction(result, options.kind))), options.encoding)
     spelling = Spelling.of(sheet, options.decimal, options.date_format)
     data = columns_for_prediction(sheet.cells, spelling, result, options.kind)
+    _write_predictions(result, sheet.cells.assign(**data.rename(columns=str)), data, options, options.output)
     if not result.diagnose().converged:
         print("porbnet-stan: this fit has not converged, so do not rely on its predictions.", file=sys.stderr)
-    _write_predictions(result, sheet.cells.assign(**data.rename(columns=str)), data, options, options.output)
 
 
 def demo(options: Namespace) -> None:
@@ -130,7 +130,7 @@ def _write_predictions(
     if options.missing == "raise" and needed.isna().any(axis=None):
         name, gaps = next((name, gaps) for name, gaps in needed.isna().items() if gaps.any())
         raise ValueError(
-            f"The column {name!r} has {gaps.sum()} missing value{'s' * (gaps.sum() > 1)}, the first on line "
+            f"The column {name!r} has {gaps.sum()} missing value{'s' if gaps.sum() > 1 else ''}, the first on line "
             f"{gaps.idxmax()}. To leave such rows without a prediction, pass --missing drop."
         )
     predictions = result.predict(needed.dropna(), level=options.level, kind=options.kind)

@@ -48,7 +48,7 @@ def trace_figure(posterior: xr.Dataset) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # such as those of ArviZ 0.23's calls to a newer matplotlib
         if az.__version__.startswith("0."):
-            style = {"figsize": size, "backend_kwargs": {"layout": "constrained"}, "trace_kwargs": {"lw": 0.5}}
+            style = {"figsize": size, "backend_kwargs": {"layout": "constrained"}, "trace_kwargs": {"linewidth": 0.5}}
             return az.plot_trace(container({"posterior": posterior}), compact=False, **style).flat[0].figure
         style = {"backend": "matplotlib", "figure_kwargs": {"figsize": size, "layout": "constrained"}}
         return az.plot_trace_dist(container({"posterior": posterior}), compact=False, **style).viz["figure"].item()

@@ -1,5 +1,6 @@
 """The file: ArviZ's groups, and one more from which the fit is rebuilt."""
 
+import hashlib
 import json
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
@@ -28,11 +29,10 @@ def write_file(path: Path, tree: Any, arrays: Arrays, groups: Mapping[str, xr.Da
     stored = {name: array for name, array in arrays.items() if array.size} | {"json": np.frombuffer(text, np.uint8)}
     own = xr.Dataset({name: ([f"axis{i}_{n}" for i, n in enumerate(a.shape)], a) for name, a in stored.items()})
     root = xr.Dataset(attrs={_VERSION: FORMAT_VERSION, "porbnet_stan_version": version("porbnet-stan")})
-    checked = {f"/{_GROUP}": {name: {"fletcher32": True, "_FillValue": None} for name in stored}}
+    own.attrs["sha256"] = _digest(stored)
+    whole = xr.DataTree.from_dict({"/": root, _GROUP: own, **groups})
     with replacing(path) as partial:
-        xr.DataTree.from_dict({"/": root, _GROUP: own, **groups}).to_netcdf(
-            partial, engine="h5netcdf", encoding=checked
-        )
+        whole.to_netcdf(partial, engine="h5netcdf")
 
 
 def read_file(path: Path) -> tuple[Any, Arrays]:
@@ -47,6 +47,8 @@ def read_file(path: Path) -> tuple[Any, Arrays]:
             found, writer = file.attrs.get(_VERSION), file.attrs.get("porbnet_stan_version")
             if readable := found in (*MIGRATIONS, FORMAT_VERSION):
                 arrays = {name: variable[...] for name, variable in file[_GROUP].variables.items()}
+                if _digest(arrays) != file[_GROUP].attrs["sha256"]:
+                    raise ValueError("The checksum differs.")
                 text = json.loads(arrays.pop("json").tobytes())
     except (OSError, KeyError, RuntimeError, ValueError) as error:
         raise damaged(path) from error
@@ -66,3 +68,10 @@ def read_file(path: Path) -> tuple[Any, Arrays]:
 
 def damaged(path: Path) -> ValueError:
     return ValueError(f"{path} is truncated or damaged. Copy it again from its source, or refit.")
+
+
+def _digest(arrays: Arrays) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(np.ascontiguousarray(arrays[name]).data)
+    return digest.hexdigest()

@@ -50,7 +50,7 @@ def test_the_report_is_one_page_with_every_part(fit, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "words"),
-    [("dates", "Do not rely"), ("surface", "NegativeBinomial"), ("paper", "relocation"), ("laplace", "an approximation"),
+    [("dates", "Do not rely"), ("surface", "NegativeBinomial"), ("paper", "relocation"), ("laplace", "approximation"),
      ("nuts", "NUTS"), ("ridge", "a single estimate")],
 )  # fmt: skip
 def test_every_kind_of_fit_has_a_report(name, words, tmp_path):

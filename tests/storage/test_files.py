@@ -118,7 +118,7 @@ def test_a_truncated_file_is_refused(path, share):
 
 def test_a_changed_byte_is_noticed(path):
     with h5py.File(path) as file:
-        offset = file["porbnet_stan/fit.estimate.offsets"].id.get_chunk_info(0).byte_offset
+        offset = file["porbnet_stan/fit.estimate.offsets"].id.get_offset()
     content = bytearray(path.read_bytes())
     content[offset + 3] ^= 1
     path.write_bytes(content)

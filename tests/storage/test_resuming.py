@@ -113,10 +113,9 @@ def test_an_automatic_run_resumes_through_a_second_warm_up_and_thinning(ctrl_c, 
 
 def test_a_crash_costs_only_the_sweeps_since_the_last_write(monkeypatch, tmp_path):
     whole, sweep, counter = quick_fit(MODEL, X, Y), CollapsedSampler.sweep, itertools.count(1)
+    ticks = itertools.count(1)
     monkeypatch.setattr(runner, "_SECONDS_PER_PART", -1)
-    monkeypatch.setattr(
-        checkpoint.Checkpoint, "due", property(lambda _, ticks=itertools.count(1): next(ticks) % 25 == 0)
-    )
+    monkeypatch.setattr(checkpoint.Checkpoint, "due", property(lambda _: next(ticks) % 25 == 0))
     monkeypatch.setattr(CollapsedSampler, "sweep", lambda *given: sweep(*given) if next(counter) != 60 else 1 / 0)
     with pytest.raises(ZeroDivisionError):
         quick_fit(MODEL, X, Y, checkpoint=tmp_path / "run.nc")
