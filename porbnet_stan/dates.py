@@ -59,7 +59,7 @@ class Clock:
 
     def describe(self, day: float, span: float) -> str:
         """To a precision that suits data of the given span."""
-        step = next((name for name, least in (("D", 300), ("min", 0.3), ("s", 0.003)) if span > least), "us")
+        step = next((name for name, least in (("D", 100), ("min", 0.3), ("s", 0.003)) if span > least), "us")
         time = self.times(day)[0]
         if self.origin is None:
             return str(time.round(step))

@@ -19,8 +19,7 @@ print(fit)
 # well determined during the impact, long and vague where the curve is flat.
 
 # %%
-fit.plot().savefig("getting_started.png")
-print(fit.summary())
+figure = fit.plot()
 
 # %% [markdown]
 # Every default was scaled to the data. `fit.model` shows what was chosen, and can be fitted again.

@@ -29,7 +29,6 @@ survey["log_lead"] = rng.normal(truth(survey) - 0.4 * (survey["soil"] == "sand")
 model = pn.PoRBNet(isotropic=True, linear=["soil"])
 fit = model.fit(["east", "north"], "log_lead", data=survey, seed=1, progress=False)
 print(fit)
-print(fit.summary().loc[["coefficient[soil=sand]", "noise_sd", "n_units"]].round(2))
 
 # %% [markdown]
 # The true effect of sand is −0.4, and the true noise sd is 0.15. The maps are for clay, the first category. The

@@ -1,5 +1,6 @@
 """The ``porbnet-stan`` command."""
 
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ from porbnet_stan.errors import StanError, quiet_fits
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     options = parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # the locale's own may lack a letter of the data
     try:
         with warnings.catch_warnings(), quiet_fits():  # the commands print a fit's verdict themselves
             warnings.showwarning = _say

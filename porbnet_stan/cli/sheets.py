@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from porbnet_stan.files import replacing
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf-8", "windows-1252"]  # tried in order, unless there is a byte order mark
 _DELIMITERS = ";\t|, "  # a lone column takes the first, which leaves its decimal commas whole
 _MOST_TITLE_ROWS = 200
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -78,12 +78,14 @@ def _decode(path: Path, encoding: str | None) -> str:
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"\x89HDF")):
         raise ValueError(f"{path} is a workbook, an archive or a saved fit, not text. Save its table as CSV.")
     try:
-        text = content.decode(encoding) if encoding else from_bytes(content, cp_isolation=_ENCODINGS).best()
+        text = (
+            content.decode(encoding) if encoding else UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup
+        )
     except (LookupError, UnicodeError) as error:
         raise ValueError(f"{path} cannot be read with --encoding {encoding}: {error}.") from None
-    if text is None:
+    if text is None or "\0" in text:
         raise ValueError(f"{path} is not text in UTF-8, UTF-16 or a Western encoding. Name its own with --encoding.")
-    return str(text).removeprefix("\ufeff").removesuffix("\x1a")
+    return text.removeprefix("\ufeff").removesuffix("\x1a")
 
 
 def _rows(text: str, delimiter: str, first: int = 1, *, strict: bool = False) -> Iterator[Row]:

@@ -54,6 +54,7 @@ def test_every_way_of_saving_reads_alike(path, delimiter, comma, encoding, endin
         (CLEAN.replace("\n", ",,\n") + ",,,,\n", {}),
         (CLEAN.replace(",", " , "), {}),
         (CLEAN.replace(",", "   "), {}),
+        (CLEAN.replace("-1234", "−1234"), {}),
         (CLEAN.replace("-1234.25", '"−1,234.25"'), {}),
         (CLEAN.replace(",", ";").replace("-1234.25", "-1.234,25").replace("1.5", "1,5"), {}),
         (CLEAN.replace("Bonn\n", "Bonn\nday,Größe,site\n# a remark\n"), {}),
