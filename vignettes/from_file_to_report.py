@@ -71,8 +71,9 @@ print(fit.sample_maximum().quantile([0.05, 0.5, 0.95]).to_dataframe())
 # %%
 days = pd.Series(pd.date_range("2024-01-01", "2024-12-28"))
 slope = fit.predict(days, derivative=1, time_unit="day", band="simultaneous")
-rising = days[slope["lower"] > 0]
-print(f"Surely rising on {len(rising)} days, from {rising.min():%d %B} to {rising.max():%d %B}.")
+rising = slope["lower"] > 0
+for _, spell in days[rising].groupby((~rising).cumsum()):
+    print(f"Rising from {spell.min():%d %B} to {spell.max():%d %B}")
 
 figure, axes = plt.subplots(figsize=(8, 3), layout="constrained")
 axes.fill_between(days, slope["lower"], slope["upper"], alpha=0.3, label="90% simultaneous band")
