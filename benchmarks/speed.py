@@ -3,6 +3,9 @@
 converge  the cost of a converged default fit, in fits of scikit-learn's GP to the same data
 samplers  effective draws a second of the slowest quantity, for each sampler and engine
 rows      the cost of a fixed number of sweeps as the rows grow
+large     a converged fit of 10,000 rows, on all cores
+varying   the cost of a converged fit with a noise that varies, in fits with a constant one
+counts    how well the chains mix for counts, from rare events to large ones
 """
 
 import argparse
@@ -15,6 +18,7 @@ from functools import partial
 from typing import Any
 
 import curves
+import numpy as np
 import pandas as pd
 from peers import StationaryGP
 from threadpoolctl import threadpool_limits
@@ -30,8 +34,8 @@ def timed(action: Callable[[], Any]) -> tuple[Any, float]:
 
 
 def timed_fit(table: pd.DataFrame, model: pn.PoRBNet | None = None, **options: Any) -> tuple[pn.Fit, float]:
-    fit = partial((model or pn.PoRBNet()).fit, "x", "y", cores=1, progress=False, **{"seed": 1} | options)
-    fit(data=table[:20], chains=1, warmup=1, draws=8)  # so that compiling and importing are not timed
+    fit = partial((model or pn.PoRBNet()).fit, "x", "y", progress=False, **{"seed": 1, "cores": 1} | options)
+    fit(data=table[:300], chains=1, warmup=1, draws=8)  # so that compiling and importing are not timed
     return timed(partial(fit, data=table))
 
 
@@ -67,7 +71,7 @@ def samplers() -> Iterator[dict[str, Any]]:
 
 
 def rows() -> Iterator[dict[str, Any]]:
-    for count in (1000, 10_000, 100_000, 1_000_000):
+    for count in (1000, 10_000, 100_000, 1_000_000, 10_000_000):
         _, seconds = timed_fit(curves.sample("chirp", count), chains=1, warmup=200, draws=200)
         yield {
             "rows": count,
@@ -76,8 +80,43 @@ def rows() -> Iterator[dict[str, Any]]:
         }
 
 
+def large() -> Iterator[dict[str, Any]]:
+    table = curves.sample("chirp", 10_000)
+    fit, seconds = timed_fit(table, cores=None)
+    error = np.sqrt(np.mean((fit.predict(table)["mean"] - table.f) ** 2))
+    yield {
+        "seconds": seconds,
+        "converged": fit.diagnose().converged,
+        "RMSE / noise sd": error / curves.CURVES["chirp"][1],
+    }
+
+
+def varying() -> Iterator[dict[str, Any]]:
+    for seed in (1, 2, 3):
+        _, constant = timed_fit(MOTORCYCLE, seed=seed)
+        fit, seconds = timed_fit(MOTORCYCLE, pn.PoRBNet(family=pn.Gaussian(varying=True)), seed=seed)
+        yield {"seed": seed, "constant fits": seconds / constant, "converged": fit.diagnose().converged}
+
+
+def counts() -> Iterator[dict[str, Any]]:
+    rng, table = np.random.default_rng(1), curves.sample("wave", 300)
+    odds = np.exp(table.f.to_numpy())
+    cases = {
+        "Gaussian, for scale": (pn.Gaussian(), table.y),
+        "binary, even odds": (pn.Binomial(), rng.binomial(1, odds / (1 + odds))),
+        "binary, 3% events": (pn.Binomial(), rng.binomial(1, odds / (40 + odds))),
+        "10,000 trials, 0.1% events": (pn.Binomial(trials=10_000), rng.binomial(10_000, odds / (1200 + odds))),
+        "Poisson, mean 5": (pn.NegativeBinomial(), rng.poisson(4 * odds)),
+        "dispersion 3, mean 5": (pn.NegativeBinomial(), rng.negative_binomial(3, 3 / (3 + 4 * odds))),
+        "dispersion 3, mean 1,000": (pn.NegativeBinomial(), rng.negative_binomial(3, 3 / (3 + 800 * odds))),
+    }
+    for name, (family, y) in cases.items():
+        fit, seconds = timed_fit(table.assign(y=y), pn.PoRBNet(family=family), chains=2, draws=600)
+        yield {"data": name, "least ESS of 1,200": fit.diagnose().table["ess_bulk"].min(), "ms a sweep": seconds / 1.8}
+
+
 def main() -> None:
-    benchmarks = {benchmark.__name__: benchmark for benchmark in (converge, samplers, rows)}
+    benchmarks = {benchmark.__name__: benchmark for benchmark in (converge, samplers, rows, large, varying, counts)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("benchmark", choices=benchmarks)
     benchmark = benchmarks[parser.parse_args().benchmark]
