@@ -21,11 +21,10 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Runs every vignette, and leaves its figures in build/vignettes.
+# Runs every vignette, and rewrites its page and figures in docs/vignettes.
 vignettes: $(READY)
-	mkdir -p build/vignettes
-	cd build/vignettes && for script in $(abspath $(wildcard vignettes/*.py)); do \
-		MPLBACKEND=agg $(abspath $(BIN))/python "$$script" || exit 1; done
+	$(BIN)/python -m pip install --quiet --editable ".[vignettes]"
+	$(BIN)/python docs/render_vignettes.py
 
 $(READY): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

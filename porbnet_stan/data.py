@@ -125,9 +125,9 @@ def read_new(source: Any, like: Column) -> Column:
         parts = [[source] if like.clock and isinstance(source, str) else source]
     elif len(parts := _parts(source)) != like.values.shape[1]:
         raise ValueError(f"x must have {like.values.shape[1]} columns, as in the fit, but it has {len(parts)}.")
-    else:
-        parts = [as_series(part, "x").rename(name) for part, name in zip(parts, like.names, strict=True)]
     columns = [_read(part, like.role, None, clock=clock) for part, clock in zip(parts, like.clocks, strict=True)]
+    if len(columns) > 1:
+        columns = [replace(column, name=name) for column, name in zip(columns, like.names, strict=True)]
     return _side_by_side([_complete(column) for column in columns])
 
 

@@ -50,7 +50,11 @@ class Clock:
 
     def array(self, days: Any) -> np.ndarray:
         """NumPy's dates, in UTC if the clock has a zone, or its durations. Any shape carries over."""
-        return as_durations(days) if self.origin is None else np.datetime64(self.origin, "s") + as_durations(days)
+        durations = as_durations(days)
+        if self.origin is None:
+            return durations
+        # A count of nanoseconds reaches only three centuries from 1970.
+        return np.datetime64(self.origin, "s") + (durations.astype("m8[us]") if abs(self.origin) > 9e9 else durations)
 
     def times(self, days: Any) -> pd.Index:
         """The inverse of `days`."""

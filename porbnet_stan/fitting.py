@@ -200,9 +200,10 @@ def _first_round(chains: int) -> int:
 
 def _plan_round(fit: PoRBNetFit, sampler: Sampler, progress: Progress) -> bool:
     """Ask for more sweeps if the fit so far calls for them. Returns whether it did."""
+    diagnosis = fit._diagnosis  # always here, where Ctrl-C cannot lose the draws
     if not progress.automatic:
         return False
-    diagnosis, may_restart, progress.may_restart = fit._diagnosis, progress.may_restart, False
+    may_restart, progress.may_restart = progress.may_restart, False
     if may_restart and progress.dropped and diagnosis.table["r_hat"].max() > FAILED_WARMUP_RHAT:
         # The chains were still finding the posterior. Those draws would spoil R-hat for a long time.
         begin_warmup(progress, 2 * progress.dropped)

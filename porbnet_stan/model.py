@@ -143,28 +143,37 @@ class PoRBNet:
         return fit_model(self, self._read(x, y, data, missing), options, venue, checkpoint)._warn_unless_converged()
 
     def sample_prior(
-        self, x: Any, y: Any = None, *, data: Any = None, draws: int = 1000, seed: int | None = None
+        self,
+        x: Any,
+        y: Any = None,
+        *,
+        data: Any = None,
+        draws: int = 1000,
+        seed: int | None = None,
+        missing: str = "raise",
     ) -> PriorDraws:
         """Independent draws from the prior. Stan is not needed.
 
         Parameters
         ----------
-        x, y, data
+        x, y, data, missing
             As for `fit`, but only to scale the defaults. Without y, they suit a mean of 0 and an sd of 1.
         draws : int
         seed : int, optional
         """
         check_count("draws", draws)
         rng = np.random.default_rng(resolve_seed(seed))
-        resolved = self._resolve(x, y, data)
+        resolved = self._resolve(x, y, data, missing)
         return PriorDraws(resolved, simulate_prior(resolved.prior, draws, rng), chains=1)
 
-    def prior_covariance(self, x: Any, y: Any = None, *, data: Any = None, edges: bool = True) -> np.ndarray:
+    def prior_covariance(
+        self, x: Any, y: Any = None, *, data: Any = None, edges: bool = True, missing: str = "raise"
+    ) -> np.ndarray:
         """The exact prior covariance of f at x, for a `ConstantIntensity` with a fixed lengthscale.
 
         Parameters
         ----------
-        x, y, data
+        x, y, data, missing
             As for `sample_prior`.
         edges : bool
             Whether to allow for the edges of the region (eq. 9) or take it as unbounded (eq. 10).
@@ -174,7 +183,7 @@ class PoRBNet:
         ndarray
             Of shape (points, points), in squared units of y.
         """
-        return prior_covariance(self._resolve(x, y, data), edges)
+        return prior_covariance(self._resolve(x, y, data, missing), edges)
 
     def _read(self, x: Any, y: Any, data: Any, missing: str) -> Design:
         return read_design(x, y, data, self.family, self.linear or (), missing=missing)
@@ -183,8 +192,8 @@ class PoRBNet:
         """The model with the region for all of these rows, so that a fit to some can predict the others."""
         return replace(self, region=resolve(self, design)[0].stated.region)
 
-    def _resolve(self, x: Any, y: Any, data: Any) -> Resolved:
-        return resolve(self, read_design(x, y, data, self.family, self.linear or (), prior=True))[0]
+    def _resolve(self, x: Any, y: Any, data: Any, missing: str) -> Resolved:
+        return resolve(self, read_design(x, y, data, self.family, self.linear or (), missing=missing, prior=True))[0]
 
 
 def _checked_linear(linear: Any) -> tuple[str, ...] | None:

@@ -201,3 +201,17 @@ def test_too_many_rows_are_refused_before_any_work(monkeypatch, no_stan):
     monkeypatch.setattr("porbnet_stan.design.MOST_ROWS", 11)
     with pytest.raises(ValueError, match="12 rows, and the limit is 11"):
         pn.PoRBNet().fit(DAYS, Y)
+
+
+def test_dates_from_before_nanoseconds_reach_keep_their_year():
+    years = np.array(["1500", "1550", "1600"], dtype="datetime64[D]")
+    draws = pn.PoRBNet().sample_prior(years, draws=1)
+    assert draws.sample_function(years[:1])["x"].values[0] == years[0]
+
+
+def test_a_matrix_has_no_index_to_disagree_with_that_of_y():
+    table = TABLE.set_axis(list("abcdefghijkl"))
+    fit = quick_fit(pn.PoRBNet(), ["x", "z"], "y", data=table, **SHORT)
+    np.testing.assert_array_equal(
+        fit.log_predictive_density(table[["x", "z"]].to_numpy(), table["y"]), fit.log_predictive_density(table, "y")
+    )

@@ -16,6 +16,7 @@ from helpers import quick_fit, quietly
 
 import porbnet_stan as pn
 from porbnet_stan.stan.build import SOURCES
+from porbnet_stan.stan.cmdstan_runs import run_folder
 from porbnet_stan.stan.toolchain import find_toolchain
 from porbnet_stan.stan.tools import run_tool
 
@@ -118,6 +119,23 @@ def test_an_interrupted_build_takes_its_compiler_with_it(tmp_path):
     signal.signal(signal.SIGALRM, previous)
     pid = int((tmp_path / "pid").read_text())
     wait_for(lambda: not psutil.pid_exists(pid) or not alive(psutil.Process(pid)), 10)
+
+
+def test_an_interrupted_run_of_cmdstan_is_stopped_and_no_other_process_is():
+    children = []
+
+    def interrupted():
+        with run_folder() as folder:
+            command = [sys.executable, "-c", "import time; time.sleep(100)"]
+            children.extend(subprocess.Popen([*command, output]) for output in (folder / "output.csv", "elsewhere"))
+            wait_for(lambda: str(folder) in " ".join(psutil.Process(children[0].pid).cmdline()))
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        interrupted()
+    running = [child.poll() is None for child in children]
+    children[1].kill()
+    assert running == [False, True]
 
 
 @pytest.mark.slow

@@ -54,7 +54,6 @@ for axes, (name, fit) in zip(panels, surfaces.items(), strict=True):
             variances, directions = np.linalg.eigh(np.cov(draws.T))
             angle = np.degrees(np.arctan2(directions[1, 0], directions[0, 0]))
             axes.add_patch(Ellipse(draws.mean(axis=0), *4 * np.sqrt(variances), angle=angle, fill=False))
-figure.savefig("barber_figure_1.png")
 
 # %% [markdown]
 # ## Figure 2: a curve
@@ -87,7 +86,6 @@ for axes, names in zip(panels, (["variational"], ["laplace"], ["plug-in", "ridge
         axes.plot(grid, band["mean"], "--", label=name)
         axes.fill_between(grid, band["mean"] - band["sd"], band["mean"] + band["sd"], alpha=0.25)
     axes.legend()
-figure.savefig("barber_figure_2.png")
 
 # %% [markdown]
 # ## Against NUTS and a PoRB-Net
@@ -101,7 +99,7 @@ fits["porbnet"] = pn.PoRBNet().fit(x, y, seed=1, progress=False)
 print(pn.compare(fits, test=simulate(500), reference="nuts").round(2))
 
 shown = {name: fits[name] for name in ("variational", "laplace", "nuts", "porbnet")}
-pn.plot_comparison(shown).savefig("barber_comparison.png")
+figure = pn.plot_comparison(shown)
 
 # %% [markdown]
 # ## How many units?

@@ -11,7 +11,7 @@ import arviz as az
 import porbnet_stan as pn
 
 data = pn.datasets.motorcycle()
-fit = pn.PoRBNet().fit("times", "accel", data=data, seed=1)
+fit = pn.PoRBNet().fit("times", "accel", data=data, seed=1, progress=False)
 print(fit)
 
 # %% [markdown]
@@ -50,7 +50,7 @@ print(rise.quantile([0.05, 0.5, 0.95]).to_series())
 # ArviZ compares the fit with one that has a single lengthscale, by leave-one-out cross-validation.
 
 # %%
-constant = pn.PoRBNet(intensity=pn.ConstantIntensity()).fit("times", "accel", data=data, seed=1)
+constant = pn.PoRBNet(intensity=pn.ConstantIntensity()).fit("times", "accel", data=data, seed=1, progress=False)
 print(az.compare({"changing": fit.to_arviz(), "constant": constant.to_arviz()}))
 
 # %% [markdown]

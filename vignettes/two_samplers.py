@@ -31,8 +31,8 @@ warnings.simplefilter("ignore", pn.ConvergenceWarning)
 
 fits, rates = {}, {}
 for sampler in ("collapsed", "paper"):
-    options = {"sampler": sampler, "engine": ENGINE, "seed": 1}
-    model.fit("times", "accel", data=data, chains=1, warmup=1, draws=1, progress=False, **options)  # compiles
+    options = {"sampler": sampler, "engine": ENGINE, "seed": 1, "progress": False}
+    model.fit("times", "accel", data=data, chains=1, warmup=1, draws=1, **options)  # compiles
     started = time.perf_counter()
     fits[sampler] = model.fit("times", "accel", data=data, warmup=300, draws=DRAWS, **options)
     rates[sampler] = fits[sampler].summary()["ess_bulk"] / (time.perf_counter() - started)
@@ -55,5 +55,4 @@ for name, fit in fits.items():
 curve.set(xlabel="time (ms)", ylabel="mean of f")
 lengthscale.set(xlabel="time (ms)", ylabel="median lengthscale")
 trace.set(xlabel="sweep of the first chain", ylabel="units")
-curve.legend()
-figure.savefig("two_samplers.png")
+legend = curve.legend()

@@ -4,11 +4,12 @@ import logging
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 from cmdstanpy import CmdStanModel, write_stan_json
 
 from porbnet_stan.errors import StanError
@@ -93,11 +94,24 @@ def run_folder() -> Iterator[Path]:
     logger.addFilter(drop)
     try:
         with _ONE_AT_A_TIME, tempfile.TemporaryDirectory(prefix="porbnet-stan-") as folder:
-            yield Path(folder)
+            try:
+                yield Path(folder)
+            except KeyboardInterrupt:
+                _stop_runs_in(folder)
+                raise
     except RuntimeError as error:
         raise StanError(f"Stan stopped with an error: {error}") from error
     finally:
         logger.removeFilter(drop)
+
+
+def _stop_runs_in(folder: str) -> None:
+    """cmdstanpy leaves Stan running if the interrupt went to Python alone, as a notebook's can."""
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if any(folder in argument for argument in child.cmdline()):
+                child.kill()
+                child.wait()
 
 
 def write_json(path: Path, values: StanData) -> str:

@@ -1,7 +1,9 @@
 """A file that follows a run, so that one which is killed can go on."""
 
 import time
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from os import PathLike
 from typing import Any
 
@@ -56,11 +58,23 @@ class Checkpoint:
     def write(self, resolved: Resolved, run: Run, progress: Progress) -> None:
         started = time.monotonic()
         progress.compact()
-        write_parts(self._path, PoRBNetFit, {"resolved": resolved, "run": run, "progress": progress}, {})
+        with self._sparing_the_run():
+            write_parts(self._path, PoRBNetFit, {"resolved": resolved, "run": run, "progress": progress}, {})
         self._next = started + max(SECONDS_BETWEEN, (time.monotonic() - started) / _MOST_TIME_SHARE)
 
     def finish(self, fit: PoRBNetFit) -> None:
-        fit.save(self._path)
+        with self._sparing_the_run():
+            fit.save(self._path)
+
+    @contextmanager
+    def _sparing_the_run(self) -> Iterator[None]:
+        """Only the first write may fail. Later, a full disk must not cost the draws that are in memory."""
+        try:
+            yield
+        except (OSError, RuntimeError) as error:
+            if not self._next:
+                raise
+            warnings.warn(f"The checkpoint {self._path} could not be updated ({error}). The run goes on.", stacklevel=1)
 
 
 def _data(design: Design) -> list[Any]:

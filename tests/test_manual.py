@@ -1,0 +1,60 @@
+"""The manual's code and the vignettes run, with short chains, and the manual's links lead somewhere."""
+
+import re
+import runpy
+from dataclasses import replace
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+
+import porbnet_stan as pn
+from porbnet_stan import model
+
+pytestmark = pytest.mark.filterwarnings("ignore::porbnet_stan.ConvergenceWarning")
+ROOT = Path(__file__).parents[1]
+PAGES = {page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+EXAMPLES = {page: blocks for page, text in PAGES.items() if (blocks := re.findall(r"(?s)```python\n(.*?)```", text))}
+
+
+@pytest.fixture
+def short_chains(tmp_path, monkeypatch):
+    fit_model = model.fit_model
+
+    def shortened(request, design, options, venue, checkpoint):
+        options = replace(options, chains=2, warmup=30, draws=60)
+        return fit_model(request, design, options, replace(venue, cores=1), checkpoint)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(model, "fit_model", shortened)
+    with pd.option_context("display.width", 80, "display.max_columns", 0):
+        yield
+    plt.close("all")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", EXAMPLES, ids=lambda page: page.stem)
+def test_a_pages_examples_run(page, short_chains):
+    names = {"np": np, "pd": pd, "pn": pn}
+    for block in EXAMPLES[page]:
+        exec(compile(block, page.name, "exec"), names)
+    assert any(isinstance(value, pn.Fit | pn.PoRBNet | pn.FixedRBFNet | pn.GroupFits) for value in names.values())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("script", sorted(ROOT.glob("vignettes/*.py")), ids=lambda script: script.stem)
+def test_a_vignette_runs_and_draws(script, short_chains):
+    runpy.run_path(str(script))
+    assert plt.get_fignums()
+    assert (ROOT / "docs" / "vignettes" / f"{script.stem}.md").exists()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
+        target = (page.parent / path).resolve() if path else page
+        assert target.exists()
+        if anchor:
+            assert anchor in [title.lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", PAGES[target])]
