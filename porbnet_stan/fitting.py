@@ -14,6 +14,7 @@ from porbnet_stan.design import Design
 from porbnet_stan.families import Gaussian
 from porbnet_stan.resolve import Resolved, resolve
 from porbnet_stan.results.diagnosis import shortfall
+from porbnet_stan.results.fit import Fit
 from porbnet_stan.results.porbnet import PoRBNetFit
 from porbnet_stan.results.run import Kind, Run
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
@@ -102,30 +103,39 @@ def fit_model(
 
 
 def extend(
-    fit: PoRBNetFit,
+    fit: Fit,
     *,
     draws: int | None = None,
     cores: int | None = None,
     executor: Executor | None = None,
     progress: bool = True,
-) -> PoRBNetFit:
-    """A new fit whose chains go on from where those of `fit` stopped, with no more warm-up.
+) -> Fit:
+    """A new fit whose chains go on from where those of `fit` stopped.
 
     Parameters
     ----------
-    fit : PoRBNetFit
-        Fresh, loaded or interrupted. It is left as it is.
+    fit : Fit
+        Fresh, loaded or interrupted. It is left as it is. A fixed-size network's NUTS runs again from its seed, which
+        repeats its draws so far; by default it doubles them.
     draws : int, optional
         How many to add to each chain. By default an interrupted fit does what it was asked for, and any other goes
         on until it converges, for at most as long again as a new fit could.
     cores, executor, progress
         As for `PoRBNet.fit`.
     """
-    if not isinstance(fit, PoRBNetFit):
-        raise TypeError(f"Only a PoRB-Net's fit can be extended, not a {type(fit).__name__}. Refit with more draws=.")
+    if not isinstance(fit, Fit) or fit._run.kind is not Kind.CHAINS:
+        raise TypeError("Only a fit that has Markov chains can be extended. Refit any other with more draws=.")
     if draws is not None:
         check_count("draws", draws)
-    venue, state = Venue(cores, executor, progress), copy.deepcopy(fit._progress)
+    venue = Venue(cores, executor, progress)
+    if not isinstance(fit, PoRBNetFit):
+        if executor is not None:
+            raise ValueError("A fixed-size network's chains are run by CmdStan, so they take cores=, not executor=.")
+        stored = fit._n_draws // fit._chains
+        options = {**fit._run.options, "draws": stored + (draws or stored), "cores": cores}
+        return fit._run.request.fit(fit._design, None, **options)
+
+    state = copy.deepcopy(fit._progress)
     sampler, run = _ready_sampler(fit._resolved, fit._run, venue)
     if draws is not None:
         state.ask_for(draws)

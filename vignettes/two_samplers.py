@@ -41,7 +41,7 @@ print(pd.concat({name: fit.summary()[["mean", "sd", "r_hat"]] for name, fit in f
 print("Effective draws a second:", pd.DataFrame(rates).round(1), sep="\n")
 
 # %% [markdown]
-# Both find the curve quickly. They differ in the number of units and the lengthscale: the paper's sampler
+# Both find the curve quickly. But the paper's sampler has not converged on the number of units or the lengthscale. It
 # proposes each new unit with a weight from the prior, which seldom suits the data, while the collapsed one
 # integrates the weights out.
 

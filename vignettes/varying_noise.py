@@ -28,8 +28,8 @@ print(noise.quantile([0.05, 0.5, 0.95], ["chain", "draw"]).swap_dims(point="x").
 # %% [markdown]
 # ## What it buys
 #
-# Over all rows, both models' 90% intervals hold about 90% of the data. The constant noise gets there by being too
-# wide early and too narrow later.
+# The two models' 90% intervals are much alike after the impact. Before it, those of the constant noise are about nine
+# times as wide as they need to be.
 
 # %%
 period = np.where(data["times"] < 14, "before the impact", "during and after")

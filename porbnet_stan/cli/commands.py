@@ -47,7 +47,7 @@ def fit(options: Namespace) -> None:
     print(result, flush=True)
     if options.predictions:
         needed = data[names_for_prediction(result, options.kind)]
-        _write_predictions(result, sheet.cells.assign(**data), needed, options, options.predictions)
+        _write_predictions(result, _overlaid(sheet.cells, data), needed, options, options.predictions)
     if options.report:
         _use_no_screen()
         result.report(options.report)
@@ -61,7 +61,7 @@ def predict(options: Namespace) -> None:
     sheet = read_sheet(options.file, list(map(str, names_for_prediction(result, options.kind))), options.encoding)
     spelling = Spelling.of(sheet, options.decimal, options.date_format)
     data = columns_for_prediction(sheet.cells, spelling, result, options.kind)
-    _write_predictions(result, sheet.cells.assign(**data.rename(columns=str)), data, options, options.output)
+    _write_predictions(result, _overlaid(sheet.cells, data), data, options, options.output)
     if not result.diagnose().converged:
         print("porbnet-stan: this fit has not converged, so do not rely on its predictions.", file=sys.stderr)
 
@@ -121,6 +121,11 @@ def _check_outputs(options: Namespace, names: list[str], inputs: list[Path]) -> 
             if (place := writable(f"--{name}", path)) in taken:
                 raise ValueError(f"--{name} would overwrite {path}, which is also {taken[place]}.")
             taken[place] = f"--{name}"
+
+
+def _overlaid(cells: pd.DataFrame, data: pd.DataFrame) -> pd.DataFrame:
+    """The file's columns, with the values in place of the text for those that were read."""
+    return pd.DataFrame(dict(cells.items()) | dict(data.rename(columns=str).items()))
 
 
 def _write_predictions(

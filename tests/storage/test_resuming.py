@@ -6,6 +6,7 @@ import signal
 
 import numpy as np
 import pytest
+from examples import EXAMPLES
 from helpers import X, Y, quick_fit, quietly, small_model
 
 import porbnet_stan as pn
@@ -53,6 +54,13 @@ def test_extending_gives_the_draws_of_a_longer_run_and_leaves_the_fit_alone(samp
     assert short.sample_function(X).sizes["draw"] == 10
 
 
+def test_a_fixed_networks_chains_keep_their_draws_and_gain_more(tmp_path):
+    (fit := EXAMPLES["nuts"]()).save(tmp_path / "fit.nc")
+    longer = extend(pn.load(tmp_path / "fit.nc"), draws=7).sample_function(X)
+    assert longer.sizes["draw"] == 67
+    np.testing.assert_array_equal(longer[:, :60], fit.sample_function(X))
+
+
 def test_extending_by_default_goes_on_until_the_chains_converge():
     fit = extend(quick_fit(MODEL, X, Y, warmup=100, draws=50))
     assert fit.diagnose().converged
@@ -60,7 +68,7 @@ def test_extending_by_default_goes_on_until_the_chains_converge():
 
 
 def test_what_cannot_be_extended_says_so():
-    with pytest.raises(TypeError, match="Only a PoRB-Net"):
+    with pytest.raises(TypeError, match="Only a fit that has Markov chains"):
         pn.extend(pn.RidgeRBFNet().fit(X, Y), draws=5)
     with pytest.raises(ValueError, match="draws"):
         pn.extend(quick_fit(MODEL, X, Y), draws=0)
