@@ -167,7 +167,7 @@ def _complete_rows(inputs: Column, others: Sequence[Column], missing: str) -> np
 
 def _check_rows(inputs: Column, response: Column | None, fewest: int) -> None:
     if len(inputs.values) < fewest:
-        raise ValueError(f"This needs at least {fewest} rows, but {inputs} has {len(inputs.values)}.")
+        raise ValueError(f"This needs at least {fewest} complete rows, but {inputs} has {len(inputs.values)}.")
     for column in [*inputs.columns, *([response] if response else [])]:
         check_varies(column)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import arviz as az
 import numpy as np
+import pytest
 
 import porbnet_stan as pn
 from porbnet_stan.design import read_design
@@ -12,6 +13,8 @@ from porbnet_stan.priors import Gamma, HalfNormal, LogNormal, Normal
 from porbnet_stan.resolve import resolve
 
 MOST_Z = 4.5
+# The second needs a compile of its own for each program.
+ENGINES = ["resident", pytest.param("cmdstanpy", marks=pytest.mark.slow)]
 
 # x spans [0, 1], and y has mean 0 and sd 1, so the sampler's scale is the user's.
 X = np.array([0.0, 0.15, 0.4, 0.4, 0.7, 1.0])

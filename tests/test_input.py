@@ -34,7 +34,7 @@ def read(x, y, data=None):
         (DOSE, EFFECT[::-1], ValueError, "'dose'.*'effect'.* different indexes"),
         (DOSE * 0, EFFECT, ValueError, "'dose'.* is constant"),
         (DOSE, EFFECT * 0, ValueError, "'effect'.* is constant"),
-        (DOSE[:2], EFFECT[:2], ValueError, "at least 3 rows.*'dose'"),
+        (DOSE[:2], EFFECT[:2], ValueError, "at least 3 complete rows.*'dose'"),
         ([], [], ValueError, "x has no rows"),
         (DOSE, EFFECT * 1e200, ValueError, "'effect'.* Change its units"),
         (DOSE.astype(str), EFFECT, TypeError, "'dose'.* real numbers"),

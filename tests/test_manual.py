@@ -31,7 +31,6 @@ def short_chains(tmp_path, monkeypatch):
     monkeypatch.setattr(model, "fit_model", shortened)
     with pd.option_context("display.width", 80, "display.max_columns", 0):
         yield
-    plt.close("all")
 
 
 @pytest.mark.slow

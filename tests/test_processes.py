@@ -98,6 +98,7 @@ def test_a_killed_run_takes_its_workers_with_it_and_goes_on_to_the_same_draws(tm
     np.testing.assert_array_equal(longer, whole.sample_function([3]))
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_gives_an_error(tmp_path):
     with sampling(tmp_path) as (script, workers):
         workers[0].kill()

@@ -13,7 +13,9 @@ TABLE = examples.TABLE.drop(columns="kind").assign(when=examples.TABLE["when"].d
 SHORT = "--seed 1 --chains 2 --cores 1 --warmup 20 --draws 20"
 
 
-@pytest.mark.parametrize(("sampler", "engine"), [("collapsed", "auto"), ("paper", "cmdstanpy")])
+@pytest.mark.parametrize(
+    ("sampler", "engine"), [("collapsed", "auto"), pytest.param("paper", "cmdstanpy", marks=pytest.mark.slow)]
+)
 def test_the_demo_prints_a_summary_and_writes_the_plot_and_the_report(tmp_path, monkeypatch, capsys, sampler, engine):
     monkeypatch.chdir(tmp_path)
     assert main(["demo", "--sampler", sampler, "--engine", engine, "--warmup", "2", "--draws", "8"]) == 0

@@ -1,7 +1,7 @@
 import numpy as np
 import oracle
 import pytest
-from helpers import INTENSITIES, X, Y, small_model, small_problem
+from helpers import ENGINES, INTENSITIES, X, Y, small_model, small_problem
 from joint import paper_log_density, weight_variance
 from scipy import integrate, stats
 
@@ -87,7 +87,7 @@ def test_a_move_with_nothing_to_act_on_is_refused(move):
     assert move(problem, state, rng) == (state, -np.inf)
 
 
-@pytest.mark.parametrize("engine", ["resident", "cmdstanpy"])
+@pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize(("n_units", "n_thinned"), [(0, 0), (0, 2), (1, 0), (1, 2)])
 def test_nuts_moves_the_smallest_states(engine, n_units, n_thinned):
     problem, state, rng = start("matern32", n_units, n_thinned)

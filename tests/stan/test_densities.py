@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import INTENSITIES, X, Y, resolved, small_model, small_problem, surface_model
+from helpers import ENGINES, INTENSITIES, X, Y, resolved, small_model, small_problem, surface_model
 from joint import collapsed_log_density, paper_log_density
 
 import porbnet_stan as pn
@@ -27,7 +27,7 @@ def random_metric(sampler, rng):
     return replace(metric, root=root, inverse_root=np.linalg.inv(root))
 
 
-@pytest.mark.parametrize("engine", ["resident", "cmdstanpy"])
+@pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("intensity", INTENSITIES)
 @pytest.mark.parametrize("n_units", [0, 1, 4])
 def test_the_papers_program_agrees_with_numpy(engine, intensity, n_units):

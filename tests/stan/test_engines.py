@@ -2,14 +2,12 @@ import tempfile
 
 import numpy as np
 import pytest
-from helpers import X, Y, quick_fit, small_model, small_problem
+from helpers import ENGINES, X, Y, quick_fit, small_model, small_problem
 
 import porbnet_stan as pn
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 from porbnet_stan.stan import engines
 from porbnet_stan.stan.engines import load_engine
-
-ENGINES = ["resident", "cmdstanpy"]
 
 
 def stan_input():
@@ -28,8 +26,11 @@ def step(engine, data, position, **changes):
     return load_engine(CollapsedSampler.program, engine).transition(data, position, **options)
 
 
+@pytest.mark.slow
 def test_both_engines_compute_the_same_density():
-    resident, cmdstanpy = (load_engine(CollapsedSampler.program, name).log_density(*stan_input()) for name in ENGINES)
+    resident, cmdstanpy = (
+        load_engine(CollapsedSampler.program, name).log_density(*stan_input()) for name in ("resident", "cmdstanpy")
+    )
     assert resident[0] == pytest.approx(cmdstanpy[0], abs=1e-9)
     np.testing.assert_allclose(resident[1], cmdstanpy[1], atol=1e-9)
 
@@ -63,6 +64,7 @@ def test_stans_complaints_become_errors(engine):
         step(engine, {**data, "s0": -1.0}, position)
 
 
+@pytest.mark.slow
 def test_the_cmdstanpy_engine_is_quiet_and_leaves_no_files(tmp_path, monkeypatch, capfd):
     load_engine(CollapsedSampler.program, "cmdstanpy")
     capfd.readouterr()
@@ -72,6 +74,7 @@ def test_the_cmdstanpy_engine_is_quiet_and_leaves_no_files(tmp_path, monkeypatch
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_auto_falls_back_to_cmdstanpy_with_a_notice(tmp_path, monkeypatch, capsys):
     program, build = tmp_path / "program.stan", engines.build
     damaged = tmp_path / "resident.so"
