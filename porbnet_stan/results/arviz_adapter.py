@@ -45,6 +45,8 @@ def leave_one_out(log_likelihood: np.ndarray, relative_ess: float) -> tuple[np.n
 def trace_figure(posterior: xr.Dataset) -> Any:
     """ArviZ's trace plot of each variable, as a matplotlib figure."""
     az, size = _arviz(), (10, 0.4 + 1.5 * len(posterior))
+    # A DataTree reads a slash in a name as a path. The division slash looks the same.
+    posterior = posterior.rename({name: str(name).replace("/", "∕") for name in posterior if "/" in str(name)})
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # such as those of ArviZ 0.23's calls to a newer matplotlib
         if az.__version__.startswith("0."):
