@@ -6,7 +6,7 @@ may change.
 
 from importlib.metadata import version as _version
 
-from porbnet_stan import datasets, priors
+from porbnet_stan import baselines, datasets, priors
 from porbnet_stan.comparison import compare, plot_comparison
 from porbnet_stan.cross_validation import cross_validate
 from porbnet_stan.errors import ConvergenceWarning, EdgeWarning, StanError
@@ -19,7 +19,8 @@ from porbnet_stan.model import PoRBNet
 from porbnet_stan.results.diagnosis import Diagnosis
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.results.fixed import FixedRBFFit
-from porbnet_stan.results.porbnet import PoRBNetFit, PriorDraws
+from porbnet_stan.results.porbnet import PoRBNetFit
+from porbnet_stan.results.prior import PriorDraws
 from porbnet_stan.storage.fits import load
 
 __version__ = _version("porbnet-stan")
@@ -43,6 +44,7 @@ __all__ = [
     "RidgeRBFNet",
     "StanError",
     "StudentT",
+    "baselines",
     "compare",
     "cross_validate",
     "datasets",

@@ -13,12 +13,12 @@ from porbnet_stan.validation import check_executor
 def batch_options(model: Any, options: Mapping[str, Any], executor: Executor | None) -> dict[str, Any]:
     """The options for each fit, checked. On an executor, each keeps to its worker."""
     check_executor(executor)
-    if isinstance(model, type) or not hasattr(model, "_read"):
-        raise TypeError(f"model must be a model, such as pn.PoRBNet(), not {model!r}.")
+    if isinstance(model, type) or not (hasattr(model, "_read") and hasattr(model, "fit")):
+        raise TypeError(f"model must be a model that can be fitted, such as pn.PoRBNet(), not {model!r}.")
     accepted = inspect.signature(model.fit).parameters.keys() - {"x", "y", "data", "checkpoint"}
     if unknown := sorted(options.keys() - accepted):
         raise TypeError(f"{unknown[0]}= is not an option here. The fit takes {', '.join(sorted(accepted))}.")
-    return {"cores": 1, "progress": False, **options} if executor and "executor" in accepted else dict(options)
+    return {"cores": 1, "progress": False, **options} if executor and "progress" in accepted else dict(options)
 
 
 def seeded(model: Any, options: Mapping[str, Any], seed: int) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from porbnet_stan.cross_validation import assign_folds, score_folds
+from porbnet_stan.cross_validation import assign_folds, failed_folds, score_folds
 from porbnet_stan.results.diagnosis import HIGH_PARETO_K
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.results.run import Kind
@@ -28,7 +28,8 @@ def compare(
 
     Scores are sums of log predictive densities (elpd). The ranking uses `test` if it is given, then `folds`, and
     otherwise PSIS-LOO. LOO is right only for draws from the posterior itself, so approximations and point
-    estimates have none, and are ranked only with `test` or `folds`.
+    estimates have none, and are ranked only with `test` or `folds`. A stationary GP's is exact, given the
+    hyperparameters that all the rows chose.
 
     Parameters
     ----------
@@ -62,7 +63,7 @@ def compare(
             raise ValueError(f"reference={reference!r} is a point estimate, so it has no sd to measure distance in.")
 
     remarks = {name: [] if fit.diagnose().converged else ["not converged"] for name, fit in fits.items()}
-    loo = {name: fit._leave_one_out() for name, fit in fits.items() if fit._run.kind is Kind.CHAINS}
+    loo = {name: fit._leave_one_out() for name, fit in fits.items() if fit._run.kind.has_loo}
     # Pointwise scores, with a column for each fit. The last of them ranks.
     scores = {"loo": pd.DataFrame({name: each[0] for name, each in loo.items()}, columns=list(fits), dtype=float)}
     if labels is not None:
@@ -122,7 +123,7 @@ def _check_same_data(fits: Mapping[str, Fit]) -> Fit:
 def _k_fold(fit: Fit, labels: np.ndarray, remarks: list[str]) -> np.ndarray:
     """Each row's score from the refit without its fold. Refits that fail their diagnostics add to `remarks`."""
     table = score_folds(fit._refitting(), fit._design, labels, level=None, executor=None)
-    if failures := table["fold"][~table["converged"]].nunique():
+    if failures := failed_folds(table):
         remarks.append(f"{failures} of {labels.max() + 1} folds did not converge")
     return table["log_predictive_density"].to_numpy()
 

@@ -31,11 +31,11 @@ def cross_validate(
 ) -> pd.DataFrame:
     """Predict each row from a fit that leaves out its fold.
 
-    A PoRB-Net's default region is set once, from all rows, so that every fit can predict the rows that it lacks.
+    A default region is set once, from all rows, so that every fit can predict the rows that it lacks.
 
     Parameters
     ----------
-    model : PoRBNet, FixedRBFNet or RidgeRBFNet
+    model : PoRBNet, FixedRBFNet, RidgeRBFNet or a model of `porbnet_stan.baselines`
     x, y, data, missing
         As for the model's ``fit``.
     folds : int
@@ -64,7 +64,7 @@ def cross_validate(
     table = score_folds(
         Refitting(model._covering(design), seeded(model, options, seed)), design, labels, level, executor
     )
-    if failures := table["fold"][~table["converged"]].nunique():
+    if failures := failed_folds(table):
         message = (
             f"The fits for {failures} of {folds} folds have not converged. The column 'converged' marks their rows."
         )
@@ -95,6 +95,11 @@ def score_folds(
     table = pd.concat([result() for _, result in run_all(tasks, executor)]).sort_index()
     table.insert(0, "fold", labels)
     return table
+
+
+def failed_folds(table: pd.DataFrame) -> int:
+    """How many of those in a table from `score_folds` have not converged."""
+    return table["fold"][~table["converged"]].nunique()
 
 
 def _score_fold(refit: Refitting, design: Design, held: np.ndarray, level: float | None) -> pd.DataFrame:

@@ -105,6 +105,10 @@ class Scaling:
     def to_user(self, values: Any) -> Any:
         return self.origin + self.unit * values
 
+    def points(self, x: np.ndarray) -> np.ndarray:
+        """Inputs on the sampler's scale, of shape (points, inputs)."""
+        return self.to_sampler(x.reshape(len(x), -1))
+
 
 def read_inputs(source: Any, data: Any) -> Column:
     """Each column of a table or matrix, or each named column of `data`. Missing values stay, as NaN."""

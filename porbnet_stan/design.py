@@ -70,7 +70,7 @@ class Design:
             )
         if isinstance(source, Mapping):
             for name in source.keys() & needed:
-                check_aligned(x, _marked(select(source, name, "x"), "a column"))
+                check_aligned(x, marked(select(source, name, "x"), "a column"))
         return x, Points(
             x.values,
             _encode(self.covariates, source) if covariates else None,
@@ -121,7 +121,7 @@ def read_design(
     _check_names(inputs, response, roles)
     named = {name: select(table, name, role) for name, role in roles.items()}
     others = [response] if response else []
-    others += [_marked(series, roles[name]) for name, series in named.items()]
+    others += [marked(series, roles[name]) for name, series in named.items()]
     keep = _complete_rows(inputs, others, missing)
     if not keep.all():
         inputs, response = inputs.take(keep), response and response.take(keep)
@@ -137,9 +137,13 @@ def read_design(
     return Design(inputs, response, family, covariates, _encode(covariates, named), known, int(np.sum(~keep)))
 
 
-def _marked(series: pd.Series, role: str) -> Column:
+def marked(series: pd.Series, role: str) -> Column:
     """A column of any kind, as NaN where it is missing and zero elsewhere."""
     return Column(np.where(series.isna(), np.nan, 0), role, series.name, series.index)
+
+
+def refuse_gaps(column: Column) -> None:
+    column.refuse(np.isnan(column.values), MISSING, 'To leave such rows out, pass missing="drop".')
 
 
 def _check_names(inputs: Column, response: Column | None, roles: Mapping[str, str]) -> None:
@@ -160,7 +164,7 @@ def _complete_rows(inputs: Column, others: Sequence[Column], missing: str) -> np
     for column in [*inputs.columns, *others]:
         check_aligned(inputs, column)
         if missing == "raise":
-            column.refuse(np.isnan(column.values), MISSING, 'To leave such rows out, pass missing="drop".')
+            refuse_gaps(column)
         keep &= ~np.isnan(column.values)
     return keep
 

@@ -1,5 +1,6 @@
 """How observations scatter around f."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
@@ -14,7 +15,7 @@ from porbnet_stan.sampling.likelihoods.base import ConstantNoise, Likelihood
 from porbnet_stan.sampling.likelihoods.counts import BinomialLikelihood, NegativeBinomialLikelihood
 from porbnet_stan.sampling.likelihoods.noise import StudentLikelihood, UnevenNoise
 from porbnet_stan.sampling.scales import UNUSED, Scale
-from porbnet_stan.validation import check_count, check_flag, check_lengths, check_name
+from porbnet_stan.validation import check_count, check_flag, check_lengths, check_name, check_number
 
 # With less noise than this share of y's sd, rounding error swamps the marginal likelihood.
 LEAST_NOISE = 1e-4
@@ -70,6 +71,10 @@ class Family(ABC):
 
     def _inverse_link(self, f: np.ndarray) -> np.ndarray:
         return f
+
+    def _to_link(self, height: float) -> float:
+        """The f at which the response has this height."""
+        return height
 
     def _link_slopes(self, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The first and second derivatives of the inverse link."""
@@ -255,6 +260,11 @@ class Binomial(Family):
     def _inverse_link(self, f: np.ndarray) -> np.ndarray:
         return expit(f)
 
+    def _to_link(self, height: float) -> float:
+        if not 0 < height < 1:
+            raise ValueError(f"height is a probability here, so it must lie between 0 and 1, not {height}.")
+        return math.log(height / (1 - height))
+
     def _link_slopes(self, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         first = expit(f) * expit(-f)
         return first, -first * np.tanh(f / 2)
@@ -310,6 +320,10 @@ class NegativeBinomial(Family):
 
     def _inverse_link(self, f: np.ndarray) -> np.ndarray:
         return np.exp(f)
+
+    def _to_link(self, height: float) -> float:
+        check_number("height, which is a rate here,", height)
+        return math.log(height)
 
     def _link_slopes(self, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.exp(f), np.exp(f)

@@ -12,7 +12,7 @@ import numpy as np
 
 from porbnet_stan.design import Design
 from porbnet_stan.families import Gaussian
-from porbnet_stan.resolve import Resolved, resolve
+from porbnet_stan.resolve import Resolved
 from porbnet_stan.results.diagnosis import shortfall
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.results.porbnet import PoRBNetFit
@@ -29,7 +29,7 @@ from porbnet_stan.threads import single_thread
 from porbnet_stan.validation import check_choice, check_count, check_executor, resolve_seed
 
 if TYPE_CHECKING:
-    from porbnet_stan.model import PoRBNet
+    from porbnet_stan.model_base import PoissonModel
 
 SAMPLERS: dict[str, type[CollapsedSampler | PaperSampler]] = {
     "collapsed": CollapsedSampler,
@@ -77,10 +77,8 @@ class Venue:
 
 
 def fit_model(
-    request: "PoRBNet", design: Design, options: FitOptions, venue: Venue, path: str | PathLike | None
+    request: "PoissonModel", design: Design, options: FitOptions, venue: Venue, path: str | PathLike | None
 ) -> PoRBNetFit:
-    if options.sampler == "paper":
-        _check_paper_covers(request, design)
     checkpoint = None if path is None else Checkpoint(path)
     if checkpoint and (saved := checkpoint.resume(request, design, asdict(options))):
         resolved, run, progress = saved
@@ -88,7 +86,9 @@ def fit_model(
             return PoRBNetFit(resolved, run, progress)
         return _sample(resolved, *_ready_sampler(resolved, run, venue), progress, venue, checkpoint)
 
-    resolved, pilot = resolve(request, design)
+    resolved, pilot = request._resolve(design)
+    if options.sampler == "paper":
+        _check_paper_covers(resolved)
     seed = resolve_seed(options.seed)
     again = asdict(options) | {"seed": seed, "cores": venue.cores, "progress": False}
     run = Run(request, again, f"{options.sampler} sampler", Kind.CHAINS, seed, options.chains)
@@ -115,8 +115,8 @@ def extend(
     Parameters
     ----------
     fit : Fit
-        Fresh, loaded or interrupted. It is left as it is. A fixed-size network's NUTS runs again from its seed, which
-        repeats its draws so far; by default it doubles them.
+        Fresh, loaded or interrupted. It is left as it is. Where NUTS alone made the fit (a `FixedRBFNet`, LGP or BNN),
+        it runs again from its seed, which repeats its draws so far; by default it doubles them.
     draws : int, optional
         How many to add to each chain. By default an interrupted fit does what it was asked for, and any other goes
         on until it converges, for at most as long again as a new fit could.
@@ -130,9 +130,10 @@ def extend(
     venue = Venue(cores, executor, progress)
     if not isinstance(fit, PoRBNetFit):
         if executor is not None:
-            raise ValueError("A fixed-size network's chains are run by CmdStan, so they take cores=, not executor=.")
+            raise ValueError("This fit's chains are run by CmdStan, so they take cores=, not executor=.")
         stored = fit._n_draws // fit._chains
         options = {**fit._run.options, "draws": stored + (draws or stored), "cores": cores}
+        options |= {"progress": progress} if "progress" in options else {}
         return fit._run.request.fit(fit._design, None, **options)
 
     state = copy.deepcopy(fit._progress)
@@ -159,14 +160,15 @@ def _ready_sampler(resolved: Resolved, run: Run, venue: Venue) -> tuple[Sampler,
     return sampler, replace(run, details={"engine": sampler.engine}, versions={**run.versions, "CmdStan": cmdstan})
 
 
-def _check_paper_covers(model: "PoRBNet", design: Design) -> None:
-    family = model.family
+def _check_paper_covers(resolved: Resolved) -> None:
+    family = resolved.model.family
     uncovered = {
         f"family={type(family).__name__}()": not isinstance(family, Gaussian),
         "varying=True": isinstance(family, Gaussian) and family.varying,
         "known_sd=": isinstance(family, Gaussian) and family.known_sd is not None,
-        "linear=": model.linear is not None,
-        "more than one input": design.x.values.ndim > 1,
+        "linear=": resolved.model.linear is not None,
+        "more than one input": resolved.prior.inputs > 1,
+        "the B-RBFN": resolved.prior.untied,
     }
     if names := [name for name, applies in uncovered.items() if applies]:
         raise ValueError(f'sampler="paper" does not cover {" or ".join(names)}. Use the default sampler.')

@@ -9,12 +9,12 @@ import numpy as np
 
 from porbnet_stan.approximate.estimate import (
     OWN_METHODS,
+    PROGRAM,
     STAN_METHODS,
     Estimate,
     estimate_own,
     estimate_stan,
     log_relabellings,
-    stan_program,
 )
 from porbnet_stan.approximate.frame import Frame
 from porbnet_stan.approximate.modes import Mode, choose_widths, descend, find_modes
@@ -26,6 +26,7 @@ from porbnet_stan.families import Gaussian
 from porbnet_stan.priors import Gamma, Prior, or_default
 from porbnet_stan.results.fixed import FixedRBFFit
 from porbnet_stan.results.run import Kind, Run
+from porbnet_stan.stan.programs import whole_program
 from porbnet_stan.stan.toolchain import find_toolchain
 from porbnet_stan.threads import single_thread
 from porbnet_stan.time_options import model_in_days, model_in_time
@@ -152,7 +153,7 @@ class FixedRBFNet(_FixedModel):
         frame, timeless = Frame.of(design, self.standardize), model_in_days(self, design.x)
         problems = [timeless._problem(frame, units) for units in self._candidates]
         if method in STAN_METHODS:
-            stan_program()  # compiling is no part of a fit's time
+            whole_program(PROGRAM)  # compiling is no part of a fit's time
 
         sampled = method == "nuts"
         draws, chains = or_default(draws, 1000 if sampled else 4000), or_default(chains, 4 if sampled else 1)

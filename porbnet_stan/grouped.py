@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from porbnet_stan.batch import batch_options, run_all, seeded
-from porbnet_stan.data import MISSING, Column
+from porbnet_stan.design import marked, refuse_gaps
 from porbnet_stan.errors import ConvergenceWarning
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.tables import as_table, select
@@ -69,7 +69,7 @@ def fit_groups(
 
     Parameters
     ----------
-    model : PoRBNet, FixedRBFNet or RidgeRBFNet
+    model : PoRBNet, FixedRBFNet, RidgeRBFNet or a model of `porbnet_stan.baselines`
     x, y : str or list of str
         Names of columns of `data`.
     data : DataFrame
@@ -114,8 +114,7 @@ def _groups(data: Any, by: Any, missing: str) -> list[tuple[Any, pd.DataFrame]]:
     table = pd.DataFrame(as_table(data))
     keys = [select(table, name, "by=") for name in (by if isinstance(by, list) else [by])]
     for key in keys if missing == "raise" else []:
-        column = Column(key.to_numpy(), "by=", key.name, key.index)
-        column.refuse(key.isna().to_numpy(), MISSING, 'To leave such rows out, pass missing="drop".')
+        refuse_gaps(marked(key, "by="))
     if not (groups := list(table.groupby(keys if isinstance(by, list) else keys[0], observed=True))):
         raise ValueError(f"data has no rows with a value of {by!r}.")
     return groups

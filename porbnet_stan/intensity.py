@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import logit
 
-from porbnet_stan.dates import DURATIONS, Clock, as_durations
+from porbnet_stan.dates import Clock, as_durations
 from porbnet_stan.geometry import Geometry, geometric_mean
 from porbnet_stan.network import intensity_for, lengthscale_for
-from porbnet_stan.priors import Gamma, LogNormal, Normal, Prior, Setting, check_setting, or_default, rescale
+from porbnet_stan.priors import Gamma, LogNormal, Normal, Setting, check_setting, checked_length, or_default, rescale
 from porbnet_stan.sampling.basis import Basis
 from porbnet_stan.sampling.dimensions import DIMENSIONS
 from porbnet_stan.sampling.fields import CoxField, Field, TabulatedField
@@ -51,12 +51,15 @@ class Intensity(ABC):
     def _scaled(self, geometry: Geometry) -> ScaledIntensity:
         """A resolved intensity on the sampler's scale."""
 
+    @abstractmethod
+    def _stretched(self, factor: float) -> "Intensity":
+        """A resolved intensity of one input, with lengthscales about so many times as long."""
+
     def _check_length(self, name: str) -> None:
         """The named field is None, a prior, a length, or a length for each input."""
-        if isinstance(value := getattr(self, name), (list, tuple, np.ndarray, *DURATIONS)):
-            object.__setattr__(self, name, check_lengths(name, value))
-        elif not (isinstance(value, Prior) and value._in_time):
-            check_setting(name, value)
+        value = getattr(self, name)
+        check = check_lengths if isinstance(value, list | tuple | np.ndarray) else checked_length
+        object.__setattr__(self, name, check(name, value))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +88,11 @@ class ConstantIntensity(Intensity):
         if self.lengthscale is None and self.squared_intensity is None:
             return replace(self, lengthscale=LogNormal(median=defaults.typical, sigma=1.0))
         return self
+
+    def _stretched(self, factor: float) -> "ConstantIntensity":
+        if self.lengthscale is None:
+            return replace(self, squared_intensity=rescale(self.squared_intensity, factor**-2))
+        return replace(self, lengthscale=_times(self.lengthscale, factor))
 
     def _scaled(self, geometry: Geometry) -> ScaledIntensity:
         inputs, given = geometry.inputs, None
@@ -128,6 +136,9 @@ class FixedIntensity(Intensity):
 
     def _resolve(self, defaults: LengthDefaults) -> "FixedIntensity":
         return self
+
+    def _stretched(self, factor: float) -> "FixedIntensity":
+        raise ValueError("A FixedIntensity states its own lengthscale, so there is none to match.")
 
     def _scaled(self, geometry: Geometry) -> ScaledIntensity:
         inputs, given = geometry.inputs, None
@@ -247,15 +258,20 @@ class CoxIntensity(Intensity):
             gp_lengthscale=or_default(self.gp_lengthscale, LogNormal(median=defaults.of_g, sigma=0.45)),
         )
 
+    def _stretched(self, factor: float) -> "CoxIntensity":
+        if isinstance(mean := self.gp_mean, Normal):  # the level is learned, so the bound can stay as generous as it is
+            return replace(self, gp_mean=replace(mean, mean=mean.mean - math.log(factor)))
+        return replace(self, min_lengthscale=_times(self.min_lengthscale, factor))
+
     def _scaled(self, geometry: Geometry) -> ScaledIntensity:
         mean = Scale("gp_mean", rescale(self.gp_mean, 1), least=-math.inf if isinstance(self.gp_mean, Normal) else 0)
         sd = Scale("gp_sd", rescale(self.gp_sd, 1))
-        setting, stretch = geometry.read_length("gp_lengthscale", self.gp_lengthscale)
+        setting, ratios = geometry.read_length("gp_lengthscale", self.gp_lengthscale)
         length = Scale("gp_lengthscale", setting, unit=geometry.unit)
         # Several inputs leave room for far fewer frequencies along each.
         short, median, long = length.quantile(np.array([1e-4, 0.5, 0.99] if geometry.inputs == 1 else [0.1, 0.5, 0.9]))
         basis = Basis.covering(
-            KERNELS[self.kernel], geometry.region, max(short, median / 10), long, geometry.proportions(stretch)
+            KERNELS[self.kernel], geometry.region, max(short, median / 10), long, geometry.proportions(ratios)
         )
         if basis.variance_kept(median) < DIMENSIONS[geometry.inputs].variance_kept[1]:
             side = geometric_mean(np.ptp(geometry.region, axis=1)) * geometry.unit
@@ -267,3 +283,7 @@ class CoxIntensity(Intensity):
         assert isinstance(shortest, float)
         field = CoxField(intensity_for(shortest, geometry.s0, geometry.inputs), basis)
         return ScaledIntensity(field, (mean, sd, length), geometry.aspect_scales(given, fixed=False), shortest)
+
+
+def _times(length: Any, factor: float) -> Any:
+    return rescale(length[0] if isinstance(length, tuple) else length, factor)

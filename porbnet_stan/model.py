@@ -1,9 +1,7 @@
-"""The PoRB-Net: what a user specifies, and what can be done with it."""
+"""The PoRB-Net: what a user specifies."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -12,17 +10,15 @@ import pandas as pd
 from porbnet_stan.covariance import prior_covariance
 from porbnet_stan.design import Design, read_design
 from porbnet_stan.families import Family, Gaussian
-from porbnet_stan.fitting import FitOptions, Venue, fit_model
 from porbnet_stan.intensity import CoxIntensity, Intensity
-from porbnet_stan.priors import Setting, check_setting
+from porbnet_stan.model_base import PoissonModel
+from porbnet_stan.priors import Setting, check_setting, rescale
 from porbnet_stan.resolve import Resolved, resolve
-from porbnet_stan.results.porbnet import PoRBNetFit, PriorDraws
-from porbnet_stan.sampling.simulate import simulate_prior
-from porbnet_stan.validation import check_box, check_count, check_flag, check_name, check_number, resolve_seed
+from porbnet_stan.validation import check_box, check_flag, check_name, check_number
 
 
 @dataclass(frozen=True, kw_only=True)
-class PoRBNet:
+class PoRBNet(PoissonModel):
     """A radial basis function network whose centers are a Poisson process (Coker et al., 2020).
 
     f(x) = b + Σ w_k exp(−(x − c_k)² / lengthscale(c_k)²), for one to three inputs. A number fixes a quantity, a
@@ -88,88 +84,12 @@ class PoRBNet:
         object.__setattr__(self, "linear", _checked_linear(self.linear))
         object.__setattr__(self, "linear_sd", _checked_linear_sd(self.linear_sd, self.linear))
 
-    def fit(
-        self,
-        x: Any,
-        y: Any,
-        *,
-        data: Any = None,
-        chains: int = 4,
-        cores: int | None = None,
-        draws: int | None = None,
-        warmup: int | None = None,
-        seed: int | None = None,
-        progress: bool = True,
-        sampler: str = "collapsed",
-        engine: str = "auto",
-        missing: str = "raise",
-        executor: Executor | None = None,
-        checkpoint: str | PathLike | None = None,
-    ) -> PoRBNetFit:
-        """Sample the posterior. Warns with `ConvergenceWarning` if the chains have not converged.
-
-        After warm-up, Ctrl-C returns the draws so far, in a fit whose ``complete`` is False.
-
-        Parameters
-        ----------
-        x, y : array_like, str or list of str
-            Of shapes (rows,) or (rows, inputs), and (rows,); or names of columns of `data`. x may hold dates.
-        data : DataFrame, optional
-            Of pandas or polars. It also holds the columns that `linear` and the family name. Without it,
-            a DataFrame x may hold them.
-        chains : int
-        cores : int, optional
-            Processes to use; by default, one for each chain or processor. The draws do not depend on it.
-        draws : int, optional
-            For each chain. By default, sampling goes on until `Fit.diagnose` passes or a limit is reached.
-        warmup : int, optional
-            Sweeps of each chain that adapt the sampler and are dropped: 300, or 500 for the paper's sampler.
-        seed : int, optional
-        progress : bool
-            Whether to show a progress bar.
-        sampler : {"collapsed", "paper"}
-            Both have the same posterior. The paper's is far slower, and covers one input with constant Gaussian noise.
-        engine : {"auto", "resident", "cmdstanpy"}
-            How Stan is run. "auto" keeps it loaded if that builds, and otherwise goes through cmdstanpy.
-        missing : {"raise", "drop"}
-            What to do about rows in which a column that the model uses has no value.
-        executor : concurrent.futures.Executor, optional
-            Runs the chains, in place of `cores` processes. The draws do not depend on it.
-        checkpoint : path, optional
-            A file that holds the run's state as it goes, and at last the fit. If it exists, the same call goes on
-            from there, to the draws that an unbroken run would give.
-        """
-        options, venue = FitOptions(chains, draws, warmup, seed, sampler, engine), Venue(cores, executor, progress)
-        return fit_model(self, self._read(x, y, data, missing), options, venue, checkpoint)._warn_unless_converged()
-
-    def sample_prior(
-        self,
-        x: Any,
-        y: Any = None,
-        *,
-        data: Any = None,
-        draws: int = 1000,
-        seed: int | None = None,
-        missing: str = "raise",
-    ) -> PriorDraws:
-        """Independent draws from the prior. Stan is not needed.
-
-        Parameters
-        ----------
-        x, y, data, missing
-            As for `fit`, but only to scale the defaults. Without y, they suit a mean of 0 and an sd of 1.
-        draws : int
-        seed : int, optional
-        """
-        check_count("draws", draws)
-        rng = np.random.default_rng(resolve_seed(seed))
-        resolved = self._resolve(x, y, data, missing)
-        return PriorDraws(resolved, simulate_prior(resolved.prior, draws, rng), chains=1)
-
     def prior_covariance(
         self, x: Any, y: Any = None, *, data: Any = None, edges: bool = True, missing: str = "raise"
     ) -> np.ndarray:
-        """The exact prior covariance of f at x, for a `ConstantIntensity` with a fixed lengthscale.
+        """The exact prior covariance of f at x, for a `ConstantIntensity`.
+
+        A prior on its lengthscale or on λ², such as the paper's Gamma, is integrated over.
 
         Parameters
         ----------
@@ -183,17 +103,17 @@ class PoRBNet:
         ndarray
             Of shape (points, points), in squared units of y.
         """
-        return prior_covariance(self._resolve(x, y, data, missing), edges)
+        check_flag("edges", edges)
+        return prior_covariance(self._resolve(self._read(x, y, data, missing, prior=True))[0], edges)
 
-    def _read(self, x: Any, y: Any, data: Any, missing: str) -> Design:
-        return read_design(x, y, data, self.family, self.linear or (), missing=missing)
+    def _read(self, x: Any, y: Any, data: Any, missing: str, prior: bool = False) -> Design:
+        return read_design(x, y, data, self.family, self.linear or (), missing=missing, prior=prior)
 
-    def _covering(self, design: Design) -> "PoRBNet":
-        """The model with the region for all of these rows, so that a fit to some can predict the others."""
-        return replace(self, region=resolve(self, design)[0].stated.region)
+    def _resolve(self, design: Design) -> tuple[Resolved, np.ndarray]:
+        return resolve(self, design)
 
-    def _resolve(self, x: Any, y: Any, data: Any, missing: str) -> Resolved:
-        return resolve(self, read_design(x, y, data, self.family, self.linear or (), missing=missing, prior=True))[0]
+    def _rescaled(self, length: float, height: float) -> "PoRBNet":
+        return replace(self, intensity=self.intensity._stretched(length), amplitude=rescale(self.amplitude, height))
 
 
 def _checked_linear(linear: Any) -> tuple[str, ...] | None:

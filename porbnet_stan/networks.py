@@ -1,13 +1,14 @@
 """Many networks at once, with their exact derivatives and integrals."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
 from porbnet_stan.compiled import kernel
-from porbnet_stan.network import REACH, evaluate_networks, fill_unit
+from porbnet_stan.network import REACH, Network, evaluate_networks, fill_unit
 
 
 class Networks(NamedTuple):
@@ -18,6 +19,18 @@ class Networks(NamedTuple):
     scales: np.ndarray  # (units, inputs)
     weights: np.ndarray
     bias: np.ndarray
+
+    @classmethod
+    def of_one_size(cls, centers: Any, scales: Any, weights: np.ndarray, bias: np.ndarray) -> "Networks":
+        """For one input, and weights of shape (networks, units), to which the centers and scales broadcast."""
+        centers, scales = (np.broadcast_to(each, weights.shape).flatten()[:, None] for each in (centers, scales))
+        return cls(np.full(*weights.shape), centers, scales, weights.flatten(), np.array(bias))
+
+    @classmethod
+    def collect(cls, networks: Sequence[Network]) -> "Networks":
+        centers, scales, weights, bias = zip(*networks, strict=True)
+        sizes = np.array([len(each) for each in weights])
+        return cls(sizes, np.concatenate(centers), np.concatenate(scales), np.concatenate(weights), np.array(bias))
 
     def __call__(self, x: np.ndarray, derivative: int = 0, axis: int = 0) -> np.ndarray:
         """f, or its first or second derivative along an input, of shape (networks, points)."""

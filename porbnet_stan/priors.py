@@ -173,6 +173,15 @@ def check_setting(name: str, setting: object, *, positive: bool = True, least: f
         raise ValueError(f"A learned {name} is above {least:g}, where its prior {setting} has almost no mass.")
 
 
+def checked_length(name: str, setting: Any) -> Any:
+    """As `check_setting`, for a length, which may be in time. A duration comes back as a Timedelta."""
+    if isinstance(setting, DURATIONS):
+        return check_quantity(name, setting)
+    if not (isinstance(setting, Prior) and setting._in_time):
+        check_setting(name, setting)
+    return setting
+
+
 def or_default(given: Value | None, default: Value) -> Value:
     return default if given is None else given
 
@@ -180,7 +189,9 @@ def or_default(given: Value | None, default: Value) -> Value:
 def rescale(setting: Setting | None, factor: float) -> Setting:
     """A resolved setting, for the quantity times a positive factor."""
     assert setting is not None
-    return setting._times(factor) if isinstance(setting, Prior) else float(setting) * factor
+    if isinstance(setting, Prior):
+        return setting._times(factor)
+    return setting * factor if isinstance(setting, DURATIONS) else float(setting) * factor
 
 
 def _stats() -> Any:

@@ -14,6 +14,7 @@ from porbnet_stan.intensity import LengthDefaults
 from porbnet_stan.network import intensity_for, lengthscale_for
 from porbnet_stan.pilot import less_covariates, pilot_lengthscale
 from porbnet_stan.priors import LogNormal, or_default, rescale
+from porbnet_stan.region import checked_region
 from porbnet_stan.sampling.dimensions import DIMENSIONS
 from porbnet_stan.sampling.noise_field import NoiseField
 from porbnet_stan.sampling.problem import NetworkPrior, Problem, check_units
@@ -32,15 +33,11 @@ class Resolved:
     """A model with no defaults left, the data that it met, and the maps between their units and the sampler's."""
 
     model: "PoRBNet"  # with times in days
-    stated: "PoRBNet"  # as the user would write it
+    stated: Any  # as the user would write it
     design: Design
     geometry: Geometry
     y_scaling: Scaling  # of f
     prior: NetworkPrior
-
-    def scaled(self, x: np.ndarray) -> np.ndarray:
-        """Of shape (points, inputs)."""
-        return self.geometry.scaling.to_sampler(x.reshape(len(x), -1))
 
     @cached_property
     def region(self) -> np.ndarray:
@@ -58,7 +55,7 @@ class Resolved:
         assert y is not None
         assert rows.known is not None
         covariates = np.empty((len(rows), 0)) if rows.covariates is None else rows.covariates
-        shared = self.prior, self.scaled(rows.x)
+        shared = self.prior, self.geometry.scaling.points(rows.x)
         if self.model.family._link:
             return Problem(*shared, y.values, covariates * self.linear_sds, rows.known, scaling.origin)
         linear = covariates * self.linear_sds / scaling.unit
@@ -77,11 +74,11 @@ def resolve(request: "PoRBNet", design: Design) -> tuple[Resolved, np.ndarray]:
     x_scaling = Scaling(x.min(axis=0), np.full(inputs, geometric_mean(ranges)) if model.isotropic else ranges)
     x, dimension = x_scaling.to_sampler(x), DIMENSIONS[inputs]
     with single_thread():
-        mean, sd, smooth_sd, pilot = _survey(design, x, model.isotropic)
+        mean, sd, smooth_sd, pilot = survey(design, x, model.isotropic)
 
     margins = np.clip(dimension.margin_in_pilots * pilot, *dimension.margins)
     region = x_scaling.to_user(np.stack([-margins, x.max(axis=0) + margins])).T
-    region = _checked_region(model.region, design) if model.region is not None else region
+    region = checked_region(model.region, design.x) if model.region is not None else region
     s0, unit = or_default(model.s0, dimension.s0), geometric_mean(x_scaling.unit)
     volume = np.prod(np.ptp(region, axis=1) / x_scaling.unit)
     lengths = LengthDefaults(
@@ -125,7 +122,7 @@ def _network_prior(model: "PoRBNet", geometry: Geometry, x: np.ndarray, y_unit: 
     return NetworkPrior(geometry.s0, bias_sd, scales, intensity.field, shortest, terms, noise_field)
 
 
-def _survey(design: Design, x: np.ndarray, isotropic: bool) -> tuple[float, float, float, np.ndarray]:
+def survey(design: Design, x: np.ndarray, isotropic: bool) -> tuple[float, float, float, np.ndarray]:
     """On the scale of f: the data's mean and sd, the sd that the covariates leave, and the pilot's lengthscales."""
     if design.y is None:
         return 0.0, 1.0, 1.0, np.full(x.shape[1], DIMENSIONS[x.shape[1]].typical_lengthscale)
@@ -153,16 +150,3 @@ def _expected_units(prior: NetworkPrior, pilot: float) -> float:
     if prior.scales[LEVEL].learned:
         count = max(count, intensity_for(max(pilot, prior.shortest_lengthscale), prior.s0, prior.inputs) * prior.volume)
     return count
-
-
-def _checked_region(given: Any, design: Design) -> np.ndarray:
-    region, columns = np.array(given).reshape(-1, 2), design.x.columns
-    if len(region) != len(columns):
-        raise ValueError(f"region must have one pair (low, high) for each of the {len(columns)} inputs, not {given}.")
-    for (low, high), column in zip(region, columns, strict=True):
-        if not low <= column.values.min() <= column.values.max() <= high:
-            ends = [column.describe(each) for each in (low, high, column.values.min(), column.values.max())]
-            raise ValueError(
-                f"region=({ends[0]}, {ends[1]}) must contain all of {column}, which runs from {ends[2]} to {ends[3]}."
-            )
-    return region

@@ -12,8 +12,16 @@ from porbnet_stan.dates import as_durations, in_days
 from porbnet_stan.priors import Prior
 
 _PARTS = ("intensity", "family")
-_LENGTHS = ("lengthscale", "min_lengthscale", "gp_lengthscale", "varying_lengthscale", "center_sd")
-_PLACES = {"region": 0, "centers": -1}  # and the axis that runs over the inputs, if there are several
+LENGTHS = (
+    "lengthscale",
+    "min_lengthscale",
+    "median_lengthscale",
+    "gp_lengthscale",
+    "varying_lengthscale",
+    "center_sd",
+    "center_spread",
+)
+_PLACES = {"region": 0, "centers": -1, "origin": 0}  # and the axis that runs over the inputs, if there are several
 
 
 def model_in_days(model: Any, x: Column) -> Any:
@@ -22,7 +30,7 @@ def model_in_days(model: Any, x: Column) -> Any:
     for name, value in _given(model).items():
         if name in _PARTS:
             changes[name] = model_in_days(value, x)
-        elif name in _LENGTHS:
+        elif name in LENGTHS:
             changes[name] = _map_lengths(value, partial(_length_in_days, name, x))
             if isinstance(value, Prior) and x.clock and not value._in_time:
                 raise TypeError(
@@ -41,9 +49,9 @@ def model_in_time(resolved: Any, request: Any, x: Column) -> Any:
     for name, value in _given(resolved).items():
         if name in _PARTS:
             changes[name] = model_in_time(value, getattr(request, name), x)
-        elif (name in _LENGTHS or name in _PLACES) and getattr(request, name) is not None:
+        elif (name in LENGTHS or name in _PLACES) and getattr(request, name) is not None:
             changes[name] = getattr(request, name)
-        elif name in _LENGTHS and x.clock:
+        elif name in LENGTHS and x.clock:
             changes[name] = _map_lengths(value, lambda days: pd.Timedelta(as_durations(days)))
         elif name in _PLACES:
             changes[name] = _map_places(value, name, x, lambda _, c, day: c.clock.times(day)[0] if c.clock else day)

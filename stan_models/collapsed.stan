@@ -18,6 +18,7 @@ data {
   array[D] int grid_shape;            // of the intensity's table
   vector[prod(grid_shape)] node_volumes;
   matrix[D, 2] contrasts;             // from the last two scales to the logs of the inputs' relative scales
+  int<lower=0, upper=1> untied;       // for the B-RBFN, whose flat table sets the widths but not the intensity
 
   int<lower=0> n_basis;               // functions in the basis of g
   int<lower=0> n_nodes;
@@ -55,4 +56,5 @@ model {
                                 scales[2] * (s0 / sqrt(pi())) ^ (0.5 * D), scales[1],
                                 x, root_precision, response, linear, region, grid_shape, node_volumes, s0);
   target += -n_observations * log(scales[1]);
+  if (untied) target += dot_product(node_volumes, table) - K * log(table[1]);  // takes eq. 2 out again
 }

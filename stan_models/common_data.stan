@@ -3,14 +3,7 @@ int<lower=0> N;                       // rows
 real<lower=0> s0;
 int<lower=0> K;                       // units
 
-int<lower=0> n_scales;
-int<lower=0> n_learned;
-array[n_learned] int learned;         // which of the scales NUTS moves
-vector[n_scales] fixed_scales;        // values of the others
-vector[n_scales] least;               // lower bounds; -inf for a scale of either sign
-array[n_scales] int prior_kind;       // see prior_log_density
-vector[n_scales] prior_a;
-vector[n_scales] prior_b;
+#include scales_data.stan
 
 int<lower=0, upper=2> kernel;         // of g: 0 for no g, 1 for Matern 3/2, 2 for squared exponential
 real<lower=0> bound;                  // with g: intensity = bound * sigmoid(g)

@@ -44,6 +44,10 @@ KEPT = {
     "dates": porbnet("when", "count", intensity=IN_TIME, family=pn.Binomial(trials="n")),
     "surface": porbnet(["x", "z"], "count", intensity=FLAT, family=pn.NegativeBinomial(exposure="n")),
     "variational": fixed("variational", draws=8),
+    "gp": lambda: pn.baselines.GP().fit("when", "y", data=TABLE, draws=8, seed=1),
+    "lgp": lambda: quick_fit(pn.baselines.LGP(gp_lengthscale=3.0), "x", "y", data=TABLE, **SHORT),
+    "bnn": lambda: quick_fit(pn.baselines.BNN(n_units=3), "when", "y", data=TABLE, **SHORT),
+    "brbfn": lambda: quick_fit(pn.baselines.BRBFN(), "x", "y", data=TABLE, **SHORT),
 }
 EXAMPLES = KEPT | {
     "default dates": porbnet("when"),
@@ -66,7 +70,7 @@ def answers(fit):
         fit.summary()["mean"],
     ]
     parts += [fit.sample_function(TABLE[:2], derivative=1, wrt=0), fit.sample_integral(scale="link")]
-    if isinstance(fit, pn.PoRBNetFit):
+    if hasattr(fit.model, "region"):
         lengths = fit.sample_lengthscale(TABLE[:2]).values
         parts.append(lengths / np.timedelta64(1, "D") if lengths.dtype.kind == "m" else lengths)
     return np.concatenate([np.ravel(part) for part in parts])

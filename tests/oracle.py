@@ -32,6 +32,13 @@ def correlation(kernel, distance):
     return np.exp(-0.5 * distance**2)
 
 
+def gibbs(x, lengthscale):
+    """The correlation of a GP whose lengthscale changes. Leading dimensions of the lengthscale carry over."""
+    first, second = lengthscale[..., None], lengthscale[..., None, :]
+    total = first**2 + second**2
+    return np.sqrt(2 * first * second / total) * np.exp(-((x[:, None] - x) ** 2) / total)
+
+
 def simulate(model, x, count, rng):
     """Prior draws of a fully specified model: its scalars, and f, f's covariance and the lengthscale at x.
 

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import porbnet_stan as pn
-from porbnet_stan import model
+from porbnet_stan import model_base
 
 pytestmark = pytest.mark.filterwarnings("ignore::porbnet_stan.ConvergenceWarning")
 ROOT = Path(__file__).parents[1]
@@ -21,14 +21,14 @@ EXAMPLES = {page: blocks for page, text in PAGES.items() if (blocks := re.findal
 
 @pytest.fixture
 def short_chains(tmp_path, monkeypatch):
-    fit_model = model.fit_model
+    fit_model = model_base.fit_model
 
     def shortened(request, design, options, venue, checkpoint):
         options = replace(options, chains=2, warmup=30, draws=60)
         return fit_model(request, design, options, replace(venue, cores=1), checkpoint)
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(model, "fit_model", shortened)
+    monkeypatch.setattr(model_base, "fit_model", shortened)
     with pd.option_context("display.width", 80, "display.max_columns", 0):
         yield
 

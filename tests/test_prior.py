@@ -25,6 +25,13 @@ def test_draws_have_the_analytic_covariance_up_to_the_edge(amplitude):
     assert_agree(dict(enumerate(z.ravel())))
 
 
+@pytest.mark.parametrize("intensity", ["lengthscale", "squared_intensity"])
+def test_draws_have_the_covariance_of_a_learned_intensity(intensity):
+    f = prior_function(small_model(intensity), X, 20_000)
+    z = z_score(independent_mean(f[:, :, None] * f[:, None]), (small_model(intensity).prior_covariance(X), 0))
+    assert_agree(dict(enumerate(z.ravel())))
+
+
 def test_the_covariance_is_squared_exponential_away_from_the_edges():
     model, x = constant(2.0), np.array([-10.0, 0, 3])
     stationary = 0.25 + 4 * np.exp(-0.5 * ((x[:, None] - x) / 2) ** 2)
@@ -33,7 +40,7 @@ def test_the_covariance_is_squared_exponential_away_from_the_edges():
     assert model.prior_covariance(x)[0, 0] == pytest.approx(0.25 + 4 / 2)
 
 
-@pytest.mark.parametrize("intensity", ["lengthscale", "fixed", "matern32"])
+@pytest.mark.parametrize("intensity", ["fixed", "matern32"])
 def test_the_covariance_is_refused_without_a_closed_form(intensity):
     with pytest.raises(ValueError, match="sample_prior"):
         small_model(intensity).prior_covariance(X)

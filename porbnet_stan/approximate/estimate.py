@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,21 +10,15 @@ from porbnet_stan.approximate import gaussian
 from porbnet_stan.approximate.modes import Mode
 from porbnet_stan.approximate.problem import Precision, RBFProblem, mean_of
 from porbnet_stan.priors import Gamma
-from porbnet_stan.stan.build import SOURCES, build
+from porbnet_stan.stan.build import SOURCES
+from porbnet_stan.stan.programs import nuts_statistics, whole_program
 
 if TYPE_CHECKING:
-    from porbnet_stan.stan.cmdstan_runs import Columns, StanProgram
+    from porbnet_stan.stan.cmdstan_runs import Columns
 
 OWN_METHODS = ("variational", "laplace")
 STAN_METHODS = ("nuts", "advi", "pathfinder", "stan_laplace")
-_NUTS_STATISTICS = {
-    "accept_stat__": "acceptance_rate",
-    "stepsize__": "step_size",
-    "treedepth__": "tree_depth",
-    "n_leapfrog__": "n_steps",
-    "divergent__": "diverging",
-    "energy__": "energy",
-}
+PROGRAM = SOURCES / "fixed_rbf.stan"
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,26 +52,18 @@ def estimate_own(problem: RBFProblem, modes: list[Mode], method: str, draws: int
     return Estimate(offsets, alpha, beta, log_ratios, best, problem=best.problem)
 
 
-@cache
-def stan_program() -> "StanProgram":
-    """The network's program, compiled first if the cache does not hold it."""
-    from porbnet_stan.stan.cmdstan_runs import StanProgram  # the paper's own methods never need cmdstanpy
-
-    return StanProgram(build(SOURCES / "fixed_rbf.stan", "cmdstanpy"))
-
-
 def estimate_stan(
     problem: RBFProblem, modes: list[Mode], method: str, draws: int, rng: np.random.Generator, **nuts: Any
 ) -> Estimate:
     """One of Stan's algorithms, from the best mode. NUTS's chains start from the best few."""
-    program, data, seed = stan_program(), stan_data(problem), int(rng.integers(2**31))
+    program, data, seed = whole_program(PROGRAM), stan_data(problem), int(rng.integers(2**31))
     best = [modes[i % len(modes)].offsets for i in range(nuts.pop("chains"))]
     # Stan's line search fails if it starts on the mode, and Pathfinder learns the curvature on its way there.
     starts = [_stan_values(problem, rng.normal(each, 0.1 if method == "pathfinder" else 0.01)) for each in best]
 
     if method == "nuts":
-        columns = program.nuts(data, starts, draws=draws, seed=seed, **nuts)
-        return _from_columns(problem, columns, statistics={new: columns[old] for old, new in _NUTS_STATISTICS.items()})
+        columns = program.nuts(data, starts, draws=draws, seed=seed, adapt_delta=0.95, **nuts)
+        return _from_columns(problem, columns, statistics=nuts_statistics(columns))
     if method == "pathfinder":
         columns = program.pathfinder(data, starts, draws=draws, seed=seed)
         return _from_columns(problem, columns, log_ratios=columns["lp__"] - columns["lp_approx__"])

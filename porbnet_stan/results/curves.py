@@ -10,14 +10,15 @@ import pandas as pd
 import xarray as xr
 
 from porbnet_stan.data import Column, Scaling
+from porbnet_stan.dates import as_durations
 from porbnet_stan.design import Design, Points
 from porbnet_stan.distributions import Distribution
 from porbnet_stan.networks import Networks
-from porbnet_stan.results.features import extremum, integral_of
+from porbnet_stan.results.features import extremum, integral_of, upcrossings
 from porbnet_stan.results.intervals import SUMMARY_COLUMNS, summarise_draws, summarise_mixture, widen_to_simultaneous
 from porbnet_stan.results.quantity import F, Quantity, read_quantity, time_step
 from porbnet_stan.time_options import places_in_days
-from porbnet_stan.validation import check_box, check_choice, check_level, resolve_seed
+from porbnet_stan.validation import check_box, check_choice, check_level, check_number, resolve_seed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -164,12 +165,35 @@ class Curves(ABC):
         """
         box, step = self._read_box(between, scale), time_step(self._x, time_unit)
         self._warn_if_unreliable(box)
-        box, y = self._scaled(box).T, self._y_scaling
+        box, y = self._x_scaling.points(box).T, self._y_scaling
         if scale == "response" and self._family._link:
             values = integral_of(lambda f: self._family._inverse_link(y.to_user(f)), self._networks, box)
         else:
             values = y.origin * np.ptp(box, axis=1).prod() + y.unit * self._networks.integral(box)
         return self._by_draw(values * np.prod(self._x_scaling.unit) / step).rename("integral")
+
+    def sample_upcrossings(
+        self, *, between: Any = None, height: float | None = None, scale: str = "response"
+    ) -> xr.DataArray:
+        """Draws of how often f rises through a height, with dimensions (chain, draw). It takes one input.
+
+        For a Gaussian process and its own mean, the expected count is the interval's length over 2π lengthscale.
+
+        Parameters
+        ----------
+        between, scale
+            As for `sample_maximum`.
+        height : float, optional
+            By default, the prior mean of f.
+        """
+        if self._x.values.ndim > 1:
+            raise ValueError(f"Upcrossings are counted along one input, and x has {len(self._x.names)}.")
+        box, level = self._read_box(between, scale), 0.0
+        if height is not None:
+            check_number("height", height, positive=False)
+            level = self._y_scaling.to_sampler(height if scale == "link" else self._family._to_link(height))
+        self._warn_if_unreliable(box)
+        return self._by_draw(upcrossings(self._networks, self._x_scaling.points(box).T, level)).rename("upcrossings")
 
     def sample_observations(self, x: Any, *, seed: int | None = None) -> xr.DataArray:
         """Draws of a new y, with dimensions (chain, draw, point)."""
@@ -177,6 +201,21 @@ class Curves(ABC):
         points = self._read(x, observed=True)
         self._warn_if_unreliable(points.x)
         return self._label(self._observation(points).sample(rng), points, "y")
+
+    def sample_lengthscale(self, x: Any) -> xr.DataArray:
+        """Draws of the local lengthscale, in the units of x.
+
+        The dimensions are (chain, draw, point), and with several inputs also ``input``. For one input of dates the
+        draws are durations. Among several inputs, those for dates count days. It is a ValueError for a model that
+        has no such lengthscale: a BNN, or a network of Barber and Schottky's.
+        """
+        points = self._read(x)
+        values = self._local_lengthscale(points.x)
+        mean = self._label(as_durations(values) if self._x.clock else values, points, "lengthscale")
+        if points.x.ndim == 1:
+            return mean
+        each = xr.DataArray(self._by_chain(self._proportions()), {"input": self._x.names}, ("chain", "draw", "input"))
+        return (mean * each).rename("lengthscale")
 
     def sample_noise_sd(self, x: Any) -> xr.DataArray:
         """Draws of the noise's sd, with dimensions (chain, draw, point), in the units of y.
@@ -218,7 +257,7 @@ class Curves(ABC):
         return self._family._inverse_link(ends) if linked else ends
 
     def _extremum(self, box: np.ndarray, scale: str, sign: int) -> xr.Dataset:
-        places, heights = extremum(self._networks, self._scaled(box).T, sign)
+        places, heights = extremum(self._networks, self._x_scaling.points(box).T, sign)
         places, heights = self._x_scaling.to_user(places).clip(*box), self._y_scaling.to_user(heights)
         names = ["location"] if box.ndim == 1 else [f"location_{name}" for name in self._x.names]
         found = {name: x.shown(each) for name, x, each in zip(names, self._x.columns, places.T, strict=True)}
@@ -242,17 +281,23 @@ class Curves(ABC):
         """The family's degrees of freedom or dispersion, of shape (draws, 1)."""
         return np.ones((self._n_draws, 1))
 
+    def _local_lengthscale(self, x: np.ndarray) -> np.ndarray:
+        """Of shape (draws, points). With several inputs, this is the geometric mean over them."""
+        raise ValueError(
+            f"A {type(self.model).__name__} has no lengthscale at each x: its units have their own widths."
+        )
+
+    def _proportions(self) -> np.ndarray:
+        """Each input's lengthscale over the geometric mean, of shape (draws, inputs)."""
+        return np.ones((self._n_draws, 1))
+
     def _positive_curves(self) -> dict[str, Callable[[np.ndarray], np.ndarray]]:
         """What `plot` shows beside f: each maps x to draws of shape (draws, points)."""
         return {}
 
-    def _scaled(self, x: np.ndarray) -> np.ndarray:
-        """On the networks' scale, of shape (points, inputs)."""
-        return self._x_scaling.to_sampler(x.reshape(len(x), -1))
-
     def _function(self, x: np.ndarray) -> np.ndarray:
         """The smooth part of f on the scale of the link, of shape (draws, points)."""
-        return self._y_scaling.to_user(self._networks(self._scaled(x)))
+        return self._y_scaling.to_user(self._networks(self._x_scaling.points(x)))
 
     def _f(self, points: Points, scale: str) -> np.ndarray:
         f = self._function(points.x)
@@ -275,7 +320,9 @@ class Curves(ABC):
         """On the scale of the link."""
         order, axis = quantity.derivative, quantity.axis
         values = (
-            self._networks(self._scaled(x), order, axis) * self._y_scaling.unit / self._x_scaling.unit[axis] ** order
+            self._networks(self._x_scaling.points(x), order, axis)
+            * self._y_scaling.unit
+            / self._x_scaling.unit[axis] ** order
         )
         if order == 1 and quantity.coefficient is not None:
             values += self._coefficients()[:, quantity.coefficient, None]

@@ -1,4 +1,4 @@
-"""What a whole curve has: its highest or lowest point, and its integral. All is on the networks' own scale."""
+"""What a whole curve has: its extremes, its integral and its upcrossings. All is on the networks' own scale."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -13,6 +13,7 @@ _VALUES_AT_ONCE = 2**21
 _TOLERANCE = 1e-6  # of a location, in steps of the grid
 _MOST_STEPS = 200
 _GAUSS_NODES = 4  # to a width
+_CROSSING_NODES = 8  # to a width; a pair of crossings within one step is missed
 
 
 def extremum(networks: Networks, box: np.ndarray, sign: int) -> tuple[np.ndarray, np.ndarray]:
@@ -40,6 +41,13 @@ def integral_of(transform: Callable[[np.ndarray], np.ndarray], networks: Network
         masses.append(np.tile(weights, panels) * (high - low) / panels / 2)
     grid, mass = _product(axes), _product(masses).prod(axis=1)
     return np.concatenate([transform(part(grid)) @ mass for _, part in _batches(networks, len(grid))])
+
+
+def upcrossings(networks: Networks, box: np.ndarray, level: float) -> np.ndarray:
+    """How often each network of one input rises through the level."""
+    grid = np.linspace(box[0, 0], box[0, 1], _counts(networks, box, _CROSSING_NODES)[0] + 1)[:, None]
+    above = (part(grid) > level for _, part in _batches(networks, len(grid)))
+    return np.concatenate([np.sum(each[:, 1:] & ~each[:, :-1], axis=1) for each in above])
 
 
 def _counts(networks: Networks, box: np.ndarray, per_width: int) -> np.ndarray:

@@ -98,7 +98,7 @@ class Fit(Curves):
         groups : iterable of str, optional
             Any of "posterior", "sample_stats", "log_likelihood", "posterior_predictive", "observed_data" and
             "constant_data"; by default, all. The third and fourth hold a value for each draw and row.
-            Only Markov chains get "log_likelihood" by default, since PSIS-LOO is wrong for other draws.
+            Approximations and point estimates get no "log_likelihood" by default, since PSIS-LOO is wrong for them.
         """
         return to_arviz(self, groups)
 
@@ -147,7 +147,10 @@ class Fit(Curves):
         return divergence_notes(self._statistics()["diverging"])
 
     def _refitting(self) -> Refitting:
-        return Refitting(self._run.request, self._run.options)
+        request = self._run.request
+        if hasattr(request, "region"):  # a refit to some of the rows keeps it, so that it can predict the others
+            request = replace(request, region=self.model.region)
+        return Refitting(request, self._run.options)
 
     def _log_density(self, points: Points, y: np.ndarray) -> np.ndarray:
         chunks = self._chunks(len(points))
@@ -189,6 +192,10 @@ class Fit(Curves):
     def _log_likelihood(self, rows: slice | np.ndarray) -> np.ndarray:
         """Of some training rows, of shape (draws, rows)."""
         return self._observation(self._design.rows[rows]).log_density(self._y.values[rows])
+
+    @cached_property
+    def _total_log_likelihood(self) -> np.ndarray:
+        return np.sum([self._log_likelihood(rows).sum(axis=1) for rows in self._chunks(len(self._y.values))], axis=0)
 
     def _leave_one_out(self, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """PSIS-LOO's log density and Pareto k, for the numbered training rows or for all."""

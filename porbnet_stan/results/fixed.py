@@ -134,10 +134,6 @@ class FixedRBFFit(Fit):
         return self._estimate.statistics | {"total_log_likelihood": self._total_log_likelihood}
 
     @cached_property
-    def _total_log_likelihood(self) -> np.ndarray:
-        return np.sum([self._log_likelihood(rows).sum(axis=1) for rows in self._chunks(len(self._y.values))], axis=0)
-
-    @cached_property
     def _approximation_k(self) -> float:
         return np.nan if self._estimate.log_ratios is None else pareto_k(self._estimate.log_ratios)
 

@@ -9,6 +9,7 @@ import xarray as xr
 
 from porbnet_stan.results.arviz_adapter import container
 from porbnet_stan.results.run import Kind
+from porbnet_stan.time_options import LENGTHS
 from porbnet_stan.validation import check_choice
 
 if TYPE_CHECKING:
@@ -33,7 +34,8 @@ def to_arviz(fit: "Fit", groups: Iterable[str] | None) -> Any:
 
 
 def usual_groups(fit: "Fit") -> list[str]:
-    return [name for name in _GROUPS if fit._run.kind is Kind.CHAINS or name not in ("sample_stats", "log_likelihood")]
+    usual = {"sample_stats": fit._run.kind is Kind.CHAINS, "log_likelihood": fit._run.kind.has_loo}
+    return [name for name in _GROUPS if usual.get(name, True)]
 
 
 def datasets(fit: "Fit", names: Iterable[str]) -> dict[str, xr.Dataset]:
@@ -45,7 +47,7 @@ def datasets(fit: "Fit", names: Iterable[str]) -> dict[str, xr.Dataset]:
 
 def units_of(fit: "Fit") -> dict[str, str]:
     """Of the variables that are measured in time."""
-    return {"lengthscale": "days", "gp_lengthscale": "days", "squared_intensity": "1/day²"} if fit._x.clock else {}
+    return dict.fromkeys(LENGTHS, "days") | {"squared_intensity": "1/day²"} if fit._x.clock else {}
 
 
 def _posterior(fit: "Fit") -> xr.Dataset:

@@ -6,18 +6,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from porbnet_stan.data import Column
-from porbnet_stan.dates import as_durations
 from porbnet_stan.errors import EdgeWarning
 from porbnet_stan.network import lengthscale_for, share_inside
 from porbnet_stan.networks import Networks
+from porbnet_stan.region import check_inside
 from porbnet_stan.resolve import Resolved
 from porbnet_stan.results.curves import Curves, slices
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.results.notes import notes_on
-from porbnet_stan.results.run import Refitting, Run
+from porbnet_stan.results.prior import PriorDraws
+from porbnet_stan.results.run import Run
 from porbnet_stan.sampling.draws import Draws
 from porbnet_stan.sampling.fields import CoxField
 from porbnet_stan.sampling.noise_field import relative_variance
@@ -37,20 +37,6 @@ class PoRBNetCurves(Curves):
         self._draws = draws
         self._x_scaling, self._y_scaling = resolved.geometry.scaling, resolved.y_scaling
 
-    def sample_lengthscale(self, x: Any) -> xr.DataArray:
-        """Draws of the local lengthscale, in the units of x.
-
-        The dimensions are (chain, draw, point), and with several inputs also ``input``. For one input of dates the
-        draws are durations. Among several inputs, those for dates count days.
-        """
-        points = self._read(x)
-        values = self._local_lengthscale(points.x)
-        mean = self._label(as_durations(values) if self._x.clock else values, points, "lengthscale")
-        if points.x.ndim == 1:
-            return mean
-        each = xr.DataArray(self._by_chain(self._proportions()), {"input": self._x.names}, ("chain", "draw", "input"))
-        return (mean * each).rename("lengthscale")
-
     @property
     def _networks(self) -> Networks:
         return self._draws.networks
@@ -62,8 +48,7 @@ class PoRBNetCurves(Curves):
         return self._draws.scales[:, SHAPE, None]
 
     def _local_lengthscale(self, x: np.ndarray) -> np.ndarray:
-        """Of shape (draws, points). With several inputs, this is the geometric mean over them."""
-        prior, draws, x = self._resolved.prior, self._draws, self._scaled(x)
+        prior, draws, x = self._resolved.prior, self._draws, self._x_scaling.points(x)
         intensity = [
             interpolate_rows(prior.field.table(draws.scales[rows], draws.g[rows]), prior.grid, x)
             for rows in slices(len(draws), 1000)
@@ -71,7 +56,6 @@ class PoRBNetCurves(Curves):
         return self._resolved.geometry.unit * lengthscale_for(np.concatenate(intensity), prior.s0, prior.inputs)
 
     def _proportions(self) -> np.ndarray:
-        """Each input's lengthscale over the geometric mean, of shape (draws, inputs)."""
         geometry = self._resolved.geometry
         return geometry.scaling.unit / geometry.unit / aspect_of(self._draws.scales, geometry.inputs)
 
@@ -83,7 +67,9 @@ class PoRBNetCurves(Curves):
         level = self._draws.scales[:, NOISE_SD, None] * self._resolved.y_scaling.unit
         if (field := self._resolved.prior.noise_field) is None:
             return level
-        return level * np.sqrt(relative_variance(interpolate_rows(self._draws.h, field.grid, self._scaled(x))))
+        return level * np.sqrt(
+            relative_variance(interpolate_rows(self._draws.h, field.grid, self._x_scaling.points(x)))
+        )
 
     def _positive_curves(self) -> dict[str, Callable[[np.ndarray], np.ndarray]]:
         noise = {"noise sd": self._noise_sd} if self._resolved.prior.noise_field else {}
@@ -100,14 +86,7 @@ class PoRBNetCurves(Curves):
         return PoRBNetCurves(self._resolved, self._draws.select(keep), chains=1)
 
     def _check_inputs(self, x: Column) -> None:
-        for column, fitted, (low, high) in zip(x.columns, self._x.columns, self._resolved.region, strict=True):
-            slack = 1e-9 * (high - low)  # for an end that has been rounded to a date
-            if (outside := (column.values < low - slack) | (column.values > high + slack)).any():
-                low, high, first = map(fitted.describe, (low, high, column.values[outside][0]))
-                raise ValueError(
-                    f"{column} has {outside.sum()} of {len(outside)} values outside the model's region, from {low} "
-                    f"to {high}; the first is {first}. No unit lies there. Refit with a wider region=."
-                )
+        check_inside(x, self._x, self._resolved.region)
 
     def _warn_if_unreliable(self, x: np.ndarray) -> None:
         # Only what extrapolation adds counts here. `diagnose` reports on the edges' effect among the data.
@@ -127,17 +106,13 @@ class PoRBNetCurves(Curves):
             )
 
 
-class PriorDraws(PoRBNetCurves):
-    """Independent draws from a model's prior, as one chain. `PoRBNet.sample_prior` makes them."""
-
-    _examples = 6
-
+class PoRBNetPrior(PoRBNetCurves, PriorDraws):
     def __repr__(self) -> str:
-        return f"<{len(self._draws):,} prior draws of a PoRB-Net, with mean K {self._draws.n_units.mean():.1f}>"
+        return f"{super().__repr__()[:-1]}, with mean K {self._draws.n_units.mean():.1f}>"
 
 
 class PoRBNetFit(PoRBNetCurves, Fit):
-    """Posterior draws of a PoRB-Net. `PoRBNet.fit` makes them."""
+    """Posterior draws of a PoRB-Net or a B-RBFN."""
 
     def __init__(self, resolved: Resolved, run: Run, progress: Progress) -> None:
         super().__init__(resolved, progress.collect(), run.chains)
@@ -151,10 +126,6 @@ class PoRBNetFit(PoRBNetCurves, Fit):
 
     def _parts(self) -> dict[str, Any]:
         return {"resolved": self._resolved, "run": self._run, "progress": self._progress}
-
-    def _refitting(self) -> Refitting:
-        # A refit to some of the rows keeps this region, so that it can predict the others.
-        return Refitting(replace(self._run.request, region=self.model.region), self._run.options)
 
     def _scalars(self) -> dict[str, np.ndarray]:
         draws, scales = self._draws, self._resolved.prior.scales

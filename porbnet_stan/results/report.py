@@ -33,7 +33,7 @@ def write_report(fit: "Fit", path: Path) -> None:
     rng, count = np.random.default_rng(fit._run.seed), len(fit._y.values)
     rows = np.sort(rng.choice(count, min(count, MOST_ROWS), replace=False))
     chains = fit._run.kind is Kind.CHAINS
-    loo = fit._leave_one_out(rows) if chains and fit._n_draws >= FEWEST_RATIOS else None
+    loo = fit._leave_one_out(rows) if fit._run.kind.has_loo and fit._n_draws >= FEWEST_RATIOS else None
     levels = check_plots.predictive_levels(fit, rows, rng)
     with _DRAWING, plt.ioff(), plt.rc_context({"text.parse_math": False, "text.usetex": False}):
         figures = {name: _as_png(figure) for name, figure in _figures(fit, rows, levels, loo, rng)}
@@ -62,7 +62,7 @@ def _figures(
     if (units := fit._scalars().get("n_units")) is not None:
         yield "units", check_plots.plot_units(units)
     yield "checks", check_plots.plot_checks(fit, rows, levels, rng)
-    if loo:
+    if loo and fit._run.kind is Kind.CHAINS:
         yield "pareto", check_plots.plot_pareto(fit, rows, loo[1])
     if fit._run.kind is Kind.CHAINS and fit._n_draws >= FEWEST_DRAWS * fit._chains:
         yield "trace", check_plots.plot_traces(fit)
@@ -83,16 +83,20 @@ def _plain_verdict(fit: "Fit") -> str:
         return "This is a single estimate. It says nothing of how uncertain f is."
     if fit._run.kind is Kind.APPROXIMATION:
         return "This is an approximation to the posterior, so its intervals may be too narrow or too wide."
+    if fit._run.kind is Kind.EXACT:
+        return "This is exact, given hyperparameters that were estimated. Its intervals leave out their uncertainty."
     return "The computation can be trusted. The notes and checks below say whether the model suits the data."
 
 
 def _loo_table(fit: "Fit", rows: np.ndarray, densities: np.ndarray, shapes: np.ndarray) -> dict[str, str]:
     within = fit._log_density(fit._design.rows[rows], fit._y.values[rows])
-    return {
+    table = {
         "elpd": f"{densities.sum():.1f} ± {np.sqrt(len(rows) * densities.var()):.1f}",
         "Effective parameters": f"{np.sum(within - densities):.1f}",
-        f"Rows with Pareto k above {HIGH_PARETO_K}": f"{np.sum(shapes > HIGH_PARETO_K)} of {len(rows):,}",
     }
+    if fit._run.kind is Kind.CHAINS:
+        table[f"Rows with Pareto k above {HIGH_PARETO_K}"] = f"{np.sum(shapes > HIGH_PARETO_K)} of {len(rows):,}"
+    return table
 
 
 def _moves(fit: "Fit") -> dict[str, str]:

@@ -17,8 +17,14 @@ class Kind(Enum):
     """What a fit's draws are."""
 
     CHAINS = auto()  # Markov chains that target the posterior
+    EXACT = auto()  # independent, from the posterior given the hyperparameters
     APPROXIMATION = auto()  # independent, from something like the posterior
     POINT = auto()  # a single estimate
+
+    @property
+    def has_loo(self) -> bool:
+        """Leaving a row out by reweighting is right only for draws from the posterior itself."""
+        return self in (Kind.CHAINS, Kind.EXACT)
 
 
 @dataclass(frozen=True)

@@ -40,13 +40,8 @@ class Draws:
     @classmethod
     def collect(cls, draws: Sequence[Draw]) -> "Draws":
         networks, scales, g, statistics, coefficients, h = zip(*draws, strict=True)
-        centers, unit_scales, weights, bias = zip(*networks, strict=True)
         return cls(
-            n_units=np.array([len(each) for each in centers]),
-            centers=np.concatenate(centers),
-            unit_scales=np.concatenate(unit_scales),
-            weights=np.concatenate(weights),
-            bias=np.array(bias),
+            *Networks.collect(networks),
             scales=np.array(scales),
             g=np.array(g),
             coefficients=np.array(coefficients),

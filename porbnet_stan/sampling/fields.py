@@ -40,6 +40,11 @@ class TabulatedField:
 
 
 @dataclass(frozen=True, eq=False)
+class UntiedField(TabulatedField):
+    """The B-RBFN's. Its flat table sets the widths alone, and the scale `EXPECTED_UNITS` sets the intensity."""
+
+
+@dataclass(frozen=True, eq=False)
 class CoxField:
     """intensity = bound · sigmoid(g), with g a Gaussian process (eqs. 7 and 8)."""
 

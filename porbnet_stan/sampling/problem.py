@@ -8,9 +8,9 @@ import numpy as np
 
 from porbnet_stan.network import Network, weight_sd
 from porbnet_stan.sampling.dimensions import DIMENSIONS
-from porbnet_stan.sampling.fields import Field
+from porbnet_stan.sampling.fields import Field, UntiedField
 from porbnet_stan.sampling.noise_field import NoiseField
-from porbnet_stan.sampling.scales import AMPLITUDE, Scales, aspect_of
+from porbnet_stan.sampling.scales import AMPLITUDE, EXPECTED_UNITS, Scales, aspect_of
 from porbnet_stan.sampling.table import Grid, unit_scales
 
 # With several inputs the algebra is dense, and a gradient costs about rows · units².
@@ -48,6 +48,14 @@ class NetworkPrior:
 
     def weight_sd(self, scales: np.ndarray) -> float:
         return weight_sd(scales[AMPLITUDE], self.s0, self.inputs)
+
+    @property
+    def untied(self) -> bool:
+        return isinstance(self.field, UntiedField)
+
+    def crowding(self, scales: np.ndarray, table: np.ndarray) -> float:
+        """The centers' intensity over the tabulated one, which the widths follow. In a PoRB-Net they are the same."""
+        return scales[EXPECTED_UNITS] / (table @ self.grid.weights) if self.untied else 1.0
 
     def network(
         self, table: np.ndarray, scales: np.ndarray, centers: np.ndarray, weights: np.ndarray, bias: float

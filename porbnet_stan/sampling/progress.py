@@ -28,10 +28,6 @@ class Progress:
     done: list[int] = field(default_factory=list)  # each chain's sweeps in the present stage
     outputs: list[list[Any]] = field(default_factory=list)  # and what they returned
 
-    def __post_init__(self) -> None:
-        if not self.done:
-            self.begin_stage()
-
     @property
     def stage(self) -> Stage:
         if self.warmup:

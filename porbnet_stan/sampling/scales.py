@@ -13,6 +13,7 @@ from porbnet_stan.priors import Prior, Setting
 # SHAPE is a family's degrees of freedom or dispersion. ASPECT holds the two contrasts of `aspect_of`.
 NOISE_SD, AMPLITUDE, LEVEL, GP_SD, GP_LENGTHSCALE, VARYING_SD, SHAPE = range(7)
 ASPECT = slice(7, 9)
+EXPECTED_UNITS = GP_SD  # the B-RBFN has no g, and keeps the mean of K in this place
 N_SCALES = 9
 
 # For each number of inputs, orthonormal columns that sum to zero, padded with zeros to two.
@@ -76,7 +77,7 @@ UNUSED = Scale(None, 1.0)
 
 @dataclass(frozen=True)
 class Scales:
-    """The hyperparameters in the order of the constants above. Their values travel as an array."""
+    """The hyperparameters; a PoRB-Net's are in the order of the constants above. Their values travel as an array."""
 
     members: tuple[Scale, ...]
 
@@ -92,11 +93,11 @@ class Scales:
         return [index for index in self.learned if self.members[index].in_stan]
 
     def quantiles(self, probabilities: np.ndarray) -> np.ndarray:
-        """Prior quantiles for probabilities of shape (..., N_SCALES)."""
+        """Prior quantiles for probabilities of shape (..., scales)."""
         return np.stack([scale.quantile(probabilities[..., i]) for i, scale in enumerate(self.members)], -1)
 
     def medians(self) -> np.ndarray:
-        return self.quantiles(np.full(N_SCALES, 0.5))
+        return self.quantiles(np.full(len(self.members), 0.5))
 
     def unconstrain(self, values: np.ndarray) -> np.ndarray:
         """The values that NUTS moves, as it moves them."""
@@ -113,7 +114,7 @@ class Scales:
         settings = [scale.setting if scale.in_stan else 1.0 for scale in self.members]
         parameters = np.array([s._parameters() if isinstance(s, Prior) else (1.0, 1.0) for s in settings], float)
         return {
-            "n_scales": N_SCALES,
+            "n_scales": len(self.members),
             "n_learned": len(self.in_nuts),
             "learned": np.array(self.in_nuts, dtype=int) + 1,
             "fixed_scales": np.array([1.0 if isinstance(s, Prior) else s for s in settings], float),

@@ -15,7 +15,7 @@ def simulate_prior(prior: NetworkPrior, count: int, rng: np.random.Generator) ->
     for scales in prior.scales.quantiles(rng.random((count, N_SCALES))):
         g = prior.field.g(scales, rng.normal(size=prior.field.n_coordinates))
         table = prior.field.table(scales, g)
-        centers = draw_process(table, prior.grid, rng)
+        centers = draw_process(prior.crowding(scales, table) * table, prior.grid, rng)
         weights = rng.normal(0, prior.weight_sd(scales), len(centers))
         network = prior.network(table, scales, centers, weights, rng.normal(0, prior.bias_sd))
         h = rng.normal(0, scales[VARYING_SD], len(noise.functions)) @ noise.functions if noise else NOTHING

@@ -27,9 +27,19 @@ class StanProgram:
         self._model = CmdStanModel(exe_file=executable)
 
     def nuts(
-        self, data: StanData, starts: Sequence[StanData], *, warmup: int, draws: int, cores: int | None, seed: int
+        self,
+        data: StanData,
+        starts: Sequence[StanData],
+        *,
+        warmup: int,
+        draws: int,
+        cores: int | None,
+        seed: int,
+        adapt_delta: float,
+        show_progress: bool = False,
+        **options: Any,
     ) -> Columns:
-        """One chain for each start."""
+        """One chain for each start. `options` are cmdstanpy's."""
         with run_folder() as folder:
             run = self._model.sample(
                 **_files(folder, data, seed),
@@ -39,8 +49,9 @@ class StanProgram:
                 iter_warmup=warmup,
                 iter_sampling=draws,
                 adapt_engaged=warmup > 0,
-                adapt_delta=0.95 if warmup > 0 else None,
-                show_progress=False,
+                adapt_delta=adapt_delta if warmup > 0 else None,
+                show_progress=show_progress,
+                **options,
             )
             return _columns(run.column_names, run.draws(concat_chains=True))
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import xarray as xr
 
+from porbnet_stan.baselines.gp_fit import GPFit
+from porbnet_stan.baselines.results import BaselineFit
 from porbnet_stan.files import as_path
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.results.fixed import FixedRBFFit
@@ -16,7 +18,7 @@ from porbnet_stan.storage.codec import decode, encode
 from porbnet_stan.storage.netcdf import damaged, read_file, write_file
 
 MOST_POINTWISE_VALUES = 5_000_000  # draws times rows, for the pointwise groups to be saved
-_KINDS: dict[str, type[Fit]] = {"porbnet": PoRBNetFit, "fixed": FixedRBFFit}
+_KINDS: dict[str, type[Fit]] = {"porbnet": PoRBNetFit, "fixed": FixedRBFFit, "baseline": BaselineFit, "gp": GPFit}
 
 
 def load(path: str | PathLike) -> Fit:

@@ -11,6 +11,7 @@ from porbnet_stan.sampling.collapsed.factor import Regression
 from porbnet_stan.sampling.collapsed.metric import CollapsedMetric, flip_directions, metric_roots
 from porbnet_stan.sampling.collapsed.state import CollapsedState, redraw_weights, regression_of
 from porbnet_stan.sampling.collapsed.thinning import flip_points
+from porbnet_stan.sampling.collapsed.untied import redraw_expected_units
 from porbnet_stan.sampling.dimensions import DIMENSIONS
 from porbnet_stan.sampling.draws import Draw
 from porbnet_stan.sampling.fields import NOTHING, CoxField
@@ -58,6 +59,7 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
             "grid_shape": grid.shape,
             "node_volumes": grid.weights,
             "contrasts": CONTRASTS[self.prior.inputs],
+            "untied": int(self.prior.untied),
             "n_nodes": functions.shape[0],
             "n_basis": functions.shape[1],
             "squared_frequencies": basis.squared_frequencies if basis else NOTHING,
@@ -72,6 +74,8 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
         regression = regression_of(self.prior, rows, state.scales)
         state, thinning = self._flip(state, regression, tuning, rng)
         state, birth_death = self._move_units(state, regression, tuning, rng)
+        if self.prior.untied:
+            state = redraw_expected_units(state, self.prior, rng)
         state, nuts = self._run_nuts(state, rows, tuning, rng)
         return self._complete(state, rows, rng), nuts | birth_death | thinning | family
 
@@ -111,9 +115,9 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
         rng: np.random.Generator,
     ) -> tuple[CollapsedState, Statistics]:
         table, step = self._table(state.scales, state.whitened), tuning.steps["shift_acceptance"]
-        proposals = DIMENSIONS[self.prior.inputs].proposals_per_unit
+        proposals, crowding = DIMENSIONS[self.prior.inputs].proposals_per_unit, self.prior.crowding(state.scales, table)
         centers, rates = move_units(
-            regression, state.centers, table, self.prior.grid, self.prior.s0, proposals, step, rng
+            regression, state.centers, crowding * table, self.prior.grid, self.prior.s0 / crowding, proposals, step, rng
         )
         names = ("birth_acceptance", "death_acceptance", "shift_acceptance")
         return state._replace(centers=centers), dict(zip(names, rates.tolist(), strict=True))
@@ -162,7 +166,8 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
 
     def initial_state(self, scales: np.ndarray, rng: np.random.Generator) -> CollapsedState:
         whitened, noise = rng.normal(0, 0.5, self.prior.field.n_coordinates), self.prior.noise_field
-        centers = draw_process(self._table(scales, whitened), self.prior.grid, rng)
+        table = self._table(scales, whitened)
+        centers = draw_process(self.prior.crowding(scales, table) * table, self.prior.grid, rng)
         state = CollapsedState(centers, scales, whitened, np.zeros(len(noise.functions) if noise else 0))
         return self._complete(state, self.likelihood.rough_rows, rng)
 
@@ -209,5 +214,5 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
 
     def _table(self, scales: np.ndarray, whitened: np.ndarray) -> np.ndarray:
         table = self.prior.field.table(scales, self.prior.field.g(scales, whitened))
-        check_units(table @ self.prior.grid.weights)
+        check_units(self.prior.crowding(scales, table) * table @ self.prior.grid.weights)
         return table

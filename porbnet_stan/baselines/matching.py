@@ -1,0 +1,91 @@
+"""Give another model's prior the variance and the upcrossings of a fitted GP (Coker et al., 2020, section 8)."""
+
+import math
+import warnings
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from porbnet_stan.baselines.gp_fit import GPFit
+from porbnet_stan.design import Design
+from porbnet_stan.families import AdditiveNoise
+from porbnet_stan.model_base import Model
+from porbnet_stan.priors import or_default
+from porbnet_stan.validation import check_count, resolve_seed
+
+Matched = TypeVar("Matched", bound=Model)
+
+_BIAS_SHARE = 0.1  # of the GP's amplitude, for a bias_sd that was left out
+_MOST_ROUNDS = 12
+_MOST_STEP = 2.0  # the factor by which a round may change the lengthscale
+_TOLERANCE = 0.01  # beside two standard errors of the simulation
+
+
+class _Trial(NamedTuple):
+    misfit: float  # the larger of the two gaps, in tolerances
+    model: Any
+    variance: float  # of f − b, over the target
+    upcrossings: float  # over the target
+
+
+def match_prior(model: Matched, gp: GPFit, *, draws: int = 4000, seed: int | None = None) -> Matched:
+    """A copy of a model whose prior has the GP's variance and rate of upcrossings, on average over the range of x.
+
+    Two options are multiplied until simulations agree with the GP to two standard errors and 1%: the amplitude or
+    ``weight_sd``, and the lengthscale. For a `CoxIntensity`, the second is a shift of a normal ``gp_mean``, or else
+    it is ``min_lengthscale``. A prior keeps its shape. If the model cannot match, this warns and returns the nearest.
+
+    Parameters
+    ----------
+    model : PoRBNet or a model of this module
+        If left out, its ``bias_mean`` becomes the GP's, and its ``bias_sd`` a tenth of the GP's amplitude. Its other
+        defaults are filled in from the GP's data.
+    gp : GPFit
+    draws : int
+        From the prior, in each round.
+    seed : int, optional
+    """
+    if not isinstance(gp, GPFit):
+        raise TypeError(f"gp must be a fit of pn.baselines.GP(), not a {type(gp).__name__}.")
+    if not isinstance(model, Model):
+        raise TypeError(f"model must be a PoRBNet or a model of pn.baselines, not {model!r}.")
+    check_count("draws", draws, least=100)
+    seed, design = resolve_seed(seed), gp._design
+    current, trials = _with_bias(model, gp)._stated(design), []
+    for _ in range(_MOST_ROUNDS):
+        trials.append(trial := _measure(current, gp, design, draws, seed))
+        length = float(np.clip(trial.upcrossings, 1 / _MOST_STEP, _MOST_STEP))
+        current = current._rescaled(length, trial.variance**-0.5)
+        if trial.misfit <= 1:
+            return current
+    best = min(trials, key=lambda trial: trial.misfit)
+    warnings.warn(
+        f"The nearest prior has {best.variance:.0%} of the GP's variance and {best.upcrossings:.0%} of its "
+        "upcrossings. For more upcrossings, allow more units or a shorter min_lengthscale.",
+        stacklevel=2,
+    )
+    return best.model
+
+
+def _with_bias(model: Any, gp: GPFit) -> Any:
+    family, amplitude = model.family, gp.model.amplitude
+    if not isinstance(family, AdditiveNoise) or isinstance(family._known, str) or getattr(model, "linear", None):
+        raise ValueError("A GP has no counts, known_sd= or linear=, so match the model without them.")
+    model = model._with(bias_mean=or_default(model.bias_mean, gp.model.bias_mean))
+    if not hasattr(model, "bias_sd"):
+        return model
+    if or_default(model.bias_sd, 0) >= amplitude:
+        raise ValueError(f"bias_sd must be below the GP's amplitude, {amplitude:.3g}, which is the whole sd to match.")
+    return model._with(bias_sd=or_default(model.bias_sd, _BIAS_SHARE * amplitude))
+
+
+def _measure(model: Any, gp: GPFit, design: Design, draws: int, seed: int) -> _Trial:
+    target, x, bias_variance = gp._prepared.model, design.x.values, getattr(model, "bias_sd", 0) ** 2
+    prior = model._simulate(design, draws, np.random.default_rng(seed))
+    squares = np.mean((prior._function(np.linspace(x.min(), x.max(), 200)) - model.bias_mean) ** 2, axis=1)
+    variances = (squares - bias_variance) / (target.amplitude**2 - bias_variance)
+    counts = prior.sample_upcrossings().values[0] * 2 * math.pi * target.lengthscale / np.ptp(x)
+    misfit = max(
+        abs(each.mean() - 1) / (_TOLERANCE + 2 * each.std() / math.sqrt(draws)) for each in (variances, counts)
+    )
+    return _Trial(misfit, model, max(variances.mean(), 1e-4), counts.mean())
