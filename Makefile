@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-slow lint vignettes
+.PHONY: demo test test-slow lint vignettes api
 
 demo: $(READY)
 	$(BIN)/porbnet-stan demo
@@ -25,6 +25,10 @@ lint: $(READY)
 vignettes: $(READY)
 	$(BIN)/python -m pip install --quiet --editable ".[vignettes]"
 	$(BIN)/python docs/render_vignettes.py
+
+# Rewrites docs/api.md from the docstrings.
+api: $(READY)
+	$(BIN)/python docs/render_api.py
 
 $(READY): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

@@ -1,7 +1,7 @@
 """Bayesian regression on curves whose smoothness changes from place to place.
 
-The names in ``__all__`` are the public interface, with `porbnet_stan.sklearn`. The other modules are internal, and
-may change.
+The public interface is the names in ``__all__``, here and in `baselines`, `datasets`, `priors` and `sklearn`. All else
+is internal, and may change.
 """
 
 from importlib.metadata import version as _version
@@ -54,3 +54,7 @@ __all__ = [
     "plot_comparison",
     "priors",
 ]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

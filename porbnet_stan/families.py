@@ -10,11 +10,12 @@ from scipy.special import expit
 
 from porbnet_stan.data import Column
 from porbnet_stan.distributions import BinomialCounts, Distribution, NegativeBinomialCounts, NormalNoise, StudentNoise
-from porbnet_stan.priors import Gamma, HalfNormal, LogNormal, Setting, check_setting, or_default, rescale
+from porbnet_stan.priors import Gamma, HalfNormal, LogNormal
 from porbnet_stan.sampling.likelihoods.base import ConstantNoise, Likelihood
 from porbnet_stan.sampling.likelihoods.counts import BinomialLikelihood, NegativeBinomialLikelihood
 from porbnet_stan.sampling.likelihoods.noise import StudentLikelihood, UnevenNoise
 from porbnet_stan.sampling.scales import UNUSED, Scale
+from porbnet_stan.settings import Setting, check_setting, or_default, rescale
 from porbnet_stan.validation import check_count, check_flag, check_lengths, check_name, check_number
 
 # With less noise than this share of y's sd, rounding error swamps the marginal likelihood.

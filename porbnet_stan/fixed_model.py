@@ -23,9 +23,10 @@ from porbnet_stan.approximate.ridge import PENALTIES, cross_validate_ridge
 from porbnet_stan.dates import in_days
 from porbnet_stan.design import Design, read_design
 from porbnet_stan.families import Gaussian
-from porbnet_stan.priors import Gamma, Prior, or_default
+from porbnet_stan.priors import Gamma, Prior
 from porbnet_stan.results.fixed import FixedRBFFit
 from porbnet_stan.results.run import Kind, Run
+from porbnet_stan.settings import or_default
 from porbnet_stan.stan.programs import whole_program
 from porbnet_stan.stan.toolchain import find_toolchain
 from porbnet_stan.threads import single_thread

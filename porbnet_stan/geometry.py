@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from porbnet_stan.data import Column, Scaling
-from porbnet_stan.priors import Normal, Setting, rescale
+from porbnet_stan.priors import Normal
 from porbnet_stan.sampling.scales import CONTRASTS, UNUSED, Scale
+from porbnet_stan.settings import Setting, rescale
 
 _ASPECT_SD = math.sqrt(0.5)  # so that the log ratio of two inputs' lengthscales has a prior sd of one
 

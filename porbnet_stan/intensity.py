@@ -12,13 +12,14 @@ from scipy.special import logit
 from porbnet_stan.dates import Clock, as_durations
 from porbnet_stan.geometry import Geometry, geometric_mean
 from porbnet_stan.network import intensity_for, lengthscale_for
-from porbnet_stan.priors import Gamma, LogNormal, Normal, Setting, check_setting, checked_length, or_default, rescale
+from porbnet_stan.priors import Gamma, LogNormal, Normal
 from porbnet_stan.sampling.basis import Basis
 from porbnet_stan.sampling.dimensions import DIMENSIONS
 from porbnet_stan.sampling.fields import CoxField, Field, TabulatedField
 from porbnet_stan.sampling.kernels import KERNELS
 from porbnet_stan.sampling.scales import UNUSED, Scale
 from porbnet_stan.sampling.table import Grid, make_grid, nodes_of
+from porbnet_stan.settings import Setting, check_setting, checked_length, or_default, rescale
 from porbnet_stan.validation import check_choice, check_lengths
 
 

@@ -12,8 +12,8 @@ from porbnet_stan.design import Design, read_design
 from porbnet_stan.families import Family, Gaussian
 from porbnet_stan.intensity import CoxIntensity, Intensity
 from porbnet_stan.model_base import PoissonModel
-from porbnet_stan.priors import Setting, check_setting, rescale
 from porbnet_stan.resolve import Resolved, resolve
+from porbnet_stan.settings import Setting, check_setting, rescale
 from porbnet_stan.validation import check_box, check_flag, check_name, check_number
 
 

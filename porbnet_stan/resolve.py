@@ -13,12 +13,13 @@ from porbnet_stan.geometry import Geometry, geometric_mean
 from porbnet_stan.intensity import LengthDefaults
 from porbnet_stan.network import intensity_for, lengthscale_for
 from porbnet_stan.pilot import less_covariates, pilot_lengthscale
-from porbnet_stan.priors import LogNormal, or_default, rescale
+from porbnet_stan.priors import LogNormal
 from porbnet_stan.region import checked_region
 from porbnet_stan.sampling.dimensions import DIMENSIONS
 from porbnet_stan.sampling.noise_field import NoiseField
 from porbnet_stan.sampling.problem import NetworkPrior, Problem, check_units
 from porbnet_stan.sampling.scales import LEVEL, Scale, Scales
+from porbnet_stan.settings import or_default, rescale
 from porbnet_stan.threads import single_thread
 from porbnet_stan.time_options import model_in_days, model_in_time
 

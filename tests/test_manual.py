@@ -12,6 +12,7 @@ import pytest
 
 import porbnet_stan as pn
 from porbnet_stan import model_base
+from porbnet_stan.baselines.whitened import NutsModel
 
 pytestmark = pytest.mark.filterwarnings("ignore::porbnet_stan.ConvergenceWarning")
 ROOT = Path(__file__).parents[1]
@@ -21,12 +22,16 @@ EXAMPLES = {page: blocks for page, text in PAGES.items() if (blocks := re.findal
 
 @pytest.fixture
 def short_chains(tmp_path, monkeypatch):
-    fit_model = model_base.fit_model
+    fit_model, fit_by_nuts = model_base.fit_model, NutsModel.fit
 
     def shortened(request, design, options, venue, checkpoint):
         options = replace(options, chains=2, warmup=30, draws=60)
         return fit_model(request, design, options, replace(venue, cores=1), checkpoint)
 
+    def shortened_nuts(self, *arguments, **options):
+        return fit_by_nuts(self, *arguments, **options | {"chains": 2, "cores": 1, "warmup": 20, "draws": 60})
+
+    monkeypatch.setattr(NutsModel, "fit", shortened_nuts)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(model_base, "fit_model", shortened)
     with pd.option_context("display.width", 80, "display.max_columns", 0):
@@ -56,4 +61,10 @@ def test_links_lead_somewhere(page):
         target = (page.parent / path).resolve() if path else page
         assert target.exists()
         if anchor:
-            assert anchor in [title.lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", PAGES[target])]
+            titles = re.findall(r"(?m)^#+ (.*)", PAGES[target])
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+def test_the_reference_is_that_of_the_code():
+    """A change that fails this is a change to the public interface, or to its description."""
+    assert runpy.run_path(str(ROOT / "docs" / "render_api.py"))["page"]() == PAGES[ROOT / "docs" / "api.md"]

@@ -8,3 +8,7 @@ from porbnet_stan.baselines.lgp import LGP
 from porbnet_stan.baselines.matching import match_prior
 
 __all__ = ["BNN", "BRBFN", "GP", "LGP", "GPFit", "WilliamsRBFN", "match_prior"]
+
+
+def __dir__() -> list[str]:
+    return __all__

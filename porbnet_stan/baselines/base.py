@@ -12,10 +12,11 @@ from porbnet_stan.dates import parse_date
 from porbnet_stan.design import Design, read_design
 from porbnet_stan.families import Gaussian
 from porbnet_stan.model_base import Model
-from porbnet_stan.priors import LogNormal, Prior, check_setting, checked_length, or_default, rescale
+from porbnet_stan.priors import LogNormal, Prior
 from porbnet_stan.region import checked_region
 from porbnet_stan.resolve import survey
 from porbnet_stan.sampling.scales import Scale
+from porbnet_stan.settings import check_setting, checked_length, or_default, rescale
 from porbnet_stan.threads import single_thread
 from porbnet_stan.time_options import LENGTHS, model_in_days, model_in_time
 from porbnet_stan.validation import check_count, check_interval, check_number, check_quantity

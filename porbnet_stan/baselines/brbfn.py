@@ -11,11 +11,12 @@ from porbnet_stan.design import Design
 from porbnet_stan.intensity import ConstantIntensity
 from porbnet_stan.model import PoRBNet
 from porbnet_stan.model_base import PoissonModel
-from porbnet_stan.priors import Gamma, Setting, or_default
+from porbnet_stan.priors import Gamma
 from porbnet_stan.resolve import Resolved, resolve
 from porbnet_stan.sampling.fields import UntiedField
 from porbnet_stan.sampling.problem import check_units
 from porbnet_stan.sampling.scales import AMPLITUDE, EXPECTED_UNITS, Scales
+from porbnet_stan.settings import Setting, or_default
 
 _UNITS_PER_LENGTHSCALE = math.sqrt(2)  # as in a PoRB-Net
 _SHAPE = 16.0  # the data say little of the intensity, and a wider prior only slows the chains

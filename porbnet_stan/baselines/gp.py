@@ -16,9 +16,10 @@ from porbnet_stan.baselines.results import BaselineDraws, BaselinePrior
 from porbnet_stan.design import Design
 from porbnet_stan.families import LEAST_NOISE, Gaussian
 from porbnet_stan.networks import Networks
-from porbnet_stan.priors import Prior, or_default
+from porbnet_stan.priors import Prior
 from porbnet_stan.results.run import Kind, Run
 from porbnet_stan.sampling.dimensions import DIMENSIONS
+from porbnet_stan.settings import or_default
 from porbnet_stan.threads import single_thread
 from porbnet_stan.time_options import model_in_time
 from porbnet_stan.validation import check_count, resolve_seed

@@ -12,8 +12,8 @@ from porbnet_stan.baselines.linear import LinearModel, bumps
 from porbnet_stan.baselines.prepared import Prepared
 from porbnet_stan.baselines.whitened import HEIGHT, LENGTH, NutsModel, Rows, WhitenedModel
 from porbnet_stan.networks import Networks
-from porbnet_stan.priors import Setting, or_default
 from porbnet_stan.sampling.scales import NOISE_SD
+from porbnet_stan.settings import Setting, or_default
 
 
 @dataclass(frozen=True, kw_only=True)

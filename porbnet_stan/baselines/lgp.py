@@ -12,8 +12,9 @@ from porbnet_stan.baselines.linear import EvenBasis
 from porbnet_stan.baselines.prepared import Prepared
 from porbnet_stan.baselines.whitened import GP_SD, HEIGHT, LENGTH, NutsModel, Rows
 from porbnet_stan.networks import Networks
-from porbnet_stan.priors import Gamma, Setting
+from porbnet_stan.priors import Gamma
 from porbnet_stan.sampling.scales import NOISE_SD, Scales
+from porbnet_stan.settings import Setting
 
 _LONGEST_REGION = 100  # in gp_lengthscales
 _MOST_LENGTHSCALES = 1100  # in the region; the default's can be no more than 1,024

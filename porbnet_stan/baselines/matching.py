@@ -7,10 +7,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from porbnet_stan.baselines.gp_fit import GPFit
-from porbnet_stan.design import Design
 from porbnet_stan.families import AdditiveNoise
 from porbnet_stan.model_base import Model
-from porbnet_stan.priors import or_default
+from porbnet_stan.settings import or_default
 from porbnet_stan.validation import check_count, resolve_seed
 
 Matched = TypeVar("Matched", bound=Model)
@@ -18,11 +17,13 @@ Matched = TypeVar("Matched", bound=Model)
 _BIAS_SHARE = 0.1  # of the GP's amplitude, for a bias_sd that was left out
 _MOST_ROUNDS = 12
 _MOST_STEP = 2.0  # the factor by which a round may change the lengthscale
+_CLEAR_STEP = 0.9  # a factor whose effect stands out from the simulation's noise
+_LEAST_RESPONSE = 0.25  # of log upcrossings to log lengthscale; a GP's is one
 _TOLERANCE = 0.01  # beside two standard errors of the simulation
 
 
 class _Trial(NamedTuple):
-    misfit: float  # the larger of the two gaps, in tolerances
+    agrees: bool
     model: Any
     variance: float  # of f − b, over the target
     upcrossings: float  # over the target
@@ -33,7 +34,8 @@ def match_prior(model: Matched, gp: GPFit, *, draws: int = 4000, seed: int | Non
 
     Two options are multiplied until simulations agree with the GP to two standard errors and 1%: the amplitude or
     ``weight_sd``, and the lengthscale. For a `CoxIntensity`, the second is a shift of a normal ``gp_mean``, or else
-    it is ``min_lengthscale``. A prior keeps its shape. If the model cannot match, this warns and returns the nearest.
+    it is ``min_lengthscale``. A prior keeps its shape. A model that cannot cross often enough gets a warning, and
+    the lengthscale at which a shorter one stops helping.
 
     Parameters
     ----------
@@ -51,20 +53,23 @@ def match_prior(model: Matched, gp: GPFit, *, draws: int = 4000, seed: int | Non
         raise TypeError(f"model must be a PoRBNet or a model of pn.baselines, not {model!r}.")
     check_count("draws", draws, least=100)
     seed, design = resolve_seed(seed), gp._design
-    current, trials = _with_bias(model, gp)._stated(design), []
+    trial = _measure(_with_bias(model, gp)._stated(design), gp, draws, seed)
     for _ in range(_MOST_ROUNDS):
-        trials.append(trial := _measure(current, gp, design, draws, seed))
         length = float(np.clip(trial.upcrossings, 1 / _MOST_STEP, _MOST_STEP))
-        current = current._rescaled(length, trial.variance**-0.5)
-        if trial.misfit <= 1:
-            return current
-    best = min(trials, key=lambda trial: trial.misfit)
+        closer = trial.model._rescaled(length, trial.variance**-0.5)
+        if trial.agrees:
+            return closer
+        following = _measure(closer, gp, draws, seed)
+        # Few units can cross only so often. Past that, a shorter lengthscale would only turn them into spikes.
+        if length < _CLEAR_STEP and following.upcrossings < trial.upcrossings * length**-_LEAST_RESPONSE:
+            break
+        trial = following
     warnings.warn(
-        f"The nearest prior has {best.variance:.0%} of the GP's variance and {best.upcrossings:.0%} of its "
-        "upcrossings. For more upcrossings, allow more units or a shorter min_lengthscale.",
+        f"This prior has the GP's variance, but {trial.upcrossings:.0%} of its upcrossings. "
+        "For more, allow more units or a shorter min_lengthscale.",
         stacklevel=2,
     )
-    return best.model
+    return trial.model._rescaled(1.0, trial.variance**-0.5)
 
 
 def _with_bias(model: Any, gp: GPFit) -> Any:
@@ -79,13 +84,11 @@ def _with_bias(model: Any, gp: GPFit) -> Any:
     return model._with(bias_sd=or_default(model.bias_sd, _BIAS_SHARE * amplitude))
 
 
-def _measure(model: Any, gp: GPFit, design: Design, draws: int, seed: int) -> _Trial:
-    target, x, bias_variance = gp._prepared.model, design.x.values, getattr(model, "bias_sd", 0) ** 2
-    prior = model._simulate(design, draws, np.random.default_rng(seed))
+def _measure(model: Any, gp: GPFit, draws: int, seed: int) -> _Trial:
+    target, x, bias_variance = gp._prepared.model, gp._x.values, getattr(model, "bias_sd", 0) ** 2
+    prior = model._simulate(gp._design, draws, np.random.default_rng(seed))
     squares = np.mean((prior._function(np.linspace(x.min(), x.max(), 200)) - model.bias_mean) ** 2, axis=1)
     variances = (squares - bias_variance) / (target.amplitude**2 - bias_variance)
     counts = prior.sample_upcrossings().values[0] * 2 * math.pi * target.lengthscale / np.ptp(x)
-    misfit = max(
-        abs(each.mean() - 1) / (_TOLERANCE + 2 * each.std() / math.sqrt(draws)) for each in (variances, counts)
-    )
-    return _Trial(misfit, model, max(variances.mean(), 1e-4), counts.mean())
+    agrees = all(abs(each.mean() - 1) < _TOLERANCE + 2 * each.std() / math.sqrt(draws) for each in (variances, counts))
+    return _Trial(agrees, model, max(variances.mean(), 1e-4), counts.mean())

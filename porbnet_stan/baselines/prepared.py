@@ -7,8 +7,8 @@ import numpy as np
 
 from porbnet_stan.data import Scaling
 from porbnet_stan.design import Design
-from porbnet_stan.priors import rescale
 from porbnet_stan.sampling.scales import Scale
+from porbnet_stan.settings import rescale
 
 
 @dataclass(frozen=True, eq=False)

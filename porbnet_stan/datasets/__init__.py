@@ -23,3 +23,7 @@ def motorcycle() -> pd.DataFrame:
     """
     with (files(__name__) / "motorcycle.csv").open() as file:
         return pd.read_csv(file)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -43,7 +43,7 @@ class Fit(Curves):
     @property
     def complete(self) -> bool:
         """False if the run was interrupted."""
-        return True
+        return self._finished
 
     def log_predictive_density(self, x: Any, y: Any) -> pd.Series:
         """The log of each row's density, averaged over the posterior.
@@ -116,6 +116,10 @@ class Fit(Curves):
         from porbnet_stan.results.report import write_report  # matplotlib is slow to import
 
         write_report(self, writable("path", path))
+
+    @property
+    def _finished(self) -> bool:
+        return True
 
     def _warn_unless_converged(self) -> Self:
         """Called by a model's ``fit`` method."""

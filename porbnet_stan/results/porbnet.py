@@ -121,7 +121,7 @@ class PoRBNetFit(PoRBNetCurves, Fit):
         self._progress = progress
 
     @property
-    def complete(self) -> bool:
+    def _finished(self) -> bool:
         return self._progress.finished
 
     def _parts(self) -> dict[str, Any]:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from porbnet_stan.priors import Prior, Setting
+from porbnet_stan.priors import Prior
+from porbnet_stan.settings import Setting
 
 # LEVEL is the mean of g in a Cox process, and otherwise what a tabulated intensity is scaled by.
 # SHAPE is a family's degrees of freedom or dispersion. ASPECT holds the two contrasts of `aspect_of`.

@@ -132,9 +132,12 @@ def test_a_matched_prior_has_the_gps_variance_and_upcrossings(name, gp):
         assert_agree({name: z_score((mean, error), (target, error))})  # the match had an error of that size too
 
 
-def test_a_prior_that_cannot_match_warns_and_comes_near(gp):
+def test_a_network_too_small_to_match_warns_and_does_not_become_spikes(gp):
     with pytest.warns(UserWarning, match="of its upcrossings"):
-        assert match_prior(BNN(n_units=2), gp, draws=500, seed=1).n_units == 2
+        model = match_prior(BNN(n_units=4, weight_sd=1.0, lengthscale=2.0), gp, seed=1)
+    assert model.lengthscale > 0.7 / 4
+    variance = model.sample_prior(X, draws=4000, seed=1).variance(np.linspace(96, 104, 200)).mean()
+    assert variance == pytest.approx(9, rel=0.02)
 
 
 def test_matching_keeps_lengths_in_time():
