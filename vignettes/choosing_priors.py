@@ -52,8 +52,8 @@ for row, (length, height) in zip(panels, [(1.0, 1.0), (1 / 3, 1.0), (1.0, 1.5)],
 #
 # ## A lengthscale that changes (figure 3)
 #
-# If you know where f is rough, say so with a function. The variance stays level across the step, but for a bump where
-# wide units reach in among the narrow ones.
+# If you know where f is rough, say so with a function. The variance is the same on both sides. It ripples at the step,
+# since wide units reach further across it than narrow ones.
 
 # %%
 step = pn.FixedIntensity(lengthscale=lambda x: np.where(x < 0, 1.0, 0.25))

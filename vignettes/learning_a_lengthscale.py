@@ -116,5 +116,5 @@ for row, (label, (table, held)) in zip(panels, splits.items(), strict=True):
 
 # %% [markdown]
 # The stationary GP must use the left side's short lengthscale everywhere, so it gives up in the smooth gap. The
-# PoRB-Net and the LGP bridge it. On the motorcycle data there is little to choose among the four, and the GP takes a
-# fraction of a second.
+# PoRB-Net and the LGP bridge it with a narrow band, and score far better, though here both pass above the held-out
+# rows. On the motorcycle data there is nothing to choose among the four, and the GP takes a fraction of a second.
