@@ -14,10 +14,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scoring import Split, is_scorable
+from scoring import Split
 
 import porbnet_stan as pn
 from porbnet_stan import baselines
+from porbnet_stan.cli.cells import Spelling
+from porbnet_stan.cli.sheets import plain_name, read_sheet
 
 # For each file: the paper's name for it, the noise variance that it fixes, and its scores.
 PAPER = pd.DataFrame(
@@ -97,16 +99,16 @@ def beside_the_paper(results: pd.DataFrame) -> pd.DataFrame:
     return ours.reindex_like(paper).map("{:.2f}".format) + paper.map(" ({:.2f})".format)
 
 
-def read_splits(folder: Path, files: list[str], parser: argparse.ArgumentParser) -> dict[str, Split]:
-    splits = {}
-    for file in files:
-        if not (path := folder / f"{file}.csv").is_file():
-            parser.error(f"there is no {path}. To use only some of the files, name them with --files")
-        table = pd.read_csv(path)
-        if "x" not in table or not is_scorable(table) or any(part.empty for part in Split.of(table)):
-            parser.error(f'{path} must have the columns x, y and split, with rows marked "train" and "test"')
-        splits[file] = Split.of(table)
-    return splits
+def read_split(path: Path) -> Split:
+    sheet = read_sheet(path, ["x", "y", "split"], None)
+    spelling = Spelling.of(sheet, None, None)
+    table = pd.DataFrame({name: spelling.numbers(sheet.cells[name]) for name in ("x", "y")})
+    table["split"] = sheet.cells["split"].map(plain_name)
+    if len(bad := table.index[table.isna().any(axis=1) | ~table.split.isin(["train", "test"])]):
+        raise ValueError(f'Line {bad[0]} needs an x, a y, and a split of "train" or "test".')
+    if table.split.nunique() < 2:
+        raise ValueError('There must be both "train" and "test" rows.')
+    return Split.of(table)
 
 
 def main() -> None:
@@ -119,7 +121,14 @@ def main() -> None:
     parser.add_argument("--draws", type=int, help="for each chain, and as many for warm-up, for a quick trial")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    splits = read_splits(options.folder, options.files, parser)
+    splits = {}
+    for file in options.files:
+        if not (path := options.folder / f"{file}.csv").is_file():
+            parser.error(f"there is no {path}. To use only some of the files, name them with --files")
+        try:
+            splits[file] = read_split(path)
+        except ValueError as error:
+            parser.error(f"{path}: {error}")
 
     warnings.simplefilter("ignore", pn.ConvergenceWarning)
     rows = []
