@@ -2,7 +2,7 @@
 
 The folder holds sin.csv, inc_gap.csv, inc.csv, stat_gap.csv and motorcycle.csv, each with the columns x, y and split
 ("train" or "test"). Scores and RMSEs are of the test rows, after y is divided by its largest distance from the
-training mean. All of it takes about half an hour on two cores.
+training mean. All of it takes up to an hour on two cores.
 """
 
 import argparse
