@@ -23,8 +23,8 @@ short = pn.PoRBNet().fit("times", "accel", data=data, draws=150, seed=1, progres
 print(short.diagnose())
 
 # %% [markdown]
-# The table behind the verdict shows what lags. It is usually the number of units and the lengthscale, and seldom f.
-# `pn.extend` carries the same chains on until they pass.
+# The table behind the verdict shows what lags. It is usually the number of units, the lengthscale and its
+# hyperparameters, and seldom f. `pn.extend` carries the same chains on until they pass.
 
 # %%
 print(short.diagnose().table.nsmallest(4, "ess_bulk").round(2))
@@ -42,24 +42,24 @@ strict = pn.PoRBNet(family=pn.Gaussian(sd=2.0)).fit("times", "accel", data=data,
 print(strict.diagnose())
 
 # %% [markdown]
-# This R-hat is of another order, and there is a note on the lengthscale's bound. The plot shows why: the curve
-# must chase every row, and there are countless ways to do so.
+# This R-hat is of another order, many transitions diverge, and the lengthscale sits on its bound. The plot shows why:
+# the curve must chase every row, and it swings to over 1,000 g between them to do so.
 
 # %%
 figure = strict.plot()
 
 # %% [markdown]
-# Each chain has found its own way and stays there. In the first fit the chains overlap, and only need time. When they
-# lie apart like this, a longer run is wasted.
+# Look at the traces of the quantity that the verdict names. In the first fit the chains overlap, and only need time.
+# In the second they lie apart, and a longer run would only converge on a curve that no one believes.
 
 # %%
 figure, panels = plt.subplots(2, 2, figsize=(10, 4.5), sharex="col", layout="constrained")
 for column, (name, fit) in zip(panels.T, {"Too short": short, "Noise fixed at 2": strict}.items(), strict=True):
-    groups = fit.to_arviz(["posterior", "sample_stats"])
-    column[0].plot(groups["sample_stats"]["total_log_likelihood"].T, lw=0.7)
-    column[1].plot(groups["posterior"]["n_units"].T, lw=0.7)
-    column[0].set(title=name, ylabel="log likelihood")
-    column[1].set(xlabel="draw", ylabel="units")
+    posterior = fit.to_arviz(["posterior"])["posterior"]
+    column[0].plot(posterior["gp_lengthscale"].T, lw=0.7)
+    column[1].plot(posterior["n_units"].T, lw=0.7)
+    column[0].set(title=name, ylabel="gp_lengthscale")
+    column[1].set(xlabel="draw", ylabel="n_units")
 
 # %% [markdown]
 # ## The cure
