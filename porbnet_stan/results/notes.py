@@ -88,7 +88,9 @@ def _pair(x: Column, ends: np.ndarray) -> str:
 
 def _noise_floor(fit: "PoRBNetFit") -> Iterator[str]:
     noise = fit._resolved.prior.scales[NOISE_SD]
-    if noise.learned and noise.in_stan and np.median(fit._draws.scales[:, NOISE_SD]) < 5 * noise.least:
+    # Chains sink to the floor slowly, and each at its own pace, so the lowest one is judged.
+    lowest = np.median(fit._by_chain(fit._draws.scales[:, NOISE_SD]), axis=1).min()
+    if noise.learned and noise.in_stan and lowest < 5 * noise.least:
         yield (
             f"The noise sd presses against its floor of {noise.least * noise.unit:.2g}. The data look free of noise, "
             f"which makes the chains slow. Fix a small sd, such as family=Gaussian(sd={0.01 * noise.unit:.2g})."
