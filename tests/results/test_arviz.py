@@ -74,8 +74,11 @@ def test_arvizs_summary_agrees_with_ours(fit, idata):
         "gp_lengthscale",
         "bias",
     ]
-    columns = ["mean", "ess_bulk", "r_hat"]
+    columns = ["mean", "ess_bulk"]
     np.testing.assert_allclose(ours[columns], theirs.loc[ours.index, columns].astype(float))
+    # For chains of odd length, az.summary and az.rhat fold the draws about slightly different medians.
+    r_hat = az.rhat(idata, var_names=list(ours.index))
+    np.testing.assert_allclose(ours["r_hat"], [r_hat[name].item() for name in ours.index])
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")

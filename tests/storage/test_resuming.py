@@ -43,7 +43,10 @@ def ctrl_c(monkeypatch):
 
         monkeypatch.setattr(runner, "_run_part", counted)
 
-    return press_at
+    # A shell starts its background jobs with SIGINT ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield press_at
+    signal.signal(signal.SIGINT, inherited)
 
 
 @pytest.mark.parametrize("sampler", ["collapsed", "paper"])
