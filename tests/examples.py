@@ -1,7 +1,11 @@
 """A small fit of every kind that a file can hold. Run this to add those of a new format version to the tests."""
 
+import itertools
 import json
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -9,6 +13,7 @@ from helpers import quick_fit, quietly
 
 import porbnet_stan as pn
 from porbnet_stan.priors import Gamma, HalfNormal, LogNormal, Normal
+from porbnet_stan.sampling import runner
 from porbnet_stan.storage.netcdf import FORMAT_VERSION
 
 FILES = Path(__file__).with_name("storage") / "files"
@@ -22,6 +27,8 @@ TABLE = pd.DataFrame(
         "count": [0, 2, 5, 3, 4, 1, 0, 0, 1, 2, 4, 6],
         "n": STEPS % 3 + 6,
         "kind": pd.cut(STEPS % 2, 2),
+        "flag": STEPS % 3 == 1,
+        "age": pd.to_timedelta(STEPS**2, unit="h"),
     }
 )
 COX = pn.CoxIntensity(min_lengthscale=0.6, gp_lengthscale=LogNormal(median=3, sigma=0.1), gp_mean=Normal(mean=0, sd=1))
@@ -31,56 +38,89 @@ SHORT = {"draws": 4, "warmup": 10}
 
 
 def porbnet(x="x", y="y", sampler="collapsed", **model):
-    return lambda: quick_fit(pn.PoRBNet(**model), x, y, data=TABLE, sampler=sampler, **SHORT)
+    return partial(quick_fit, pn.PoRBNet(**model), x, y, data=TABLE, sampler=sampler, **SHORT)
 
 
-def fixed(method, **options):
-    return lambda: quietly(pn.FixedRBFNet(n_units=2).fit, "x", "y", data=TABLE, method=method, seed=1, **options)
+def fixed(method, x="x", model=None, **options):
+    model = model or pn.FixedRBFNet(n_units=2)
+    return partial(quietly, model.fit, x, "y", data=TABLE, method=method, seed=1, **options)
 
 
-KEPT = {
+def baseline(model, x="x"):
+    return partial(quick_fit, model, x, "y", data=TABLE, **SHORT)
+
+
+EXAMPLES = {
     "student": porbnet(intensity=COX, family=pn.StudentT(varying=True, sd=HalfNormal(sd=1)), linear=["z", "kind"]),
     "paper": porbnet(sampler="paper", intensity=pn.CoxIntensity(**vars(COX) | {"kernel": "squared_exponential"})),
     "dates": porbnet("when", "count", intensity=IN_TIME, family=pn.Binomial(trials="n")),
     "surface": porbnet(["x", "z"], "count", intensity=FLAT, family=pn.NegativeBinomial(exposure="n")),
+    "durations": porbnet("age"),
+    "known-errors": porbnet(intensity=pn.ConstantIntensity(), family=pn.Gaussian(known_sd="n", sd=0), linear="flag"),
+    "function-of-two": porbnet(["x", "z"], intensity=pn.FixedIntensity(lengthscale=lambda x: 4 + x[:, 0] / 4)),
+    "binary": porbnet(y="flag", intensity=pn.ConstantIntensity(lengthscale=1.0), family=pn.Binomial()),
     "variational": fixed("variational", draws=8),
-    "gp": lambda: pn.baselines.GP().fit("when", "y", data=TABLE, draws=8, seed=1),
-    "lgp": lambda: quick_fit(pn.baselines.LGP(gp_lengthscale=3.0), "x", "y", data=TABLE, **SHORT),
-    "bnn": lambda: quick_fit(pn.baselines.BNN(n_units=3), "when", "y", data=TABLE, **SHORT),
-    "brbfn": lambda: quick_fit(pn.baselines.BRBFN(), "x", "y", data=TABLE, **SHORT),
-}
-EXAMPLES = KEPT | {
-    "default dates": porbnet("when"),
-    "known errors": porbnet(family=pn.Gaussian(known_sd="n", sd=0)),
-    "function of two": porbnet(["x", "z"], intensity=pn.FixedIntensity(lengthscale=lambda x: 4 + x[:, 0] / 4)),
+    "ranked": fixed("variational", ["x", "z"], pn.FixedRBFNet(n_units=[1, 2], standardize=False), draws=8),
     "laplace": fixed("laplace", draws=200),
     "plug-in": lambda: fixed("laplace")().plug_in,
     "nuts": fixed("nuts", chains=2, warmup=50, draws=60),
+    "pathfinder": fixed("pathfinder", model=pn.FixedRBFNet(centers=[0.5, 2], center_sd=0.3), draws=100),
     "ridge": lambda: pn.RidgeRBFNet().fit("when", "y", data=TABLE),
+    "gp": lambda: pn.baselines.GP().fit("when", "y", data=TABLE, draws=8, seed=1),
+    "lgp": baseline(pn.baselines.LGP(gp_lengthscale=3.0)),
+    "bnn": baseline(pn.baselines.BNN(n_units=3), "when"),
+    "brbfn": baseline(pn.baselines.BRBFN()),
 }
-KEPT["ridge"] = EXAMPLES["ridge"]
+# Each call, and the sweep of all its chains at which it was stopped. The first twenty are warm-up.
+CHECKPOINTS = {
+    "in-warm-up": (porbnet(intensity=COX, family=pn.Gaussian(varying=True), linear=["z", "kind"]), 14),
+    "in-sampling": (EXAMPLES["dates"], 26),
+    "paper-in-warm-up": (porbnet(sampler="paper", intensity=FLAT), 14),
+    "brbfn-in-warm-up": (baseline(pn.baselines.BRBFN(), "when"), 14),
+}
+
+
+@cache
+def example(name):
+    return EXAMPLES[name]()
 
 
 def answers(fit):
-    """Numbers that depend on every part of a fit."""
-    y = fit._y.name
+    """Numbers that depend on every part of a fit, and the words that describe it."""
+    summary, y = fit.summary(), repr(fit).split()[3]
     parts = [
         fit.predict(TABLE[:3], kind="observation"),
         fit.log_predictive_density(TABLE[:3], y),
-        fit.summary()["mean"],
+        summary[["mean", "sd", "lower", "upper"]],
+        fit.sample_function(TABLE[:2], derivative=1, wrt=0)[:, :4],
+        fit.sample_integral(scale="link")[:, :4],
     ]
-    parts += [fit.sample_function(TABLE[:2], derivative=1, wrt=0), fit.sample_integral(scale="link")]
     if hasattr(fit.model, "region"):
-        lengths = fit.sample_lengthscale(TABLE[:2]).values
+        lengths = fit.sample_lengthscale(TABLE[:2]).values[:, :4]
         parts.append(lengths / np.timedelta64(1, "D") if lengths.dtype.kind == "m" else lengths)
-    return np.concatenate([np.ravel(part) for part in parts])
+    statistics = fit.to_arviz(["sample_stats"])["sample_stats"]
+    parts += [statistics[name][:, :4] for name in sorted(statistics.data_vars)]
+    words = [repr(fit).splitlines()[0], *summary.index, *fit.diagnose().table.index]
+    return {"numbers": np.concatenate([np.ravel(part) for part in parts]).tolist(), "words": words}
+
+
+def write_checkpoint(call, sweep, path):
+    run_part, counter = runner._run_part, itertools.count(1)
+
+    def stopping(*arguments):
+        if next(counter) == sweep:
+            raise KeyboardInterrupt
+        return run_part(*arguments)
+
+    with patch.multiple(runner, _SECONDS_PER_PART=-1, _run_part=stopping), suppress(KeyboardInterrupt):
+        call(checkpoint=path)
 
 
 if __name__ == "__main__":
     folder = FILES / f"version-{FORMAT_VERSION}"
-    folder.mkdir()  # the files of a version are never written twice
-    expected = {}
-    for name, make in KEPT.items():
-        (fit := make()).save(folder / f"{name}.nc")
-        expected[name] = answers(fit).tolist()
-    (folder / "answers.json").write_text(json.dumps(expected))
+    (folder / "checkpoints").mkdir(parents=True)  # the files of a version are never written twice
+    for name in EXAMPLES:
+        example(name).save(folder / f"{name}.nc")
+    for name, (call, sweep) in CHECKPOINTS.items():
+        write_checkpoint(call, sweep, folder / "checkpoints" / f"{name}.nc")
+    (folder / "answers.json").write_text(json.dumps({name: answers(example(name)) for name in EXAMPLES}))

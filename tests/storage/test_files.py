@@ -2,7 +2,6 @@ import json
 import os
 import subprocess
 import sys
-from functools import cache
 
 import arviz as az
 import h5netcdf
@@ -11,18 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from examples import EXAMPLES, FILES, KEPT, TABLE, answers
+from examples import EXAMPLES, FILES, TABLE, answers, example
 from helpers import quietly
 
 import porbnet_stan as pn
 from porbnet_stan.storage import codec, netcdf
 
 OLD = sorted(FILES.glob("version-*/*.nc"))
-
-
-@cache
-def example(name):
-    return EXAMPLES[name]()
 
 
 @pytest.fixture
@@ -36,7 +30,7 @@ def test_every_kind_of_fit_comes_back_the_same(name, tmp_path):
     fit = example(name)
     fit.save(tmp_path / "a fit.nc")
     loaded = pn.load(str(tmp_path / "a fit.nc"))
-    np.testing.assert_array_equal(answers(loaded), answers(fit))
+    assert answers(loaded) == answers(fit)
     assert (type(loaded), repr(loaded), loaded._run.seconds) == (type(fit), repr(fit), fit._run.seconds)
     assert loaded.model == fit.model or isinstance(fit.model.intensity, pn.FixedIntensity)
     assert os.listdir(tmp_path) == ["a fit.nc"]
@@ -45,7 +39,7 @@ def test_every_kind_of_fit_comes_back_the_same(name, tmp_path):
     )
     if isinstance(fit, pn.PoRBNetFit):
         longer, again = (quietly(pn.extend, each, draws=3, cores=1, progress=False) for each in (fit, loaded))
-        np.testing.assert_array_equal(answers(again), answers(longer))
+        assert answers(again) == answers(longer)
 
 
 def test_a_loaded_fit_keeps_its_ranking_and_can_be_refitted(path):
@@ -64,7 +58,7 @@ def test_a_loaded_fit_keeps_its_ranking_and_can_be_refitted(path):
 def test_files_of_every_format_version_open_whole(file):
     fit = pn.load(file)
     expected = json.loads(file.with_name("answers.json").read_text())[file.stem]
-    np.testing.assert_allclose(answers(fit), expected, rtol=1e-6, atol=1e-9)
+    np.testing.assert_allclose(answers(fit)["numbers"], expected["numbers"], rtol=1e-6, atol=1e-9)
     if isinstance(fit, pn.PoRBNetFit):
         assert quietly(pn.extend, fit, draws=2, cores=1, progress=False).sample_function(TABLE).sizes["draw"] == 6
 
@@ -81,7 +75,7 @@ def layout(node):
 
 def test_the_format_has_not_changed_without_a_new_version(tmp_path):
     kept, written = set(), set()
-    for name in KEPT:
+    for name in EXAMPLES:
         example(name).save(tmp_path / "fit.nc")
         written |= layout(netcdf.read_file(tmp_path / "fit.nc")[0])
         kept |= layout(netcdf.read_file(FILES / f"version-{netcdf.FORMAT_VERSION}" / f"{name}.nc")[0])
