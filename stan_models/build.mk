@@ -11,3 +11,13 @@ endif
 
 %/resident.so: %/resident.cpp %/program.hpp
 	$(CXX) $(CXXFLAGS) $(CPPFLAGS) $(RESIDENT_FLAGS) $< -o $@
+
+# This target prints what the cache's key needs to know of the compiler and its flags. It is the default because
+# naming any target makes CmdStan's makefile check the dates of all of Stan's headers, which is slow.
+.DEFAULT_GOAL := settings
+.PHONY: settings
+settings:
+	$(info $(shell $(CXX) --version) $(shell $(CXX) -dumpmachine))
+	$(info $(COMPILE.cpp) $(CXXFLAGS_PROGRAM))
+	$(info $(LINK.cpp) $(CMDSTAN_MAIN_O) $(LDLIBS))
+	@:

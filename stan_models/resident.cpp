@@ -1,6 +1,13 @@
 // Keeps a Stan program loaded, and runs single transitions of Stan's own NUTS on it.
 // The build puts the program's generated C++ and its own C++ functions beside this file.
 
+// The library has one autodiff stack, which every thread may use because Python lets in one call at a time.
+// STAN_THREADS would give that stack to the loading thread alone, and MPI and OpenCL need libraries that are not
+// linked. CmdStan's make/local may define any of the three.
+#undef STAN_THREADS
+#undef STAN_MPI
+#undef STAN_OPENCL
+
 // Leave out the two parts of Stan that need TBB: per-thread autodiff stacks and profiling. TBB would bring its
 // own C++ runtime, which clashes with an older one that Python may have loaded.
 #define STAN_MATH_REV_CORE_INIT_CHAINABLESTACK_HPP

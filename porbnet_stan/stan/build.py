@@ -7,13 +7,14 @@ import re
 import shutil
 import tempfile
 from pathlib import Path
+from subprocess import CompletedProcess
 
 from filelock import FileLock
 
 from porbnet_stan.errors import StanError
 from porbnet_stan.stan.folders import cache_folder
+from porbnet_stan.stan.make import chosen_variables, run_make
 from porbnet_stan.stan.toolchain import Toolchain, announce, find_toolchain
-from porbnet_stan.stan.tools import run_tool
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the programs inside the package; a checkout has them beside it.
@@ -31,7 +32,7 @@ def build(program: Path, engine: str) -> Path:
     toolchain = find_toolchain()
     target = _TARGETS[engine]
     files = _files(program, engine)
-    key = _cache_key(files, toolchain, _processor() if engine == "resident" else "")
+    key = _cache_key(files, toolchain, engine)
     product = cache_folder() / f"{program.stem}-{key}-{target}"
     if product.exists():
         return product
@@ -69,33 +70,53 @@ def _includes(source: bytes) -> list[str]:
 def _compile(program: Path, files: dict[str, bytes], target: str, toolchain: Toolchain, folder: Path) -> None:
     for name, content in files.items():
         (folder / name).write_bytes(content)
-    command = [
-        toolchain.make,
-        *("-f", "makefile", "-f", (folder / "build.mk").as_posix()),
+    result = run_make(
+        toolchain,
+        folder / "build.mk",
         f"STANCFLAGS=--allow-undefined --include-paths={folder.as_posix()}",
         f"USER_HEADER={(folder / 'user_header.hpp').as_posix()}",
-        *([f"CXX={toolchain.compiler}"] if toolchain.compiler else []),
         (folder / target).as_posix(),
-    ]
-    # A make that started this process must not pass its own flags and variables on to CmdStan's.
-    environment = {name: value for name, value in os.environ.items() if name not in ("MAKEFLAGS", "MFLAGS")}
-    result = run_tool(command, cwd=toolchain.cmdstan, env=environment | {"TMPDIR": str(folder)})
+        temporary=folder,
+    )
     if result.returncode:
         log = cache_folder() / f"{program.stem}-{target}.log"
         log.write_text(result.stdout + result.stderr, encoding="utf-8")
-        lines = result.stderr.strip().splitlines() or [f"make ended with status {result.returncode}"]
-        cause = next((line for line in lines if "error" in line.lower()), lines[-1])
         raise StanError(
-            f"Compiling {program.name} with the CmdStan from {toolchain.origin} failed: {cause[:300]}\n"
+            f"Compiling {program.name} with the CmdStan from {toolchain.origin} failed: {_cause(result)}\n"
             f"It needs a C++17 compiler and about 2 GB of free memory. The whole output is in {log}."
         )
 
 
-def _cache_key(files: dict[str, bytes], toolchain: Toolchain, processor: str) -> str:
+def _cause(result: CompletedProcess[str]) -> str:
+    lines = result.stderr.strip().splitlines() or [f"make ended with status {result.returncode}"]
+    return next((line for line in lines if "error" in line.lower()), lines[-1])[:300]
+
+
+def _cache_key(files: dict[str, bytes], toolchain: Toolchain, engine: str) -> str:
+    """Return a digest of everything that decides what a build produces."""
+    settings = _settings(toolchain)
     local = toolchain.cmdstan / "make" / "local"
-    settings = local.read_bytes() if local.exists() else b""
-    everything = files, settings, toolchain.cmdstan, toolchain.version, toolchain.compiler, processor
+    everything = (
+        files,
+        toolchain.cmdstan,
+        toolchain.version,
+        settings,
+        local.read_bytes() if local.exists() else b"",  # The file can hold rules as well as settings.
+        chosen_variables(toolchain),
+        _processor() if engine == "resident" or "=native" in settings else "",
+    )
     return hashlib.sha256(repr(everything).encode()).hexdigest()[:16]
+
+
+def _settings(toolchain: Toolchain) -> str:
+    """Ask make for the compiler's version and flags, since ``make/local`` can include and compute anything."""
+    result = run_make(toolchain, SOURCES / "build.mk")
+    if result.returncode:
+        raise StanError(
+            f"Reading the makefiles of the CmdStan from {toolchain.origin} failed: {_cause(result)}\n"
+            f"Check {toolchain.cmdstan / 'make' / 'local'} and the files that it includes."
+        )
+    return result.stdout
 
 
 def _processor() -> str:

@@ -46,6 +46,7 @@ class StanProgram:
                 inits=list(starts),
                 chains=len(starts),
                 parallel_chains=cores,
+                force_one_process_per_chain=True,  # A CmdStan with STAN_THREADS would otherwise run them differently.
                 iter_warmup=warmup,
                 iter_sampling=draws,
                 adapt_engaged=warmup > 0,
