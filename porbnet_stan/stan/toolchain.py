@@ -105,11 +105,14 @@ def _install(prefix: Path) -> None:
     )
     # An interrupted attempt leaves a part behind, and a conda prefix cannot be built elsewhere and renamed.
     shutil.rmtree(prefix, ignore_errors=True)
+    downloads = prefix.with_name("downloads")
     # The installer needs an event loop of its own, which a notebook's process cannot give it.
-    result = run_tool([sys.executable, "-P", _INSTALLER, prefix])
+    result = run_tool([sys.executable, "-P", _INSTALLER, prefix, downloads])
     if result.returncode:
         cause = (result.stderr.strip().splitlines() or [f"exit status {result.returncode}"])[-1]
         raise StanError(
             f"Installing CmdStan from conda-forge failed: {cause}\n"
             f"Check the network and the free disk space and try again, or {_OWN_COPY}."
         )
+    # The downloads outlast a failure, so that the next attempt can use them, but the installed copy needs none.
+    shutil.rmtree(downloads, ignore_errors=True)

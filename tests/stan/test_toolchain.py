@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 import porbnet_stan as pn
@@ -67,6 +69,34 @@ def test_a_failed_install_is_announced_explained_and_not_mistaken_for_a_good_one
         with pytest.raises(pn.StanError, match=r"(?s)No space left.*try again"):
             find_toolchain()
         assert "210 MB" in capsys.readouterr().err
+
+
+FAKE_RATTLER = """
+from pathlib import Path
+from types import SimpleNamespace
+
+VirtualPackage = SimpleNamespace(detect=list)
+
+def Gateway(cache_dir):
+    return cache_dir
+
+async def solve(channels, specs, gateway, virtual_packages):
+    return gateway
+
+async def install(repodata, prefix, cache_dir, **options):
+    for folder in (repodata, cache_dir, Path(prefix)):
+        folder.mkdir(parents=True)
+    Path(prefix, "used").write_text(f"{repodata}\\n{cache_dir}")
+"""
+
+
+def test_downloads_stay_inside_the_cache_and_go_once_they_are_installed(bare, monkeypatch):
+    monkeypatch.delenv("PORBNET_STAN_NO_DOWNLOAD")
+    (bare / "rattler.py").write_text(FAKE_RATTLER)
+    monkeypatch.setenv("PYTHONPATH", str(bare))
+    find_toolchain()
+    used = map(Path, (bare / "cache" / "cmdstan-2.39" / "used").read_text().splitlines())
+    assert [(folder.is_relative_to(bare / "cache"), folder.exists()) for folder in used] == [(True, False)] * 2
 
 
 def test_a_failed_build_gives_the_cause_and_a_log(tmp_path, monkeypatch):
