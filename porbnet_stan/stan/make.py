@@ -9,7 +9,7 @@ from porbnet_stan.stan.tools import run_tool
 
 # Make takes every environment variable as a setting, so only the variables that are listed here reach it.
 _TEMPORARY = ("TMPDIR", "TEMP", "TMP")
-_TO_RUN_TOOLS = ("PATH", "HOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", *_TEMPORARY)
+_TO_RUN_TOOLS = ("HOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", *_TEMPORARY)
 _ON_WINDOWS = ("OS", "SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC", "PATHEXT", "PROCESSOR_ARCHITECTURE", "USERPROFILE")
 _APPLE_SDK = ("SDKROOT", "DEVELOPER_DIR", "CONDA_BUILD_SYSROOT", "MACOSX_DEPLOYMENT_TARGET")
 # A CmdStan from conda-forge brings its own compiler and libraries. Any other CmdStan may need these to find them.
@@ -29,6 +29,7 @@ def run_make(
     """Run make on CmdStan's makefile followed by `rules`. The compiler keeps its own files in `temporary`."""
     environment = {name: os.environ[name] for name in _TO_RUN_TOOLS + _ON_WINDOWS if name in os.environ}
     environment |= chosen_variables(toolchain)
+    environment["PATH"] = os.pathsep.join([*map(str, toolchain.tool_folders), *os.get_exec_path()])
     if temporary:
         environment |= dict.fromkeys(_TEMPORARY, str(temporary))
     compiler = [f"CXX={toolchain.compiler}"] if toolchain.compiler else []

@@ -16,6 +16,7 @@ from porbnet_stan.stan.tools import run_tool
 NO_DOWNLOAD_VARIABLE = "PORBNET_STAN_NO_DOWNLOAD"
 OLDEST_VERSION = (2, 37)  # that cmdstanpy 2 accepts
 _INSTALLER = Path(__file__).with_name("install.py")
+_CONDA_COMPILERS = ("*-conda-linux-gnu-c++", "*-apple-darwin*-clang++", "*-w64-mingw32-g++.exe")
 _OWN_COPY = "install CmdStan yourself (`python -m cmdstanpy.install_cmdstan`) or point CMDSTAN at a copy"
 
 
@@ -28,6 +29,7 @@ class Toolchain:
     origin: str
     make: str
     compiler: str | None  # None leaves the choice to CmdStan's makefile
+    tool_folders: tuple[Path, ...] = ()  # A build needs these at the front of its PATH.
 
     @property
     def version_text(self) -> str:
@@ -52,14 +54,20 @@ def find_toolchain() -> Toolchain:
         return _describe(Path(named), "the CMDSTAN variable")
 
     if conda := os.environ.get("CONDA_PREFIX"):
-        folder = Path(conda, "bin", "cmdstan")
+        folder = _conda_cmdstan(Path(conda))
         if _version(folder) >= OLDEST_VERSION:
             return _describe(folder, "the active conda environment")
 
     newest = max(Path.home().glob(".cmdstan/cmdstan-*"), key=_version, default=None)
     if newest and _version(newest) >= OLDEST_VERSION:
         return _describe(newest, "~/.cmdstan")
-    return _describe(_cached_prefix() / "bin" / "cmdstan", "porbnet-stan's cache")
+    return _describe(_conda_cmdstan(_cached_prefix()), "porbnet-stan's cache")
+
+
+def _conda_cmdstan(prefix: Path) -> Path:
+    """Return the folder of CmdStan in a conda prefix. On Windows, conda-forge puts it under ``Library``."""
+    on_windows = prefix / "Library" / "bin" / "cmdstan"
+    return on_windows if on_windows.is_dir() else prefix / "bin" / "cmdstan"
 
 
 def _version(folder: Path) -> tuple[int, ...]:
@@ -73,13 +81,16 @@ def _version(folder: Path) -> tuple[int, ...]:
 
 def _describe(folder: Path, origin: str) -> Toolchain:
     folder = folder.absolute()
-    # conda-forge puts CmdStan in <prefix>/bin, beside the make and compiler that it was built with.
+    # conda-forge puts CmdStan beside the make and the compiler that it was built with. On Windows, make and the
+    # shell tools that it calls are in Library/usr/bin instead.
     beside = folder.parent
-    make = shutil.which("make", path=beside) or shutil.which("make")
+    tool_folders = (beside.parent / "usr" / "bin", beside) if beside.parts[-2:] == ("Library", "bin") else ()
+    make = shutil.which("make", path=os.pathsep.join(map(str, tool_folders or [beside]))) or shutil.which("make")
     if make is None:
         raise StanError(f"CmdStan (from {origin}) needs make, which is not on the PATH. Install make.")
-    compilers = [*beside.glob("*-conda-linux-gnu-c++"), *beside.glob("*-apple-darwin*-clang++")]
-    return Toolchain(plain_path(folder), _version(folder), origin, make, str(compilers[0]) if compilers else None)
+    # The compiler's path has forward slashes because make hands it to a shell, which would drop backslashes.
+    compiler = next((path.as_posix() for pattern in _CONDA_COMPILERS for path in sorted(beside.glob(pattern))), None)
+    return Toolchain(plain_path(folder), _version(folder), origin, make, compiler, tool_folders)
 
 
 def _cached_prefix() -> Path:

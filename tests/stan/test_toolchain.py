@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 import porbnet_stan as pn
 from porbnet_stan.stan import toolchain
 from porbnet_stan.stan.build import build
+from porbnet_stan.stan.make import run_make
 from porbnet_stan.stan.toolchain import find_toolchain
 
 
@@ -35,6 +37,23 @@ def test_the_search_order(bare, monkeypatch):
     assert find_toolchain().cmdstan == in_conda
     monkeypatch.setenv("CMDSTAN", str(lay_out(bare / "mine", "2.37.1")))
     assert find_toolchain().version == (2, 37, 1)
+
+
+@pytest.mark.parametrize("variable", ["CMDSTAN", "CONDA_PREFIX", None])
+def test_conda_forges_layout_for_windows_is_found_with_its_make_and_compiler(bare, monkeypatch, variable):
+    prefix = bare / ("env" if variable else "cache/cmdstan-2.39")
+    cmdstan = lay_out(prefix / "Library" / "bin" / "cmdstan", "2.39.0")
+    make, compiler = prefix / "Library/usr/bin/make", prefix / "Library/bin/x86_64-w64-mingw32-g++.exe"
+    make.parent.mkdir(parents=True)
+    make.write_text('#!/bin/sh\necho "$PATH"\n')
+    make.chmod(0o755)
+    compiler.touch()
+    (prefix / ".complete").touch()
+    if variable:
+        monkeypatch.setenv(variable, str(cmdstan if variable == "CMDSTAN" else prefix))
+    found = find_toolchain()
+    assert (found.cmdstan, found.make, found.compiler) == (cmdstan, str(make), str(compiler))
+    assert run_make(found, bare).stdout.split(os.pathsep)[:2] == [str(make.parent), str(compiler.parent)]
 
 
 def test_the_download_can_be_forbidden(bare):
