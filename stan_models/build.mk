@@ -1,8 +1,8 @@
-# Read after CmdStan's own makefile, to which it adds the resident engine's library.
+# Make reads this file after CmdStan's own makefile, to which it adds the resident engine's library.
 
 RESIDENT_FLAGS = -shared -fPIC -fvisibility=hidden -DNDEBUG -fno-math-errno -DSTAN_NO_RANGE_CHECKS
 ifeq ($(OS),Linux)
-# A private C++ runtime, since Python may already have loaded an older one.
+# The library gets a private C++ runtime, since Python may already have loaded an older one.
 RESIDENT_FLAGS += -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL
 endif
 ifeq ($(shell uname -m),x86_64)

@@ -1,4 +1,4 @@
-// Keeps a Stan program loaded, and runs single transitions of Stan's own NUTS on it.
+// This library keeps a Stan program loaded, and runs single transitions of Stan's own NUTS on it.
 // The build puts the program's generated C++ and its own C++ functions beside this file.
 
 // The library has one autodiff stack, which every thread may use because Python lets in one call at a time.
@@ -34,11 +34,11 @@ using View = Eigen::Map<Eigen::VectorXd>;
 
 stan::math::ChainableStack autodiff_stack;
 
-// The program's data. It lasts between transitions, so that Python sends only what has changed.
+// This class holds the program's data. The data last between transitions, so that Python sends only what has changed.
 class Data : public stan::io::var_context {
  public:
   struct Variable {
-    std::vector<double> values;  // column-major
+    std::vector<double> values;  // The values are in column-major order.
     std::vector<size_t> dims;
   };
   std::unordered_map<std::string, Variable> variables;
@@ -64,7 +64,7 @@ class Data : public stan::io::var_context {
 Data data;
 std::string last_error;
 
-// Runs `action` on the program with its current data. Returns null, or the message of what it threw.
+// Run `action` on the program with its current data. Return null, or the message of the exception that was thrown.
 template <typename Action>
 const char* with_program(int size, Action action) {
   try {
@@ -89,7 +89,7 @@ EXPORT void set_data(const char* name, const double* values, int rank, size_t ro
   variable.dims.resize(rank);
 }
 
-// Writes the new position, the gradient there and five statistics to `out`, one after another.
+// Run one transition, and write the new position, the gradient there and five statistics to `out`, in that order.
 EXPORT const char* transition(int size, double* position, double* inverse_metric, double step_size,
                               int max_depth, unsigned seed, double* out) {
   return with_program(size, [&](const stan_model& program) {
@@ -108,7 +108,7 @@ EXPORT const char* transition(int size, double* position, double* inverse_metric
   });
 }
 
-// Writes the gradient and then the log density to `out`.
+// Write the gradient and then the log density at `position` to `out`.
 EXPORT const char* log_density(int size, double* position, double* out) {
   return with_program(size, [&](const stan_model& program) {
     Eigen::VectorXd gradient;

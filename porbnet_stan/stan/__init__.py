@@ -1,1 +1,1 @@
-"""Finding CmdStan, building the Stan programs and running their NUTS transitions."""
+"""Find CmdStan, build the Stan programs and run their NUTS transitions."""

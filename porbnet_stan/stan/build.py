@@ -24,7 +24,7 @@ _TARGETS = {"cmdstanpy": "program.exe" if os.name == "nt" else "program", "resid
 
 
 def build(program: Path, engine: str) -> Path:
-    """The executable (for ``"cmdstanpy"``) or shared library (for ``"resident"``) of a Stan program.
+    """Return a Stan program's executable (for ``"cmdstanpy"``) or shared library (for ``"resident"``).
 
     The program may include any file of `SOURCES`. A file beside it named ``<stem>_functions.hpp`` defines
     the functions that it only declares.
@@ -48,7 +48,7 @@ def build(program: Path, engine: str) -> Path:
 
 
 def _files(program: Path, engine: str) -> dict[str, bytes]:
-    """What the build folder must hold: the program, its engine's sources and all that they include."""
+    """Return the files that the build folder must hold: the program, its engine's sources and their includes."""
     header = program.with_name(f"{program.stem}_functions.hpp")
     files = {
         "program.stan": program.read_bytes(),
@@ -120,7 +120,7 @@ def _settings(toolchain: Toolchain) -> str:
 
 
 def _processor() -> str:
-    """What ``-march=native`` depends on. Machines that share a home folder may differ in it."""
+    """Describe the processor for ``-march=native``, since machines that share a home folder may differ in it."""
     try:
         lines = Path("/proc/cpuinfo").read_text().splitlines()
     except OSError:

@@ -1,4 +1,4 @@
-"""Whole runs of CmdStan's own algorithms, through cmdstanpy."""
+"""Run CmdStan's own algorithms from start to end, through cmdstanpy."""
 
 import logging
 import tempfile
@@ -15,13 +15,16 @@ from cmdstanpy import CmdStanModel, write_stan_json
 from porbnet_stan.errors import StanError
 from porbnet_stan.stan.interface import StanData
 
-ALL_DIGITS = 18  # the default of 8 would round a chain's state
-_ONE_AT_A_TIME = threading.Lock()  # cmdstanpy changes the working directory, which threads share
-Columns = dict[str, np.ndarray]  # Stan's output, with the draws of one chain after another
+ALL_DIGITS = 18  # CmdStan's default of 8 digits would round a chain's state.
+_ONE_AT_A_TIME = threading.Lock()  # cmdstanpy changes the working directory, which threads share.
+Columns = dict[str, np.ndarray]  # Each column of Stan's output holds the draws of one chain after another.
 
 
 class StanProgram:
-    """A compiled program. `starts` are initial values, and methods that need one take the first."""
+    """A StanProgram runs CmdStan's algorithms on one compiled program.
+
+    Each method takes initial values in `starts`. A method that needs only one start takes the first.
+    """
 
     def __init__(self, executable: Path) -> None:
         self._model = CmdStanModel(exe_file=executable)
@@ -39,14 +42,14 @@ class StanProgram:
         show_progress: bool = False,
         **options: Any,
     ) -> Columns:
-        """One chain for each start. `options` are cmdstanpy's."""
+        """Run one chain of NUTS from each start, passing `options` on to cmdstanpy."""
         with run_folder() as folder:
             run = self._model.sample(
                 **_files(folder, data, seed),
                 inits=list(starts),
                 chains=len(starts),
                 parallel_chains=cores,
-                force_one_process_per_chain=True,  # A CmdStan with STAN_THREADS would otherwise run them differently.
+                force_one_process_per_chain=True,  # A CmdStan with STAN_THREADS would run all chains in one.
                 iter_warmup=warmup,
                 iter_sampling=draws,
                 adapt_engaged=warmup > 0,
@@ -57,11 +60,12 @@ class StanProgram:
             return _columns(run.column_names, run.draws(concat_chains=True))
 
     def advi(self, data: StanData, starts: Sequence[StanData], *, draws: int, seed: int) -> tuple[Columns, bool]:
-        """Full-rank ADVI's draws, and whether it says that it converged."""
+        """Return the draws of full-rank ADVI, and whether ADVI reports that it converged."""
         with run_folder() as folder:
             run = self._model.variational(
                 **_files(folder, data, seed),
-                inits=write_json(folder / "inits.json", starts[0]),  # type: ignore[arg-type]  # takes a file too
+                # cmdstanpy accepts a file of initial values, although its annotation does not say so.
+                inits=write_json(folder / "inits.json", starts[0]),  # type: ignore[arg-type]
                 algorithm="fullrank",
                 draws=draws,
                 grad_samples=10,
@@ -72,7 +76,7 @@ class StanProgram:
             return _columns(run.column_names, run.variational_sample), converged
 
     def pathfinder(self, data: StanData, starts: Sequence[StanData], *, draws: int, seed: int) -> Columns:
-        """One path's draws, not resampled, so that their importance ratios can be judged."""
+        """Return the draws of one Pathfinder path, not resampled, so that their importance ratios can be judged."""
         with run_folder() as folder:
             run = self._model.pathfinder(
                 **_files(folder, data, seed),
@@ -86,18 +90,19 @@ class StanProgram:
             return _columns(run.column_names, run.draws())
 
     def laplace(self, data: StanData, starts: Sequence[StanData], *, draws: int, seed: int) -> Columns:
-        """Draws around the mode of the unconstrained parameters."""
+        """Return draws from the Laplace approximation at the mode of the unconstrained parameters."""
         with run_folder() as folder:
             files = _files(folder, data, seed)
             mode = self._model.optimize(**files, inits=write_json(folder / "inits.json", starts[0]), jacobian=True)
-            files["output_dir"] = folder / "laplace"  # files are named by the second, and would collide
+            # cmdstanpy names its files by the time in seconds, so two runs in one folder would collide.
+            files["output_dir"] = folder / "laplace"
             run = self._model.laplace_sample(**files, mode=mode, draws=draws)
             return _columns(run.column_names, run.draws())
 
 
 @contextmanager
 def run_folder() -> Iterator[Path]:
-    """A fresh folder for one run, during which cmdstanpy's line-by-line commentary is dropped."""
+    """Yield a fresh folder for one run, and drop cmdstanpy's line-by-line commentary while the run lasts."""
 
     def drop(_record: logging.LogRecord) -> bool:
         return False
@@ -118,7 +123,10 @@ def run_folder() -> Iterator[Path]:
 
 
 def _stop_runs_in(folder: str) -> None:
-    """cmdstanpy leaves Stan running if the interrupt went to Python alone, as a notebook's can."""
+    """Kill the child processes that work in `folder`.
+
+    cmdstanpy leaves Stan running if an interrupt went to Python alone, as a notebook's interrupt can.
+    """
     for child in psutil.Process().children():
         with suppress(psutil.Error):
             if any(folder in argument for argument in child.cmdline()):

@@ -1,4 +1,4 @@
-"""The cache folder, and names for folders that CmdStan's makefiles can take."""
+"""Locate the cache folder, and give folders names that CmdStan's makefiles can take."""
 
 import hashlib
 import os
@@ -13,11 +13,12 @@ from porbnet_stan.errors import StanError
 
 CACHE_VARIABLE = "PORBNET_STAN_CACHE"
 LINKS_VARIABLE = "PORBNET_STAN_LINKS"
-_AWKWARD = re.compile(r"""[\s'"`$&#%;:=()<>|*?,\[\]]""" if os.name == "posix" else r"\s")  # for make or a shell
+# Make or a shell would give these characters in a path a meaning of their own.
+_AWKWARD = re.compile(r"""[\s'"`$&#%;:=()<>|*?,\[\]]""" if os.name == "posix" else r"\s")
 
 
 def cache_folder() -> Path:
-    """The folder for the downloaded CmdStan and the compiled programs, created if need be."""
+    """Return the folder for the downloaded CmdStan and the compiled programs, creating it if need be."""
     folder = Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("porbnet-stan")).absolute()
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -30,10 +31,10 @@ def cache_folder() -> Path:
 
 
 def plain_path(folder: Path) -> Path:
-    """The folder, or a link to it if its path has a space or the like, at which makefiles would split it.
+    """Return the folder, or a link to it if its path has a space or the like, at which makefiles would split it.
 
-    The link's name is written into the compiler and the programs. So it follows from the folder alone, and the link is
-    made again whenever it has gone.
+    The link's name is written into the compiler and the programs. The name therefore follows from the folder alone,
+    and the link is made again whenever it has gone.
     """
     if not _AWKWARD.search(str(folder)):
         return folder

@@ -1,4 +1,4 @@
-"""A script that installs CmdStan and its compiler from conda-forge into the prefix that it is given."""
+"""This script installs CmdStan and its compiler from conda-forge into the prefix that it is given."""
 
 import asyncio
 import os
@@ -9,7 +9,7 @@ import rattler
 
 
 async def install(prefix: str, downloads: Path) -> None:
-    """Install into `prefix`, with all downloads kept in `downloads` rather than in rattler's own cache."""
+    """Install CmdStan into `prefix`, with all downloads kept in `downloads` rather than in rattler's own cache."""
     records = await rattler.solve(
         ["conda-forge"],
         ["cmdstan >=2.39,<2.40"],

@@ -1,4 +1,4 @@
-"""What a sampler asks of an engine."""
+"""Define what a sampler asks of an engine."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
@@ -9,7 +9,7 @@ StanData = Mapping[str, Any]
 
 
 class Transition(NamedTuple):
-    """The end of one NUTS transition."""
+    """A Transition records where one NUTS transition ended, and its statistics."""
 
     position: np.ndarray
     gradient: np.ndarray
@@ -21,7 +21,7 @@ class Transition(NamedTuple):
 
 
 class Engine(Protocol):
-    """Runs a Stan program whose only parameter is an unconstrained vector named ``position``.
+    """An engine runs a Stan program whose only parameter is an unconstrained vector named ``position``.
 
     An engine may keep an array of the data that it has seen before, so arrays are never changed in place.
     """
@@ -36,7 +36,7 @@ class Engine(Protocol):
         max_depth: int,
         seed: int,
     ) -> Transition:
-        """One transition of Stan's NUTS, with a diagonal metric."""
+        """Run one transition of Stan's NUTS, with a diagonal metric."""
 
     def log_density(self, data: StanData, position: np.ndarray) -> tuple[float, np.ndarray]:
-        """The log density, up to a constant, and its gradient."""
+        """Return the log density, up to a constant, and its gradient."""

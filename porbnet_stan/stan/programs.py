@@ -1,4 +1,4 @@
-"""Programs that CmdStan runs from start to end."""
+"""Load the programs that CmdStan runs from start to end."""
 
 from functools import cache
 from pathlib import Path
@@ -23,12 +23,12 @@ _NUTS_STATISTICS = {
 
 @cache
 def whole_program(source: Path) -> "StanProgram":
-    """Compiled first, if the cache does not hold it."""
-    from porbnet_stan.stan.cmdstan_runs import StanProgram  # most fits never need cmdstanpy
+    """Return the program in `source`, compiling it first if the cache does not hold it."""
+    from porbnet_stan.stan.cmdstan_runs import StanProgram  # Most fits never need cmdstanpy.
 
     return StanProgram(build(source, "cmdstanpy"))
 
 
 def nuts_statistics(columns: "Columns") -> dict[str, np.ndarray]:
-    """Under ArviZ's names."""
+    """Return the statistics of NUTS in Stan's output, under ArviZ's names."""
     return {new: columns[old] for old, new in _NUTS_STATISTICS.items()}

@@ -1,4 +1,4 @@
-"""The resident engine: a Stan program and Stan's NUTS, loaded into this process."""
+"""The resident engine loads a Stan program and Stan's NUTS into this process."""
 
 import ctypes
 import threading
@@ -13,7 +13,10 @@ from porbnet_stan.stan.interface import StanData, Transition
 
 
 class ResidentEngine:
-    """The Python side of ``stan_models/resident.cpp``. The library holds the data, so load it only once."""
+    """This engine calls the library that is built from ``stan_models/resident.cpp``.
+
+    The library holds the program's data, so each library must be loaded by only one engine.
+    """
 
     def __init__(self, library: Path) -> None:
         try:

@@ -1,4 +1,4 @@
-"""The cmdstanpy engine: one run of a CmdStan executable for each transition."""
+"""The cmdstanpy engine runs a CmdStan executable once for each transition."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ _STATISTICS = ("lp__", "accept_stat__", "treedepth__", "n_leapfrog__", "divergen
 
 
 class CmdStanPyEngine:
-    """Slow, since each transition starts a process, but it relies on CmdStan's command line alone."""
+    """This engine is slow, since each transition starts a process, but it relies on CmdStan's command line alone."""
 
     def __init__(self, executable: Path) -> None:
         self._model = CmdStanModel(exe_file=executable)
@@ -45,7 +45,7 @@ class CmdStanPyEngine:
                 output_dir=folder,
                 show_progress=False,
             )
-            # This file has all of the output, and the gradient too.
+            # The diagnostic file holds all of the output, and the gradient too.
             lines = next(folder.glob("*diagnostic*.csv")).read_text().splitlines()
         names, values = (line.split(",") for line in lines if line and not line.startswith("#"))
         row = np.array(values, dtype=float)

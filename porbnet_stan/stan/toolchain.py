@@ -14,7 +14,7 @@ from porbnet_stan.stan.folders import cache_folder, plain_path
 from porbnet_stan.stan.tools import run_tool
 
 NO_DOWNLOAD_VARIABLE = "PORBNET_STAN_NO_DOWNLOAD"
-OLDEST_VERSION = (2, 37)  # that cmdstanpy 2 accepts
+OLDEST_VERSION = (2, 37)  # cmdstanpy 2 accepts no older CmdStan.
 _INSTALLER = Path(__file__).with_name("install.py")
 _CONDA_COMPILERS = ("*-conda-linux-gnu-c++", "*-apple-darwin*-clang++", "*-w64-mingw32-g++.exe")
 _OWN_COPY = "install CmdStan yourself (`python -m cmdstanpy.install_cmdstan`) or point CMDSTAN at a copy"
@@ -22,14 +22,14 @@ _OWN_COPY = "install CmdStan yourself (`python -m cmdstanpy.install_cmdstan`) or
 
 @dataclass(frozen=True)
 class Toolchain:
-    """A CmdStan folder, with the make and the compiler that go with it."""
+    """A toolchain is a CmdStan folder, with the make and the compiler that go with it."""
 
     cmdstan: Path
     version: tuple[int, ...]
     origin: str
     make: str
-    compiler: str | None  # None leaves the choice to CmdStan's makefile
-    tool_folders: tuple[Path, ...] = ()  # A build needs these at the front of its PATH.
+    compiler: str | None  # None leaves the choice of compiler to CmdStan's makefile.
+    tool_folders: tuple[Path, ...] = ()  # A build needs these folders at the front of its PATH.
 
     @property
     def version_text(self) -> str:
@@ -42,7 +42,7 @@ def announce(message: str) -> None:
 
 
 def find_toolchain() -> Toolchain:
-    """The CmdStan in CMDSTAN, the conda environment or ~/.cmdstan; failing those, a copy in the cache."""
+    """Find CmdStan in CMDSTAN, the conda environment or ~/.cmdstan, or else use a copy installed in the cache."""
     if named := os.environ.get("CMDSTAN"):
         version = _version(Path(named))
         if version < OLDEST_VERSION:
@@ -71,7 +71,7 @@ def _conda_cmdstan(prefix: Path) -> Path:
 
 
 def _version(folder: Path) -> tuple[int, ...]:
-    """The version of the CmdStan in `folder`; empty if there is none."""
+    """Return the version of the CmdStan in `folder`, or an empty tuple if there is none."""
     try:
         match = re.search(r"CMDSTAN_VERSION\s*:=\s*(\d+)\.(\d+)\.(\d+)", (folder / "makefile").read_text())
     except OSError:

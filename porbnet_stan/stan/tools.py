@@ -9,7 +9,10 @@ from typing import Any
 
 
 def run_tool(command: Sequence[Any], **options: Any) -> subprocess.CompletedProcess[str]:
-    """With its output captured. If Python is interrupted, the command ends with all that it has started."""
+    """Run a command and capture its output.
+
+    If Python is interrupted, the command is killed along with every process that it has started.
+    """
     options |= {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, text=True, errors="replace", start_new_session=True, **options) as process:
         try:

@@ -12,7 +12,7 @@ from porbnet_stan.stan.toolchain import find_toolchain
 
 @pytest.fixture
 def bare(tmp_path, monkeypatch):
-    """A machine with no CmdStan, on which downloads are forbidden."""
+    """Imitate a machine with no CmdStan, on which downloads are forbidden."""
     for name in ("CMDSTAN", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path))
