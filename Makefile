@@ -20,6 +20,7 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # Runs every vignette, and rewrites its page and figures in docs/vignettes.
 vignettes: $(READY)

@@ -7,21 +7,24 @@ is internal, and may change.
 from importlib.metadata import version as _version
 
 from porbnet_stan import baselines, datasets, priors
-from porbnet_stan.comparison import compare, plot_comparison
-from porbnet_stan.cross_validation import cross_validate
 from porbnet_stan.errors import ConvergenceWarning, EdgeWarning, StanError
-from porbnet_stan.families import Binomial, Gaussian, NegativeBinomial, StudentT
-from porbnet_stan.fitting import extend
-from porbnet_stan.fixed_model import FixedRBFNet, RidgeRBFNet
-from porbnet_stan.grouped import GroupFits, fit_groups
-from porbnet_stan.intensity import ConstantIntensity, CoxIntensity, FixedIntensity
-from porbnet_stan.model import PoRBNet
+from porbnet_stan.families.binomial import Binomial
+from porbnet_stan.families.gaussian import Gaussian
+from porbnet_stan.families.negative_binomial import NegativeBinomial
+from porbnet_stan.families.student_t import StudentT
+from porbnet_stan.models.fixed import FixedRBFNet, RidgeRBFNet
+from porbnet_stan.models.porbnet import PoRBNet
+from porbnet_stan.results.chains import PoRBNetFit
 from porbnet_stan.results.diagnosis import Diagnosis
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.results.fixed import FixedRBFFit
-from porbnet_stan.results.porbnet import PoRBNetFit
 from porbnet_stan.results.prior import PriorDraws
-from porbnet_stan.storage.fits import load
+from porbnet_stan.terms.intensity import ConstantIntensity, CoxIntensity, FixedIntensity
+from porbnet_stan.workflows.comparison import compare, plot_comparison
+from porbnet_stan.workflows.cross_validation import cross_validate
+from porbnet_stan.workflows.extension import extend
+from porbnet_stan.workflows.groups import GroupFits, fit_groups
+from porbnet_stan.workflows.loading import load
 
 __version__ = _version("porbnet-stan")
 __all__ = [

@@ -8,17 +8,23 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from porbnet_stan.dates import DURATIONS
-from porbnet_stan.validation import check_number, check_quantity
+from porbnet_stan.data.checks import check_number, check_quantity
+from porbnet_stan.data.dates import DURATIONS
+from porbnet_stan.records import Specification
 
 __all__ = ["Gamma", "HalfNormal", "LogNormal", "Normal", "Prior"]
 
 
-class Prior(ABC):
+class Prior(Specification, ABC):
     """The type of every prior. Only the four in this module are supported."""
 
-    _code: ClassVar[int]  # the `kind` in stan_models/scales.stanfunctions
+    _code: ClassVar[int]  # the `kind` in stan_models/hyperparameters.stanfunctions
     _lengths: ClassVar[tuple[str, ...]] = ()  # the parameters that are in the quantity's own unit
+
+    @classmethod
+    def _kind(cls) -> str:
+        """A family may have the same name as a prior, so a file gives the prior's with its module."""
+        return f"priors.{cls.__name__}"
 
     @property
     def _in_time(self) -> bool:

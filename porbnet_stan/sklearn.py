@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from porbnet_stan.errors import EdgeWarning
-from porbnet_stan.families import AdditiveNoise
-from porbnet_stan.model import PoRBNet
+from porbnet_stan.families.noise import AdditiveNoise
+from porbnet_stan.models.porbnet import PoRBNet
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
@@ -57,7 +57,7 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         model = PoRBNet() if self.model is None else self.model
         if not isinstance(model, PoRBNet):
             raise TypeError(f"model must be a pn.PoRBNet(...), not {model!r}.")
-        if not isinstance(model.family, AdditiveNoise) or model.linear or isinstance(model.family._known, str):
+        if not isinstance(model.family, AdditiveNoise) or model.linear or model.family._known_columns:
             raise ValueError(
                 "PoRBNetRegressor takes no counts, linear= or known_sd=. Use the model's own fit for those."
             )
@@ -79,20 +79,21 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         `EdgeWarning`: the bias, and a variance that adds the squared amplitude.
         """
         check_is_fitted(self)
-        X, fit = validate_data(self, X, reset=False), self.fit_
-        inside = X.clip(*fit._resolved.region.T)
+        X, posterior = validate_data(self, X, reset=False), self.fit_._ensemble
+        smooth: Any = posterior.bound.terms[0]
+        (units, constant), y_scaling = posterior.draws.terms, posterior.bound.y_scaling
+        bias, amplitude = y_scaling.to_user(constant["bias"][:, None]), y_scaling.unit * units["amplitude"][:, None]
+        inside = X.clip(*smooth.region.T)
         outside = np.any(inside != X, axis=1)
-        points = fit._read(inside, observed=True)
+        points = posterior.read(inside, observed=True)
         moments = np.empty((2, len(X)))
-        for rows in fit._chunks(len(X)):
-            means, variances = fit._observation(points[rows]).moments()
-            if outside[rows].any():
-                bias, amplitude = fit._far_from_data()
-                means, variances = np.where(outside[rows], bias, means), variances + outside[rows] * amplitude**2
+        for rows in posterior.chunks(len(X)):
+            means, variances = posterior.observation(points[rows]).moments()
+            means, variances = np.where(outside[rows], bias, means), variances + outside[rows] * amplitude**2
             moments[:, rows] = means.mean(axis=0), np.sqrt(means.var(axis=0) + variances.mean(axis=0))
         if outside.any():
             message = f"{outside.sum()} rows lie outside the fit's region, where only the prior's spread is known."
             warnings.warn(f"{message} Give the model a wider region=.", EdgeWarning, stacklevel=2)
         else:
-            fit._warn_if_unreliable(points.x)
+            posterior.warn_if_unreliable(points.x)
         return tuple(moments) if return_std else moments[0]

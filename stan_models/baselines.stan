@@ -1,7 +1,7 @@
 // Two of the comparison models of Coker et al. (2020). Given its parameters each is a Gaussian process, so f is
 // integrated out here, and drawn exactly afterwards.
 functions {
-  #include scales.stanfunctions
+  #include hyperparameters.stanfunctions
 
   // Defined in baselines_functions.hpp. Both leave out the constant.
 
@@ -13,8 +13,7 @@ functions {
                             data real bias_sd, real noise_sd);
 }
 data {
-  // The scales are the noise sd, the amplitude or the weights' sd, the lengthscale, and the LGP's gp_sd.
-  #include scales_data.stan
+  #include hyperparameters_data.stan
   int<lower=1> N;                     // rows
   vector[N] x;                        // sorted inputs; for the BNN, less its origin
   vector[N] y;                        // responses, less the prior mean of f
@@ -26,20 +25,27 @@ data {
   real<lower=0> center_spread;        // the offsets' prior sd over the slopes'
   real<lower=0> bias_sd;
 }
+transformed data {
+  // The places of the hyperparameters.
+  int NOISE_SD = 1;
+  int HEIGHT = 2;                     // the amplitude, or the weights' sd
+  int LENGTH = 3;                     // the lengthscale, or its median
+  int GP_SD = 4;                      // of the LGP's log lengthscale
+}
 parameters {
   vector[n_learned] free;
   vector[n_basis + 2 * n_units] whitened;
 }
 model {
-  vector[n_scales] scales = constrain_scales(free, fixed_scales, learned, least);
-  target += scales_log_prior(scales, free, learned, least, prior_kind, prior_a, prior_b);
+  vector[n_hyper] hyper = constrain(free, fixed, learned, least);
+  target += hyper_log_prior(hyper, free, learned, least, prior_kind, prior_a, prior_b);
   whitened ~ std_normal();
   if (n_units == 0) {
-    vector[N] log_lengthscales = log(scales[3]) + scales[4] * (whitened' * basis)';
-    target += gibbs_log_likelihood(y, x, log_lengthscales, scales[2], scales[1]);
+    vector[N] log_lengthscales = log(hyper[LENGTH]) + hyper[GP_SD] * (whitened' * basis)';
+    target += gibbs_log_likelihood(y, x, log_lengthscales, hyper[HEIGHT], hyper[NOISE_SD]);
   } else {
-    vector[n_units] slopes = head(whitened, n_units) / scales[3];
-    vector[n_units] offsets = tail(whitened, n_units) * (center_spread / scales[3]);
-    target += layer_log_likelihood(y, x, slopes, offsets, scales[2], bias_sd, scales[1]);
+    vector[n_units] slopes = head(whitened, n_units) / hyper[LENGTH];
+    vector[n_units] offsets = tail(whitened, n_units) * (center_spread / hyper[LENGTH]);
+    target += layer_log_likelihood(y, x, slopes, offsets, hyper[HEIGHT], bias_sd, hyper[NOISE_SD]);
   }
 }

@@ -74,9 +74,10 @@ Scalar layer_log_likelihood(const Data& y, const Data& x, const Slopes& slopes, 
   const double value = likelihood.value - N * std::log(data.noise_sd);
 
   if constexpr (stan::is_var<Scalar>::value) {
-    const Eigen::ArrayXd by_center = likelihood.by_center.transpose(), by_log_scale = likelihood.by_log_scale.transpose();
+    const Eigen::ArrayXd by_center = likelihood.by_center.transpose();
+    const Eigen::ArrayXd by_log_inverse_width = likelihood.by_log_inverse_width.transpose();
     auto result = stan::math::make_partials_propagator(slopes, offsets, weight_sd, noise_sd);
-    stan::math::partials<0>(result) = ((by_log_scale - center * by_center) / slope).matrix();
+    stan::math::partials<0>(result) = ((by_log_inverse_width - center * by_center) / slope).matrix();
     stan::math::partials<1>(result) = (-by_center / slope).matrix();
     stan::math::partials<2>(result)[0] = likelihood.by_log_weight_sd / weight_sd.val();
     stan::math::partials<3>(result)[0] = (likelihood.by_log_noise_sd - N) / noise_sd.val();

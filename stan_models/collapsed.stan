@@ -1,11 +1,12 @@
-// Centers, scales and the coordinates of g, given K. Weights, coefficients and thinned points are integrated out.
+// Centers, hyperparameters and the coordinates of g, given K.
+// Weights, coefficients and thinned points are integrated out.
 functions {
-  #include scales.stanfunctions
+  #include hyperparameters.stanfunctions
   #include collapsed.stanfunctions
 }
 data {
   #include common_data.stan
-  // The rows of a regression whose noise has the sd scales[1]. See porbnet_stan/sampling/rows.py.
+  // The rows of a regression whose noise has the sd hyper[NOISE_SD]. See porbnet_stan/sampling/rows.py.
   int<lower=1, upper=3> D;            // inputs
   int<lower=1> P;                     // the bias and the covariates
   matrix[D, N] x;                     // sorted along the first input
@@ -15,10 +16,10 @@ data {
   real<lower=0> n_observations;       // that the rows stand for
 
   matrix[D, 2] region;                // the box that holds the centers
-  array[D] int grid_shape;            // of the intensity's table
+  array[D] int grid_shape;            // of the nodes at which the intensity is held
   vector[prod(grid_shape)] node_volumes;
-  matrix[D, 2] contrasts;             // from the last two scales to the logs of the inputs' relative scales
-  int<lower=0, upper=1> untied;       // for the B-RBFN, whose flat table sets the widths but not the intensity
+  matrix[D, 2] contrasts;             // from hyper[ASPECT] to the log of each input's factor on the inverse widths
+  int<lower=0, upper=1> widths_only;  // whether the field is flat and sets the widths, but not the number of units
 
   int<lower=0> n_basis;               // functions in the basis of g
   int<lower=0> n_nodes;
@@ -30,6 +31,9 @@ data {
   // the centers too, and be factorised anew for each transition.
   matrix[n_learned + n_basis, n_learned + n_basis] metric_root;
 }
+transformed data {
+  #include common_places.stan
+}
 parameters {
   // One unconstrained vector, so that an engine needs to know nothing of the model.
   vector[K * D + n_learned + n_basis] position;
@@ -37,24 +41,25 @@ parameters {
 model {
   vector[n_learned + n_basis] coordinates = times(metric_root, tail(position, n_learned + n_basis));
   vector[n_learned] free = head(coordinates, n_learned);
-  vector[n_scales] scales = constrain_scales(free, fixed_scales, learned, least);
-  vector[rows(node_volumes)] table;
+  vector[n_hyper] hyper = constrain(free, fixed, learned, least);
+  vector[rows(node_volumes)] intensity;
 
   if (kernel == 0) {
-    table = base_table * scales[3] ^ power;
+    intensity = base * hyper[LEVEL] ^ power;
   } else {
     vector[n_basis] whitened = tail(coordinates, n_basis);
-    vector[n_basis] coefficients = gp_coefficients(whitened, scales[4], scales[5], kernel, D, squared_frequencies);
-    table = sigmoid_table(scales[3], coefficients, basis, bound);          // eq. 8
-    target += -0.5 * dot_self(whitened);                                   // eq. 7
+    vector[n_basis] coefficients
+        = gp_coefficients(whitened, hyper[GP_SD], hyper[GP_LENGTHSCALE], kernel, D, squared_frequencies);
+    intensity = sigmoid_at_nodes(hyper[LEVEL], coefficients, basis, bound);  // eq. 8
+    target += -0.5 * dot_self(whitened);                                     // eq. 7
     // NUTS moves the average of g, which the data pin down. The prior is on the mean of g.
-    scales[3] -= dot_product(basis_average, coefficients);
+    hyper[LEVEL] -= dot_product(basis_average, coefficients);
   }
 
-  target += scales_log_prior(scales, free, learned, least, prior_kind, prior_a, prior_b);
-  target += network_log_density(head(position, K * D), table, times(contrasts, tail(scales, 2)),
-                                scales[2] * (s0 / sqrt(pi())) ^ (0.5 * D), scales[1],
+  target += hyper_log_prior(hyper, free, learned, least, prior_kind, prior_a, prior_b);
+  target += network_log_density(head(position, K * D), intensity, times(contrasts, hyper[ASPECT]),
+                                hyper[AMPLITUDE] * (s0 / sqrt(pi())) ^ (0.5 * D), hyper[NOISE_SD],
                                 x, root_precision, response, linear, region, grid_shape, node_volumes, s0);
-  target += -n_observations * log(scales[1]);
-  if (untied) target += dot_product(node_volumes, table) - K * log(table[1]);  // takes eq. 2 out again
+  target += -n_observations * log(hyper[NOISE_SD]);
+  if (widths_only) target += dot_product(node_volumes, intensity) - K * log(intensity[1]);  // takes eq. 2 out again
 }

@@ -90,13 +90,13 @@ auto gp_coefficients(const Whitened& whitened, const Scalar& sd, const Scalar& l
 }
 
 template <typename Scalar, typename Coefficients, typename Data>
-auto sigmoid_table(const Scalar& level, const Coefficients& coefficients, const Data& basis, double bound,
+auto sigmoid_at_nodes(const Scalar& level, const Coefficients& coefficients, const Data& basis, double bound,
                    std::ostream*) {
   using namespace porbnet;
   const Vector plain = stan::math::value_of(coefficients);
-  const Vector table = bound / (1 + (-stan::math::value_of(level) - (basis * plain).array()).exp());
+  const Vector at_nodes = bound / (1 + (-stan::math::value_of(level) - (basis * plain).array()).exp());
   if constexpr (stan::is_var<Scalar>::value) {
-    arena_matrix<VarVector> input = coefficients, output = table;
+    arena_matrix<VarVector> input = coefficients, output = at_nodes;
     stan::math::reverse_pass_callback([matrix = view(basis), level, bound, input, output]() mutable {
       const Vector by_g = output.adj().array() * output.val().array() * (1 - output.val().array() / bound);
       level.adj() += by_g.sum();
@@ -104,34 +104,34 @@ auto sigmoid_table(const Scalar& level, const Coefficients& coefficients, const 
     });
     return VarVector(output);
   } else {
-    return table;
+    return at_nodes;
   }
 }
 
-template <typename Logits, typename Table, typename Aspect, typename Scalar, typename DataMatrix, typename DataVector>
-Scalar network_log_density(const Logits& logit_centers, const Table& intensity_table, const Aspect& log_aspect,
+template <typename Logits, typename Nodes, typename Aspect, typename Scalar, typename DataMatrix, typename DataVector>
+Scalar network_log_density(const Logits& logit_centers, const Nodes& intensity_at_nodes, const Aspect& log_aspect,
                            const Scalar& weight_sd, const Scalar& noise_sd, const DataMatrix& x,
                            const DataVector& root_precision, const DataVector& response, const DataMatrix& linear,
                            const DataMatrix& region, const std::vector<int>& shape, const DataVector& node_volumes,
                            double s0, std::ostream*) {
   using namespace porbnet;
   using stan::math::value_of;
-  const Vector logits = value_of(logit_centers), table = value_of(intensity_table);
-  if (!logits.allFinite() || !table.allFinite()) throw std::domain_error("the position is not finite");
+  const Vector logits = value_of(logit_centers), at_nodes = value_of(intensity_at_nodes);
+  if (!logits.allFinite() || !at_nodes.allFinite()) throw std::domain_error("the position is not finite");
   const int D = shape.size(), K = logits.size() / D;
   const Vector fractions = 1 / (1 + (-logits.array()).exp()), aspect = value_of(log_aspect).array().exp();
 
   Vector intensity = Vector::Zero(K);
-  Matrix centers(D, K), scales(D, K);
+  Matrix centers(D, K), inverse_widths(D, K);
   for (int k = 0; k < K; ++k) {
     for_corners(&fractions[k * D], shape, [&](int node, double weight, const double*) {
-      intensity[k] += weight * table[node];
+      intensity[k] += weight * at_nodes[node];
     });
     if (!(intensity[k] > 0)) throw std::domain_error("a center lies where the intensity is zero");
-    const double scale = s0 * (D == 1 ? intensity[k] : std::pow(intensity[k], 1.0 / D));
+    const double inverse_width = s0 * (D == 1 ? intensity[k] : std::pow(intensity[k], 1.0 / D));
     for (int d = 0; d < D; ++d) {
       centers(d, k) = region(d, 0) + (region(d, 1) - region(d, 0)) * fractions[k * D + d];
-      scales(d, k) = scale * aspect[d];
+      inverse_widths(d, k) = inverse_width * aspect[d];
     }
   }
 
@@ -139,22 +139,23 @@ Scalar network_log_density(const Logits& logit_centers, const Table& intensity_t
   static DenseLikelihood dense;
   const Regression data{view(x), view(root_precision), view(response), view(linear), value_of(weight_sd),
                         value_of(noise_sd)};
-  const Marginal& likelihood = D == 1 ? sparse.evaluate(data, centers, scales) : dense.evaluate(data, centers, scales);
+  const Marginal& likelihood
+      = D == 1 ? sparse.evaluate(data, centers, inverse_widths) : dense.evaluate(data, centers, inverse_widths);
   const double value = likelihood.value + intensity.array().log().sum() + 2 * fractions.array().log().sum()
-                       - logits.sum() - node_volumes.dot(table);
+                       - logits.sum() - node_volumes.dot(at_nodes);
 
   if constexpr (stan::is_var<Scalar>::value) {
     auto result
-        = stan::math::make_partials_propagator(logit_centers, intensity_table, log_aspect, weight_sd, noise_sd);
+        = stan::math::make_partials_propagator(logit_centers, intensity_at_nodes, log_aspect, weight_sd, noise_sd);
     auto& by_logit = stan::math::partials<0>(result);
-    auto& by_table = stan::math::partials<1>(result);
-    by_table = -node_volumes;
+    auto& by_node = stan::math::partials<1>(result);
+    by_node = -node_volumes;
     for (int k = 0; k < K; ++k) {
-      const double by_intensity = (1 + likelihood.by_log_scale.col(k).sum() / D) / intensity[k];
+      const double by_intensity = (1 + likelihood.by_log_inverse_width.col(k).sum() / D) / intensity[k];
       double rise[3] = {};
       for_corners(&fractions[k * D], shape, [&](int node, double weight, const double* slopes) {
-        by_table[node] += by_intensity * weight;
-        for (int d = 0; d < D; ++d) rise[d] += slopes[d] * table[node];
+        by_node[node] += by_intensity * weight;
+        for (int d = 0; d < D; ++d) rise[d] += slopes[d] * at_nodes[node];
       });
       for (int d = 0; d < D; ++d) {
         const double by_fraction = likelihood.by_center(d, k) * (region(d, 1) - region(d, 0)) + by_intensity * rise[d];
@@ -162,7 +163,7 @@ Scalar network_log_density(const Logits& logit_centers, const Table& intensity_t
         by_logit[k * D + d] = by_fraction * fraction * (1 - fraction) + 1 - 2 * fraction;
       }
     }
-    stan::math::partials<2>(result) = likelihood.by_log_scale.rowwise().sum();
+    stan::math::partials<2>(result) = likelihood.by_log_inverse_width.rowwise().sum();
     stan::math::partials<3>(result)[0] = likelihood.by_log_weight_sd / weight_sd.val();
     stan::math::partials<4>(result)[0] = likelihood.by_log_noise_sd / noise_sd.val();
     return result.build(value);

@@ -3,10 +3,10 @@ int<lower=0> N;                       // rows
 real<lower=0> s0;
 int<lower=0> K;                       // units
 
-#include scales_data.stan
+#include hyperparameters_data.stan
 
 int<lower=0, upper=2> kernel;         // of g: 0 for no g, 1 for Matern 3/2, 2 for squared exponential
 real<lower=0> bound;                  // with g: intensity = bound * sigmoid(g)
-int<lower=0> n_table;
-vector[n_table] base_table;           // without g: intensity = base_table * level^power
+int<lower=0> n_base;
+vector[n_base] base;                  // without g: intensity = base * level^power, at the nodes
 real power;

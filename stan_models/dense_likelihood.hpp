@@ -12,8 +12,8 @@ namespace porbnet {
 
 class DenseLikelihood {
  public:
-  const Marginal& evaluate(const Regression& data, const Matrix& centers, const Matrix& scales) {
-    build_design(data, centers, scales);
+  const Marginal& evaluate(const Regression& data, const Matrix& centers, const Matrix& inverse_widths) {
+    build_design(data, centers, inverse_widths);
     const Vector y = data.response / data.noise_sd;
     const bool wide = design_.cols() > design_.rows();
     // Psi or its transpose, whichever has fewer rows.
@@ -35,7 +35,7 @@ class DenseLikelihood {
     result_.value = -0.5 * (residual.squaredNorm() + mean.squaredNorm())
                     - factor_.matrixLLT().diagonal().array().log().sum();
     result_.by_log_noise_sd = residual.squaredNorm() + smoother_.cwiseProduct(design_).sum();
-    differentiate(centers, scales, mean, residual);
+    differentiate(centers, inverse_widths, mean, residual);
     return result_;
   }
 
@@ -45,31 +45,33 @@ class DenseLikelihood {
   Eigen::LLT<Matrix> factor_;
   Marginal result_;
 
-  void build_design(const Regression& data, const Matrix& centers, const Matrix& scales) {
+  void build_design(const Regression& data, const Matrix& centers, const Matrix& inverse_widths) {
     const int K = centers.cols();
     const Eigen::ArrayXd height = data.root_precision * (data.weight_sd / data.noise_sd);
     x_ = data.x.transpose();
     design_.resize(x_.rows(), K + data.linear.rows());
     for (int k = 0; k < K; ++k) {
       column_.setZero(x_.rows());
-      for (int d = 0; d < x_.cols(); ++d) column_ += ((x_.col(d).array() - centers(d, k)) * scales(d, k)).square();
+      for (int d = 0; d < x_.cols(); ++d) {
+        column_ += ((x_.col(d).array() - centers(d, k)) * inverse_widths(d, k)).square();
+      }
       design_.col(k) = height * (-0.5 * column_).max(LEAST_EXPONENT).exp();
     }
     design_.rightCols(data.linear.rows()) = data.linear.transpose() / data.noise_sd;
   }
 
-  void differentiate(const Matrix& centers, const Matrix& scales, const Vector& mean, const Vector& residual) {
+  void differentiate(const Matrix& centers, const Matrix& inverse_widths, const Vector& mean, const Vector& residual) {
     result_.by_center.resizeLike(centers);
-    result_.by_log_scale.resizeLike(centers);
+    result_.by_log_inverse_width.resizeLike(centers);
     result_.by_log_weight_sd = 0;
     for (int k = 0; k < centers.cols(); ++k) {
       // The derivative by the logarithm of each of the unit's values.
       column_ = (mean[k] * residual - smoother_.col(k)).cwiseProduct(design_.col(k));
       result_.by_log_weight_sd += column_.sum();
       for (int d = 0; d < x_.cols(); ++d) {
-        const auto distance = (x_.col(d).array() - centers(d, k)) * scales(d, k);
-        result_.by_center(d, k) = scales(d, k) * (column_ * distance).sum();
-        result_.by_log_scale(d, k) = -(column_ * distance.square()).sum();
+        const auto distance = (x_.col(d).array() - centers(d, k)) * inverse_widths(d, k);
+        result_.by_center(d, k) = inverse_widths(d, k) * (column_ * distance).sum();
+        result_.by_log_inverse_width(d, k) = -(column_ * distance.square()).sum();
       }
     }
   }

@@ -28,7 +28,7 @@ struct Regression {
 // log p, less its term in log(noise_sd), and the derivatives of that.
 struct Marginal {
   double value, by_log_weight_sd, by_log_noise_sd;
-  Matrix by_center, by_log_scale;  // inputs by units, like the centers and scales themselves
+  Matrix by_center, by_log_inverse_width;  // inputs by units, like the centers and inverse widths themselves
 };
 
 }  // namespace porbnet

@@ -1,7 +1,8 @@
-// Step 1 of Coker et al. (2020): weights, centers, bias, GP values and scales, given K and the thinned points.
+// Step 1 of Coker et al. (2020): weights, centers, bias, GP values and hyperparameters,
+// given K and the thinned points.
 functions {
-  #include scales.stanfunctions
-  #include table.stanfunctions
+  #include hyperparameters.stanfunctions
+  #include grid.stanfunctions
 
   /** Cholesky factor of the correlation of g at `points`. */
   matrix correlation_factor(vector points, int kernel, real lengthscale, data real jitter) {
@@ -21,6 +22,7 @@ data {
   real<lower=0> jitter;               // added to the diagonal of the correlation of g
 }
 transformed data {
+  #include common_places.stan
   int n_gp = kernel == 0 ? 0 : M + K;
   real volume = region[2] - region[1];
 }
@@ -35,21 +37,21 @@ model {
   real bias = position[2 * K + n_gp + 1];
   vector[n_learned] free = tail(position, n_learned);
 
-  vector[n_scales] scales = constrain_scales(free, fixed_scales, learned, least);
+  vector[n_hyper] hyper = constrain(free, fixed, learned, least);
   vector[K] centers = region[1] + volume * inv_logit(logit_centers);
   vector[K] intensity;
 
-  target += scales_log_prior(scales, free, learned, least, prior_kind, prior_a, prior_b);
+  target += hyper_log_prior(hyper, free, learned, least, prior_kind, prior_a, prior_b);
   target += sum(log_inv_logit(logit_centers) + log1m_inv_logit(logit_centers));
 
   if (kernel == 0) {
-    vector[n_table] table = base_table * scales[3] ^ power;
-    intensity = interpolate(centers, table, region);
-    target += sum(log(intensity)) - integrate_table(table, region);        // eq. 2
+    vector[n_base] at_nodes = base * hyper[LEVEL] ^ power;
+    intensity = interpolate(centers, at_nodes, region);
+    target += sum(log(intensity)) - integrate_nodes(at_nodes, region);     // eq. 2
   } else if (n_gp > 0) {
     // Thinned points come first: they stay put, so they pin the curve that the centers slide along.
-    vector[n_gp] g = scales[3] + scales[4]
-        * (correlation_factor(append_row(thinned, centers), kernel, scales[5], jitter) * whitened_g);
+    vector[n_gp] g = hyper[LEVEL] + hyper[GP_SD]
+        * (correlation_factor(append_row(thinned, centers), kernel, hyper[GP_LENGTHSCALE], jitter) * whitened_g);
     intensity = bound * inv_logit(tail(g, K));                             // eq. 8
     target += std_normal_lupdf(whitened_g);                                // eq. 7
     target += sum(log_inv_logit(tail(g, K))) + sum(log1m_inv_logit(head(g, M)));
@@ -59,7 +61,7 @@ model {
   for (k in 1:K) {
     f += weights[k] * exp(-0.5 * square(s0 * intensity[k] * (x - centers[k])));  // eqs. 1 and 3
   }
-  target += normal_lupdf(weights | 0, scales[2] * sqrt(s0 / sqrt(pi())));  // eq. 4
+  target += normal_lupdf(weights | 0, hyper[AMPLITUDE] * sqrt(s0 / sqrt(pi())));  // eq. 4
   target += normal_lupdf(bias | 0, bias_sd);                               // eq. 5
-  target += normal_lupdf(y | f, scales[1]);                                // eq. 6
+  target += normal_lupdf(y | f, hyper[NOISE_SD]);                          // eq. 6
 }

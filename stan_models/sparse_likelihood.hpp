@@ -12,13 +12,13 @@
 
 namespace porbnet {
 
-constexpr double REACH = 6.5;  // as in porbnet_stan/network.py
+constexpr double REACH = 6.5;  // as in porbnet_stan/numerics/units.py
 
 class SparseLikelihood {
  public:
-  const Marginal& evaluate(const Regression& data, const Matrix& centers, const Matrix& scales) {
+  const Marginal& evaluate(const Regression& data, const Matrix& centers, const Matrix& inverse_widths) {
     load_rows(data);
-    build_design(data, centers, scales);
+    build_design(data, centers, inverse_widths);
     build_precision();
     const double log_root_determinant = A_.factorise();
     A_.solve(mean_);
@@ -33,7 +33,7 @@ class SparseLikelihood {
     for (const Block& block : residual_) residual_squares += block.square();
     result_.value = -0.5 * (residual_squares.sum() + squares) - log_root_determinant;
     result_.by_log_noise_sd = residual_squares.sum();
-    differentiate(centers, scales);
+    differentiate(centers, inverse_widths);
     return result_;
   }
 
@@ -69,13 +69,14 @@ class SparseLikelihood {
     fill(residual_.data(), data.response.col(0) / data.noise_sd);
   }
 
-  void build_design(const Regression& data, const Matrix& centers, const Matrix& scales) {
+  void build_design(const Regression& data, const Matrix& centers, const Matrix& inverse_widths) {
     const int K = centers.size(), blocks = x_.size();
     const double* x = data.x.data();
     const auto row_at = [&](double at) -> int { return std::lower_bound(x, x + data.x.cols(), at) - x; };
     units_.clear();
     for (int k = 0; k < K; ++k) {
-      const int start = row_at(centers(k) - REACH / scales(k)), stop = row_at(centers(k) + REACH / scales(k));
+      const int start = row_at(centers(k) - REACH / inverse_widths(k));
+      const int stop = row_at(centers(k) + REACH / inverse_widths(k));
       if (start < stop) units_.push_back({k, start / WIDTH, (stop + WIDTH - 1) / WIDTH, 0});
     }
     std::sort(units_.begin(), units_.end(), [](const Unit& a, const Unit& b) {
@@ -95,7 +96,7 @@ class SparseLikelihood {
         continue;
       }
       for (int b = unit.start; b < unit.stop; ++b) {
-        const Block exponent = -0.5 * ((x_[b] - centers(unit.index)) * scales(unit.index)).square();
+        const Block exponent = -0.5 * ((x_[b] - centers(unit.index)) * inverse_widths(unit.index)).square();
         design_[unit.origin + b] = height_[b] * exponent.max(LEAST_EXPONENT).exp();
       }
     }
@@ -122,10 +123,10 @@ class SparseLikelihood {
     }
   }
 
-  void differentiate(const Matrix& centers, const Matrix& scales) {
+  void differentiate(const Matrix& centers, const Matrix& inverse_widths) {
     const int size = units_.size();
     result_.by_center.setZero(1, centers.size());
-    result_.by_log_scale.setZero(1, centers.size());
+    result_.by_log_inverse_width.setZero(1, centers.size());
     result_.by_log_weight_sd = 0;
     adjoint_.resize(x_.size());
     for (int i = 0; i < size; ++i) {
@@ -141,13 +142,13 @@ class SparseLikelihood {
       const int k = unit.index;
       Block first_moment = Block::Zero(), second_moment = Block::Zero();
       for (int b = unit.start; b < unit.stop; ++b) {
-        const Block distance = (x_[b] - centers(k)) * scales(k);
+        const Block distance = (x_[b] - centers(k)) * inverse_widths(k);
         const Block term = adjoint_[b] * design_[unit.origin + b] * distance;
         first_moment += term;
         second_moment += term * distance;
       }
-      result_.by_center(k) = scales(k) * first_moment.sum();
-      result_.by_log_scale(k) = -second_moment.sum();
+      result_.by_center(k) = inverse_widths(k) * first_moment.sum();
+      result_.by_log_inverse_width(k) = -second_moment.sum();
       result_.by_log_weight_sd += mean_[i] * mean_[i] + A_(i, i) - 1;
     }
   }

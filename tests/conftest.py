@@ -30,4 +30,4 @@ def fit(motorcycle):
 @pytest.fixture
 def no_stan(monkeypatch):
     """Fails the test if anything reaches for Stan."""
-    monkeypatch.setattr("porbnet_stan.sampling.sampler.prepare_engine", lambda *_: pytest.fail("Stan was started"))
+    monkeypatch.setattr("porbnet_stan.sampling.nuts.prepare_engine", lambda *_: pytest.fail("Stan was started"))

@@ -6,11 +6,10 @@ from dataclasses import replace
 import arviz as az
 import numpy as np
 import pytest
+from porbnet_stan.sampling.problem import Problem
 
 import porbnet_stan as pn
-from porbnet_stan.design import read_design
 from porbnet_stan.priors import Gamma, HalfNormal, LogNormal, Normal
-from porbnet_stan.resolve import resolve
 
 MOST_Z = 4.5
 # The second needs a compile of its own for each program.
@@ -57,11 +56,11 @@ def small_model(intensity, **changes):
 
 
 def small_problem(intensity, x=X, y=Y, **changes):
-    return resolved(small_model(intensity, **changes), x, y).problem()
+    return Problem.of(bind(small_model(intensity, **changes), x, y))
 
 
-def resolved(model, x, y, data=None):
-    return resolve(model, read_design(x, y, data, model.family, model.linear or ()))[0]
+def bind(model, x, y, data=None):
+    return model._bind(model._read(x, y, data, "raise"))
 
 
 def surface_model(intensity, inputs, **changes):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import porbnet_stan as pn
-from porbnet_stan.design import read_design
+from porbnet_stan.data.design import read_design
 from porbnet_stan.priors import Gamma, HalfNormal, LogNormal, Normal
 
 pytestmark = pytest.mark.usefixtures("no_stan")

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import porbnet_stan as pn
-from porbnet_stan.design import read_design
+from porbnet_stan.data.design import read_design
 from porbnet_stan.priors import Gamma, LogNormal, Normal
 
 Y, DAYS = TABLE["y"].to_numpy(), np.arange(12.0) * 3

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +12,6 @@ from porbnet_stan.approximate.problem import Precision, RBFProblem, mean_of
 from porbnet_stan.priors import Gamma
 from porbnet_stan.stan.build import SOURCES
 from porbnet_stan.stan.programs import nuts_statistics, whole_program
-
-if TYPE_CHECKING:
-    from porbnet_stan.stan.cmdstan_runs import Columns
 
 OWN_METHODS = ("variational", "laplace")
 STAN_METHODS = ("nuts", "advi", "pathfinder", "stan_laplace")
@@ -31,7 +28,7 @@ class Estimate:
     log_ratios: np.ndarray | None = None  # log p − log q, for draws from an approximation q
     approximation: gaussian.Approximation | None = None
     statistics: dict[str, np.ndarray] = field(default_factory=dict)
-    problem: str | None = None  # why it should not be trusted
+    complaint: str | None = None  # why it should not be trusted
 
     @classmethod
     def at_point(cls, offsets: np.ndarray, alpha: float, beta: float) -> "Estimate":
@@ -49,7 +46,7 @@ def estimate_own(problem: RBFProblem, modes: list[Mode], method: str, draws: int
     offsets = best.mean + noise @ best.root.T
     log_ratios = problem.log_joint(offsets**2, problem.squared_error(offsets)) + 0.5 * np.sum(noise**2, axis=1)
     alpha, beta = (_draw_precision(each, draws, rng) for each in (best.alpha, best.beta))
-    return Estimate(offsets, alpha, beta, log_ratios, best, problem=best.problem)
+    return Estimate(offsets, alpha, beta, log_ratios, best, complaint=best.complaint)
 
 
 def estimate_stan(
@@ -72,7 +69,7 @@ def estimate_stan(
         return _from_columns(problem, columns, log_ratios=columns["log_p__"] - columns["log_q__"])
     columns, converged = program.advi(data, starts, draws=draws, seed=seed)
     complaint = None if converged else 'ADVI stopped at its limit of iterations. Use method="variational" or "nuts".'
-    return _from_columns(problem, columns, log_ratios=columns["log_p__"] - columns["log_g__"], problem=complaint)
+    return _from_columns(problem, columns, log_ratios=columns["log_p__"] - columns["log_g__"], complaint=complaint)
 
 
 def stan_data(problem: RBFProblem) -> dict[str, Any]:
@@ -91,11 +88,11 @@ def _stan_values(problem: RBFProblem, offsets: np.ndarray) -> dict[str, Any]:
     return {"offsets": offsets} | {name: [mean_of(p)] if isinstance(p, Gamma) else [] for name, p in precisions.items()}
 
 
-def _from_columns(fitted: RBFProblem, columns: "Columns", **known: Any) -> Estimate:
-    offsets = np.column_stack([columns[f"offsets[{i + 1}]"] for i in range(fitted.size)])
+def _from_columns(problem: RBFProblem, columns: dict[str, np.ndarray], **known: Any) -> Estimate:
+    offsets = np.column_stack([columns[f"offsets[{i + 1}]"] for i in range(problem.size)])
     alpha, beta = (
         columns.get(f"{name}[1]", np.full(len(offsets), mean_of(precision)))
-        for name, precision in (("alpha", fitted.alpha), ("beta", fitted.beta))
+        for name, precision in (("alpha", problem.alpha), ("beta", problem.beta))
     )
     return Estimate(offsets, alpha, beta, **known)
 

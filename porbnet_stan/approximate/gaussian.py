@@ -8,7 +8,9 @@ from scipy.optimize import minimize
 
 from porbnet_stan.approximate.expectations import expected_error
 from porbnet_stan.approximate.problem import Precision, RBFProblem, mean_of, updated
+from porbnet_stan.parameters.settings import read_setting, record_setting
 from porbnet_stan.priors import Gamma
+from porbnet_stan.records import Record
 
 _MOST_ITERATIONS = 300
 _TOLERANCE = 1e-6  # of the bound's rise in an iteration, in nats
@@ -23,7 +25,7 @@ class Approximation:
     alpha: Precision
     beta: Precision
     bounds: tuple[float, ...] = ()  # on the log evidence, after each variational iteration
-    problem: str | None = None  # why it should not be trusted
+    complaint: str | None = None  # why it should not be trusted
 
     @property
     def covariance(self) -> np.ndarray:
@@ -31,8 +33,17 @@ class Approximation:
 
     @property
     def entropy(self) -> float:
-        """Of Q."""
+        """The entropy of Q."""
         return np.linalg.slogdet(self.root)[1] + len(self.mean) / 2 * math.log(2 * math.pi * math.e)
+
+    def record(self) -> Record:
+        precisions = {"parameter_precision": record_setting(self.alpha), "noise_precision": record_setting(self.beta)}
+        return {"mean": self.mean, "root": self.root, **precisions, "bounds": np.array(self.bounds, dtype=float)}
+
+    @classmethod
+    def from_record(cls, record: Record) -> "Approximation":
+        alpha, beta = read_setting(record["parameter_precision"]), read_setting(record["noise_precision"])
+        return cls(record["mean"], record["root"], alpha, beta, tuple(record["bounds"].tolist()))
 
 
 def training_error(
@@ -62,7 +73,7 @@ def laplace(problem: RBFProblem, mode: np.ndarray) -> Approximation:
             'method="variational".'
         )
         curvatures = np.where(bad, problem.prior_precision(alpha) @ axes**2, curvatures)
-    return Approximation(mode, axes / np.sqrt(curvatures), alpha, beta, problem=complaint)
+    return Approximation(mode, axes / np.sqrt(curvatures), alpha, beta, complaint=complaint)
 
 
 def variational(problem: RBFProblem, mode: np.ndarray) -> Approximation:
@@ -75,9 +86,9 @@ def variational(problem: RBFProblem, mode: np.ndarray) -> Approximation:
         current, bound = _reestimate(problem, _improve_gaussian(problem, current))
         bounds.append(bound)
         if len(bounds) > 1 and bounds[-1] - bounds[-2] < _TOLERANCE:
-            return replace(current, bounds=tuple(bounds), problem=None)
+            return replace(current, bounds=tuple(bounds), complaint=None)
     complaint = f"The evidence bound was still rising after {_MOST_ITERATIONS} iterations. Try fewer units."
-    return replace(current, bounds=tuple(bounds), problem=complaint)
+    return replace(current, bounds=tuple(bounds), complaint=complaint)
 
 
 def _reestimate(problem: RBFProblem, current: Approximation) -> tuple[Approximation, float]:

@@ -6,24 +6,24 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from porbnet_stan.baselines.prepared import Prepared
-from porbnet_stan.data import Scaling
-from porbnet_stan.dates import parse_date
-from porbnet_stan.design import Design, read_design
-from porbnet_stan.families import Gaussian
-from porbnet_stan.model_base import Model
+from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.data.checks import check_count, check_interval, check_number, check_quantity
+from porbnet_stan.data.dates import parse_date
+from porbnet_stan.data.design import Design, read_design
+from porbnet_stan.data.region import checked_region
+from porbnet_stan.data.scaling import Scaling
+from porbnet_stan.families.bound import BoundFamily
+from porbnet_stan.families.gaussian import Gaussian
+from porbnet_stan.models.base import Generative
+from porbnet_stan.models.pilot import survey
+from porbnet_stan.parameters.hyperparameters import Hyperparameters
+from porbnet_stan.parameters.settings import check_setting, checked_length, or_default, rescale
+from porbnet_stan.parameters.time_options import LENGTHS, model_in_days, model_in_time
 from porbnet_stan.priors import LogNormal, Prior
-from porbnet_stan.region import checked_region
-from porbnet_stan.resolve import survey
-from porbnet_stan.sampling.scales import Scale
-from porbnet_stan.settings import check_setting, checked_length, or_default, rescale
-from porbnet_stan.threads import single_thread
-from porbnet_stan.time_options import LENGTHS, model_in_days, model_in_time
-from porbnet_stan.validation import check_count, check_interval, check_number, check_quantity
 
 
-class Summary(NamedTuple):
-    """Of the data, in the user's units."""
+class Extent(NamedTuple):
+    """The sizes of the data from which the defaults follow, in the user's units."""
 
     low: float
     span: float
@@ -41,19 +41,19 @@ class Summary(NamedTuple):
         return self.low - margin, self.low + self.span + margin
 
     def size(self, multiple: float = 1.0) -> LogNormal:
-        """For an amplitude or a weights' sd."""
+        """The default prior of an amplitude or of the weights' sd, around a multiple of y's sd."""
         return LogNormal(median=multiple * self.sd, sigma=0.6)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Baseline(Model):
-    """An option's name says how it is checked."""
+class Baseline(Generative):
+    """A comparison model. Each of its options is checked according to its name."""
 
     family: Gaussian = field(default_factory=Gaussian)
     bias_mean: float | None = None
 
-    _length: ClassVar[str] = "lengthscale"  # the option that sets how fast f changes,
-    _height: ClassVar[str] = "amplitude"  # and how far
+    _length: ClassVar[str] = "lengthscale"  # the option that sets how fast f changes
+    _height: ClassVar[str] = "amplitude"  # the option that sets how far f moves
     _learnable: ClassVar[tuple[str, ...]] = ()  # the options that take a prior
 
     def __post_init__(self) -> None:
@@ -67,10 +67,10 @@ class Baseline(Model):
                 object.__setattr__(self, name, _checked(name, value))
 
     @abstractmethod
-    def _defaults(self, data: Summary) -> dict[str, Any]:
-        """For options that may have been left out. Those that were given are in days here."""
+    def _defaults(self, data: Extent) -> dict[str, Any]:
+        """The default of each option that may have been left out. The options that were given are in days here."""
 
-    def _noise_default(self, data: Summary) -> Gaussian:
+    def _noise_default(self, data: Extent) -> Gaussian:
         return self.family._resolve(data.sd, None)
 
     def _read(self, x: Any, y: Any, data: Any, missing: str, prior: bool = False) -> Design:
@@ -79,30 +79,24 @@ class Baseline(Model):
             raise ValueError(f"A {type(self).__name__} takes one input, and x has {len(design.x.names)} columns.")
         return design
 
-    def _prepare(self, design: Design) -> Prepared:
+    def _bind(self, design: Design) -> BoundModel:
+        """The model with its defaults filled in. It has no term until f has been drawn."""
         x, model = design.x.values, model_in_days(self, design.x)
         low, span = float(x.min()), float(np.ptp(x))
         x_scaling = Scaling(np.array([low]), np.array([span]))
-        with single_thread():
-            mean, sd, _, pilot = survey(design, x_scaling.points(x), isotropic=False)
-        summary = Summary(low, span, len(np.unique(x)), float(pilot[0] * span), sd)
-        defaults = model._defaults(summary) | {"bias_mean": mean}
+        mean, sd, _, pilot = survey(design, self.family, x_scaling.points(x), isotropic=False)
+        extent = Extent(low, span, len(np.unique(x)), float(pilot[0] * span), sd)
+        defaults = model._defaults(extent) | {"bias_mean": mean}
         filled = {name: or_default(getattr(model, name), value) for name, value in defaults.items()}
         if "region" in filled:
             checked_region(filled["region"], design.x)
-        model = replace(model, family=model._noise_default(summary), **filled)
-        return Prepared(model, model_in_time(model, self, design.x), design, x_scaling, Scaling(model.bias_mean, sd))
-
-    def _stated(self, design: Design) -> Any:
-        return self._prepare(design).stated
+        model = replace(model, family=model._noise_default(extent), **filled)
+        y_scaling, family = Scaling(model.bias_mean, sd), BoundFamily(self.family, x_scaling, sd, Hyperparameters())
+        return BoundModel(model_in_time(model, self, design.x), design, x_scaling, y_scaling, family, (), model)
 
     def _rescaled(self, length: float, height: float) -> Self:
         factors = {self._length: length, self._height: height}
         return self._with(**{name: rescale(getattr(self, name), factor) for name, factor in factors.items()})
-
-
-def median_of(setting: Any) -> float:
-    return float(Scale(None, setting).quantile(0.5))
 
 
 def check_rows(model: Baseline, design: Design, most: int) -> None:

@@ -6,17 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from porbnet_stan.baselines.base import Baseline, Summary, median_of
-from porbnet_stan.design import Design
-from porbnet_stan.intensity import ConstantIntensity
-from porbnet_stan.model import PoRBNet
-from porbnet_stan.model_base import PoissonModel
+from porbnet_stan.baselines.base import Baseline, Extent
+from porbnet_stan.baselines.scaled import hyperparameter
+from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.data.design import Design
+from porbnet_stan.families.bound import BoundFamily
+from porbnet_stan.models.base import PoissonModel
+from porbnet_stan.models.pilot import survey
+from porbnet_stan.models.smooths import place
+from porbnet_stan.numerics.dimensions import check_units
+from porbnet_stan.numerics.slice import slice_step
+from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values, median_of
+from porbnet_stan.parameters.settings import Setting, or_default
+from porbnet_stan.parameters.time_options import model_in_days
 from porbnet_stan.priors import Gamma
-from porbnet_stan.resolve import Resolved, resolve
-from porbnet_stan.sampling.fields import UntiedField
-from porbnet_stan.sampling.problem import check_units
-from porbnet_stan.sampling.scales import AMPLITUDE, EXPECTED_UNITS, Scales
-from porbnet_stan.settings import Setting, or_default
+from porbnet_stan.terms.bias import Bias
+from porbnet_stan.terms.fields import KnownField, Process
+from porbnet_stan.terms.intensity import ConstantIntensity
 
 _UNITS_PER_LENGTHSCALE = math.sqrt(2)  # as in a PoRB-Net
 _SHAPE = 16.0  # the data say little of the intensity, and a wider prior only slows the chains
@@ -57,7 +63,7 @@ class BRBFN(PoissonModel, Baseline):
     _height = "weight_sd"
     _learnable = ("lengthscale", "expected_units", "weight_sd")
 
-    def _defaults(self, data: Summary) -> dict[str, Any]:
+    def _defaults(self, data: Extent) -> dict[str, Any]:
         lengthscale, (low, high) = or_default(self.lengthscale, data.lengthscale), or_default(self.region, data.region)
         lengths = (high - low) / median_of(lengthscale)
         units = or_default(self.expected_units, Gamma(shape=_SHAPE, rate=_SHAPE / (_UNITS_PER_LENGTHSCALE * lengths)))
@@ -69,18 +75,50 @@ class BRBFN(PoissonModel, Baseline):
             "region": data.region,
         }
 
-    def _resolve(self, design: Design) -> tuple[Resolved, np.ndarray]:
-        """As a PoRB-Net with the same widths, in which s0 = √π makes the amplitude the weights' own sd."""
-        prepared = self._prepare(design)
-        model = prepared.stated
-        shared = {name: getattr(model, name) for name in ("family", "bias_mean", "bias_sd", "region")}
-        intensity = ConstantIntensity(lengthscale=model.lengthscale)
-        tied = PoRBNet(intensity=intensity, amplitude=model.weight_sd, s0=math.sqrt(math.pi), **shared)
-        resolved, pilot = resolve(tied, design)
+    def _bind(self, design: Design) -> BoundModel:
+        """A smooth with a constant lengthscale, in which s0 = √π makes the amplitude the weights' own sd."""
+        bound = Baseline._bind(self, design)
+        # The options are read back from the stated model, whose times have been rounded to those that a file holds.
+        bound = replace(bound, in_days=model_in_days(bound.model, design.x))
+        model, x_scaling, y_scaling = bound.in_days, bound.x_scaling, bound.y_scaling
+        pilot = survey(design, self.family, x_scaling.points(design.x.values), isotropic=False).pilot
+        placement = place(design.x, x_scaling, pilot, model.region, math.sqrt(math.pi), isotropic=False)
 
+        tied = ConstantIntensity(lengthscale=model.lengthscale)._bind(placement.geometry)
+        expected_units = replace(hyperparameter(bound, "expected_units", 1.0), in_stan=False)
+        untied = tied._replace(
+            field=UntiedField(**vars(tied.field)), hyperparameters=[*tied.hyperparameters, expected_units]
+        )
+        smooth = placement.bind(hyperparameter(bound, "weight_sd", y_scaling.unit), untied)
         check_units(median_of(model.expected_units))
-        scales = list(resolved.prior.scales.members)
-        scales[AMPLITUDE] = replace(scales[AMPLITUDE], name="weight_sd")
-        scales[EXPECTED_UNITS] = replace(prepared.scale("expected_units", 1.0), in_stan=False)
-        prior = replace(resolved.prior, scales=Scales(tuple(scales)), field=UntiedField(**vars(resolved.prior.field)))
-        return replace(resolved, stated=model, prior=prior), pilot
+        terms = smooth, Bias(float(model.bias_sd) / y_scaling.unit, y_scaling)
+        family = BoundFamily.of(model.family, placement.geometry, y_scaling.unit)
+        return BoundModel(bound.model, design, x_scaling, y_scaling, family, terms)
+
+
+class UntiedField(KnownField):
+    """A flat field that sets the widths alone. The mean number of centers, Λ, is the value ``expected_units``."""
+
+    kind = "untied"
+    outside_paper = "the B-RBFN"
+
+    def process(self, values: Values, g: np.ndarray, s0: float) -> Process:
+        of_widths = self.intensity(values, g)
+        crowding = values["expected_units"] / (of_widths @ self.grid.weights)
+        return Process(crowding * of_widths, s0 / crowding)
+
+    def update(
+        self, hyperparameters: Hyperparameters, values: Values, n_units: int, rng: np.random.Generator
+    ) -> Values:
+        """Only the number of units bears on Λ, so its conditional is its prior times Λ^K exp(−Λ)."""
+        if not (expected := hyperparameters["expected_units"]).learned:
+            return values
+
+        def log_density(log_mean: float) -> float:
+            return expected.log_prior(log_mean) + n_units * log_mean - math.exp(log_mean)
+
+        moved = slice_step(log_density, expected.unconstrain(values["expected_units"]), 1.0, rng)
+        return {**values, "expected_units": expected.constrain(moved)}
+
+    def stan_data(self) -> dict[str, Any]:
+        return super().stan_data() | {"widths_only": 1}

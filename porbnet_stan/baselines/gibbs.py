@@ -11,8 +11,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_banded
 
-from porbnet_stan.compiled import kernel
-from porbnet_stan.network import Network
+from porbnet_stan.numerics.compiled import compiled
+from porbnet_stan.numerics.networks import Network
 
 Lengthscale = Callable[[np.ndarray], np.ndarray]
 
@@ -50,7 +50,7 @@ def draw_network(
     return Network(nodes[:, None], 1 / gaps[:, None], weights, 0.0)
 
 
-@kernel
+@compiled
 def correlation(x: np.ndarray, at_x: np.ndarray, z: np.ndarray, at_z: np.ndarray) -> np.ndarray:
     """√(2 l l' / (l² + l'²)) exp(−(x − z)² / (l² + l'²)), for the lengthscales l at x and l' at z."""
     matrix = np.zeros((len(x), len(z)))
@@ -62,7 +62,7 @@ def correlation(x: np.ndarray, at_x: np.ndarray, z: np.ndarray, at_z: np.ndarray
     return matrix
 
 
-@kernel
+@compiled
 def smooth(x: np.ndarray, lengthscale: np.ndarray, sources: np.ndarray, white: np.ndarray) -> np.ndarray:
     """(2 / (π l²))^¼ Σ white_j exp(−(x − source_j)² / l²), for sorted sources."""
     values = np.zeros(len(x))

@@ -8,21 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from porbnet_stan.baselines.base import Baseline, Summary, check_rows
-from porbnet_stan.baselines.gp_fit import GPFit, basis_of
+from porbnet_stan.baselines.base import Baseline, Extent, check_rows
+from porbnet_stan.baselines.gp_fit import GPFit, GPPosterior, basis_of
 from porbnet_stan.baselines.linear import EvenBasis, LinearModel
-from porbnet_stan.baselines.prepared import Prepared
-from porbnet_stan.baselines.results import BaselineDraws, BaselinePrior
-from porbnet_stan.design import Design
-from porbnet_stan.families import LEAST_NOISE, Gaussian
-from porbnet_stan.networks import Networks
+from porbnet_stan.baselines.scaled import NO_ROWS, Observed, sorted_rows, x_unit
+from porbnet_stan.baselines.term import with_curve
+from porbnet_stan.binding.draws import Draws
+from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.data.checks import check_count, resolve_seed
+from porbnet_stan.data.design import Design
+from porbnet_stan.families.gaussian import Gaussian
+from porbnet_stan.families.noise import LEAST_NOISE
+from porbnet_stan.numerics.dimensions import DIMENSIONS
+from porbnet_stan.numerics.networks import Networks
+from porbnet_stan.numerics.threads import single_thread
+from porbnet_stan.parameters.settings import or_default
+from porbnet_stan.parameters.time_options import model_in_time
 from porbnet_stan.priors import Prior
+from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.run import Kind, Run
-from porbnet_stan.sampling.dimensions import DIMENSIONS
-from porbnet_stan.settings import or_default
-from porbnet_stan.threads import single_thread
-from porbnet_stan.time_options import model_in_time
-from porbnet_stan.validation import check_count, resolve_seed
 
 MOST_ROWS = 10_000
 # What the search allows, in ranges of x and in sds of y.
@@ -76,49 +80,50 @@ class GP(Baseline):
         """
         check_count("draws", draws)
         seed, started, design = resolve_seed(seed), time.perf_counter(), self._read(x, y, data, missing)
-        prepared = self._prepare(design)
-        found = self._draw(prepared, *prepared.rows(), draws, np.random.default_rng(seed))
-        seconds = time.perf_counter() - started
-        return GPFit(prepared, found, Run(self, {"draws": draws, "seed": seed}, "exact", Kind.EXACT, seed, 1, seconds))
+        bound = self._bind(design)
+        bound, found = self._draw(bound, sorted_rows(bound), draws, np.random.default_rng(seed))
+        run = Run(self, {"draws": draws, "seed": seed}, "exact", Kind.EXACT, seed, 1, time.perf_counter() - started)
+        return GPFit(GPPosterior(bound, found, run))
 
-    def _defaults(self, data: Summary) -> dict[str, Any]:
+    def _defaults(self, data: Extent) -> dict[str, Any]:
         if None not in (self.lengthscale, self.min_lengthscale) and self.lengthscale < self.min_lengthscale:
             raise ValueError("lengthscale is below min_lengthscale. The bound is only for one that is left out.")
         shortest = data.span * max(1 / (data.distinct - 1), 1 / 500)  # below the gaps, f could pass for noise
         return {"region": data.region, "min_lengthscale": min(shortest, or_default(self.lengthscale, shortest))}
 
-    def _noise_default(self, data: Summary) -> Gaussian:
+    def _noise_default(self, data: Extent) -> Gaussian:
         return self.family
 
-    def _prepare(self, design: Design) -> Prepared:
+    def _bind(self, design: Design) -> BoundModel:
         check_rows(self, design, MOST_ROWS)
-        prepared = super()._prepare(design)
-        model, x_unit, y_unit = prepared.model, prepared.x_unit, prepared.y_scaling.unit
-        given, units = (model.lengthscale, model.amplitude, model.family.sd), (x_unit, y_unit, y_unit)
+        bound = super()._bind(design)
+        model, y_unit = bound.in_days, bound.y_scaling.unit
+        given, units = (model.lengthscale, model.amplitude, model.family.sd), (x_unit(bound), y_unit, y_unit)
         best = [DIMENSIONS[1].typical_lengthscale, 1.0, 0.5]
         if design.y is not None:
             fixed = [None if value is None else value / unit for value, unit in zip(given, units, strict=True)]
             with single_thread():
-                best = _maximise(*prepared.rows(), model.min_lengthscale / x_unit, *fixed)
+                best = _maximise(*sorted_rows(bound), model.min_lengthscale / x_unit(bound), *fixed)
         lengthscale, amplitude, sd = map(or_default, given, np.multiply(best, units).tolist())
         lengthscale = max(lengthscale, model.min_lengthscale)
         model = replace(model, lengthscale=lengthscale, amplitude=amplitude, family=Gaussian(sd=sd))
-        return replace(prepared, model=model, stated=model_in_time(model, self, design.x))
+        return replace(bound, in_days=model, model=model_in_time(model, self, design.x))
 
-    def _simulate(self, design: Design, draws: int, rng: np.random.Generator) -> BaselinePrior:
-        prepared = self._prepare(design)
-        return BaselinePrior(prepared, self._draw(prepared, np.empty(0), np.empty(0), draws, rng))
+    def _simulate(self, design: Design, draws: int, rng: np.random.Generator) -> Ensemble:
+        return Ensemble(*self._draw(self._bind(design), NO_ROWS, draws, rng))
 
     def _rescaled(self, length: float, height: float) -> "GP":
         return Baseline._rescaled(replace(self, min_lengthscale=None), length, height)
 
     def _draw(
-        self, prepared: Prepared, x: np.ndarray, y: np.ndarray, count: int, rng: np.random.Generator
-    ) -> BaselineDraws:
-        model, (basis, amplitude) = prepared.model, basis_of(prepared)
+        self, bound: BoundModel, rows: Observed, count: int, rng: np.random.Generator
+    ) -> tuple[BoundModel, Draws]:
+        """Exact draws of f given the rows, with the model as `with_curve` completes it."""
+        (x, y), noise_sd = rows, bound.in_days.family.sd / bound.y_scaling.unit
+        model, (basis, amplitude) = bound.in_days, basis_of(bound)
         with single_thread():
             linear = LinearModel.of(amplitude * basis(x), y)
-            weights = amplitude * linear.draw(model.family.sd / prepared.y_scaling.unit, count, rng)
+            weights = amplitude * linear.draw(noise_sd, count, rng)
         pairs = {
             "noise_sd": (self.family.sd, model.family.sd),
             "amplitude": (self.amplitude, model.amplitude),
@@ -127,7 +132,7 @@ class GP(Baseline):
         chosen = {name: np.full(count, value) for name, (given, value) in pairs.items() if given is None}
         level = Networks.of_one_size(0.0, 1.0, np.empty((count, 0)), np.full(count, math.log(basis.lengthscale)))
         networks = basis.networks(weights, np.zeros(count))
-        return BaselineDraws(networks, np.full(count, float(model.family.sd)), chosen, level)
+        return with_curve(bound, networks, level, np.full(count, noise_sd), chosen)
 
 
 def _maximise(

@@ -7,13 +7,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from porbnet_stan.baselines.base import Summary, median_of
+from porbnet_stan.baselines.base import Extent
 from porbnet_stan.baselines.linear import LinearModel, bumps
-from porbnet_stan.baselines.prepared import Prepared
-from porbnet_stan.baselines.whitened import HEIGHT, LENGTH, NutsModel, Rows, WhitenedModel
-from porbnet_stan.networks import Networks
-from porbnet_stan.sampling.scales import NOISE_SD
-from porbnet_stan.settings import Setting, or_default
+from porbnet_stan.baselines.scaled import Observed, x_unit
+from porbnet_stan.baselines.whitened import NutsModel, WhitenedModel
+from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.numerics.networks import Networks
+from porbnet_stan.parameters.hyperparameters import Values, median_of
+from porbnet_stan.parameters.settings import Setting, or_default
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +34,7 @@ class OneLayer(WhitenedModel):
     def _units(self, whitened: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Centers, in spreads from the origin, and the lengthscale over each unit's own."""
 
-    def _defaults(self, data: Summary) -> dict[str, Any]:
+    def _defaults(self, data: Extent) -> dict[str, Any]:
         spread = or_default(self.center_spread, self._spread_in_ranges * data.span)
         lengthscale = or_default(self.lengthscale, data.lengthscale)
         mean_square = 1 / math.hypot(1, 2 * spread / median_of(lengthscale))  # of a unit, at the origin
@@ -46,14 +47,14 @@ class OneLayer(WhitenedModel):
         }
 
     def _functions(
-        self, prepared: Prepared, scales: np.ndarray, whitened: np.ndarray, rows: Rows, rng: np.random.Generator
+        self, bound: BoundModel, values: Values, whitened: np.ndarray, rows: Observed, rng: np.random.Generator
     ) -> tuple[Networks, None]:
-        (x, y), model, (places, sharpness) = rows, prepared.model, self._units(whitened)
-        centers = prepared.x_scaling.to_sampler(model.origin + model.center_spread * places)
-        rates = sharpness / scales[:, LENGTH, None]
-        sds = np.column_stack([scales[:, [HEIGHT] * self.n_units], np.full(len(scales), _bias_sd(prepared))])
+        (x, y), model, (places, sharpness) = rows, bound.in_days, self._units(whitened)
+        centers = bound.x_scaling.to_sampler(model.origin + model.center_spread * places)
+        rates = sharpness / values["lengthscale"][:, None]
+        sds = np.column_stack([*[values["weight_sd"]] * self.n_units, np.full(len(whitened), _bias_sd(bound))])
         weights = np.empty_like(sds)
-        for i, noise_sd in enumerate(scales[:, NOISE_SD]):
+        for i, noise_sd in enumerate(values["noise_sd"]):
             features = np.column_stack([bumps((x[:, None] - centers[i]) * rates[i]), np.ones(len(x))])
             weights[i] = sds[i] * LinearModel.of(features * sds[i], y).draw(noise_sd, 1, rng)
         return Networks.of_one_size(centers, math.sqrt(2) * rates, weights[:, :-1], weights[:, -1]), None
@@ -89,21 +90,21 @@ class BNN(OneLayer, NutsModel):
     _most_rows = 10_000
     _tuning: ClassVar = {"adapt_delta": 0.8, "max_treedepth": 8}
 
-    def _n_coordinates(self, prepared: Prepared) -> int:
+    def _n_coordinates(self, bound: BoundModel) -> int:
         return 2 * self.n_units
 
     def _units(self, whitened: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         slopes, offsets = np.hsplit(whitened, 2)
         return -offsets / slopes, np.abs(slopes)
 
-    def _stan_data(self, prepared: Prepared, x: np.ndarray) -> dict[str, Any]:
+    def _stan_data(self, bound: BoundModel, x: np.ndarray) -> dict[str, Any]:
         return {
-            "x": x - prepared.x_scaling.to_sampler(prepared.model.origin),
+            "x": x - bound.x_scaling.to_sampler(bound.in_days.origin),
             "n_basis": 0,
             "basis": [],
             "n_units": self.n_units,
-            "center_spread": prepared.model.center_spread / prepared.x_unit,
-            "bias_sd": _bias_sd(prepared),
+            "center_spread": bound.in_days.center_spread / x_unit(bound),
+            "bias_sd": _bias_sd(bound),
         }
 
 
@@ -125,12 +126,12 @@ class WilliamsRBFN(OneLayer):
 
     _spread_in_ranges = 0.25
 
-    def _n_coordinates(self, prepared: Prepared) -> int:
+    def _n_coordinates(self, bound: BoundModel) -> int:
         return self.n_units
 
     def _units(self, whitened: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return whitened, np.ones_like(whitened)
 
 
-def _bias_sd(prepared: Prepared) -> float:
-    return prepared.model.bias_sd / prepared.y_scaling.unit
+def _bias_sd(bound: BoundModel) -> float:
+    return bound.in_days.bias_sd / bound.y_scaling.unit

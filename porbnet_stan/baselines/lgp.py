@@ -6,15 +6,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from porbnet_stan.baselines.base import Summary, median_of
+from porbnet_stan.baselines.base import Extent
 from porbnet_stan.baselines.gibbs import draw_network
 from porbnet_stan.baselines.linear import EvenBasis
-from porbnet_stan.baselines.prepared import Prepared
-from porbnet_stan.baselines.whitened import GP_SD, HEIGHT, LENGTH, NutsModel, Rows
-from porbnet_stan.networks import Networks
+from porbnet_stan.baselines.scaled import Observed, hyperparameter, scaled_region, x_unit
+from porbnet_stan.baselines.whitened import NutsModel
+from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.numerics.networks import Networks
+from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values, median_of
+from porbnet_stan.parameters.settings import Setting
 from porbnet_stan.priors import Gamma
-from porbnet_stan.sampling.scales import NOISE_SD, Scales
-from porbnet_stan.settings import Setting
 
 _LONGEST_REGION = 100  # in gp_lengthscales
 _MOST_LENGTHSCALES = 1100  # in the region; the default's can be no more than 1,024
@@ -53,7 +54,7 @@ class LGP(NutsModel):
     _most_rows = 2000
     _tuning: ClassVar = {"adapt_delta": 0.85, "max_treedepth": 7, "metric": "dense_e"}
 
-    def _defaults(self, data: Summary) -> dict[str, Any]:
+    def _defaults(self, data: Extent) -> dict[str, Any]:
         return {
             "median_lengthscale": data.lengthscale,
             "gp_sd": Gamma(shape=6.0, rate=6.0),
@@ -62,39 +63,39 @@ class LGP(NutsModel):
             "region": data.region,
         }
 
-    def _scales(self, prepared: Prepared) -> Scales:
-        return Scales((*super()._scales(prepared).members, prepared.scale("gp_sd", 1.0)))
+    def _hyperparameters(self, bound: BoundModel) -> Hyperparameters:
+        return Hyperparameters([*super()._hyperparameters(bound).values(), hyperparameter(bound, "gp_sd", 1.0)])
 
-    def _n_coordinates(self, prepared: Prepared) -> int:
-        return len(_basis(prepared).centers)
+    def _n_coordinates(self, bound: BoundModel) -> int:
+        return len(_basis(bound).centers)
 
     def _start(self, size: int, rng: np.random.Generator) -> np.ndarray:
         return rng.normal(0, 0.3, size)
 
-    def _stan_data(self, prepared: Prepared, x: np.ndarray) -> dict[str, Any]:
-        basis = _basis(prepared)(x).T
+    def _stan_data(self, bound: BoundModel, x: np.ndarray) -> dict[str, Any]:
+        basis = _basis(bound)(x).T
         return {"x": x, "n_basis": len(basis), "basis": basis, "n_units": 0, "center_spread": 0.0, "bias_sd": 0.0}
 
     def _functions(
-        self, prepared: Prepared, scales: np.ndarray, whitened: np.ndarray, rows: Rows, rng: np.random.Generator
+        self, bound: BoundModel, values: Values, whitened: np.ndarray, rows: Observed, rng: np.random.Generator
     ) -> tuple[Networks, Networks]:
-        basis, coefficients, region = _basis(prepared), scales[:, GP_SD, None] * whitened, prepared.region
-        networks = []
-        for own, each in zip(scales, coefficients, strict=True):
-            lengthscale = partial(_lengthscale, basis, own[LENGTH], each)
-            networks.append(draw_network(lengthscale, basis.lengthscale, region, own[HEIGHT], rows, own[NOISE_SD], rng))
-        return Networks.collect(networks), basis.networks(coefficients, np.log(scales[:, LENGTH]))
+        basis, coefficients, region = _basis(bound), values["gp_sd"][:, None] * whitened, scaled_region(bound)
+        medians, networks = values["median_lengthscale"], []
+        for i, (amplitude, noise_sd) in enumerate(zip(values["amplitude"], values["noise_sd"], strict=True)):
+            lengthscale = partial(_lengthscale, basis, medians[i], coefficients[i])
+            networks.append(draw_network(lengthscale, basis.lengthscale, region, amplitude, rows, noise_sd, rng))
+        return Networks.collect(networks), basis.networks(coefficients, np.log(medians))
 
 
-def _basis(prepared: Prepared) -> EvenBasis:
-    """Of log l."""
-    (low, high), change = prepared.region, prepared.model.gp_lengthscale / prepared.x_unit
+def _basis(bound: BoundModel) -> EvenBasis:
+    """The basis of log l."""
+    (low, high), change = scaled_region(bound), bound.in_days.gp_lengthscale / x_unit(bound)
     if high - low > _LONGEST_REGION * change:
         raise ValueError(
             f"The region is {(high - low) / change:,.0f} times gp_lengthscale, and the limit is {_LONGEST_REGION}. "
             "Use a longer gp_lengthscale, or a smaller region."
         )
-    if high - low > _MOST_LENGTHSCALES * median_of(prepared.model.median_lengthscale) / prepared.x_unit:
+    if high - low > _MOST_LENGTHSCALES * median_of(bound.in_days.median_lengthscale) / x_unit(bound):
         raise ValueError(
             f"The region holds more than {_MOST_LENGTHSCALES:,} lengthscales. "
             "Use a longer median_lengthscale, or a smaller region."

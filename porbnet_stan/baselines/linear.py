@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from porbnet_stan.networks import Networks
+from porbnet_stan.numerics.networks import Networks
 
 # In lengthscales. Each leaves an error below 1e-8 in the correlation.
 _SPACING, _MARGIN = 0.5, 3.0

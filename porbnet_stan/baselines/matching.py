@@ -7,12 +7,14 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from porbnet_stan.baselines.gp_fit import GPFit
-from porbnet_stan.families import AdditiveNoise
-from porbnet_stan.model_base import Model
-from porbnet_stan.settings import or_default
-from porbnet_stan.validation import check_count, resolve_seed
+from porbnet_stan.data.checks import check_count, resolve_seed
+from porbnet_stan.data.design import Points
+from porbnet_stan.families.noise import AdditiveNoise
+from porbnet_stan.models.base import Generative
+from porbnet_stan.parameters.settings import or_default
+from porbnet_stan.results.prior import PriorDraws
 
-Matched = TypeVar("Matched", bound=Model)
+Matched = TypeVar("Matched", bound=Generative)
 
 _BIAS_SHARE = 0.1  # of the GP's amplitude, for a bias_sd that was left out
 _MOST_ROUNDS = 12
@@ -49,11 +51,11 @@ def match_prior(model: Matched, gp: GPFit, *, draws: int = 4000, seed: int | Non
     """
     if not isinstance(gp, GPFit):
         raise TypeError(f"gp must be a fit of pn.baselines.GP(), not a {type(gp).__name__}.")
-    if not isinstance(model, Model):
+    if not isinstance(model, Generative):
         raise TypeError(f"model must be a PoRBNet or a model of pn.baselines, not {model!r}.")
     check_count("draws", draws, least=100)
-    seed, design = resolve_seed(seed), gp._design
-    trial = _measure(_with_bias(model, gp)._stated(design), gp, draws, seed)
+    seed, design = resolve_seed(seed), gp._ensemble.design
+    trial = _measure(_with_bias(model, gp)._bind(design).model, gp, draws, seed)
     for _ in range(_MOST_ROUNDS):
         length = float(np.clip(trial.upcrossings, 1 / _MOST_STEP, _MOST_STEP))
         closer = trial.model._rescaled(length, trial.variance**-0.5)
@@ -74,7 +76,7 @@ def match_prior(model: Matched, gp: GPFit, *, draws: int = 4000, seed: int | Non
 
 def _with_bias(model: Any, gp: GPFit) -> Any:
     family, amplitude = model.family, gp.model.amplitude
-    if not isinstance(family, AdditiveNoise) or isinstance(family._known, str) or getattr(model, "linear", None):
+    if not isinstance(family, AdditiveNoise) or family._known_columns or getattr(model, "linear", None):
         raise ValueError("A GP has no counts, known_sd= or linear=, so match the model without them.")
     model = model._with(bias_mean=or_default(model.bias_mean, gp.model.bias_mean))
     if not hasattr(model, "bias_sd"):
@@ -85,10 +87,10 @@ def _with_bias(model: Any, gp: GPFit) -> Any:
 
 
 def _measure(model: Any, gp: GPFit, draws: int, seed: int) -> _Trial:
-    target, x, bias_variance = gp._prepared.model, gp._x.values, getattr(model, "bias_sd", 0) ** 2
-    prior = model._simulate(gp._design, draws, np.random.default_rng(seed))
-    squares = np.mean((prior._function(np.linspace(x.min(), x.max(), 200)) - model.bias_mean) ** 2, axis=1)
+    target, x, bias_variance = gp._ensemble.bound.in_days, gp._ensemble.x.values, getattr(model, "bias_sd", 0) ** 2
+    prior = model._simulate(gp._ensemble.design, draws, np.random.default_rng(seed))
+    squares = np.mean((prior.f(Points(np.linspace(x.min(), x.max(), 200))) - model.bias_mean) ** 2, axis=1)
     variances = (squares - bias_variance) / (target.amplitude**2 - bias_variance)
-    counts = prior.sample_upcrossings().values[0] * 2 * math.pi * target.lengthscale / np.ptp(x)
+    counts = PriorDraws(prior).sample_upcrossings().values[0] * 2 * math.pi * target.lengthscale / np.ptp(x)
     agrees = all(abs(each.mean() - 1) < _TOLERANCE + 2 * each.std() / math.sqrt(draws) for each in (variances, counts))
     return _Trial(agrees, model, max(variances.mean(), 1e-4), counts.mean())

@@ -1,4 +1,4 @@
-"""Comparison models whose parameters, but for the weights, are a few scales and standard normal coordinates."""
+"""Comparison models whose parameters, but for the weights, are a few scalars and standard normal coordinates."""
 
 import time
 from abc import abstractmethod
@@ -8,60 +8,62 @@ from typing import Any, ClassVar
 import numpy as np
 
 from porbnet_stan.baselines.base import Baseline, check_rows
-from porbnet_stan.baselines.prepared import Prepared
-from porbnet_stan.baselines.results import BaselineDraws, BaselineFit, BaselinePrior
-from porbnet_stan.design import Design
-from porbnet_stan.networks import Networks
+from porbnet_stan.baselines.scaled import NO_ROWS, Observed, hyperparameter, sorted_rows, x_unit
+from porbnet_stan.baselines.term import with_curve
+from porbnet_stan.binding.draws import Draws
+from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.data.checks import check_count, check_flag, resolve_seed
+from porbnet_stan.data.design import Design
+from porbnet_stan.numerics.networks import Networks
+from porbnet_stan.numerics.threads import single_thread
+from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
+from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.fit import Fit
+from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind, Run
-from porbnet_stan.sampling.scales import NOISE_SD, Scales
 from porbnet_stan.stan.build import SOURCES
 from porbnet_stan.stan.programs import nuts_statistics, whole_program
 from porbnet_stan.stan.toolchain import find_toolchain
-from porbnet_stan.threads import single_thread
-from porbnet_stan.validation import check_count, check_flag, resolve_seed
 
 PROGRAM = SOURCES / "baselines.stan"
-HEIGHT, LENGTH, GP_SD = 1, 2, 3  # places among the scales, after the noise sd
-Rows = tuple[np.ndarray, np.ndarray]  # scaled x and y
 
 
 class WhitenedModel(Baseline):
     @abstractmethod
-    def _n_coordinates(self, prepared: Prepared) -> int: ...
+    def _n_coordinates(self, bound: BoundModel) -> int:
+        """How many standard normal coordinates the model has."""
 
     @abstractmethod
     def _functions(
-        self, prepared: Prepared, scales: np.ndarray, whitened: np.ndarray, rows: Rows, rng: np.random.Generator
+        self, bound: BoundModel, values: Values, whitened: np.ndarray, rows: Observed, rng: np.random.Generator
     ) -> tuple[Networks, Networks | None]:
         """For each draw of the parameters, a draw of f given the rows; and the log lengthscale, if there is one."""
 
-    def _scales(self, prepared: Prepared) -> Scales:
-        height, length = (
-            prepared.scale(self._height, prepared.y_scaling.unit),
-            prepared.scale(self._length, prepared.x_unit),
-        )
-        return Scales((prepared.noise(), height, length))
+    def _hyperparameters(self, bound: BoundModel) -> Hyperparameters:
+        """The scalars, in the order in which ``baselines.stan`` takes them."""
+        y_unit = bound.y_scaling.unit
+        height, length = hyperparameter(bound, self._height, y_unit), hyperparameter(bound, self._length, x_unit(bound))
+        return Hyperparameters([*bound.in_days.family._hyperparameters(y_unit), height, length])
 
-    def _simulate(self, design: Design, draws: int, rng: np.random.Generator) -> BaselinePrior:
-        prepared = self._prepare(design)
-        scales = self._scales(prepared)
-        values = scales.quantiles(rng.random((draws, len(scales.members))))
-        whitened = rng.standard_normal((draws, self._n_coordinates(prepared)))
-        return BaselinePrior(prepared, self._complete(prepared, values, whitened, (np.empty(0), np.empty(0)), rng))
+    def _simulate(self, design: Design, draws: int, rng: np.random.Generator) -> Ensemble:
+        bound = self._bind(design)
+        hyperparameters = self._hyperparameters(bound)
+        values = hyperparameters.quantiles(rng.random((draws, len(hyperparameters))))
+        whitened = rng.standard_normal((draws, self._n_coordinates(bound)))
+        return Ensemble(*self._complete(bound, values, whitened, NO_ROWS, rng))
 
     def _complete(
-        self, prepared: Prepared, values: np.ndarray, whitened: np.ndarray, rows: Rows, rng: np.random.Generator
-    ) -> BaselineDraws:
-        scales = self._scales(prepared)
+        self, bound: BoundModel, values: Values, whitened: np.ndarray, rows: Observed, rng: np.random.Generator
+    ) -> tuple[BoundModel, Draws]:
+        """Add a draw of f to each draw of the parameters."""
         with single_thread():
-            networks, log_lengthscale = self._functions(prepared, values, whitened, rows, rng)
-        learned = {str(scales[i].name): values[:, i] * scales[i].unit for i in scales.learned}
-        return BaselineDraws(networks, values[:, NOISE_SD] * prepared.y_scaling.unit, learned, log_lengthscale)
+            networks, log_lengthscale = self._functions(bound, values, whitened, rows, rng)
+        learned = self._hyperparameters(bound).report(values)
+        return with_curve(bound, networks, log_lengthscale, values["noise_sd"], learned)
 
 
 class NutsModel(WhitenedModel):
-    """One that ``baselines.stan`` can fit."""
+    """A comparison model that ``baselines.stan`` can fit."""
 
     _most_rows: ClassVar[int]
     _tuning: ClassVar[dict[str, Any]]  # for CmdStan's sampler
@@ -95,14 +97,15 @@ class NutsModel(WhitenedModel):
         check_flag("progress", progress)
         seed, design = resolve_seed(seed), self._read(x, y, data, missing)
         check_rows(self, design, self._most_rows)
-        prepared, rng = self._prepare(design), np.random.default_rng(seed)
-        scales, size, rows = self._scales(prepared), self._n_coordinates(prepared), prepared.rows()
-        stan_data = scales.stan_data() | {"N": len(rows[0]), "y": rows[1]} | self._stan_data(prepared, rows[0])
+        bound, rng = self._bind(design), np.random.default_rng(seed)
+        hyperparameters, size, rows = self._hyperparameters(bound), self._n_coordinates(bound), sorted_rows(bound)
+        stan_data = hyperparameters.stan_data([*hyperparameters]) | {"N": len(rows[0]), "y": rows[1]}
+        stan_data |= self._stan_data(bound, rows[0])
         program, started = whole_program(PROGRAM), time.perf_counter()  # compiling is no part of a fit's time
 
         starts = [
-            {"free": scales.unconstrain(scales.quantiles(levels)), "whitened": self._start(size, rng)}
-            for levels in rng.uniform(0.1, 0.6, (chains, len(scales.members)))
+            {"free": hyperparameters.unconstrain(hyperparameters.quantiles(levels)), "whitened": self._start(size, rng)}
+            for levels in rng.uniform(0.1, 0.6, (chains, len(hyperparameters)))
         ]
         options: dict[str, Any] = {"warmup": warmup, "draws": draws, "cores": cores}
         columns = program.nuts(
@@ -110,20 +113,22 @@ class NutsModel(WhitenedModel):
         )
         free, whitened = (
             np.reshape([columns[f"{name}[{i + 1}]"] for i in range(count)], (count, chains * draws)).T
-            for name, count in (("free", len(scales.learned)), ("whitened", size))
+            for name, count in (("free", len(hyperparameters.learned)), ("whitened", size))
         )
-        medians = scales.medians()
-        values = np.array([scales.constrain(each, medians) for each in free])
-        found = replace(self._complete(prepared, values, whitened, rows, rng), statistics=nuts_statistics(columns))
+        medians = hyperparameters.medians()
+        each_draw = [hyperparameters.constrain(each, medians) for each in free]
+        values = {name: np.array([each[name] for each in each_draw]) for name in hyperparameters}
+        bound, found = self._complete(bound, values, whitened, rows, rng)
+        found = replace(found, statistics=nuts_statistics(columns))
 
         again = options | {"chains": chains, "seed": seed, "progress": False}
         run = Run(self, again, "nuts", Kind.CHAINS, seed, chains, time.perf_counter() - started, {"sweeps": draws})
         run = replace(run, versions={**run.versions, "CmdStan": find_toolchain().version_text})
-        return BaselineFit(prepared, found, run)._warn_unless_converged()
+        return Fit(Posterior(bound, found, run))._warn_unless_converged()
 
     @abstractmethod
-    def _stan_data(self, prepared: Prepared, x: np.ndarray) -> dict[str, Any]:
-        """The part that differs between the models."""
+    def _stan_data(self, bound: BoundModel, x: np.ndarray) -> dict[str, Any]:
+        """The part of Stan's data that differs between the models."""
 
     def _start(self, size: int, rng: np.random.Generator) -> np.ndarray:
         return rng.standard_normal(size)

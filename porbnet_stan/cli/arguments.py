@@ -6,7 +6,8 @@ from typing import NoReturn
 
 import porbnet_stan as pn
 from porbnet_stan.cli import commands
-from porbnet_stan.fitting import SAMPLERS
+from porbnet_stan.families.base import FAMILIES
+from porbnet_stan.sampling.samplers import SAMPLERS
 from porbnet_stan.stan.engines import ENGINES
 
 _DEFAULT = "default: %(default)s"
@@ -39,7 +40,7 @@ def _fit(command: ArgumentParser) -> None:
     command.add_argument("--x", nargs="+", action="extend", required=True, metavar="COLUMN", help="one to three inputs")
     command.add_argument("--y", required=True, metavar="COLUMN")
     model = command.add_argument_group("the model")
-    model.add_argument("--family", choices=commands.FAMILIES, default="gaussian", help=_DEFAULT)
+    model.add_argument("--family", choices=sorted(FAMILIES), default="gaussian", help=_DEFAULT)
     model.add_argument("--varying", action="store_true", default=None, help="let the noise change with x")
     for name, text in (("known-sd", "measurement errors"), ("trials", "binomial trials"), ("exposure", "for counts")):
         model.add_argument(f"--{name}", metavar="COLUMN", help=text)

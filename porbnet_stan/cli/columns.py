@@ -7,7 +7,7 @@ import pandas as pd
 
 from porbnet_stan.cli.cells import Spelling, present
 from porbnet_stan.cli.sheets import plain_name
-from porbnet_stan.covariates import CategoricalCovariate
+from porbnet_stan.data.covariates import CategoricalCovariate
 from porbnet_stan.results.fit import Fit
 
 
@@ -28,13 +28,18 @@ def columns_for_fit(
 
 
 def names_for_prediction(fit: Fit, kind: str) -> list[Any]:
-    known = [fit._family._known] if kind == "observation" and isinstance(fit._family._known, str) else []
-    return list(dict.fromkeys([*fit._x.names, *(each.name for each in fit._design.covariates), *known]))
+    """The columns that a fit needs in order to predict f, or an observation."""
+    known = fit._ensemble.family._known_columns.values() if kind == "observation" else []
+    return list(
+        dict.fromkeys([*fit._ensemble.x.names, *(each.name for each in fit._ensemble.design.covariates), *known])
+    )
 
 
 def columns_for_prediction(cells: pd.DataFrame, spelling: Spelling, fit: Fit, kind: str) -> pd.DataFrame:
-    clocks = dict(zip(fit._x.names, fit._x.clocks, strict=True))
-    levels = {each.name: each.levels for each in fit._design.covariates if isinstance(each, CategoricalCovariate)}
+    clocks = dict(zip(fit._ensemble.x.names, fit._ensemble.x.clocks, strict=True))
+    levels = {
+        each.name: each.levels for each in fit._ensemble.design.covariates if isinstance(each, CategoricalCovariate)
+    }
     columns = {}
     for name in names_for_prediction(fit, kind):
         column = cells[str(name)]

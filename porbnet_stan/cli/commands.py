@@ -13,19 +13,12 @@ import porbnet_stan as pn
 from porbnet_stan.cli.cells import Spelling
 from porbnet_stan.cli.columns import columns_for_fit, columns_for_prediction, names_for_prediction
 from porbnet_stan.cli.sheets import read_sheet, write_sheet
-from porbnet_stan.families import Family
-from porbnet_stan.files import writable
-from porbnet_stan.fitting import SAMPLERS
+from porbnet_stan.data.checks import check_level
+from porbnet_stan.families.base import FAMILIES, Family
+from porbnet_stan.sampling.samplers import SAMPLERS
 from porbnet_stan.stan.folders import cache_folder
 from porbnet_stan.stan.toolchain import find_toolchain
-from porbnet_stan.validation import check_level
-
-FAMILIES: dict[str, Any] = {
-    "gaussian": pn.Gaussian,
-    "student-t": pn.StudentT,
-    "binomial": pn.Binomial,
-    "negative-binomial": pn.NegativeBinomial,
-}
+from porbnet_stan.storage.files import writable
 
 
 def fit(options: Namespace) -> None:
@@ -34,7 +27,7 @@ def fit(options: Namespace) -> None:
     family, linear = _family(options), list(dict.fromkeys(options.linear + options.categorical))
     region = options.region and [[_number_or_date(end) for end in pair] for pair in options.region]
     model = pn.PoRBNet(family=family, linear=linear, isotropic=options.isotropic, region=region)
-    numeric = [options.y, *([family._known] if isinstance(family._known, str) else [])]
+    numeric = [options.y, *family._known_columns.values()]
     sheet = read_sheet(options.file, [*options.x, *numeric, *linear], options.encoding)
     spelling = Spelling.of(sheet, options.decimal, options.date_format)
     data = columns_for_fit(sheet.cells, spelling, options.x, numeric, options.linear, options.categorical)
@@ -88,10 +81,10 @@ def setup(options: Namespace) -> None:
     print(f"CmdStan   {toolchain.version_text} in {toolchain.cmdstan}, from {toolchain.origin}")
     print(f"compiler  {toolchain.compiler or 'the default of its makefile'}")
     print(f"cache     {cache_folder()}", flush=True)
-    engine, _ = SAMPLERS[options.sampler].prepare(options.engine)
+    nuts, _ = SAMPLERS[options.sampler].prepare(options.engine)
     # A short fit proves that it all works, and leaves the compiled Python moves in numba's cache.
     _fit_motorcycle(options, chains=1, warmup=5, draws=10, seed=1, progress=False)
-    print(f"ready     the {options.sampler} sampler, on the {engine} engine")
+    print(f"ready     the {options.sampler} sampler, on the {nuts.engine} engine")
 
 
 def _fit_motorcycle(options: Namespace, **settings: Any) -> pn.Fit:
@@ -100,7 +93,8 @@ def _fit_motorcycle(options: Namespace, **settings: Any) -> pn.Fit:
 
 
 def _family(options: Namespace) -> Family:
-    kind, names = FAMILIES[options.family], ("varying", "known_sd", "trials", "exposure")
+    kind: Any = FAMILIES[options.family]
+    names = ("varying", "known_sd", "trials", "exposure")
     given = {name: value for name in names if (value := getattr(options, name)) is not None}
     for name in sorted(given.keys() - {each.name for each in fields(kind)}):
         raise ValueError(f"--{name.replace('_', '-')} is not an option of --family {options.family}.")

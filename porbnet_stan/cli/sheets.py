@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 from bs4 import UnicodeDammit
 
-from porbnet_stan.files import replacing
+from porbnet_stan.storage.files import replacing
 
 _ENCODINGS = ["utf-8", "windows-1252"]  # tried in order, unless there is a byte order mark
 _DELIMITERS = ";\t|, "  # a lone column takes the first, which leaves its decimal commas whole

@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-from porbnet_stan.data import Column
-from porbnet_stan.dates import natural_unit
+from porbnet_stan.data.columns import Column
+from porbnet_stan.data.dates import natural_unit
 
 
 def along(x: Column, values: Any) -> np.ndarray:

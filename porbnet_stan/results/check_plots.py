@@ -1,7 +1,5 @@
 """The report's pictures of the chains and of how the model suits the data. `rows` number training rows."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -13,21 +11,19 @@ from porbnet_stan.results.arviz_adapter import trace_figure
 from porbnet_stan.results.axes import along, label_axis
 from porbnet_stan.results.diagnosis import HIGH_PARETO_K
 from porbnet_stan.results.plots import CURVE
-
-if TYPE_CHECKING:
-    from porbnet_stan.results.fit import Fit
+from porbnet_stan.results.posterior import Posterior
 
 _REPLICATES = 40
 _MOST_TRACES = 10
 _MOST_MIXED = 200  # draws whose distribution functions are averaged
 
 
-def predictive_levels(fit: "Fit", rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def predictive_levels(posterior: Posterior, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Where each y lies in its predictive distribution, from 0 to 1. A count's is drawn from within its step."""
     levels = []
-    for some in fit._chunks(len(rows)):
-        y = fit._y.values[rows[some]]
-        observation = fit._observation(fit._design.rows[rows[some]])[:: -(-fit._n_draws // _MOST_MIXED)]
+    for some in posterior.chunks(len(rows)):
+        y = posterior.y.values[rows[some]]
+        observation = posterior.observation(posterior.design.rows[rows[some]])[:: -(-posterior.n_draws // _MOST_MIXED)]
         level = observation.cdf(y).mean(axis=0)
         if observation.discrete:
             below = np.where(y > 0, observation.cdf(np.maximum(y - 1, 0)).mean(axis=0), 0)
@@ -36,18 +32,18 @@ def predictive_levels(fit: "Fit", rows: np.ndarray, rng: np.random.Generator) ->
     return np.concatenate(levels)
 
 
-def plot_checks(fit: "Fit", rows: np.ndarray, levels: np.ndarray, rng: np.random.Generator) -> Figure:
+def plot_checks(posterior: Posterior, rows: np.ndarray, levels: np.ndarray, rng: np.random.Generator) -> Figure:
     figure, (whole, by_place, by_rank) = _panels(3, 3.2)
-    draws = rng.integers(fit._n_draws, size=_REPLICATES)
-    chunks = (fit._observation(fit._design.rows[rows[some]])[draws] for some in fit._chunks(len(rows)))
+    draws = rng.integers(posterior.n_draws, size=_REPLICATES)
+    chunks = (posterior.observation(posterior.design.rows[rows[some]])[draws] for some in posterior.chunks(len(rows)))
     for number, replicate in enumerate(np.hstack([each.sample(rng) for each in chunks])):
         whole.ecdf(replicate, color=CURVE, alpha=0.2, lw=0.8, label=None if number else "replicated")
-    whole.ecdf(fit._y.values[rows], color="black", label="observed")
-    whole.set(xlabel=fit._y.label, ylabel="share of rows below", ylim=(-0.02, 1.02))
+    whole.ecdf(posterior.y.values[rows], color="black", label="observed")
+    whole.set(xlabel=posterior.y.label, ylabel="share of rows below", ylim=(-0.02, 1.02))
     whole.legend(frameon=False, loc="best")
 
     residuals = ndtri(levels.clip(1e-9, 1 - 1e-9))
-    _against_input(by_place, fit, rows, residuals, most_ticks=5)
+    _against_input(by_place, posterior, rows, residuals, most_ticks=5)
     by_place.axhspan(*ndtri([0.05, 0.95]), color=CURVE, alpha=0.12, lw=0)
     by_place.set_ylabel("quantile residual")
 
@@ -58,9 +54,9 @@ def plot_checks(fit: "Fit", rows: np.ndarray, levels: np.ndarray, rng: np.random
     return figure
 
 
-def plot_pareto(fit: "Fit", rows: np.ndarray, shapes: np.ndarray) -> Figure:
+def plot_pareto(posterior: Posterior, rows: np.ndarray, shapes: np.ndarray) -> Figure:
     figure, (axes,) = _panels(1, 2.4)
-    _against_input(axes, fit, rows, shapes.clip(-1, 3), most_ticks=9)
+    _against_input(axes, posterior, rows, shapes.clip(-1, 3), most_ticks=9)
     axes.axhline(HIGH_PARETO_K, color="#b3261e", ls="--", lw=1)
     axes.set_ylabel("Pareto k")
     return figure
@@ -75,9 +71,9 @@ def plot_units(n_units: np.ndarray) -> Figure:
     return figure
 
 
-def plot_traces(fit: "Fit") -> Figure:
-    watched = {"log likelihood": fit._statistics()["total_log_likelihood"]} | fit._scalars()
-    moving = {name: fit._by_draw(values) for name, values in watched.items() if np.ptp(values) > 0}
+def plot_traces(posterior: Posterior) -> Figure:
+    watched = {"log likelihood": posterior.statistics()["total_log_likelihood"]} | posterior.scalars()
+    moving = {name: posterior.by_draw(values) for name, values in watched.items() if np.ptp(values) > 0}
     return trace_figure(xr.Dataset(dict(list(moving.items())[:_MOST_TRACES])))
 
 
@@ -89,7 +85,7 @@ def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
     return figure, panels
 
 
-def _against_input(axes: Axes, fit: "Fit", rows: np.ndarray, values: np.ndarray, most_ticks: int) -> None:
-    first = fit._x.columns[0]
+def _against_input(axes: Axes, posterior: Posterior, rows: np.ndarray, values: np.ndarray, most_ticks: int) -> None:
+    first = posterior.x.columns[0]
     axes.plot(along(first, first.values[rows]), values, ".", color="0.2", markersize=3 if len(rows) < 1000 else 1)
     label_axis(axes.xaxis, first, most_ticks)

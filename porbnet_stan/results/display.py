@@ -2,32 +2,31 @@
 
 import math
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind
-
-if TYPE_CHECKING:
-    from porbnet_stan.results.fit import Fit
+from porbnet_stan.results.summary import summarise
 
 
-def headline(fit: "Fit") -> str:
-    run, design = fit._run, fit._design
-    rows = f"{len(fit._y.values):,} rows"
+def headline(posterior: Posterior) -> str:
+    run, design = posterior.run, posterior.design
+    rows = f"{posterior.n_rows:,} rows"
     if design.dropped:
         rows += f" ({design.dropped:,} more had missing values)"
-    draws = "one estimate" if run.kind is Kind.POINT else f"{fit._n_draws // fit._chains:,} draws"
-    chains = f"{fit._chains} × " if run.kind is Kind.CHAINS else ""
+    draws = "one estimate" if run.kind is Kind.POINT else f"{posterior.n_draws // posterior.chains:,} draws"
+    chains = f"{posterior.chains} × " if run.kind is Kind.CHAINS else ""
     return (
-        f"{type(fit.model).__name__} fit of {fit._y.label} on {fit._x.label}: {rows}, {chains}{draws}, "
-        f"{run.method}, seed {run.seed}"
+        f"{type(posterior.bound.model).__name__} fit of {posterior.y.label} on {posterior.x.label}: "
+        f"{rows}, {chains}{draws}, {run.method}, seed {run.seed}"
     )
 
 
-def summary_text(fit: "Fit") -> pd.DataFrame:
+def summary_text(posterior: Posterior) -> pd.DataFrame:
     """The summary, with each row rounded to suit its own sd."""
-    table = fit.summary()
+    table = summarise(posterior)
     text = table.astype(object)
     for name, row in table.iterrows():
         size = row["sd"] or abs(row["mean"]) or 1
@@ -40,9 +39,9 @@ def summary_text(fit: "Fit") -> pd.DataFrame:
     return text.rename(columns={"lower": "5%", "upper": "95%"})
 
 
-def render(template: str, fit: "Fit", **values: Any) -> str:
+def render(template: str, posterior: Posterior, **values: Any) -> str:
     """HTML, in which every value is escaped."""
-    shared = {"headline": headline(fit), "summary": summary_text(fit), "diagnosis": fit.diagnose()}
+    shared = {"headline": headline(posterior), "summary": summary_text(posterior), "diagnosis": posterior.diagnose()}
     return _environment().get_template(template).render(shared | values)
 
 

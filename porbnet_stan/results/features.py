@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from porbnet_stan.networks import Networks
+from porbnet_stan.numerics.networks import Networks
 
 _MOST_NODES = {1: 40_000, 2: 200, 3: 40}  # along each input of a grid
 _NODES_PER_WIDTH = 2  # of the narrowest unit
@@ -65,8 +65,8 @@ def _batches(networks: Networks, points: int) -> Iterator[tuple[int, Networks]]:
     """Runs of networks whose values at so many points fit in memory, each with the number of its first."""
     step, starts = max(1, _VALUES_AT_ONCE // points), np.r_[0, networks.sizes.cumsum()]
     for first, stop in itertools.pairwise([*range(0, len(networks.sizes), step), len(networks.sizes)]):
-        centers, scales, weights = (each[starts[first] : starts[stop]] for each in networks[1:4])
-        yield first, Networks(networks.sizes[first:stop], centers, scales, weights, networks.bias[first:stop])
+        centers, inverse_widths, weights = (each[starts[first] : starts[stop]] for each in networks[1:4])
+        yield first, Networks(networks.sizes[first:stop], centers, inverse_widths, weights, networks.bias[first:stop])
 
 
 def _peaks(values: np.ndarray, shape: np.ndarray) -> np.ndarray:

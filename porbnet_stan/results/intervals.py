@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from porbnet_stan.distributions import Distribution
+from porbnet_stan.families.distribution import Distribution
 
 SUMMARY_COLUMNS = ["mean", "sd", "lower", "upper"]
 _MOST_COUNT = 1e100

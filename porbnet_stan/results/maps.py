@@ -1,27 +1,23 @@
 """Pictures of fits and priors with two or three inputs."""
 
-from typing import TYPE_CHECKING
-
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from porbnet_stan.data import Column
-from porbnet_stan.design import Points
+from porbnet_stan.data.columns import Column
+from porbnet_stan.data.design import Points
 from porbnet_stan.results.axes import along, label_axis
-
-if TYPE_CHECKING:
-    from porbnet_stan.results.curves import Curves
+from porbnet_stan.results.ensemble import Ensemble
 
 _SIDE = 45  # points along each axis of a map
 _SLICES = (1 / 6, 1 / 2, 5 / 6)  # quantiles of the third input
 _COLOURS = {"mean of f": "viridis", "one draw of f": "viridis", "sd of f": "magma"}
 
 
-def plot_maps(curves: "Curves") -> Figure:
+def plot_maps(ensemble: Ensemble, examples: int) -> Figure:
     """One map for each quantity. With a third input, each has a row of slices that share its colour scale."""
-    x, columns = curves._x.values, curves._x.columns
+    x, columns = ensemble.x.values, ensemble.x.columns
     if x.shape[1] > 3:
         raise ValueError(f"plot draws up to three inputs, not {x.shape[1]}. Plot predict() along a slice.")
     across, up = np.meshgrid(*np.linspace(x[:, :2].min(axis=0), x[:, :2].max(axis=0), _SIDE).T)
@@ -30,7 +26,7 @@ def plot_maps(curves: "Curves") -> Figure:
     if len(depths):
         grid = np.column_stack([np.tile(grid, (len(depths), 1)), depths.repeat(len(grid))])
         nearest = np.abs(x[:, 2:] - depths).argmin(axis=1)
-    maps = _quantities(curves, grid)
+    maps = _quantities(ensemble, grid, examples)
     across, up = along(columns[0], across), along(columns[1], up)
     rows = [along(column, column.values) for column in columns[:2]]
 
@@ -47,7 +43,7 @@ def plot_maps(curves: "Curves") -> Figure:
             axes.plot(*(each[nearest == number] for each in rows), ".", color="white", markeredgecolor="0.2", **style)
             place = f" at {_slice_name(columns[2], depths[number])}" if len(depths) else ""
             axes.set_title(title + place, parse_math=False, fontsize="medium")
-            if getattr(curves.model, "isotropic", False):
+            if getattr(ensemble.bound.model, "isotropic", False):
                 axes.set_aspect("equal")
         figure.colorbar(mesh, ax=row, shrink=0.85)
     panels[0, 0].xaxis.set_major_locator(MaxNLocator(4))
@@ -63,15 +59,15 @@ def _slice_name(column: Column, depth: float) -> str:
     return f"{column.label} = {column.describe(depth) if column.clock else format(depth, '.3g')}"
 
 
-def _quantities(curves: "Curves", grid: np.ndarray) -> dict[str, np.ndarray]:
-    chunks = [grid[rows] for rows in curves._chunks(len(grid))]
-    table = curves._predict(Points(grid), 0.9, "function")
-    if curves._examples:
-        maps = {"one draw of f": np.concatenate([curves._f(Points(chunk), "response")[0] for chunk in chunks])}
+def _quantities(ensemble: Ensemble, grid: np.ndarray, examples: int) -> dict[str, np.ndarray]:
+    chunks = [grid[rows] for rows in ensemble.chunks(len(grid))]
+    table = ensemble.predict(Points(grid), 0.9, "function")
+    if examples:
+        maps = {"one draw of f": np.concatenate([ensemble.f(Points(chunk), "response")[0] for chunk in chunks])}
     else:
         maps = {"mean of f": table["mean"].to_numpy()}
-    if curves._n_draws > 1:
+    if ensemble.n_draws > 1:
         maps["sd of f"] = table["sd"].to_numpy()
-    for name, curve in curves._positive_curves().items():
-        maps[f"median {name}"] = np.concatenate([np.median(curve(chunk), axis=0) for chunk in chunks])
+    for local in ensemble.local_parameters():
+        maps[f"median {local.title}"] = np.concatenate([np.median(local.at(chunk), axis=0) for chunk in chunks])
     return maps

@@ -1,7 +1,6 @@
 """Pictures of fits and priors."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -9,48 +8,46 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from porbnet_stan.dates import natural_unit
-from porbnet_stan.design import Points
-from porbnet_stan.families import Binomial
+from porbnet_stan.data.dates import natural_unit
+from porbnet_stan.data.design import Points
 from porbnet_stan.results.axes import along, label_axis
+from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.intervals import summarise_draws
 from porbnet_stan.results.maps import plot_maps
-
-if TYPE_CHECKING:
-    from porbnet_stan.results.curves import Curves
 
 CURVE, _BENEATH = "#1f6fb2", ("#c2571a", "#3c8452")
 
 
-def plot_curves(curves: "Curves", level: float) -> Figure:
-    if curves._x.values.ndim == 2:
-        return plot_maps(curves)
-    grid, beneath = _grid(curves), curves._positive_curves()
+def plot_curves(ensemble: Ensemble, level: float, examples: int = 0) -> Figure:
+    """The figure of `Curves.plot`. Given a number of `examples`, it shows those draws in place of the mean."""
+    if ensemble.x.values.ndim == 2:
+        return plot_maps(ensemble, examples)
+    grid, beneath = _grid(ensemble), ensemble.local_parameters()
     heights = (5, *[2] * len(beneath))
     figure = plt.figure(figsize=(8, 0.8 * sum(heights)), layout="constrained")
     panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
-    _draw_function(panels[0], curves, grid, level)
-    for axes, (name, curve), colour in zip(panels[1:], beneath.items(), _BENEATH, strict=False):
-        draws = curve(grid)
-        if name == "lengthscale" and curves._x.clock:
+    _draw_function(panels[0], ensemble, grid, level, examples)
+    for axes, local, colour in zip(panels[1:], beneath, _BENEATH, strict=False):
+        name, draws = local.title, local.at(grid)
+        if local.is_length and ensemble.x.clock:
             unit, days = natural_unit(float(np.median(draws)))
-            name, draws = f"lengthscale ({unit})", draws / days
-        _draw_positive(axes, name, draws, along(curves._x, grid), level, colour)
-    _finish(panels, curves)
+            name, draws = f"{name} ({unit})", draws / days
+        _draw_positive(axes, name, draws, along(ensemble.x, grid), level, colour)
+    _finish(panels, ensemble)
     return figure
 
 
-def plot_overlay(fits: Mapping[str, "Curves"], level: float) -> Figure:
+def plot_overlay(fits: Mapping[str, Ensemble], level: float) -> Figure:
     first = next(iter(fits.values()))
-    if first._x.values.ndim == 2:
+    if first.x.values.ndim == 2:
         raise ValueError("Only fits with one input can be overlaid. Each fit's plot() draws maps for more.")
     grid = _grid(first)
-    x = along(first._x, grid)
+    x = along(first.x, grid)
     figure, panels = plt.subplots(2, sharex=True, height_ratios=(5, 2), figsize=(8, 6), layout="constrained")
     for name, fit in fits.items():
-        band = fit._predict(Points(grid), level, "function")
+        band = fit.predict(Points(grid), level, "function")
         (line,) = panels[0].plot(x, band["mean"], label=str(name))
-        if fit._n_draws > 1:
+        if fit.n_draws > 1:
             panels[0].fill_between(x, band["lower"], band["upper"], color=line.get_color(), alpha=0.15, lw=0)
             panels[1].plot(x, band["sd"], color=line.get_color())
     panels[1].set(ylabel="sd of f", ylim=(0, None))
@@ -58,25 +55,25 @@ def plot_overlay(fits: Mapping[str, "Curves"], level: float) -> Figure:
     return figure
 
 
-def _grid(curves: "Curves") -> np.ndarray:
-    return np.linspace(curves._x.values.min(), curves._x.values.max(), 600)
+def _grid(ensemble: Ensemble) -> np.ndarray:
+    return np.linspace(ensemble.x.values.min(), ensemble.x.values.max(), 600)
 
 
-def _finish(panels: np.ndarray, curves: "Curves") -> None:
+def _finish(panels: np.ndarray, ensemble: Ensemble) -> None:
     """Add the data, the labels and the legend."""
-    y, rows, family = curves._design.y, curves._design.rows, curves._family
+    y, rows, family = ensemble.design.y, ensemble.design.rows, ensemble.family
     name = y.label if y else "f"
-    if family._link and family._known != 1:
-        name = f"{name} / {family._known}"
+    if family._per and family._known[family._per] != 1:
+        name = f"{name} / {family._known[family._per]}"
     if y is not None:
-        values, label = y.values / (rows.known if family._link else 1), "data"
-        if rows.covariates is not None and not family._link:
-            values, label = values - rows.covariates @ curves._coefficients().mean(axis=0), "data less covariates"
+        values, label = y.values / _divisor(ensemble, rows), "data"
+        if rows.covariates and family._link.is_identity:
+            values, label = values - _covariates_effect(ensemble), "data less covariates"
         many = len(values) > 2000
         style = {"markersize": 1, "alpha": 0.3, "zorder": 0.5, "rasterized": True} if many else {"markersize": 4}
-        panels[0].plot(along(curves._x, rows.x), values, ".", color="0.2", label=label, **style)
+        panels[0].plot(along(ensemble.x, rows.x), values, ".", color="0.2", label=label, **style)
     panels[0].set_ylabel(name, parse_math=False)
-    label_axis(panels[-1].xaxis, curves._x)
+    label_axis(panels[-1].xaxis, ensemble.x)
     legend = panels[0].legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)
@@ -84,18 +81,33 @@ def _finish(panels: np.ndarray, curves: "Curves") -> None:
         axes.spines[["top", "right"]].set_visible(False)
 
 
-def _draw_function(axes: Axes, curves: "Curves", grid: np.ndarray, level: float) -> None:
-    points, family, x = Points(grid), curves._family, along(curves._x, grid)
-    function = curves._predict(points, level, "function")
-    if curves._examples:
-        axes.plot(x, curves._f(points, "response")[: curves._examples].T, color=CURVE, lw=0.8)
+def _divisor(ensemble: Ensemble, points: Points) -> np.ndarray | float:
+    """What a count is divided by, such as its trials, to put it on the scale of the response."""
+    return points.known[ensemble.family._per] if ensemble.family._per else 1.0
+
+
+def _covariates_effect(ensemble: Ensemble) -> np.ndarray:
+    """The mean of what the covariates add to the plotted curve at each training row."""
+    rows, effect = ensemble.design.rows, np.zeros(len(ensemble.x.values))
+    for term, draws in ensemble.terms:
+        for some in ensemble.chunks(len(rows)) if term.covariate is not None else ():
+            added = term.evaluate(draws, rows[some]) - term.evaluate(draws, Points(rows.x[some]))
+            effect[some] += added.mean(axis=0)
+    return effect * ensemble.bound.y_scaling.unit
+
+
+def _draw_function(axes: Axes, ensemble: Ensemble, grid: np.ndarray, level: float, examples: int) -> None:
+    points, family, x = Points(grid), ensemble.family, along(ensemble.x, grid)
+    function = ensemble.predict(points, level, "function")
+    if examples:
+        axes.plot(x, ensemble.f(points, "response")[:examples].T, color=CURVE, lw=0.8)
     else:
         axes.plot(x, function["mean"], color=CURVE, label="mean of f")
-    bands = [(function, 0.3, "f")] if curves._n_draws > 1 else []
-    # An observation has one band only if its spread is the same for every row at an x, and for a binary y it is 0 to 1.
-    if not isinstance(family._known, str) and not (isinstance(family, Binomial) and family.trials == 1):
-        band = curves._predict(Points(grid, known=np.full(len(grid), float(family._known))), level, "observation")
-        bands.append((band / (family._known if family._link else 1), 0.12, "a new observation"))
+    bands = [(function, 0.3, "f")] if ensemble.n_draws > 1 else []
+    if family._has_band:
+        points = Points(grid, known={option: np.full(len(grid), float(each)) for option, each in family._known.items()})
+        band = ensemble.predict(points, level, "observation")
+        bands.append((band.div(_divisor(ensemble, points), axis=0), 0.12, "a new observation"))
     for band, alpha, what in bands:
         label = f"{100 * level:g}% for {what}"
         axes.fill_between(x, band["lower"], band["upper"], color=CURVE, alpha=alpha, lw=0, label=label)

@@ -14,7 +14,8 @@ class PriorDraws(Curves):
     _examples = 6
 
     def __repr__(self) -> str:
-        return f"<{self._n_draws:,} draws from the prior of {type(self.model).__name__}>"
+        units = "".join(f", with mean K {each.mean():.1f}" for each in self._ensemble.counts().values())
+        return f"<{self._ensemble.n_draws:,} draws from the prior of {type(self.model).__name__}{units}>"
 
     def variance(self, x: Any) -> pd.Series:
         """The variance of the draws of f at each x, on x's index. The bias is part of f."""

@@ -2,25 +2,28 @@
 
 from typing import Any, NamedTuple
 
-from porbnet_stan.data import Column
-from porbnet_stan.dates import days_in
-from porbnet_stan.design import Design
-from porbnet_stan.validation import check_choice, check_count
+from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.data.checks import check_choice, check_count
+from porbnet_stan.data.columns import Column
+from porbnet_stan.data.dates import days_in
 
 
 class Quantity(NamedTuple):
+    """A function of x of which there are draws."""
+
     scale: str = "response"
+    terms: str = "all"
     derivative: int = 0
     axis: int = 0  # the input along which it is taken
     step: float = 1.0  # the length of x that a derivative is per
-    coefficient: int | None = None  # of a covariate that is this very input, and so adds to the slope
-    covariates: bool = False  # whether it depends on their values
+    covariates: bool = False  # whether it depends on the covariates' values
 
 
 F = Quantity()  # f itself
 
 
-def read_quantity(design: Design, scale: str, terms: str, derivative: int, wrt: Any, time_unit: Any) -> Quantity:
+def read_quantity(bound: BoundModel, scale: str, terms: str, derivative: int, wrt: Any, time_unit: Any) -> Quantity:
+    """The quantity that the options of `Curves.sample_function` describe, checked."""
     check_choice("scale", scale, ("response", "link"))
     check_choice("terms", terms, ("all", "smooth"))
     check_count("derivative", derivative, least=0)
@@ -29,13 +32,13 @@ def read_quantity(design: Design, scale: str, terms: str, derivative: int, wrt: 
     if not derivative:
         if wrt is not None or time_unit is not None:
             raise ValueError("wrt and time_unit describe a derivative, so they need derivative=1 or 2.")
-        return Quantity(scale, covariates=terms == "all")
+        return Quantity(scale, terms, covariates=terms == "all")
 
-    axis = _read_axis(design.x, wrt)
-    name, linked = design.x.names[axis], scale == "response" and bool(design.family._link)
-    coefficient = design.labels.index(name) if terms == "all" and name in design.labels else None
-    step = time_step(design.x.columns[axis], time_unit)
-    return Quantity(scale, derivative, axis, step, coefficient, linked and terms == "all")
+    axis = _read_axis(bound.design.x, wrt)
+    step = time_step(bound.design.x.columns[axis], time_unit)
+    # Through a link, the slope depends on f itself.
+    linked = scale == "response" and not bound.family.specification._link.is_identity
+    return Quantity(scale, terms, derivative, axis, step, linked and terms == "all")
 
 
 def time_step(x: Column, time_unit: Any) -> float:

@@ -6,66 +6,65 @@ import threading
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from porbnet_stan.files import replacing
 from porbnet_stan.priors import Prior
 from porbnet_stan.results import check_plots
 from porbnet_stan.results.arviz_adapter import FEWEST_DRAWS, FEWEST_RATIOS
 from porbnet_stan.results.diagnosis import HIGH_PARETO_K
 from porbnet_stan.results.display import render
+from porbnet_stan.results.plots import plot_curves
+from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind
-
-if TYPE_CHECKING:
-    from porbnet_stan.results.fit import Fit
+from porbnet_stan.storage.files import replacing
 
 MOST_ROWS = 5000  # for the checks and LOO
 _MOST_LISTED = 12  # values of one option
 _DRAWING = threading.Lock()  # matplotlib's settings are shared by all threads
 
 
-def write_report(fit: "Fit", path: Path) -> None:
-    rng, count = np.random.default_rng(fit._run.seed), len(fit._y.values)
+def write_report(posterior: Posterior, path: Path) -> None:
+    rng, count = np.random.default_rng(posterior.run.seed), posterior.n_rows
     rows = np.sort(rng.choice(count, min(count, MOST_ROWS), replace=False))
-    chains = fit._run.kind is Kind.CHAINS
-    loo = fit._leave_one_out(rows) if fit._run.kind.has_loo and fit._n_draws >= FEWEST_RATIOS else None
-    levels = check_plots.predictive_levels(fit, rows, rng)
+    chains = posterior.run.kind is Kind.CHAINS
+    loo = posterior.leave_one_out(rows) if posterior.run.kind.has_loo and posterior.n_draws >= FEWEST_RATIOS else None
+    levels = check_plots.predictive_levels(posterior, rows, rng)
     with _DRAWING, plt.ioff(), plt.rc_context({"text.parse_math": False, "text.usetex": False}):
-        figures = {name: _as_png(figure) for name, figure in _figures(fit, rows, levels, loo, rng)}
+        figures = {name: _as_png(figure) for name, figure in _figures(posterior, rows, levels, loo, rng)}
     page = render(
         "report.html",
-        fit,
-        title=f"{fit._y.label} on {fit._x.label}",
-        plain_verdict=_plain_verdict(fit),
+        posterior,
+        title=f"{posterior.y.label} on {posterior.x.label}",
+        plain_verdict=_plain_verdict(posterior),
         figures=figures,
         coverage=np.mean(np.abs(levels - 0.5) < 0.45),
         sampled=len(rows) if len(rows) < count else 0,
-        loo=loo and _loo_table(fit, rows, *loo),
-        moves=_moves(fit) if chains else None,
-        model=dict(_options(fit.model)),
-        run=_run_table(fit),
+        loo=loo and _loo_table(posterior, rows, *loo),
+        moves=_moves(posterior) if chains else None,
+        model=dict(_options(posterior.bound.model)),
+        run=_run_table(posterior),
     )
     with replacing(path) as partial:
         partial.write_text(page, encoding="utf-8")
 
 
 def _figures(
-    fit: "Fit", rows: np.ndarray, levels: np.ndarray, loo: Any, rng: np.random.Generator
+    posterior: Posterior, rows: np.ndarray, levels: np.ndarray, loo: Any, rng: np.random.Generator
 ) -> Iterator[tuple[str, Figure]]:
-    if len(fit._x.names) <= 3:
-        yield "fit", fit.plot()
-    if (units := fit._scalars().get("n_units")) is not None:
+    if len(posterior.x.names) <= 3:
+        yield "fit", plot_curves(posterior, 0.9)
+    if (units := posterior.counts().get("n_units")) is not None:
         yield "units", check_plots.plot_units(units)
-    yield "checks", check_plots.plot_checks(fit, rows, levels, rng)
-    if loo and fit._run.kind is Kind.CHAINS:
-        yield "pareto", check_plots.plot_pareto(fit, rows, loo[1])
-    if fit._run.kind is Kind.CHAINS and fit._n_draws >= FEWEST_DRAWS * fit._chains:
-        yield "trace", check_plots.plot_traces(fit)
+    yield "checks", check_plots.plot_checks(posterior, rows, levels, rng)
+    if loo and posterior.run.kind is Kind.CHAINS:
+        yield "pareto", check_plots.plot_pareto(posterior, rows, loo[1])
+    if posterior.run.kind is Kind.CHAINS and posterior.n_draws >= FEWEST_DRAWS * posterior.chains:
+        yield "trace", check_plots.plot_traces(posterior)
 
 
 def _as_png(figure: Figure) -> str:
@@ -76,34 +75,36 @@ def _as_png(figure: Figure) -> str:
     return base64.b64encode(buffer.getvalue()).decode()
 
 
-def _plain_verdict(fit: "Fit") -> str:
-    if not fit.diagnose().converged:
+def _plain_verdict(posterior: Posterior) -> str:
+    if not posterior.diagnose().converged:
         return "Do not rely on this fit yet. Another run could give different answers."
-    if fit._run.kind is Kind.POINT:
+    if posterior.run.kind is Kind.POINT:
         return "This is a single estimate. It says nothing of how uncertain f is."
-    if fit._run.kind is Kind.APPROXIMATION:
+    if posterior.run.kind is Kind.APPROXIMATION:
         return "This is an approximation to the posterior, so its intervals may be too narrow or too wide."
-    if fit._run.kind is Kind.EXACT:
+    if posterior.run.kind is Kind.EXACT:
         return "This is exact, given hyperparameters that were estimated. Its intervals leave out their uncertainty."
     return "The computation can be trusted. The notes and checks below say whether the model suits the data."
 
 
-def _loo_table(fit: "Fit", rows: np.ndarray, densities: np.ndarray, shapes: np.ndarray) -> dict[str, str]:
-    within = fit._log_density(fit._design.rows[rows], fit._y.values[rows])
+def _loo_table(posterior: Posterior, rows: np.ndarray, densities: np.ndarray, shapes: np.ndarray) -> dict[str, str]:
+    within = posterior.log_density(posterior.design.rows[rows], posterior.y.values[rows])
     table = {
         "elpd": f"{densities.sum():.1f} ± {np.sqrt(len(rows) * densities.var()):.1f}",
         "Effective parameters": f"{np.sum(within - densities):.1f}",
     }
-    if fit._run.kind is Kind.CHAINS:
+    if posterior.run.kind is Kind.CHAINS:
         table[f"Rows with Pareto k above {HIGH_PARETO_K}"] = f"{np.sum(shapes > HIGH_PARETO_K)} of {len(rows):,}"
     return table
 
 
-def _moves(fit: "Fit") -> dict[str, str]:
+def _moves(posterior: Posterior) -> dict[str, str]:
     names = {"acceptance_rate": "NUTS"} | {
-        name: name.removesuffix("_acceptance").replace("_", " ") for name in fit._statistics() if "_acceptance" in name
+        name: name.removesuffix("_acceptance").replace("_", " ")
+        for name in posterior.statistics()
+        if "_acceptance" in name
     }
-    return {label: f"{pd.Series(fit._statistics()[name]).mean():.0%}" for name, label in names.items()}
+    return {label: f"{pd.Series(posterior.statistics()[name]).mean():.0%}" for name, label in names.items()}
 
 
 def _options(model: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -126,6 +127,6 @@ def _describe(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else "a function of x" if callable(value) else str(value)
 
 
-def _run_table(fit: "Fit") -> dict[str, Any]:
-    run = fit._run
+def _run_table(posterior: Posterior) -> dict[str, Any]:
+    run = posterior.run
     return {"method": run.method, **run.details, "seconds": f"{run.seconds:.1f}", "seed": run.seed, **run.versions}

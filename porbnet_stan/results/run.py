@@ -7,6 +7,9 @@ from enum import Enum, auto
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
+from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.records import Record, read_specification
+
 
 def _versions() -> dict[str, str]:
     packages = ("porbnet-stan", "arviz", "numpy", "scipy", "numba")
@@ -40,6 +43,24 @@ class Run:
     seconds: float = 0.0
     details: Mapping[str, Any] = field(default_factory=dict)  # such as the sweeps of a chain
     versions: Mapping[str, str] = field(default_factory=_versions)  # of the software that made it
+
+    def record(self, bound: BoundModel) -> Record:
+        return {
+            "request": bound.record_specification(self.request),
+            "options": dict(self.options),
+            "method": self.method,
+            "kind": self.kind.name.lower(),
+            "seed": self.seed,
+            "chains": self.chains,
+            "seconds": self.seconds,
+            "details": dict(self.details),
+            "versions": dict(self.versions),
+        }
+
+    @classmethod
+    def from_record(cls, record: Record) -> "Run":
+        how = read_specification(record["request"]), record["options"], record["method"], Kind[record["kind"].upper()]
+        return cls(*how, record["seed"], record["chains"], record["seconds"], record["details"], record["versions"])
 
 
 class Refitting(NamedTuple):

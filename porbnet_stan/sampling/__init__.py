@@ -1,1 +1,1 @@
-"""The samplers. They see only scaled arrays: x spans [0, 1], and y has unit standard deviation."""
+"""The samplers of models with Poisson centers, and the running of their chains. They see only scaled arrays."""

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from porbnet_stan.sampling.draws import Draws
+from porbnet_stan.binding.draws import Draws
 from porbnet_stan.sampling.sampler import Sampler, Tuning
 
-Records = dict[str, np.ndarray]  # what warm-up observed, with one row for each sweep
+Observations = dict[str, np.ndarray]  # what warm-up saw, with one row for each sweep
 _LONGEST_STEP = 4.0  # a move that is accepted however long its step has no use for a longer one
 
 
@@ -32,9 +32,9 @@ class WarmUpStage:
     tuning: Tuning
     length: int
 
-    def advance(self, sampler: Sampler, chain: Chain, sweeps: Iterable[int]) -> list[Records]:
-        """Records each sweep past the stage's first quarter, when the chain is still settling."""
-        records = []
+    def advance(self, sampler: Sampler, chain: Chain, sweeps: Iterable[int]) -> list[Observations]:
+        """Observes each sweep past the stage's first quarter, when the chain is still settling."""
+        observed = []
         for sweep in sweeps:
             if sweep == 0:
                 chain.steps = dict(self.tuning.steps)
@@ -43,11 +43,11 @@ class WarmUpStage:
                 push = (statistics[name] - sampler.targets[name]) * 2 / (sweep + 3) ** 0.7
                 chain.steps[name] = min(chain.steps[name] * math.exp(push), _LONGEST_STEP)
             if sweep >= self.length // 4:
-                records.append(sampler.observe(chain.state) | chain.steps)
-        return [{name: np.array([record[name] for record in records]) for name in records[0]}] if records else []
+                observed.append(sampler.observe(chain.state) | chain.steps)
+        return [{name: np.array([each[name] for each in observed]) for name in observed[0]}] if observed else []
 
     @staticmethod
-    def join(parts: Sequence[Records]) -> Records:
+    def join(parts: Sequence[Observations]) -> Observations:
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 

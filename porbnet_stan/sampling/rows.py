@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from porbnet_stan.compiled import kernel
+from porbnet_stan.numerics.compiled import compiled
 
 ROWS_PER_BIN = 12
 WIDTHS_PER_BIN = 4.0
@@ -69,7 +69,7 @@ def sorted_order(x: np.ndarray) -> np.ndarray:
     return np.lexsort(x.T[::-1])
 
 
-@kernel
+@compiled
 def _merge_bins(
     x: np.ndarray, root: np.ndarray, columns: np.ndarray, edges: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -103,7 +103,7 @@ def _merge_bins(
     return new_x[:, :count], new_root[:count], new_columns[:, :count]
 
 
-@kernel
+@compiled
 def _orthonormal_polynomials(x: np.ndarray, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Polynomials times `root`, one to a row, and the matrix of multiplication by x among them."""
     polynomials, recurrence = np.empty((ROWS_PER_BIN, len(x))), np.zeros((ROWS_PER_BIN, ROWS_PER_BIN))

@@ -11,18 +11,18 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from porbnet_stan.errors import StanError
+from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.sampling.chain import Chain, Stage
 from porbnet_stan.sampling.processes import count_workers, deferred_interrupt, worker_pool
-from porbnet_stan.sampling.progress import Progress
+from porbnet_stan.sampling.run_state import RunState
 from porbnet_stan.sampling.sampler import Sampler
-from porbnet_stan.threads import single_thread
 
 _SECONDS_PER_PART = 0.3  # how often a chain reports back
 _ROWS_PER_SECOND = 300_000  # the data travel with each part, so many rows need longer ones
 
 
 class Runner:
-    """Advances a `Progress` part by part. Between parts it is always whole, so a run can stop at any of them."""
+    """Advances a `RunState` part by part. Between parts it is always whole, so a run can stop at any of them."""
 
     def __init__(self, sampler: Sampler, executor: Executor | None, bar: tqdm, check: Callable[[], None]) -> None:
         self._sampler = sampler
@@ -30,23 +30,23 @@ class Runner:
         self._bar = bar
         self._check_interrupt = check
 
-    def finish_stage(self, progress: Progress, after_part: Callable[[], None]) -> None:
-        stage = progress.stage
-        ready = deque(index for index, done in enumerate(progress.done) if done < stage.length)
-        self._bar.set_description("warm-up" if progress.warmup else "sampling", refresh=False)
-        self._bar.total = self._bar.n + sum(stage.length - progress.done[index] for index in ready)
+    def finish_stage(self, state: RunState, after_part: Callable[[], None]) -> None:
+        stage = state.stage
+        ready = deque(index for index, done in enumerate(state.done) if done < stage.length)
+        self._bar.set_description("warm-up" if state.warmup else "sampling", refresh=False)
+        self._bar.total = self._bar.n + sum(stage.length - state.done[index] for index in ready)
         running: dict[Future, int] = {}
         try:
             while ready or running:
                 self._check_interrupt()
                 while ready and (self._executor or not running):
                     index = ready.popleft()
-                    running[self._submit(progress.chains[index], stage, progress.done[index])] = index
+                    running[self._submit(state.chains[index], stage, state.done[index])] = index
                 for future in wait(running, _SECONDS_PER_PART + 0.1, FIRST_COMPLETED).done:
                     index, (chain, stop, output) = running.pop(future), future.result()
-                    self._bar.update(stop - progress.done[index])
-                    progress.chains[index], progress.done[index] = chain, stop
-                    progress.outputs[index] += output
+                    self._bar.update(stop - state.done[index])
+                    state.chains[index], state.done[index] = chain, stop
+                    state.outputs[index] += output
                     if stop < stage.length:
                         ready.append(index)
                     after_part()

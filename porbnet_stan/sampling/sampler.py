@@ -3,23 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
-from scipy.special import expit
 
-from porbnet_stan.sampling.draws import Draw
+from porbnet_stan.binding.draws import Draw
+from porbnet_stan.parameters.hyperparameters import Values
+from porbnet_stan.records import Record
+from porbnet_stan.sampling.nuts import Nuts, Statistics
 from porbnet_stan.sampling.problem import Problem
-from porbnet_stan.stan.engines import load_engine, prepare_engine
-from porbnet_stan.stan.interface import StanData, Transition
 from porbnet_stan.stan.toolchain import find_toolchain
 
 State = TypeVar("State")
 Metric = TypeVar("Metric")
-Statistics = dict[str, float]
-
-NUTS = "acceptance_rate"  # ArviZ's name for NUTS's acceptance statistic
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,25 +28,24 @@ class Tuning(Generic[Metric]):
 
 
 class Sampler(ABC, Generic[State, Metric]):
-    """A Markov kernel for one problem. It holds no chain's state, and can be sent to another process."""
+    """A Markov transition for one problem. It holds no chain's state, and can be sent to another process."""
 
-    program: ClassVar[Path]
+    nuts: Nuts  # a subclass states its own, and each instance puts that on an engine
     targets: ClassVar[Mapping[str, float]]  # acceptance rates that warm-up aims for
-    max_depth: ClassVar[int]
     default_warmup: ClassVar[int]
 
     def __init__(self, problem: Problem, engine: str) -> None:
         self.prior = problem.prior
         self.n_rows = len(problem.y)
-        self.engine = engine
+        self.nuts = self.nuts.on(engine)
 
     @classmethod
-    def prepare(cls, engine: str) -> tuple[str, str]:
-        """Build and load the engine in whichever process calls this. Returns its name and CmdStan's version."""
-        return prepare_engine(cls.program, engine), find_toolchain().version_text
+    def prepare(cls, engine: str) -> tuple[Nuts, str]:
+        """Build and load the engine in whichever process calls this. Returns NUTS on it, and CmdStan's version."""
+        return cls.nuts.on(engine).prepared(), find_toolchain().version_text
 
     @abstractmethod
-    def initial_state(self, scales: np.ndarray, rng: np.random.Generator) -> State:
+    def initial_state(self, values: Values, rng: np.random.Generator) -> State:
         """A state with the given hyperparameters."""
 
     @abstractmethod
@@ -77,44 +72,17 @@ class Sampler(ABC, Generic[State, Metric]):
     def most_sweeps(self, n_units: float) -> int:
         """How long a chain with this many units may run before a fit gives up on convergence."""
 
-    def _transition(
-        self,
-        data: StanData,
-        position: np.ndarray,
-        inverse_metric: np.ndarray,
-        step: float,
-        rng: np.random.Generator,
-    ) -> tuple[Transition, Statistics]:
-        """One transition of Stan's NUTS."""
-        jitter, shrink, seed = rng.random(3).tolist()
-        # The curvature changes with the network. A short step now and then frees a chain from a tight spot.
-        step *= (0.8 + 0.4 * jitter) * min(1.0, 0.1 + 6 * shrink)
-        if len(position) == 0:
-            end = Transition(position, position, 0.0, self.targets[NUTS], 0, 0, False)
-        else:
-            end = load_engine(self.program, self.engine).transition(
-                data,
-                position,
-                step_size=step,
-                inverse_metric=inverse_metric,
-                max_depth=self.max_depth,
-                seed=int(seed * 2**31),
-            )
-        statistics = {
-            NUTS: end.acceptance_rate,
-            "step_size": step,
-            "tree_depth": end.tree_depth,
-            "n_steps": end.n_steps,
-            "diverging": end.diverging,
-        }
-        return end, statistics
+    @staticmethod
+    @abstractmethod
+    def read_state(record: Record) -> State:
+        """The state whose ``record`` method gave this."""
 
-    def _to_logits(self, centers: np.ndarray) -> np.ndarray:
-        """Centers as NUTS moves them. The floor is for a center that has rounded onto an edge."""
-        grid = self.prior.grid
-        return np.log(np.maximum(centers - grid.low, 1e-17) / np.maximum(grid.high - centers, 1e-17)).ravel()
+    @staticmethod
+    @abstractmethod
+    def read_metric(record: Record) -> Metric:
+        """The metric whose ``record`` method gave this."""
 
-    def _from_logits(self, logits: np.ndarray) -> np.ndarray:
-        """Of shape (units, inputs)."""
-        grid = self.prior.grid
-        return grid.low + (grid.high - grid.low) * expit(logits).reshape(-1, len(grid.low))
+
+def read_values(record: Record) -> Values:
+    """Hyperparameters from a file, as NumPy's floats again."""
+    return {name: np.float64(value) for name, value in record.items()}

@@ -1,1 +1,1 @@
-"""Fits and checkpoints on disk."""
+"""Plain records to a netCDF file and back. Nothing here knows the classes that the records describe."""

@@ -1,77 +1,100 @@
-"""The file: ArviZ's groups, and one more from which the fit is rebuilt."""
+"""The file: ArviZ's groups, one more from which the fit is rebuilt, and one for its sampler's state."""
 
-import hashlib
-import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import xarray as xr
 
-from porbnet_stan.files import replacing
-from porbnet_stan.storage.codec import Arrays
+from porbnet_stan.records import Record, UnknownKindError
+from porbnet_stan.storage.files import replacing
+from porbnet_stan.storage.tree import Variables, digest, join, split
+from porbnet_stan.storage.version_1 import read_version_1
 
-FORMAT_VERSION = 1
-# For each earlier version, the step that brings its tree and arrays to the next.
-MIGRATIONS: dict[int, Callable[[Any, Arrays], tuple[Any, Arrays]]] = {}
+FORMAT_VERSION = 2
+SAMPLER_VERSION = 1
+# For each earlier version, the step that brings its record to the next. Format 1 has a reader of its own.
+MIGRATIONS: dict[int, Callable[[Record], Record]] = {}
+SAMPLER_MIGRATIONS: dict[int, Callable[[Record], Record]] = {}
 
-_GROUP = "porbnet_stan"
+_FIT, _SAMPLER = "porbnet_stan", "porbnet_stan_sampler"  # the groups
 _VERSION = "porbnet_stan_format_version"
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
-def write_file(path: Path, tree: Any, arrays: Arrays, groups: Mapping[str, xr.Dataset]) -> None:
-    # In netCDF a dimension of length zero means one without limit, so empty arrays go in the text.
-    empty = {name: [array.shape, array.dtype.str] for name, array in arrays.items() if not array.size}
-    text = json.dumps({"tree": tree, "empty": empty}).encode()
-    stored = {name: array for name, array in arrays.items() if array.size} | {"json": np.frombuffer(text, np.uint8)}
-    own = xr.Dataset({name: ([f"axis{i}_{n}" for i, n in enumerate(a.shape)], a) for name, a in stored.items()})
+class Contents(NamedTuple):
+    """The records of a file. docs/format.md has their schema."""
+
+    fit: Record
+    sampler: Record | None  # None if the fit has no chains to continue, or a later release wrote their state
+
+
+def write_file(path: Path, contents: Contents, groups: Mapping[str, xr.Dataset]) -> None:
+    """Write the records beside ArviZ's groups. The path keeps its old content until the new is whole."""
+    own = {_FIT: _group(contents.fit)}
+    if contents.sampler is not None:
+        own[_SAMPLER] = _group(contents.sampler).assign_attrs(version=SAMPLER_VERSION)
     root = xr.Dataset(attrs={_VERSION: FORMAT_VERSION, "porbnet_stan_version": version("porbnet-stan")})
-    own.attrs["sha256"] = _digest(stored)
-    whole = xr.DataTree.from_dict({"/": root, _GROUP: own, **groups})
+    whole = xr.DataTree.from_dict({"/": root, **own, **groups})
     with replacing(path) as partial:
         whole.to_netcdf(partial, engine="h5netcdf")
 
 
-def read_file(path: Path) -> tuple[Any, Arrays]:
-    """The tree and arrays, in the present format."""
-    import h5netcdf
+def read_file(path: Path) -> Contents:
+    """The records of a file of any version up to the present one, brought to the present one."""
+    import h5netcdf  # most scripts never need it
 
     with path.open("rb") as file:
         if not _SIGNATURE.startswith(file.read(len(_SIGNATURE))):
             raise ValueError(f"{path} is not a saved fit: it is not a netCDF-4 file.")
-    try:
-        with h5netcdf.File(path, "r") as file:
-            found, writer = file.attrs.get(_VERSION), file.attrs.get("porbnet_stan_version")
-            if readable := found in (*MIGRATIONS, FORMAT_VERSION):
-                arrays = {name: variable[...] for name, variable in file[_GROUP].variables.items()}
-                if _digest(arrays) != file[_GROUP].attrs["sha256"]:
-                    raise ValueError("The checksum differs.")
-                text = json.loads(arrays.pop("json").tobytes())
-    except (OSError, KeyError, RuntimeError, ValueError) as error:
-        raise damaged(path) from error
+    with reading(path), h5netcdf.File(path, "r") as file:
+        found, writer = file.attrs.get(_VERSION), file.attrs.get("porbnet_stan_version")
+        if found in range(1, FORMAT_VERSION + 1):
+            return _read_contents(file, int(found))
     if found is None:
         raise ValueError(f"{path} is a netCDF file, but not one that porbnet-stan saved. Try opening it with ArviZ.")
-    if not readable:
-        raise ValueError(
-            f"{path} has format version {found}, from porbnet-stan {writer}, and this release reads up to version "
-            f"{FORMAT_VERSION}. Upgrade porbnet-stan."
-        )
-    tree = text["tree"]
-    arrays |= {name: np.empty(shape, dtype) for name, (shape, dtype) in text["empty"].items()}
+    raise ValueError(
+        f"{path} has format version {found}, from porbnet-stan {writer}, and this release reads up to version "
+        f"{FORMAT_VERSION}. Upgrade porbnet-stan."
+    )
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn a failure to make sense of a file's contents into an error that names the file and the cause."""
+    try:
+        yield
+    except UnknownKindError as error:
+        raise ValueError(f"{path} holds a {error}, which this release does not know. Upgrade porbnet-stan.") from None
+    except (OSError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is truncated or damaged. Copy it again from its source, or refit.") from error
+
+
+def _read_contents(file: Any, found: int) -> Contents:
+    sampler, sampler_found = None, SAMPLER_VERSION
+    if found == 1:
+        (fit, sampler), found, sampler_found = read_version_1(_variables(file[_FIT])), 2, 1
+    else:
+        fit = join(_variables(file[_FIT]))
+        if _SAMPLER in file.groups and (sampler_found := int(file[_SAMPLER].attrs["version"])) <= SAMPLER_VERSION:
+            sampler = join(_variables(file[_SAMPLER]))
     for step in range(found, FORMAT_VERSION):
-        tree, arrays = MIGRATIONS[step](tree, arrays)
-    return tree, arrays
+        fit = MIGRATIONS[step](fit)
+    for step in range(sampler_found, SAMPLER_VERSION):
+        sampler = sampler and SAMPLER_MIGRATIONS[step](sampler)
+    return Contents(fit, sampler)
 
 
-def damaged(path: Path) -> ValueError:
-    return ValueError(f"{path} is truncated or damaged. Copy it again from its source, or refit.")
+def _group(record: Record) -> xr.Dataset:
+    variables = split(record)
+    named = {name: ([f"axis{i}_{size}" for i, size in enumerate(each.shape)], each) for name, each in variables.items()}
+    return xr.Dataset(named, attrs={"sha256": digest(variables)})
 
 
-def _digest(arrays: Arrays) -> str:
-    digest = hashlib.sha256()
-    for name in sorted(arrays):
-        digest.update(np.ascontiguousarray(arrays[name]).data)
-    return digest.hexdigest()
+def _variables(group: Any) -> Variables:
+    variables = {name: variable[...] for name, variable in group.variables.items()}
+    if digest(variables) != group.attrs["sha256"]:
+        raise ValueError("The checksum differs.")
+    return variables

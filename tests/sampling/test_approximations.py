@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from porbnet_stan.network import REACH, Network, bell, count_below
-from porbnet_stan.sampling.basis import Basis
-from porbnet_stan.sampling.kernels import KERNELS
-from porbnet_stan.sampling.noise_field import NoiseField
+from porbnet_stan.families.noise_field import NoiseField
+from porbnet_stan.numerics.basis import Basis
+from porbnet_stan.numerics.grid import interpolate_rows, nodes_of
+from porbnet_stan.numerics.kernels import KERNELS
+from porbnet_stan.numerics.units import REACH, Network, bell, count_below
 from porbnet_stan.sampling.rows import Merger, sorted_order
-from porbnet_stan.sampling.table import interpolate_rows, nodes_of
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

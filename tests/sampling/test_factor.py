@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import interpolate, stats
 from scipy.special import expit
 
+from porbnet_stan.numerics.grid import draw_process, inverse_widths_at, make_grid
 from porbnet_stan.sampling.collapsed import birth_death, factor, thinning
-from porbnet_stan.sampling.table import draw_process, make_grid, unit_scales
 
 REGION = np.array([[-0.2, 1.2], [0.0, 1.0], [-0.1, 1.0]])
 ASPECTS = {1: np.ones(1), 2: np.array([2.0, 0.5]), 3: np.array([2.0, 0.4, 1.25])}
@@ -28,13 +28,13 @@ def random_units(rng, count, inputs):
     return rng.uniform(*REGION[:inputs].T, (count, inputs)), np.exp(rng.uniform(0, 5.5 / inputs, count))
 
 
-def design(data, centers, scales):
-    squares = np.sum(((data.x.T[:, None] - centers) * scales[:, None] * data.aspect) ** 2, axis=2)
+def design(data, centers, inverse_widths):
+    squares = np.sum(((data.x.T[:, None] - centers) * inverse_widths[:, None] * data.aspect) ** 2, axis=2)
     return np.column_stack([data.height[:, None] * np.exp(-0.5 * squares), data.linear.T])
 
 
-def dense_log_marginal(data, centers, scales):
-    columns = design(data, centers, scales)
+def dense_log_marginal(data, centers, inverse_widths):
+    columns = design(data, centers, inverse_widths)
     covariance = np.eye(len(columns)) + columns @ columns.T
     return stats.multivariate_normal(cov=covariance).logpdf(data.response) - stats.norm.logpdf(data.response).sum()
 
@@ -59,17 +59,17 @@ def test_rank_one_updates_match_a_fresh_factorisation(seed, count, inputs):
             value -= factor.gain(*factor.inspect_unit(work, size, slot, scratch))
             factor.remove(work, size, slot, scratch)
         else:
-            (center,), (scale,) = random_units(rng, 1, inputs)
-            precision, shift = factor.try_unit(work, data, size, center, scale, scratch)
+            (center,), (inverse_width,) = random_units(rng, 1, inputs)
+            precision, shift = factor.try_unit(work, data, size, center, inverse_width, scratch)
             value += factor.gain(precision, shift)
             factor.append(work, size, scratch, precision, shift)
             living.append(size)
             size += 1
 
-    centers, scales = work.centers[living], work.scales[living]
-    assert value == pytest.approx(factor.log_marginal(data, centers, scales), abs=1e-6)
+    centers, inverse_widths = work.centers[living], work.inverse_widths[living]
+    assert value == pytest.approx(factor.log_marginal(data, centers, inverse_widths), abs=1e-6)
     slots = [*living, count, count + 1]
-    columns = design(data, centers, scales)[:, np.argsort(slots)]
+    columns = design(data, centers, inverse_widths)[:, np.argsort(slots)]
     fresh = np.linalg.cholesky(np.eye(len(slots)) + columns.T @ columns).T
     np.testing.assert_allclose(np.triu(work.R[np.ix_(np.sort(slots), np.sort(slots))]), fresh, atol=1e-6)
 
@@ -81,8 +81,8 @@ def test_weights_come_from_their_exact_conditional(count, inputs):
     data, units = regression(rng, inputs), random_units(rng, count, inputs)
 
     def whitened(noise):
-        centers, scales, weights, coefficients = factor.draw_weights(data, *units, noise)
-        return np.append(weights / data.weight_sd, coefficients), design(data, centers, scales)
+        centers, inverse_widths, weights, coefficients = factor.draw_weights(data, *units, noise)
+        return np.append(weights / data.weight_sd, coefficients), design(data, centers, inverse_widths)
 
     mean, columns = whitened(np.zeros(count + 2))
     root = np.column_stack([whitened(unit)[0] - mean for unit in np.eye(count + 2)])
@@ -113,7 +113,7 @@ def test_births_deaths_and_shifts_alone_sample_the_centers_posterior(table, shap
     rng, data = np.random.default_rng(0), three_rows(len(shape))
     table, grid = np.array(table), make_grid(REGION[: len(shape)], shape)
     draws = [draw_process(table, grid, rng) for _ in range(40_000)]
-    log_weights = [factor.log_marginal(data, each, unit_scales(table, grid, each, 1.5)) for each in draws]
+    log_weights = [factor.log_marginal(data, each, inverse_widths_at(table, grid, each, 1.5)) for each in draws]
 
     centers, chain = draws[0], []
     for _ in range(15_000):
@@ -130,7 +130,7 @@ def test_flips_alone_sample_the_posterior_of_g_and_the_centers(blind, judge):
     for g in rng.normal(size=(40_000, 3)):
         centers = draw_process(6 * expit(g), grid, rng)
         values.append([*g, *counts(centers, grid, 3)])
-        log_weights.append(factor.log_marginal(data, centers, unit_scales(6 * expit(g), grid, centers, 1.5)))
+        log_weights.append(factor.log_marginal(data, centers, inverse_widths_at(6 * expit(g), grid, centers, 1.5)))
 
     seen, chain = data._replace(height=0 * data.height) if blind else data, []
     for steps in rng.normal(0, 0.7, (6000, 10, 3)):

@@ -18,14 +18,14 @@ from helpers import (
     z_score,
 )
 
-from porbnet_stan.fitting import SAMPLERS
-from porbnet_stan.network import lengthscale_for
+from porbnet_stan.binding.draws import Draws
+from porbnet_stan.models.fitting import SAMPLERS
+from porbnet_stan.numerics.grid import interpolate_rows
+from porbnet_stan.numerics.threads import single_thread
+from porbnet_stan.numerics.units import lengthscale_for
 from porbnet_stan.sampling.collapsed import sampler as collapsed
-from porbnet_stan.sampling.draws import Draws
 from porbnet_stan.sampling.paper import birth_death, thinning
 from porbnet_stan.sampling.sampler import NUTS
-from porbnet_stan.sampling.table import interpolate_rows
-from porbnet_stan.threads import single_thread
 
 
 def moments(scalars, n_units, f, lengthscale, y):

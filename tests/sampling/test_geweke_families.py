@@ -20,18 +20,18 @@ from helpers import (
     surface_model,
     z_score,
 )
+from porbnet_stan.sampling.likelihoods import counts, noise
 from scipy.special import expit
 
 import porbnet_stan as pn
+from porbnet_stan.binding.draws import Draws
+from porbnet_stan.binding.simulate import simulate_prior
+from porbnet_stan.numerics.threads import single_thread
+from porbnet_stan.parameters.hyperparameters import SHAPE
 from porbnet_stan.priors import Gamma, LogNormal
-from porbnet_stan.results.porbnet import PoRBNetCurves
+from porbnet_stan.results.chains import PoRBNetCurves
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
-from porbnet_stan.sampling.draws import Draws
-from porbnet_stan.sampling.likelihoods import counts, noise
 from porbnet_stan.sampling.sampler import NUTS
-from porbnet_stan.sampling.scales import SHAPE
-from porbnet_stan.sampling.simulate import simulate_prior
-from porbnet_stan.threads import single_thread
 
 TABLE = pd.DataFrame(
     {

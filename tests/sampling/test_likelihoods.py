@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import X, assert_agree, chain_mean, independent_mean, resolved, small_model, z_score
+from porbnet_stan.sampling.likelihoods.polya_gamma import draw_polya_gamma
 from scipy import stats
 from scipy.special import expit
 
 import porbnet_stan as pn
+from porbnet_stan.numerics.slice import slice_step
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
-from porbnet_stan.sampling.likelihoods.polya_gamma import draw_polya_gamma
-from porbnet_stan.sampling.likelihoods.slice import slice_step
 
 
 @pytest.mark.parametrize("shape", [1e-5, 0.3, 1, 2.5, 24, 25, 1000.5, 1e9])

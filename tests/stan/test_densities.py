@@ -10,9 +10,9 @@ from helpers import ENGINES, INTENSITIES, X, Y, resolved, small_model, small_pro
 from joint import collapsed_log_density, paper_log_density
 
 import porbnet_stan as pn
+from porbnet_stan.parameters.hyperparameters import N_SCALES
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 from porbnet_stan.sampling.paper.sampler import PaperSampler
-from porbnet_stan.sampling.scales import N_SCALES
 from porbnet_stan.stan.engines import load_engine
 
 

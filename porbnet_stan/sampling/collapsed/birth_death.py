@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from porbnet_stan.compiled import kernel, leaf
+from porbnet_stan.numerics.compiled import compiled, leaf
+from porbnet_stan.numerics.grid import Grid, draw_point, inverse_width_at, inverse_widths_at, node_masses
 from porbnet_stan.sampling.collapsed.factor import (
     Regression,
     allocate,
@@ -14,17 +15,16 @@ from porbnet_stan.sampling.collapsed.factor import (
     remove,
     try_unit,
 )
-from porbnet_stan.sampling.table import Grid, draw_point, node_masses, unit_scale, unit_scales
 
 BIRTH, DEATH, SHIFT = range(3)
 _BIRTH_SHARE = 0.4  # deaths have the same share, and shifts the rest
 
 
-@kernel
+@compiled
 def move_units(
     data: Regression,
     centers: np.ndarray,
-    table: np.ndarray,
+    intensity: np.ndarray,
     grid: Grid,
     s0: float,
     proposals_per_unit: float,
@@ -36,7 +36,7 @@ def move_units(
     Births come from the intensity itself, so their ratio is the marginal likelihood's times Λ / (K + 1),
     where Λ is the intensity's integral. A shift has an sd of `shift_step` times the unit's width.
     """
-    masses = node_masses(table, grid)
+    masses = node_masses(intensity, grid)
     expected = masses[-1]
     # The number of proposals may depend on Λ, which is held, but not on K, which moves.
     remaining = int(proposals_per_unit * (expected + 5))
@@ -49,7 +49,7 @@ def move_units(
         size = count + len(data.linear)
         slots = size + 24 + count // 4
         factor = allocate(slots, data)
-        factorise(factor, data, centers, unit_scales(table, grid, centers, s0))
+        factorise(factor, data, centers, inverse_widths_at(intensity, grid, centers, s0))
         living = np.arange(slots)
         column, direction = np.empty(slots), np.empty(slots)
 
@@ -65,25 +65,27 @@ def move_units(
 
             if move == BIRTH:
                 draw_point(masses, grid, rng, center)
-                scale = unit_scale(table, grid, center, s0)
-                precision, shift = try_unit(factor, data, size, center, scale, column)
+                inverse_width = inverse_width_at(intensity, grid, center, s0)
+                precision, shift = try_unit(factor, data, size, center, inverse_width, column)
                 log_ratio = gain(precision, shift) + np.log(expected / (count + 1))
             elif move == DEATH:
                 old_precision, old_shift = inspect_unit(factor, size, slot, direction)
                 log_ratio = -gain(old_precision, old_shift) - np.log(expected / count)
             else:
-                squares = _shift(factor.centers[slot], shift_step / factor.scales[slot], data.aspect, grid, rng, center)
+                squares = _shift(
+                    factor.centers[slot], shift_step / factor.inverse_widths[slot], data.aspect, grid, rng, center
+                )
                 if np.isnan(squares):
                     continue
-                scale = unit_scale(table, grid, center, s0)
-                precision, shift = try_unit(factor, data, size, center, scale, column)
+                inverse_width = inverse_width_at(intensity, grid, center, s0)
+                precision, shift = try_unit(factor, data, size, center, inverse_width, column)
                 old_precision, old_shift = inspect_unit(factor, size, slot, direction)
                 # Without the old unit, the new one has that much more to explain.
                 shared = dot(column, direction, slot, size)
                 log_ratio = gain(precision + shared**2 * old_precision, shift + shared * old_shift)
                 log_ratio -= gain(old_precision, old_shift)
                 # Half of the first term is the prior's ratio, and the rest is the uneven proposal's.
-                narrowing = scale / factor.scales[slot]
+                narrowing = inverse_width / factor.inverse_widths[slot]
                 log_ratio += 2 * len(center) * np.log(narrowing) + 0.5 * squares * (1 - narrowing**2)
 
             if not log_ratio > -rng.standard_exponential() or (move != DEATH and not precision > 0):

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from porbnet_stan.compiled import kernel, leaf
-from porbnet_stan.network import REACH, fill_unit
+from porbnet_stan.numerics.compiled import compiled, leaf
+from porbnet_stan.numerics.units import REACH, fill_unit
 
 # Unsigned indices cannot wrap around, which lets loops over them use SIMD.
 index = np.uint64
@@ -34,7 +34,7 @@ class Factor(NamedTuple):
     """Arrays with one entry, or one row, for each slot."""
 
     centers: np.ndarray
-    scales: np.ndarray
+    inverse_widths: np.ndarray
     start: np.ndarray  # a column of Ψ is defined from `start` to `stop`, and is zero elsewhere
     stop: np.ndarray
     columns: np.ndarray
@@ -42,7 +42,7 @@ class Factor(NamedTuple):
     u: np.ndarray
 
 
-@kernel
+@compiled
 def allocate(slots: int, data: Regression) -> Factor:
     inputs, rows = data.x.shape
     start, stop = np.empty(slots, np.int64), np.empty(slots, np.int64)
@@ -51,11 +51,11 @@ def allocate(slots: int, data: Regression) -> Factor:
 
 
 @leaf
-def load(factor: Factor, data: Regression, slot: int, center: np.ndarray, scale: float) -> float:
+def load(factor: Factor, data: Regression, slot: int, center: np.ndarray, inverse_width: float) -> float:
     """Put a unit's column in a slot, and return its product with the response."""
     height, response, column = data.height, data.response, factor.columns[slot]
-    start, stop = fill_unit(column, data.x, center, scale, data.aspect)
-    factor.scales[slot], factor.start[slot], factor.stop[slot] = scale, start, stop
+    start, stop = fill_unit(column, data.x, center, inverse_width, data.aspect)
+    factor.inverse_widths[slot], factor.start[slot], factor.stop[slot] = inverse_width, start, stop
     for axis in range(len(center)):
         factor.centers[slot, axis] = center[axis]
     product = 0.0
@@ -86,16 +86,16 @@ def overlaps(factor: Factor, slot: int, first: int, out: np.ndarray) -> None:
     out[slot] += 1
 
 
-@kernel
-def factorise(factor: Factor, data: Regression, centers: np.ndarray, scales: np.ndarray) -> float:
+@compiled
+def factorise(factor: Factor, data: Regression, centers: np.ndarray, inverse_widths: np.ndarray) -> float:
     """Fill the first K slots with the units, and the next with the bias and the covariates.
 
     Returns the log marginal likelihood, which is not finite if rounding error has spoilt the factor.
     """
     count, size, u = len(centers), len(centers) + len(data.linear), factor.u
-    order = np.argsort(centers[:, 0] + REACH / scales)
+    order = np.argsort(centers[:, 0] + REACH / inverse_widths)
     for i in range(count):
-        u[i] = load(factor, data, i, centers[order[i]], scales[order[i]])
+        u[i] = load(factor, data, i, centers[order[i]], inverse_widths[order[i]])
     for i in range(count, size):
         u[i] = load_linear(factor, data, i, data.linear[i - count])
     if len(data.x) == 1:
@@ -108,7 +108,7 @@ def factorise(factor: Factor, data: Regression, centers: np.ndarray, scales: np.
     return total
 
 
-@kernel
+@compiled
 def _factorise_envelope(factor: Factor, size: int) -> None:
     """In order of where they stop, the units that overlap one come just before it, and R is zero elsewhere."""
     R, u = factor.R, factor.u
@@ -134,7 +134,7 @@ def _factorise_envelope(factor: Factor, size: int) -> None:
         u[i] = projection * reciprocal[i]
 
 
-@kernel
+@compiled
 def _factorise_dense(factor: Factor, size: int) -> None:
     precision = factor.columns[:size] @ factor.columns[:size].T
     for i in range(size):
@@ -149,9 +149,9 @@ def _factorise_dense(factor: Factor, size: int) -> None:
     solve(factor, 0, size, factor.u)
 
 
-@kernel
-def log_marginal(data: Regression, centers: np.ndarray, scales: np.ndarray) -> float:
-    return factorise(allocate(len(centers) + len(data.linear), data), data, centers, scales)
+@compiled
+def log_marginal(data: Regression, centers: np.ndarray, inverse_widths: np.ndarray) -> float:
+    return factorise(allocate(len(centers) + len(data.linear), data), data, centers, inverse_widths)
 
 
 @leaf
@@ -175,13 +175,13 @@ def dot(a: np.ndarray, b: np.ndarray, first: int, size: int) -> float:
 
 @leaf
 def try_unit(
-    factor: Factor, data: Regression, size: int, center: np.ndarray, scale: float, column: np.ndarray
+    factor: Factor, data: Regression, size: int, center: np.ndarray, inverse_width: float, column: np.ndarray
 ) -> tuple[float, float]:
     """Load a candidate into slot `size`, and write its column of R to `column`.
 
     Returns the precision of its weight and that times the weight's mean, were it added.
     """
-    projection = load(factor, data, size, center, scale)
+    projection = load(factor, data, size, center, inverse_width)
     overlaps(factor, size, 0, column)
     solve(factor, 0, size, column)
     return column[size] - dot(column, column, 0, size), projection - dot(column, factor.u, 0, size)
@@ -234,18 +234,18 @@ def remove(factor: Factor, size: int, slot: int, spare: np.ndarray) -> None:
             u[j], spare_u = cosine * u[j] + sine * spare_u, cosine * spare_u - sine * u[j]
 
 
-@kernel
+@compiled
 def draw_weights(
-    data: Regression, centers: np.ndarray, scales: np.ndarray, noise: np.ndarray
+    data: Regression, centers: np.ndarray, inverse_widths: np.ndarray, noise: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Weights and coefficients from their exact conditional, given a standard normal value for each.
 
-    Returns the centers and scales in a new order, their weights, and the coefficients over their prior sds.
+    Returns the centers and inverse widths in a new order, their weights, and the coefficients over their prior sds.
     """
     count, size = len(centers), len(noise)
     factor = allocate(size, data)
-    factorise(factor, data, centers, scales)
+    factorise(factor, data, centers, inverse_widths)
     values = factor.u + noise
     for j in range(size - 1, -1, -1):
         values[j] = (values[j] - dot(factor.R[j], values, j + 1, size)) / factor.R[j, j]
-    return factor.centers[:count], factor.scales[:count], data.weight_sd * values[:count], values[count:]
+    return factor.centers[:count], factor.inverse_widths[:count], data.weight_sd * values[:count], values[count:]

@@ -4,15 +4,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from porbnet_stan.records import Record
+
 
 @dataclass(frozen=True, eq=False)
 class CollapsedMetric:
-    """Scales for NUTS, and directions for flips."""
+    """The shape of the steps that NUTS and the flips take."""
 
     center_variance: np.ndarray  # of a center's logit, along each input
-    root: np.ndarray  # root @ root.T is the inverse metric of the learned scales and g's coordinates
+    root: np.ndarray  # root @ root.T is the inverse metric of the hyperparameters and g's coordinates
     inverse_root: np.ndarray
     flip_directions: np.ndarray  # (directions, 1 + functions): steps of g's whitened mean and coordinates
+
+    def record(self) -> Record:
+        roots = {"root": self.root, "inverse_root": self.inverse_root}
+        return {"center_variance": self.center_variance, **roots, "flip_directions": self.flip_directions}
+
+    @classmethod
+    def from_record(cls, record: Record) -> "CollapsedMetric":
+        return cls(record["center_variance"], record["root"], record["inverse_root"], record["flip_directions"])
 
 
 def metric_roots(gradients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

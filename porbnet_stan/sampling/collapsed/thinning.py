@@ -8,14 +8,14 @@ curves matter, so only those are drawn.
 
 import numpy as np
 
-from porbnet_stan.compiled import kernel, leaf
+from porbnet_stan.numerics.compiled import compiled, leaf
+from porbnet_stan.numerics.grid import Grid, draw_process, inverse_widths_at, value_at
 from porbnet_stan.sampling.collapsed.factor import Regression, log_marginal
-from porbnet_stan.sampling.table import Grid, draw_process, unit_scales, value_at
 
 
-@kernel
+@compiled
 def rethin(centers: np.ndarray, old: np.ndarray, new: np.ndarray, grid: Grid, rng: np.random.Generator) -> np.ndarray:
-    """Turn a Poisson process with the `old` table into one with the `new`, sharing all points that it can."""
+    """Turn a Poisson process with the `old` intensity into one with the `new`, sharing all points that it can."""
     rise = np.maximum(new - old, 0)
     points = np.concatenate((centers, draw_process(rise, grid, rng)))
     return points[: _keep(points, len(centers), old, new, rise, grid, rng)]
@@ -45,7 +45,7 @@ def _keep(
     return count
 
 
-@kernel
+@compiled
 def flip_points(
     data: Regression,
     centers: np.ndarray,
@@ -63,16 +63,16 @@ def flip_points(
     `whitened` is standard normal under the prior. Adding a row of `steps` to it adds the same row of
     `changes` to g. The steps must be as likely as their negatives.
     """
-    table = bound / (1 + np.exp(-g))
-    current = log_marginal(data, centers, unit_scales(table, grid, centers, s0))
+    intensity = bound / (1 + np.exp(-g))
+    current = log_marginal(data, centers, inverse_widths_at(intensity, grid, centers, s0))
     accepted = 0
     for n in range(len(steps)):
         new_g = g + changes[n]
-        new_table = bound / (1 + np.exp(-new_g))
-        new_centers = rethin(centers, table, new_table, grid, rng)
-        proposed = log_marginal(data, new_centers, unit_scales(new_table, grid, new_centers, s0))
+        new_intensity = bound / (1 + np.exp(-new_g))
+        new_centers = rethin(centers, intensity, new_intensity, grid, rng)
+        proposed = log_marginal(data, new_centers, inverse_widths_at(new_intensity, grid, new_centers, s0))
         log_prior_ratio = -np.sum(steps[n] * (whitened + 0.5 * steps[n]))
         if proposed - current + log_prior_ratio > -rng.standard_exponential():
-            whitened, g, table, centers, current = whitened + steps[n], new_g, new_table, new_centers, proposed
+            whitened, g, intensity, centers, current = whitened + steps[n], new_g, new_intensity, new_centers, proposed
             accepted += 1
     return centers, whitened, accepted / len(steps)

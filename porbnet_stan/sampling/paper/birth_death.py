@@ -5,25 +5,25 @@ import math
 import numpy as np
 from scipy.special import log_expit
 
-from porbnet_stan.sampling.fields import NOTHING, CoxField
+from porbnet_stan.numerics.grid import draw_point, node_masses
 from porbnet_stan.sampling.paper.gp import draw_conditional
 from porbnet_stan.sampling.paper.state import PaperState, log_likelihood
 from porbnet_stan.sampling.problem import Problem
-from porbnet_stan.sampling.table import draw_point, node_masses
+from porbnet_stan.terms.fields import NOTHING, CoxField
 
 Proposal = tuple[PaperState, float]  # a state, and the log of its acceptance ratio
 
 
 def propose_birth(problem: Problem, state: PaperState, rng: np.random.Generator) -> Proposal:
     """A weight from its prior. With a Cox process the center is uniform; otherwise it follows the intensity."""
-    prior = problem.prior
-    if isinstance(prior.field, CoxField):
-        center = rng.uniform(prior.grid.low, prior.grid.high, 1)
-        g = draw_conditional(prior.field.basis.kernel, state, center, rng)[0]
+    smooth = problem.prior.smooth
+    if isinstance(smooth.field, CoxField):
+        center = rng.uniform(smooth.grid.low, smooth.grid.high, 1)
+        g = draw_conditional(smooth.field.basis.kernel, state, center, rng)[0]
     else:
         center, g = np.empty(1), 0.0
-        draw_point(node_masses(prior.field.table(state.scales, NOTHING), prior.grid), prior.grid, rng, center)
-    larger = state.with_unit(center[0], rng.normal(0, prior.weight_sd(state.scales)), g)
+        draw_point(node_masses(smooth.field.intensity(state.values, NOTHING), smooth.grid), smooth.grid, rng, center)
+    larger = state.with_unit(center[0], rng.normal(0, smooth.weight_sd(state.values)), g)
     return larger, log_birth_ratio(problem, state, larger, g)
 
 
@@ -39,10 +39,10 @@ def propose_death(problem: Problem, state: PaperState, rng: np.random.Generator)
 
 def log_birth_ratio(problem: Problem, smaller: PaperState, larger: PaperState, g: float) -> float:
     """The paper's a_birth, for the unit that `larger` has beyond `smaller`, where the GP has the value `g`."""
-    prior = problem.prior
-    if isinstance(prior.field, CoxField):
-        log_rate = math.log(prior.field.bound * prior.volume) + log_expit(g)
+    smooth = problem.prior.smooth
+    if isinstance(smooth.field, CoxField):
+        log_rate = math.log(smooth.field.bound * smooth.volume) + log_expit(g)
     else:
-        log_rate = math.log(prior.field.table(smaller.scales, NOTHING) @ prior.grid.weights)
+        log_rate = math.log(smooth.field.intensity(smaller.values, NOTHING) @ smooth.grid.weights)
     change = log_likelihood(problem, larger) - log_likelihood(problem, smaller)
     return change + log_rate - math.log(len(larger.centers))

@@ -6,15 +6,19 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import expit
 
-from porbnet_stan.sampling.draws import Draw
-from porbnet_stan.sampling.fields import NOTHING, CoxField
+from porbnet_stan.binding.draws import Draw
+from porbnet_stan.families.gaussian import Gaussian
+from porbnet_stan.numerics.dimensions import check_units
+from porbnet_stan.numerics.grid import draw_process, nodes_of
+from porbnet_stan.parameters.hyperparameters import Values
+from porbnet_stan.sampling.nuts import NUTS, Nuts, Statistics, from_logits, to_logits
 from porbnet_stan.sampling.paper import birth_death, gp, thinning
-from porbnet_stan.sampling.paper.state import PaperState, log_likelihood, network_of
-from porbnet_stan.sampling.problem import Problem, check_units
-from porbnet_stan.sampling.sampler import NUTS, Sampler, Statistics, Tuning
-from porbnet_stan.sampling.table import draw_process, nodes_of
+from porbnet_stan.sampling.paper.state import PaperMetric, PaperState, log_likelihood, network_of
+from porbnet_stan.sampling.problem import JointPrior, Problem
+from porbnet_stan.sampling.sampler import Sampler, Tuning
 from porbnet_stan.stan.build import SOURCES
 from porbnet_stan.stan.interface import StanData
+from porbnet_stan.terms.fields import NOTHING, CoxField
 
 Move = Callable[[Problem, PaperState, np.random.Generator], birth_death.Proposal]
 
@@ -28,30 +32,32 @@ THINNING_MOVES: dict[str, Move] = {
 }
 
 
-class PaperSampler(Sampler[PaperState, np.ndarray]):
-    """Its metric is one variance each for centers, weights, whitened g, the bias and every learned scale."""
+class PaperSampler(Sampler[PaperState, PaperMetric]):
+    """Moves the weights with the rest, and holds g exactly, at the centers and the thinned points."""
 
-    program = SOURCES / "paper.stan"
-    targets: ClassVar = {NUTS: 0.8}
-    max_depth = 6
+    nuts = Nuts(SOURCES / "paper.stan", max_depth=6, target=0.8)
+    targets: ClassVar = {NUTS: nuts.target}
     default_warmup = 500
+    read_state = staticmethod(PaperState.from_record)
+    read_metric = staticmethod(PaperMetric.from_record)
 
     def __init__(self, problem: Problem, engine: str) -> None:
         super().__init__(problem, engine)
-        self.problem = problem
-        self.cox = self.prior.field if isinstance(self.prior.field, CoxField) else None
-        if self.cox and (points := self.cox.bound * self.prior.volume) > MOST_POINTS:
+        _check_covers(problem.prior)
+        self.problem, self.smooth = problem, problem.prior.smooth
+        self.cox = self.smooth.field if isinstance(self.smooth.field, CoxField) else None
+        if self.cox and (points := self.cox.bound * self.smooth.volume) > MOST_POINTS:
             raise ValueError(
                 f'sampler="paper" would hold g at about {points:,.0f} points, and its limit is {MOST_POINTS}. '
                 "Raise min_lengthscale, or use the default sampler."
             )
         observations = {"N": len(problem.x), "x": problem.x[:, 0], "y": problem.y}
-        own = {"region": self.prior.region[0], "bias_sd": self.prior.bias_sd, "jitter": gp.JITTER}
-        self.constants = self.prior.stan_data() | observations | own
-        self.nodes = nodes_of(self.prior.grid)[:, 0]
+        own = {"region": self.smooth.grid.region[0], "bias_sd": self.prior.bias.sd, "jitter": gp.JITTER}
+        self.constants = self.smooth.stan_data(self.prior.hyperparameters) | observations | own
+        self.nodes = nodes_of(self.smooth.grid)[:, 0]
 
     def sweep(
-        self, state: PaperState, tuning: Tuning[np.ndarray], rng: np.random.Generator
+        self, state: PaperState, tuning: Tuning[PaperMetric], rng: np.random.Generator
     ) -> tuple[PaperState, Statistics]:
         state, units = self._metropolis(state, UNIT_MOVES, rng)  # the paper's step 2
         state, thinned = self._metropolis(state, THINNING_MOVES, rng) if self.cox else (state, {})  # step 3
@@ -73,21 +79,22 @@ class PaperSampler(Sampler[PaperState, np.ndarray]):
         return state, {f"{name}_acceptance": sum(each) / max(len(each), 1) for name, each in outcomes.items()}
 
     def _run_nuts(
-        self, state: PaperState, tuning: Tuning[np.ndarray], rng: np.random.Generator
+        self, state: PaperState, tuning: Tuning[PaperMetric], rng: np.random.Generator
     ) -> tuple[PaperState, Statistics]:
         # Whitening depends on the order of the points, so the order must say nothing of their history.
         state = state.select_units(rng.permutation(len(state.centers)))
         state = state.select_thinned(rng.permutation(len(state.thinned)))
         data, position = self.stan_input(state)
         sizes = self._block_sizes(state)
-        end, statistics = self._transition(data, position, np.repeat(tuning.metric, sizes), tuning.steps[NUTS], rng)
+        inverse_metric = np.repeat(tuning.metric.variances, sizes)
+        end, statistics = self.nuts.transition(data, position, inverse_metric, tuning.steps[NUTS], rng)
 
         logits, weights, whitened, bias, free = np.split(end.position, np.cumsum(sizes[:4]))
         state = state._replace(
-            centers=self._from_logits(logits)[:, 0],
+            centers=from_logits(logits, self.smooth.grid)[:, 0],
             weights=weights,
             bias=bias[0],
-            scales=self.prior.scales.constrain(free, state.scales),
+            values=self.prior.hyperparameters.constrain(free, state.values),
             gradient=end.gradient,
         )
         return (gp.colour(self.cox.basis.kernel, state, whitened) if self.cox else state), statistics
@@ -95,26 +102,27 @@ class PaperSampler(Sampler[PaperState, np.ndarray]):
     def stan_input(self, state: PaperState) -> tuple[StanData, np.ndarray]:
         """The data and position that stand for a state in ``paper.stan``."""
         whitened = gp.whiten(self.cox.basis.kernel, state) if self.cox else NOTHING
-        free = self.prior.scales.unconstrain(state.scales)
-        position = np.concatenate((self._to_logits(state.centers), state.weights, whitened, [state.bias], free))
+        free = self.prior.hyperparameters.unconstrain(state.values)
+        logits = to_logits(state.centers, self.smooth.grid)
+        position = np.concatenate((logits, state.weights, whitened, [state.bias], free))
         return self.constants | {"K": len(state.centers), "M": len(state.thinned), "thinned": state.thinned}, position
 
     def draw(self, state: PaperState, statistics: Statistics, rng: np.random.Generator) -> Draw:
         g = gp.draw_conditional(self.cox.basis.kernel, state, self.nodes, rng) if self.cox else NOTHING
         total = {"total_log_likelihood": log_likelihood(self.problem, state)}
-        return Draw(network_of(self.prior, state), state.scales, g, statistics | total)
+        return self.prior.draw(state.values, g, network_of(self.smooth, state), NOTHING, {}, statistics | total)
 
-    def initial_state(self, scales: np.ndarray, rng: np.random.Generator) -> PaperState:
-        prior = self.prior
-        state = PaperState(NOTHING, NOTHING, NOTHING, NOTHING, NOTHING, rng.normal(0, prior.bias_sd), scales)
+    def initial_state(self, values: Values, rng: np.random.Generator) -> PaperState:
+        smooth = self.smooth
+        state = PaperState(NOTHING, NOTHING, NOTHING, NOTHING, NOTHING, rng.normal(0, self.prior.bias.sd), values)
         if self.cox:
-            points = rng.uniform(prior.grid.low, prior.grid.high, rng.poisson(self.cox.bound * prior.volume))
+            points = rng.uniform(smooth.grid.low, smooth.grid.high, rng.poisson(self.cox.bound * smooth.volume))
             g = gp.draw_conditional(self.cox.basis.kernel, state, points, rng)
             kept = rng.random(len(points)) < expit(g)
         else:
-            points = draw_process(prior.field.table(scales, NOTHING), prior.grid, rng)[:, 0]
+            points = draw_process(smooth.field.intensity(values, NOTHING), smooth.grid, rng)[:, 0]
             g, kept = np.zeros(len(points)), np.full(len(points), True)
-        weights = rng.normal(0, prior.weight_sd(scales), kept.sum())
+        weights = rng.normal(0, smooth.weight_sd(values), kept.sum())
         return state._replace(
             centers=points[kept],
             weights=weights,
@@ -123,26 +131,38 @@ class PaperSampler(Sampler[PaperState, np.ndarray]):
             g_thinned=g[~kept],
         )
 
-    def initial_tuning(self) -> Tuning[np.ndarray]:
+    def initial_tuning(self) -> Tuning[PaperMetric]:
         rows = len(self.problem.x)
-        return Tuning({NUTS: 0.05}, np.array([0.1 / rows, 1 / rows, 0.1, *[0.3 / rows] * self._n_scalars]))
+        return Tuning({NUTS: 0.05}, PaperMetric(np.array([0.1 / rows, 1 / rows, 0.1, *[0.3 / rows] * self._n_scalars])))
 
     def observe(self, state: PaperState) -> dict[str, Any]:
         sizes = self._block_sizes(state)
         blocks = np.repeat(np.arange(len(sizes)), sizes)
         return {"sizes": sizes, "curvatures": np.bincount(blocks, state.gradient**2)}
 
-    def estimate_metric(self, observed: Mapping[str, np.ndarray]) -> np.ndarray:
-        return (1 + observed["sizes"].sum(0)) / (1 + observed["curvatures"].sum(0))
+    def estimate_metric(self, observed: Mapping[str, np.ndarray]) -> PaperMetric:
+        return PaperMetric((1 + observed["sizes"].sum(0)) / (1 + observed["curvatures"].sum(0)))
 
     def most_sweeps(self, n_units: float) -> int:
-        points = self.cox.bound * self.prior.volume if self.cox else n_units
+        points = self.cox.bound * self.smooth.volume if self.cox else n_units
         return int(np.clip(2e7 / (1 + points) ** 2, 1000, 10_000))
 
     @property
     def _n_scalars(self) -> int:
-        return 1 + len(self.prior.scales.learned)
+        return 1 + len(self.prior.hyperparameters.learned)
 
     def _block_sizes(self, state: PaperState) -> list[int]:
         count = len(state.centers)
         return [count, count, count + len(state.thinned) if self.cox else 0, *[1] * self._n_scalars]
+
+
+def _check_covers(prior: JointPrior) -> None:
+    """Refuse any model but the paper's own, which has one input and a constant Gaussian noise."""
+    family, field = prior.family.specification, prior.smooth.field
+    uncovered = [f"family={type(family).__name__}()"]
+    if isinstance(family, Gaussian):
+        uncovered = ["varying=True"] * family.varying + [f"{option}=" for option in family._known]
+    uncovered += ["linear="] * bool(prior.linear) + ["more than one input"] * (prior.smooth.inputs > 1)
+    uncovered += [field.outside_paper] if field.outside_paper else []
+    if uncovered:
+        raise ValueError(f'sampler="paper" does not cover {" or ".join(uncovered)}. Use the default sampler.')

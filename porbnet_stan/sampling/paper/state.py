@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from porbnet_stan.network import Network
-from porbnet_stan.sampling.fields import NOTHING, CoxField
-from porbnet_stan.sampling.problem import NetworkPrior, Problem, gaussian_log_likelihood
-from porbnet_stan.sampling.scales import NOISE_SD
+from porbnet_stan.numerics.networks import Network
+from porbnet_stan.parameters.hyperparameters import Values
+from porbnet_stan.records import Record
+from porbnet_stan.sampling.problem import Problem, gaussian_log_likelihood
+from porbnet_stan.sampling.sampler import read_values
+from porbnet_stan.terms.fields import NOTHING, CoxField
+from porbnet_stan.terms.smooth import Smooth
 
 
 class PaperState(NamedTuple):
@@ -19,7 +22,7 @@ class PaperState(NamedTuple):
     thinned: np.ndarray
     g_thinned: np.ndarray
     bias: float
-    scales: np.ndarray
+    values: Values  # of the hyperparameters
     gradient: np.ndarray = NOTHING  # where NUTS last stopped
 
     def with_unit(self, center: float, weight: float, g: float) -> "PaperState":
@@ -38,16 +41,40 @@ class PaperState(NamedTuple):
     def select_thinned(self, which: np.ndarray) -> "PaperState":
         return self._replace(thinned=self.thinned[which], g_thinned=self.g_thinned[which])
 
+    def record(self) -> Record:
+        """All but the gradient, which each sweep finds again before it is read."""
+        units = {"centers": self.centers, "weights": self.weights, "g_centers": self.g_centers}
+        thinned = {"thinned": self.thinned, "g_thinned": self.g_thinned}
+        return {**units, **thinned, "bias": self.bias, "hyperparameters": dict(self.values)}
 
-def network_of(prior: NetworkPrior, state: PaperState) -> Network:
-    """The state's network. A unit's scale is s0 times the intensity at its center (eq. 3)."""
+    @classmethod
+    def from_record(cls, record: Record) -> "PaperState":
+        points = record["centers"], record["weights"], record["g_centers"], record["thinned"], record["g_thinned"]
+        return cls(*points, record["bias"], read_values(record["hyperparameters"]))
+
+
+class PaperMetric(NamedTuple):
+    """NUTS has one variance each for the centers, the weights, whitened g, the bias and every learned scalar."""
+
+    variances: np.ndarray
+
+    def record(self) -> Record:
+        return {"variances": self.variances}
+
+    @classmethod
+    def from_record(cls, record: Record) -> "PaperMetric":
+        return cls(record["variances"])
+
+
+def network_of(smooth: Smooth, state: PaperState) -> Network:
+    """The state's network. A unit's inverse width is s0 times the intensity at its center (eq. 3)."""
     centers = state.centers.reshape(-1, 1)
-    if isinstance(prior.field, CoxField):
-        intensity = prior.field.table(state.scales, state.g_centers)
-        return Network(centers, prior.s0 * intensity[:, None], state.weights, state.bias)
-    return prior.network(prior.field.table(state.scales, NOTHING), state.scales, centers, state.weights, state.bias)
+    if isinstance(smooth.field, CoxField):
+        intensity = smooth.field.intensity(state.values, state.g_centers)
+        return Network(centers, smooth.s0 * intensity[:, None], state.weights, state.bias)
+    return smooth.network(state.values, NOTHING, centers, state.weights)._replace(bias=state.bias)
 
 
 def log_likelihood(problem: Problem, state: PaperState) -> float:
-    residuals = problem.y - network_of(problem.prior, state)(problem.x)
-    return gaussian_log_likelihood(residuals @ residuals, len(residuals), state.scales[NOISE_SD])
+    residuals = problem.y - network_of(problem.prior.smooth, state)(problem.x)
+    return gaussian_log_likelihood(residuals @ residuals, len(residuals), state.values["noise_sd"])

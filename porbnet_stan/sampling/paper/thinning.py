@@ -5,17 +5,17 @@ import math
 import numpy as np
 from scipy.special import log_expit
 
-from porbnet_stan.sampling.fields import CoxField
 from porbnet_stan.sampling.paper.birth_death import Proposal
 from porbnet_stan.sampling.paper.gp import draw_conditional
 from porbnet_stan.sampling.paper.state import PaperState
-from porbnet_stan.sampling.problem import NetworkPrior, Problem
-from porbnet_stan.sampling.scales import GP_LENGTHSCALE
+from porbnet_stan.sampling.problem import Problem
+from porbnet_stan.terms.fields import CoxField
+from porbnet_stan.terms.smooth import Smooth
 
 
 def propose_birth(problem: Problem, state: PaperState, rng: np.random.Generator) -> Proposal:
-    larger = _add_point(problem.prior, state, rng.uniform(*problem.prior.region[0]), rng)
-    return larger, log_birth_ratio(problem.prior, len(larger.thinned), larger.g_thinned[-1])
+    larger = _add_point(problem.prior.smooth, state, rng.uniform(*problem.prior.smooth.grid.region[0]), rng)
+    return larger, log_birth_ratio(problem.prior.smooth, len(larger.thinned), larger.g_thinned[-1])
 
 
 def propose_death(problem: Problem, state: PaperState, rng: np.random.Generator) -> Proposal:
@@ -24,31 +24,31 @@ def propose_death(problem: Problem, state: PaperState, rng: np.random.Generator)
         return state, -math.inf
     chosen = rng.integers(count)
     smaller = state.select_thinned(np.arange(count) != chosen)
-    return smaller, -log_birth_ratio(problem.prior, count, state.g_thinned[chosen])
+    return smaller, -log_birth_ratio(problem.prior.smooth, count, state.g_thinned[chosen])
 
 
 def propose_relocation(problem: Problem, state: PaperState, rng: np.random.Generator) -> Proposal:
     """A normal step for one point. Its new g is drawn given the other points, and not its old one."""
-    count, (low, high) = len(state.thinned), problem.prior.region[0]
+    count, (low, high) = len(state.thinned), problem.prior.smooth.grid.region[0]
     if count == 0:
         return state, -math.inf
     chosen = rng.integers(count)
-    point = rng.normal(state.thinned[chosen], min(state.scales[GP_LENGTHSCALE], (high - low) / 4))
+    point = rng.normal(state.thinned[chosen], min(state.values["gp_lengthscale"], (high - low) / 4))
     if not low < point < high:
         return state, -math.inf
-    moved = _add_point(problem.prior, state.select_thinned(np.arange(count) != chosen), point, rng)
+    moved = _add_point(problem.prior.smooth, state.select_thinned(np.arange(count) != chosen), point, rng)
     return moved, log_expit(-moved.g_thinned[-1]) - log_expit(-state.g_thinned[chosen])
 
 
-def log_birth_ratio(prior: NetworkPrior, count: int, g: float) -> float:
+def log_birth_ratio(smooth: Smooth, count: int, g: float) -> float:
     """For a birth that leaves `count` thinned points. The likelihood does not see them."""
-    return math.log(_cox(prior).bound * prior.volume / count) + log_expit(-g)
+    return math.log(_cox(smooth).bound * smooth.volume / count) + log_expit(-g)
 
 
-def _add_point(prior: NetworkPrior, state: PaperState, point: float, rng: np.random.Generator) -> PaperState:
-    return state.with_thinned(point, draw_conditional(_cox(prior).basis.kernel, state, np.array([point]), rng)[0])
+def _add_point(smooth: Smooth, state: PaperState, point: float, rng: np.random.Generator) -> PaperState:
+    return state.with_thinned(point, draw_conditional(_cox(smooth).basis.kernel, state, np.array([point]), rng)[0])
 
 
-def _cox(prior: NetworkPrior) -> CoxField:
-    assert isinstance(prior.field, CoxField)
-    return prior.field
+def _cox(smooth: Smooth) -> CoxField:
+    assert isinstance(smooth.field, CoxField)
+    return smooth.field

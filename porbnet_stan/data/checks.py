@@ -1,0 +1,126 @@
+"""Checks on options, whose errors name the option."""
+
+import math
+from collections.abc import Collection
+from concurrent.futures import Executor
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from porbnet_stan.data.dates import DATES, DURATIONS, in_days, parse_date
+
+
+def check_number(name: str, value: object, *, positive: bool = True) -> None:
+    """`value` is a finite real number, and above zero if `positive`."""
+    if isinstance(value, bool | np.timedelta64) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    if not math.isfinite(value) or (positive and value <= 0):
+        raise ValueError(f"{name} must be {'positive and ' if positive else ''}finite, not {value}.")
+
+
+def check_count(name: str, value: object, *, least: int = 1) -> None:
+    """`value` is a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    if int(value) < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}.")
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """`value` is one of `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_level(level: float) -> None:
+    """`level` is the probability of an interval."""
+    check_number("level", level, positive=False)
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.9 for a 90% interval, not {level}.")
+
+
+def resolve_seed(seed: int | None) -> int:
+    """The seed itself, or a fresh one for None, so that it can be recorded."""
+    if seed is None:
+        return int(np.random.default_rng().integers(2**63))
+    check_count("seed", seed, least=0)
+    return int(seed)
+
+
+def check_quantity(name: str, value: Any, *, positive: bool = True) -> Any:
+    """`value` is a number, a duration, or unless `positive` a date. Returns a float, Timedelta or Timestamp."""
+    if isinstance(value, DURATIONS) and not pd.isna(value):
+        if positive and in_days(value) <= 0:
+            raise ValueError(f"{name} must be positive, not {value}.")
+        return pd.Timedelta(value)
+    if isinstance(value, DATES) and not positive and not pd.isna(value):
+        return pd.Timestamp(value)
+    check_number(name, value, positive=positive)
+    return float(value)
+
+
+def check_array(name: str, value: Any, *, positive: bool = True) -> Any:
+    """`value` is a quantity, or a vector or matrix of them. Returns it alone or in nested tuples."""
+
+    def nested(part: Any) -> Any:
+        part = part[()] if isinstance(part, np.ndarray) else part
+        if pd.api.types.is_list_like(part, allow_sets=False):
+            return tuple(map(nested, part))
+        return check_quantity(name, part, positive=positive)
+
+    checked = nested(value.to_numpy() if isinstance(value, pd.DataFrame) else value)
+    array = np.array(checked, dtype=object)
+    if array.ndim > 2 or array.size == 0 or any(isinstance(each, tuple) for each in array.flat):
+        raise TypeError(f"{name} must be a number, or a vector or matrix of numbers, not {value!r}.")
+    return checked
+
+
+def check_lengths(name: str, value: Any) -> Any:
+    """`value` is a positive number, or one for each input. Returns it as a float or a tuple of them."""
+    lengths = check_array(name, value)
+    if np.ndim(lengths) > 1:
+        raise TypeError(f"{name} must be a number, or one for each input, not {value!r}.")
+    return lengths
+
+
+def check_executor(executor: object) -> None:
+    if executor is not None and not isinstance(executor, Executor):
+        advice = " Pass its .get_executor()." if hasattr(executor, "get_executor") else ""
+        raise TypeError(f"executor must be a concurrent.futures executor, not a {type(executor).__name__}.{advice}")
+
+
+def check_name(name: str, value: object) -> None:
+    if not isinstance(value, str):
+        raise TypeError(f"{name} must be the name of a column, not {type(value).__name__} values. Put them in data=.")
+
+
+def check_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}.")
+
+
+def check_interval(name: str, value: Any) -> tuple[Any, Any]:
+    """`value` is a pair of quantities or ISO 8601 dates, in increasing order. Returns it as a tuple."""
+    try:
+        low, high = value
+    except (TypeError, ValueError):
+        raise TypeError(f"{name} must be a pair (low, high), not {value!r}.") from None
+    low, high = (
+        check_quantity(f"Each end of {name}", parse_date(end, name) if isinstance(end, str) else end, positive=False)
+        for end in (low, high)
+    )
+    try:
+        if low >= high:
+            raise ValueError(f"{name} must run from low to high, not from {low} to {high}.")
+    except TypeError:
+        raise TypeError(f"The ends of {name} must be of one kind, not {low!r} and {high!r}.") from None
+    return low, high
+
+
+def check_box(name: str, value: Any) -> Any:
+    """`value` is an interval, or one for each input. Returns it as tuples."""
+    if isinstance(value, list | tuple | np.ndarray) and len(value) and all(np.ndim(each) == 1 for each in value):
+        return tuple(check_interval(name, each) for each in value)
+    return check_interval(name, value)

@@ -1,0 +1,210 @@
+"""From the user's columns to checked arrays."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from porbnet_stan.data.containers import as_pandas, as_series, has_index, select
+from porbnet_stan.data.dates import Clock, as_times, natural_unit
+
+MISSING = "missing (NaN)"
+_NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Finite numbers, with the name and index that they came with, if any.
+
+    Several inputs make one of these too, with values of shape (rows, inputs) and a tuple of names.
+    """
+
+    values: np.ndarray
+    role: str  # such as "x" or "y"
+    name: Any = None
+    index: pd.Index | None = None
+    clocks: tuple[Clock | None, ...] = (None,)  # for each input; where there is one, the values are days
+
+    @property
+    def clock(self) -> Clock | None:
+        """Of a single input that holds times."""
+        return self.clocks[0] if self.values.ndim == 1 else None
+
+    @property
+    def label(self) -> str:
+        """For axes."""
+        if self.name is None:
+            return self.role
+        return ", ".join(map(str, self.name)) if self.values.ndim == 2 else str(self.name)
+
+    @property
+    def names(self) -> list[Any]:
+        """One for each input."""
+        if self.values.ndim == 1:
+            return [self.role if self.name is None else self.name]
+        return list(self.name or (f"x{number + 1}" for number in range(self.values.shape[1])))
+
+    @property
+    def columns(self) -> list["Column"]:
+        """Each input on its own."""
+        if self.values.ndim == 1:
+            return [self]
+        parts = zip(self.values.T, self.names, self.clocks, strict=True)
+        return [Column(values, self.role, name, self.index, (clock,)) for values, name, clock in parts]
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """The values with the shape (rows, inputs), even if there is one input."""
+        return self.values.reshape(len(self.values), -1)
+
+    def select(self, positions: Sequence[int]) -> "Column":
+        """The inputs at the given positions."""
+        if list(positions) == list(range(len(self.clocks))):
+            return self
+        return _side_by_side([self.columns[position] for position in positions])
+
+    def take(self, rows: np.ndarray) -> "Column":
+        """The rows where the boolean array holds. They keep their labels, or else their positions."""
+        index = pd.RangeIndex(len(rows)) if self.index is None else self.index
+        return replace(self, values=self.values[rows], index=index[rows])
+
+    def shown(self, values: np.ndarray) -> np.ndarray:
+        """Values that this could hold, as NumPy's dates or durations if it is one column of times."""
+        return self.clock.array(values) if self.clock else values
+
+    def describe(self, point: Any) -> str:
+        """A value that this could hold, for messages."""
+        if self.values.ndim == 2:
+            return f"({', '.join(column.describe(each) for column, each in zip(self.columns, point, strict=True))})"
+        value, span = np.asarray(point).item(), np.ptp(self.values)
+        if self.clock:
+            return self.clock.describe(value, span)
+        # An offset needs digits of its own.
+        return f"{value:.{6 + int(math.log10(max(abs(value) / (span or 1), 1)))}g}"
+
+    def describe_length(self, length: float) -> str:
+        """As a user would write it."""
+        if not self.clock:
+            return f"{length:.2g}"
+        name, days = natural_unit(min(length, 2))
+        return f"pd.Timedelta({name}={length / days:.2g})"
+
+    def refuse(self, bad: np.ndarray, what: str, advice: str = "Drop or replace them.") -> None:
+        """Raise if any row is `bad`."""
+        if count := int(bad.sum()):
+            first = bad.argmax() if self.index is None else self.index[bad.argmax()]
+            raise ValueError(f"{self} has {count} {what} value{'s' * (count > 1)}, the first in row {first}. {advice}")
+
+    def __str__(self) -> str:
+        """For errors."""
+        return self.role if self.name in (None, self.role) else f"{self.role} (column {self.name!r})"
+
+
+def read_inputs(source: Any, data: Any) -> Column:
+    """Each column of a table or matrix, or each named column of `data`. Missing values stay, as NaN."""
+    return _side_by_side([_read(part, "x", data, times=True) for part in _parts(source)])
+
+
+def read_column(source: Any, role: str, data: Any = None, *, complete: bool = True) -> Column:
+    """A sequence of numbers, a table with one column, or the name of a column of `data`."""
+    column = _read(source, role, data)
+    return _complete(column) if complete else column
+
+
+def read_new(source: Any, like: Column) -> Column:
+    """New values of a training column. From a table, that is the column of the same name."""
+    if like.name is not None and isinstance(table := as_pandas(source), pd.DataFrame | Mapping):
+        parts = [select(table, name, like.role) for name in like.names]
+    elif like.values.ndim == 1:
+        parts = [[source] if like.clock and isinstance(source, str) else source]
+    elif len(parts := _parts(source)) != like.values.shape[1]:
+        raise ValueError(f"x must have {like.values.shape[1]} columns, as in the fit, but it has {len(parts)}.")
+    columns = [_read(part, like.role, None, clock=clock) for part, clock in zip(parts, like.clocks, strict=True)]
+    if len(columns) > 1:
+        columns = [replace(column, name=name) for column, name in zip(columns, like.names, strict=True)]
+    return _side_by_side([_complete(column) for column in columns])
+
+
+def check_aligned(x: Column, y: Column) -> None:
+    if len(x.values) != len(y.values):
+        raise ValueError(f"{x} has {len(x.values)} rows, but {y} has {len(y.values)}.")
+    if x.index is not None and y.index is not None and not x.index.equals(y.index):
+        raise ValueError(
+            f"{x} and {y} have different indexes, so their rows may not match. "
+            "Align them, or pass .to_numpy() of each to pair them by position."
+        )
+
+
+def check_varies(column: Column) -> None:
+    with np.errstate(over="ignore"):
+        spread = np.ptp(column.values)
+    if spread == 0:
+        value = column.describe(column.values[0])
+        raise ValueError(f"{column} is constant ({value}); it needs at least two different values.")
+    if not 1e-100 < spread < 1e100:
+        raise ValueError(f"{column} spans {spread:g}, which is too extreme to compute with. Change its units.")
+
+
+def _are_names(source: Any) -> bool:
+    return isinstance(source, list) and bool(source) and all(isinstance(name, str) for name in source)
+
+
+def _parts(source: Any) -> list[Any]:
+    """The inputs, one by one."""
+    if _are_names(source):
+        return source
+    if isinstance(table := as_pandas(source), pd.DataFrame | Mapping) and list(table):
+        return [select(table, name, "x") for name in table]
+    if not isinstance(table, pd.Series) and np.asarray(source, dtype=object).ndim == 2 and np.size(source):
+        return list(np.asanyarray(source).T)
+    return [source]
+
+
+def _side_by_side(columns: list[Column]) -> Column:
+    if len(columns) == 1:
+        return columns[0]
+    for column in columns[1:]:
+        check_aligned(columns[0], column)
+    names = None if columns[0].name is None else tuple(column.name for column in columns)
+    if names and len(set(names)) < len(names):
+        raise ValueError(f"x names a column twice: {list(names)}.")
+    values = np.column_stack([column.values for column in columns])
+    return Column(values, "x", names, columns[0].index, tuple(column.clock for column in columns))
+
+
+def _read(source: Any, role: str, data: Any, *, times: bool = False, clock: Clock | None = None) -> Column:
+    """With `times`, dates and durations get a clock of their own. Given a `clock`, the values must suit it."""
+    if data is not None and _are_names(source):
+        if len(source) > 1:
+            raise ValueError(f"{role} must be a single column, but it has {len(source)}.")
+        source = source[0]
+    if isinstance(source, str):
+        if data is None:
+            raise TypeError(f"{role} is the name {source!r}, so pass the table that has that column as data=.")
+        source = select(data, source, role)
+    series = as_series(source, role)
+    column = Column(np.empty(0), role, series.name, series.index if has_index(source) else None)
+    if series.empty:
+        raise ValueError(f"{column} has no rows.")
+    if (missing := series.isna().to_numpy()).all():
+        column.refuse(missing, MISSING, "It has no others.")
+    if times and (found := as_times(series, column)) is not None:
+        clock = Clock.of(found)
+    if clock:
+        return replace(column, values=clock.days(series, column), clocks=(clock,))
+
+    if (kind := pd.api.types.infer_dtype(series[~missing])) not in _NUMBERS:
+        advice = " Convert it with pd.to_numeric or pd.to_datetime." if kind == "string" else ""
+        raise TypeError(f"{column} must hold real numbers, but its values are of the kind {kind!r}.{advice}")
+    values = np.full(len(series), np.nan)
+    values[~missing] = series[~missing].to_numpy(dtype=float)
+    column.refuse(np.isinf(values), "infinite")
+    return replace(column, values=values)
+
+
+def _complete(column: Column) -> Column:
+    column.refuse(np.isnan(column.values), MISSING)
+    return column

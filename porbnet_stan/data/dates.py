@@ -1,0 +1,156 @@
+"""Dates and durations as inputs. Within the package both are numbers of days."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from porbnet_stan.records import Record
+
+DURATIONS = (timedelta, np.timedelta64)
+DATES = (date, np.datetime64)
+_SECONDS = 86_400  # in a day
+_TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in a second
+_UNITS = {"years": 365.25, "weeks": 7, "days": 1, "hours": 1 / 24, "minutes": 1 / 1440, "seconds": 1 / _SECONDS}
+_UNITS |= {"milliseconds": 1e-3 / _SECONDS, "microseconds": 1e-6 / _SECONDS}
+_LONGEST = 1e8  # days that a count of microseconds can hold
+
+
+@dataclass(frozen=True)
+class Clock:
+    """How a column of times maps to days."""
+
+    origin: int | None  # day zero, in seconds since 1970; None for durations
+    zone: str | None = None
+
+    @classmethod
+    def of(cls, times: pd.Index) -> "Clock":
+        if isinstance(times, pd.TimedeltaIndex):
+            return cls(None)
+        return cls(int(times.dropna().asi8.min() // _TICKS[times.unit]), _zone_name(times))
+
+    @property
+    def kind(self) -> str:
+        return "durations" if self.origin is None else "dates"
+
+    def days(self, values: Any, what: object) -> np.ndarray:
+        """For times of the clock's kind. Dates may be ISO 8601 text, and those with no zone are read in the clock's."""
+        series = pd.Series(values)
+        if self.origin is not None and pd.api.types.infer_dtype(series) == "string":
+            series = series.map(lambda text: parse_date(text, what), na_action="ignore").astype(object)
+        times = as_times(series, what)
+        if times is None or isinstance(times, pd.TimedeltaIndex) != (self.origin is None):
+            raise TypeError(f"{what} must hold {self.kind}, as the fitted input does, not {series.iloc[0]!r}.")
+        if self.origin is not None:
+            times = self._in_zone(times, what)
+        # Whole seconds are split off first, so that every resolution rounds alike.
+        whole, part = np.divmod(times.asi8, _TICKS[times.unit])
+        days = (whole - float(self.origin or 0) + part / _TICKS[times.unit]) / _SECONDS
+        return np.where(times.isna(), np.nan, days)
+
+    def array(self, days: Any) -> np.ndarray:
+        """NumPy's dates, in UTC if the clock has a zone, or its durations. Any shape carries over."""
+        durations = as_durations(days)
+        if self.origin is None:
+            return durations
+        # A count of nanoseconds reaches only three centuries from 1970.
+        return np.datetime64(self.origin, "s") + (durations.astype("m8[us]") if abs(self.origin) > 9e9 else durations)
+
+    def times(self, days: Any) -> pd.Index:
+        """The inverse of `days`."""
+        index = pd.Index(self.array(np.atleast_1d(days)))
+        return index.tz_localize("UTC").tz_convert(self.zone) if self.zone else index
+
+    def describe(self, day: float, span: float) -> str:
+        """To a precision that suits data of the given span."""
+        step = next((name for name, least in (("D", 100), ("min", 0.3), ("s", 0.003)) if span > least), "us")
+        time = self.times(day)[0]
+        if self.origin is None:
+            return str(time.round(step))
+        time = time.tz_localize(None).round(step)
+        return str(time.date() if step == "D" else time)
+
+    def record(self) -> Record:
+        return {"origin": self.origin, "zone": self.zone}
+
+    @classmethod
+    def from_record(cls, record: Record) -> "Clock":
+        return cls(record["origin"], record["zone"])
+
+    def _in_zone(self, times: pd.DatetimeIndex, what: object) -> pd.DatetimeIndex:
+        if times.tz is not None and self.zone is None:
+            raise TypeError(f"{what} has a time zone, but the fitted dates have none. Drop it with tz_localize(None).")
+        if times.tz is not None or self.zone is None:
+            return times
+        placed = times.tz_localize(self.zone, ambiguous="NaT", nonexistent="NaT")
+        if len(unclear := times[placed.isna() & times.notna()]):
+            raise ValueError(f"{what} has {unclear[0]}, which clocks in {self.zone} skip or repeat. Give its zone.")
+        return placed
+
+
+def as_times(series: pd.Series, what: object) -> pd.Index | None:
+    """A DatetimeIndex or TimedeltaIndex, or None if the series holds something else. A period stands for its start."""
+    kind = pd.api.types.infer_dtype(series.dropna())
+    if kind == "period":
+        return pd.PeriodIndex(series).to_timestamp()
+    if kind in ("timedelta", "timedelta64"):
+        return pd.TimedeltaIndex(series)
+    if kind not in ("date", "datetime", "datetime64"):
+        return None
+    if series.dtype != object:
+        return pd.DatetimeIndex(series)
+    zones = {getattr(each, "tzinfo", None) and str(each.tzinfo) for each in series.dropna()}
+    if None in zones and len(zones) > 1:
+        raise ValueError(f"{what} mixes dates that have a time zone with dates that have none.")
+    return pd.DatetimeIndex(pd.to_datetime(series, utc=len(zones) > 1))
+
+
+def parse_date(text: str, what: object) -> pd.Timestamp:
+    try:
+        return pd.to_datetime(text, format="ISO8601")
+    except ValueError:
+        raise ValueError(f"{what} has the text {text!r}, which is not a date of the form 2024-01-31.") from None
+
+
+def as_durations(days: Any) -> np.ndarray:
+    """In microseconds, unless all are so short that nanoseconds matter."""
+    days = np.clip(days, -_LONGEST, _LONGEST)
+    unit = "ns" if np.abs(days).max() < 1e-3 else "us"
+    return np.rint(days * _SECONDS * _TICKS[unit]).astype(np.int64).astype(f"timedelta64[{unit}]")
+
+
+def in_days(length: Any) -> Any:
+    """A duration's days. A number is left as it is."""
+    return float(Clock(None).days([length], "")[0]) if isinstance(length, DURATIONS) else length
+
+
+def days_in(time_unit: Any) -> float:
+    """For a duration, or a name such as "day", "hours" or "year", which is 365.25 days."""
+    if isinstance(time_unit, DURATIONS) and in_days(time_unit) > 0:
+        return in_days(time_unit)
+    if isinstance(time_unit, str):
+        if days := _UNITS.get(time_unit.removesuffix("s") + "s"):
+            return days
+        try:
+            return days_in(pd.Timedelta(time_unit if time_unit[:1].isdigit() else f"1{time_unit}"))
+        except ValueError:
+            pass
+    raise ValueError(f'time_unit must be a Timedelta or a name such as "hour", "day" or "year", not {time_unit!r}.')
+
+
+def natural_unit(days: float) -> tuple[str, float]:
+    """The name and the days of a unit in which a duration of about this size reads well."""
+    return next(((name, size) for name, size in _UNITS.items() if days >= 2 * size and name != "weeks"), ("days", 1))
+
+
+def _zone_name(times: pd.DatetimeIndex) -> str | None:
+    """Text from which pandas makes the zone again; failing that, the first date's offset."""
+    if times.tz is None:
+        return None
+    try:
+        pd.Timestamp(0, tz=str(times.tz))
+    except (ValueError, KeyError):
+        return times.dropna()[0].isoformat()[-6:]
+    return str(times.tz)

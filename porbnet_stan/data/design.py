@@ -1,0 +1,200 @@
+"""A model's training rows, and how to read new rows in the same way."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from porbnet_stan.data.checks import check_choice
+from porbnet_stan.data.columns import MISSING, Column, check_aligned, check_varies, read_column, read_inputs, read_new
+from porbnet_stan.data.containers import as_pandas, as_table, select
+from porbnet_stan.data.covariates import MOST_COEFFICIENTS, Covariate, learn_covariate
+
+FEWEST_ROWS = 3
+MOST_ROWS = 10_000_000
+
+Arrays = Mapping[str, np.ndarray]
+
+
+class Observer(Protocol):
+    """What reading rows asks of a family. `porbnet_stan.families.base.Family` describes these members."""
+
+    @property
+    def _known(self) -> Mapping[str, Any]: ...
+
+    @property
+    def _known_columns(self) -> Mapping[str, str]: ...
+
+    def _check_known(self, option: str, column: Column) -> None: ...
+
+    def _check_response(self, y: Column, known: Arrays) -> None: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Rows at which to evaluate a model, in the user's units. They hold only what the question needs."""
+
+    x: np.ndarray  # (points,) for one input, and otherwise (points, inputs)
+    covariates: Arrays = field(default_factory=dict)  # by name, each coded with the shape (points, coefficients)
+    known: Arrays = field(default_factory=dict)  # what the family knows of each row, by the name of its option
+    index: pd.Index | None = None
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, rows: Any) -> "Points":
+        covariates, known = ({name: v[rows] for name, v in each.items()} for each in (self.covariates, self.known))
+        return Points(self.x[rows], covariates, known, None if self.index is None else self.index[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The training rows. `y` is None for a prior that was scaled to x alone."""
+
+    x: Column
+    y: Column | None
+    covariates: tuple[Covariate, ...]
+    coded: Arrays  # the covariates' columns of the design matrix, by name
+    known: Arrays  # such as errors, trials or exposures, by the name of the family's option
+    dropped: int = 0  # the number of rows that had a missing value
+
+    @cached_property
+    def rows(self) -> Points:
+        """The training rows, as points at which to evaluate the model."""
+        return Points(self.x.values, self.coded, self.known)
+
+    @property
+    def response(self) -> Column:
+        """y, which every design has that a model was fitted to."""
+        assert self.y is not None
+        return self.y
+
+    def read(self, source: Any, *, covariates: bool = False, family: Observer | None = None) -> tuple[Column, Points]:
+        """New inputs, and the points that they make with the covariates and a family's columns, if asked for."""
+        x, wanted = read_new(source, self.x), self.covariates if covariates else ()
+        needed = [*(each.name for each in wanted), *(family._known_columns.values() if family else ())]
+        if needed and not isinstance(source := as_pandas(source), pd.DataFrame | Mapping):
+            raise TypeError(
+                f"This needs the column{'s' * (len(needed) > 1)} {', '.join(map(repr, needed))} beside {self.x.label}, "
+                "so pass one DataFrame that has them all."
+                + ("" if family else ' For the curve without the covariates, pass terms="smooth".')
+            )
+        if isinstance(source, Mapping):
+            for name in source.keys() & needed:
+                check_aligned(x, marked(select(source, name, "x"), "a column"))
+        known = _read_known(family, source, len(x.values)) if family else {}
+        return x, Points(x.values, _code(wanted, source), known, x.index)
+
+    def take(self, rows: np.ndarray) -> "Design":
+        """The training rows where the boolean array holds, coded as all of them were."""
+        x, y, points = self.x.take(rows), self.response.take(rows), self.rows[rows]
+        _check_rows(x, y, FEWEST_ROWS)
+        return replace(self, x=x, y=y, coded=points.covariates, known=points.known, dropped=0)
+
+
+def read_design(
+    x: Any,
+    y: Any,
+    data: Any,
+    family: Observer,
+    linear: Sequence[str] = (),
+    *,
+    missing: str = "raise",
+    prior: bool = False,
+) -> Design:
+    """Rows that a model can be fitted to. To scale a `prior`, two will do, and y may be None.
+
+    Without `data`, a DataFrame x holds the columns that the model names, and the rest of it are the inputs.
+    An x that is a design already is returned as it is, which is how a model is refitted to some of its rows.
+    """
+    if isinstance(x, Design):
+        return x
+    check_choice("missing", missing, ("raise", "drop"))
+    if data is not None and not (isinstance(x, str | list) or isinstance(y, str)):
+        raise TypeError("With data=, x and y should be the names of its columns.")
+    roles = dict.fromkeys(linear, "linear=") | {name: f"{option}=" for option, name in family._known_columns.items()}
+    table = data = None if data is None else as_table(data)
+    if roles and data is None:
+        if not isinstance(table := as_pandas(x), pd.DataFrame):
+            name, role = next(iter(roles.items()))
+            raise TypeError(f"{role} names the column {name!r}, so pass the table that has it as data=.")
+        x = table.drop(columns=list(roles), errors="ignore")
+
+    inputs = read_inputs(x, data)
+    response = None if prior and y is None else read_column(y, "y", data, complete=False)
+    _check_names(inputs, response, roles)
+    named = {name: select(table, name, role) for name, role in roles.items()}
+    others = [response] if response else []
+    others += [marked(series, roles[name]) for name, series in named.items()]
+    keep = _complete_rows(inputs, others, missing)
+    if not keep.all():
+        inputs, response = inputs.take(keep), response and response.take(keep)
+        named = {name: series[keep] for name, series in named.items()}
+    _check_rows(inputs, response, 2 if prior else FEWEST_ROWS)
+
+    covariates = tuple(learn_covariate(named[name]) for name in linear)
+    if (count := sum(len(each.labels) for each in covariates)) > MOST_COEFFICIENTS:
+        raise ValueError(f"linear= makes {count} coefficients, and the limit is {MOST_COEFFICIENTS}.")
+    known = _read_known(family, named, len(inputs.values))
+    if response is not None:
+        family._check_response(response, known)
+    return Design(inputs, response, covariates, _code(covariates, named), known, int(np.sum(~keep)))
+
+
+def marked(series: pd.Series, role: str) -> Column:
+    """A column of any kind, as NaN where it is missing and zero elsewhere."""
+    return Column(np.where(series.isna(), np.nan, 0), role, series.name, series.index)
+
+
+def refuse_gaps(column: Column) -> None:
+    """Raise if the column has a missing value, and say how to drop such rows."""
+    column.refuse(np.isnan(column.values), MISSING, 'To leave such rows out, pass missing="drop".')
+
+
+def _check_names(inputs: Column, response: Column | None, roles: Mapping[str, str]) -> None:
+    if roles and inputs.name is None:
+        raise TypeError("This model names columns, so give x by name too. New data can then be one DataFrame.")
+    if response is None or response.name is None:
+        return
+    if response.name in roles:
+        raise ValueError(f"{roles[response.name]} names {response.name!r}, which is y itself.")
+    if inputs.values.ndim > 1 and response.name in inputs.names:
+        raise ValueError(f"x includes {response.name!r}, which is y itself. Name the inputs' columns alone.")
+
+
+def _complete_rows(inputs: Column, others: Sequence[Column], missing: str) -> np.ndarray:
+    if len(inputs.values) > MOST_ROWS:
+        raise ValueError(f"{inputs} has {len(inputs.values):,} rows, and the limit is {MOST_ROWS:,}. Fit a sample.")
+    keep = np.ones(len(inputs.values), dtype=bool)
+    for column in [*inputs.columns, *others]:
+        check_aligned(inputs, column)
+        if missing == "raise":
+            refuse_gaps(column)
+        keep &= ~np.isnan(column.values)
+    return keep
+
+
+def _check_rows(inputs: Column, response: Column | None, fewest: int) -> None:
+    if len(inputs.values) < fewest:
+        raise ValueError(f"This needs at least {fewest} complete rows, but {inputs} has {len(inputs.values)}.")
+    for column in [*inputs.columns, *([response] if response else [])]:
+        check_varies(column)
+
+
+def _code(covariates: Sequence[Covariate], table: Any) -> Arrays:
+    return {each.name: each.encode(select(table, each.name, "linear=")) for each in covariates}
+
+
+def _read_known(family: Observer, table: Any, count: int) -> Arrays:
+    known = {}
+    for option, source in family._known.items():
+        if option in family._known_columns:
+            column = read_column(select(table, source, f"{option}="), option)
+            family._check_known(option, column)
+            known[option] = column.values
+        else:
+            known[option] = np.full(count, float(source))
+    return known

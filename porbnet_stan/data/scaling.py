@@ -1,0 +1,33 @@
+"""The map between the user's units and the sampler's."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from porbnet_stan.records import Record
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """A user's value is origin + unit · the sampler's value. Both are numbers, or arrays with one for each input."""
+
+    origin: Any
+    unit: Any
+
+    def to_sampler(self, values: Any) -> Any:
+        return (values - self.origin) / self.unit
+
+    def to_user(self, values: Any) -> Any:
+        return self.origin + self.unit * values
+
+    def points(self, x: np.ndarray) -> np.ndarray:
+        """Inputs on the sampler's scale, with the shape (points, inputs)."""
+        return self.to_sampler(x.reshape(len(x), -1))
+
+    def record(self) -> Record:
+        return {"origin": self.origin, "unit": self.unit}
+
+    @classmethod
+    def from_record(cls, record: Record) -> "Scaling":
+        return cls(record["origin"], record["unit"])

@@ -1,0 +1,1 @@
+"""How observations scatter around f. Each family has one file, and knows no sampler."""

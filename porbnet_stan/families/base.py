@@ -1,0 +1,98 @@
+"""What every family states."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from porbnet_stan.data.columns import Column
+from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.scaling import Scaling
+from porbnet_stan.families.distribution import Distribution
+from porbnet_stan.families.links import Link
+from porbnet_stan.families.noise_field import NoiseField
+from porbnet_stan.families.residuals import Residuals
+from porbnet_stan.parameters.geometry import Geometry
+from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
+from porbnet_stan.records import Specification
+
+FAMILIES: dict[str, type["Family"]] = {}  # by their `_flag`; a family enters itself when its class is made
+
+
+class Spread(NamedTuple):
+    """The data on the scale of f, from which the defaults follow."""
+
+    values: np.ndarray
+    mean: float
+    least_sd: float  # what the data could hide: binary rows say little of f's spread
+
+
+class Family(Specification, ABC):
+    """The type of every family."""
+
+    # A family is a public class, so all that the package asks of it has a leading underscore.
+    _flag: ClassVar[str]  # its name for the command's --family
+    _link: ClassVar[Link] = Link()
+    _discrete: ClassVar[bool] = False  # whether y is a whole number, and so has a probability in place of a density
+    _per: ClassVar[str | None] = None  # the key of `_known` by which y is divided to give the scale of the response
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "_flag" in vars(cls):
+            FAMILIES.setdefault(cls._flag, cls)
+
+    @property
+    def _known(self) -> Mapping[str, Any]:
+        """What the family knows of each row, by the name of its option: a column's name, or one number for all."""
+        return {}
+
+    @property
+    def _known_columns(self) -> Mapping[str, str]:
+        """Those of `_known` that name a column."""
+        return {option: source for option, source in self._known.items() if isinstance(source, str)}
+
+    @property
+    def _has_band(self) -> bool:
+        """Whether a plot can show one interval for a new observation at each x."""
+        return not self._known_columns
+
+    def _check_known(self, option: str, column: Column) -> None:
+        """Refuse values that the family cannot have in the column that an option names."""
+        return
+
+    def _check_response(self, y: Column, known: Arrays) -> None:
+        """Refuse values of y that lie outside the family's range."""
+        return
+
+    @abstractmethod
+    def _spread(self, y: np.ndarray, known: Arrays) -> Spread:
+        """Each row's own estimate of f."""
+
+    def _unit(self, sd: float) -> float:
+        """The unit in which the sampler measures f, given f's rough sd. The scale of a link has its own unit."""
+        return 1.0
+
+    def _to_sampler(self, y: np.ndarray, known: Arrays, y_scaling: Scaling) -> tuple[np.ndarray, Arrays]:
+        """The response and what is known of each row, as the family's move takes them."""
+        return y, known
+
+    def _resolve(self, sd: float, varying_lengthscale: Any) -> Self:
+        """A copy with its defaults filled in, given f's rough sd and the default lengthscale of a varying noise."""
+        return self
+
+    def _hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
+        """The scalar parameters of a resolved family. NUTS can move only one named ``noise_sd``."""
+        return []
+
+    def _noise_field(self, geometry: Geometry) -> NoiseField | None:
+        """The prior of the way in which ``noise_sd`` changes along x, if it does."""
+        return None
+
+    @abstractmethod
+    def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
+        """The distribution of y, given f and the family's parameters by name, which all broadcast together."""
+
+    def _residual_notes(self, residuals: Callable[[], Residuals]) -> list[str]:
+        """Advice on residuals that call for another family. They are computed only if this asks for them."""
+        return []

@@ -1,0 +1,96 @@
+"""The Gaussian family."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from porbnet_stan.data.checks import check_name
+from porbnet_stan.data.columns import Column
+from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.scaling import Scaling
+from porbnet_stan.families.distribution import Distribution
+from porbnet_stan.families.noise import AdditiveNoise
+from porbnet_stan.families.residuals import Residuals, outlier_notes
+from porbnet_stan.parameters.hyperparameters import Values
+from porbnet_stan.parameters.settings import check_setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gaussian(AdditiveNoise):
+    """Gaussian noise. By default its sd is the same everywhere (eq. 6).
+
+    Parameters
+    ----------
+    sd : float or prior, optional
+        In the units of y. The default is ``HalfNormal(sd=y.std())``. If the noise varies, this is its overall
+        level: the geometric mean over the rows.
+    varying : bool
+        Whether the log of the sd is a smooth function of x, with a Gaussian process prior.
+    varying_sd : float or prior, optional
+        The prior sd of that function. The default, ``Gamma(shape=1, rate=2)``, shrinks it toward a constant.
+    varying_lengthscale : float or sequence of float, optional
+        How far along x the noise takes to change. With one input, the default is a quarter of its range.
+    known_sd : str, optional
+        The column that holds each row's known measurement error. The noise then has the variance
+        ``known_sd² + sd²``; pass ``sd=0`` if the known errors are all of it.
+    """
+
+    known_sd: str | None = None
+    _flag = "gaussian"
+
+    def __post_init__(self) -> None:
+        if self.known_sd is not None:
+            check_name("known_sd", self.known_sd)
+        if not self._only_known:
+            check_setting("sd", self.sd)
+        self._check_variation()
+
+    @property
+    def _only_known(self) -> bool:
+        return self.known_sd is not None and not self.varying and isinstance(self.sd, int | float) and self.sd == 0
+
+    @property
+    def _known(self) -> Mapping[str, Any]:
+        return {} if self.known_sd is None else {"known_sd": self.known_sd}
+
+    def _check_known(self, option: str, column: Column) -> None:
+        column.refuse(column.values < 0, "negative", "An error is a standard deviation.")
+        if self._only_known:
+            column.refuse(column.values == 0, "zero", "With sd=0, every row needs an error above zero.")
+
+    def _to_sampler(self, y: np.ndarray, known: Arrays, y_scaling: Scaling) -> tuple[np.ndarray, Arrays]:
+        return y_scaling.to_sampler(y), {option: errors / y_scaling.unit for option, errors in known.items()}
+
+    def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
+        sd = values["noise_sd"]
+        return NormalNoise(f, sd if self.known_sd is None else np.hypot(sd, known["known_sd"]))
+
+    def _residual_notes(self, residuals: Callable[[], Residuals]) -> list[str]:
+        # An uneven noise makes large residuals too, and is then the likelier cause.
+        return super()._residual_notes(residuals) or outlier_notes(residuals())
+
+
+@dataclass(frozen=True, eq=False)
+class NormalNoise(Distribution):
+    f: np.ndarray
+    sd: np.ndarray
+    most_mixed = 1_000_000
+
+    def log_density(self, y: np.ndarray) -> np.ndarray:
+        return -0.5 * ((y - self.f) / self.sd) ** 2 - np.log(self.sd * math.sqrt(2 * math.pi))
+
+    def cdf(self, y: np.ndarray) -> np.ndarray:
+        return special.ndtr((y - self.f) / self.sd)
+
+    def quantile(self, probability: float) -> np.ndarray:
+        return self.f + self.sd * special.ndtri(probability)
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.f, self.sd**2
+
+    def sample(self, rng: np.random.Generator) -> np.ndarray:
+        return rng.normal(self.f, self.sd)

@@ -1,0 +1,146 @@
+"""What models have in common: drawing from the prior, and for those with Poisson centers, the samplers."""
+
+from abc import ABC, abstractmethod
+from concurrent.futures import Executor
+from dataclasses import replace
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+
+from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.binding.simulate import simulate_prior
+from porbnet_stan.data.checks import check_count, resolve_seed
+from porbnet_stan.data.design import Design
+from porbnet_stan.models.fitting import FitOptions, Venue, fit_model
+from porbnet_stan.records import Specification
+from porbnet_stan.results.chains import PoRBNetFit
+from porbnet_stan.results.ensemble import Ensemble
+from porbnet_stan.results.prior import PriorDraws
+
+
+class Model(Specification, ABC):
+    """What every model offers the workflows. Subclasses are frozen dataclasses."""
+
+    @abstractmethod
+    def _read(self, x: Any, y: Any, data: Any, missing: str, prior: bool = False) -> Design:
+        """The user's rows, checked for this model. For a `prior`, fewer will do, and y may be None."""
+
+    def _covering(self, design: Design) -> Self:
+        """The model with the region for all of these rows, so that a fit to some can predict the others."""
+        return self
+
+    def _within(self, stated: Any) -> Self:
+        """The model with the region of another of its class, if that has one."""
+        return self._with(region=stated.region) if hasattr(self, "region") else self
+
+    def _portable(self, bound: BoundModel) -> Self:
+        """The same model with no code of the user's in it, so that a file can hold it."""
+        return self
+
+    def _with(self: Any, **changes: Any) -> Any:
+        return replace(self, **changes)
+
+
+class Generative(Model):
+    """A model whose prior can be sampled."""
+
+    def sample_prior(
+        self,
+        x: Any,
+        y: Any = None,
+        *,
+        data: Any = None,
+        draws: int = 1000,
+        seed: int | None = None,
+        missing: str = "raise",
+    ) -> PriorDraws:
+        """Independent draws from the prior. Stan is not needed.
+
+        Parameters
+        ----------
+        x, y, data, missing
+            As for a fit, but only to scale the defaults. Without y, they suit a mean of 0 and an sd of 1.
+        draws : int
+        seed : int, optional
+        """
+        check_count("draws", draws)
+        rng = np.random.default_rng(resolve_seed(seed))
+        return PriorDraws(self._simulate(self._read(x, y, data, missing, prior=True), draws, rng))
+
+    @abstractmethod
+    def _bind(self, design: Design) -> BoundModel:
+        """The model with its defaults filled in from the rows, and on the sampler's scale."""
+
+    @abstractmethod
+    def _simulate(self, design: Design, draws: int, rng: np.random.Generator) -> Ensemble:
+        """Independent draws from the prior."""
+
+    @abstractmethod
+    def _rescaled(self, length: float, height: float) -> Self:
+        """A model that has no defaults left, with its lengthscale and the size of f − b multiplied by these."""
+
+    def _covering(self, design: Design) -> Self:
+        return self._within(self._bind(design).model)
+
+
+class PoissonModel(Generative):
+    """A network whose centers are a Poisson process."""
+
+    def fit(
+        self,
+        x: Any,
+        y: Any,
+        *,
+        data: Any = None,
+        chains: int = 4,
+        cores: int | None = None,
+        draws: int | None = None,
+        warmup: int | None = None,
+        seed: int | None = None,
+        progress: bool = True,
+        sampler: str = "collapsed",
+        engine: str = "auto",
+        missing: str = "raise",
+        executor: Executor | None = None,
+        checkpoint: str | PathLike | None = None,
+    ) -> PoRBNetFit:
+        """Sample the posterior. Warns with `ConvergenceWarning` if the chains have not converged.
+
+        After warm-up, Ctrl-C returns the draws so far, in a fit whose ``complete`` is False.
+
+        Parameters
+        ----------
+        x, y : array_like, str or list of str
+            Of shapes (rows,) or (rows, inputs), and (rows,); or names of columns of `data`. x may hold dates.
+        data : DataFrame, optional
+            Of pandas or polars. It also holds the columns that `linear` and the family name. Without it,
+            a DataFrame x may hold them.
+        chains : int
+        cores : int, optional
+            Processes to use; by default, one for each chain or processor. The draws do not depend on it.
+        draws : int, optional
+            For each chain. By default, sampling goes on until `Fit.diagnose` passes or a limit is reached.
+        warmup : int, optional
+            Sweeps of each chain that adapt the sampler and are dropped: 300, or 500 for the paper's sampler.
+        seed : int, optional
+        progress : bool
+            Whether to show a progress bar.
+        sampler : {"collapsed", "paper"}
+            Both have the same posterior. The paper's is far slower, and covers one input with constant Gaussian noise.
+        engine : {"auto", "resident", "cmdstanpy"}
+            How Stan is run. "auto" keeps it loaded if that builds, and otherwise goes through cmdstanpy.
+        missing : {"raise", "drop"}
+            What to do about rows in which a column that the model uses has no value.
+        executor : concurrent.futures.Executor, optional
+            Runs the chains, in place of `cores` processes. The draws do not depend on it.
+        checkpoint : path, optional
+            A file that holds the run's state as it goes, and at last the fit. If it exists, the same call goes on
+            from there, to the draws that an unbroken run would give.
+        """
+        options, venue = FitOptions(chains, draws, warmup, seed, sampler, engine), Venue(cores, executor, progress)
+        return fit_model(self, self._read(x, y, data, missing), options, venue, checkpoint)._warn_unless_converged()
+
+    def _simulate(self, design: Design, draws: int, rng: np.random.Generator) -> Ensemble:
+        bound = self._bind(design)
+        return Ensemble(bound, simulate_prior(bound, draws, rng))

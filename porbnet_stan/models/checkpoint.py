@@ -1,0 +1,90 @@
+"""A file that follows a run, so that one which is killed can go on."""
+
+import time
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from os import PathLike
+from typing import Any
+
+from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.data.design import Design
+from porbnet_stan.records import same_records
+from porbnet_stan.results.chains import ChainPosterior, PoRBNetFit, chain_contents, read_chains
+from porbnet_stan.results.run import Run
+from porbnet_stan.sampling.run_state import RunState
+from porbnet_stan.storage.files import remove_partials, writable
+from porbnet_stan.storage.netcdf import read_file, reading, write_file
+
+SECONDS_BETWEEN = 5.0
+_MOST_TIME_SHARE = 0.05  # that writing may take
+
+
+class Checkpoint:
+    """A checkpoint has the format of a saved fit. Until the run has finished, ArviZ's groups are left out."""
+
+    def __init__(self, path: str | PathLike) -> None:
+        self._path = writable("checkpoint", path)
+        self._next = 0.0
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() >= self._next
+
+    def resume(
+        self, request: Any, design: Design, options: Mapping[str, Any]
+    ) -> tuple[BoundModel, Run, RunState] | None:
+        """The run so far, if there is one. A file from another call is refused, and never overwritten."""
+        remove_partials(self._path)
+        if not self._path.exists():
+            return None
+        contents = read_file(self._path)
+        if contents.fit["result"]["kind"] != ChainPosterior.kind:
+            raise self._mismatch(["model"])
+        with reading(self._path):
+            bound, _, run, state = read_chains(contents)
+        if state is None:
+            raise ValueError(f"The checkpoint {self._path} is from a later release's sampler. Upgrade porbnet-stan.")
+        pairs: dict[str, tuple[Any, Any]] = {
+            "model": (bound.record_specification(request), bound.record_specification(run.request)),
+            "data": (_data(design), _data(bound.design)),
+        }
+        # A call that names no seed takes over the one that was drawn for it before.
+        pairs |= {name: (v, run.options[name]) for name, v in options.items() if name != "seed" or v is not None}
+        if differences := [name for name, pair in pairs.items() if not same_records(*pair)]:
+            raise self._mismatch(differences)
+        return bound, run, state
+
+    def write(self, bound: BoundModel, run: Run, state: RunState) -> None:
+        started = time.monotonic()
+        draws = state.collect() if state.stored else None
+        with self._sparing_the_run():
+            write_file(self._path, chain_contents(bound, draws, run, state, complete=False), {})
+        self._next = started + max(SECONDS_BETWEEN, (time.monotonic() - started) / _MOST_TIME_SHARE)
+
+    def finish(self, fit: PoRBNetFit) -> None:
+        """Replace the checkpoint with the saved fit."""
+        with self._sparing_the_run():
+            fit.save(self._path)
+
+    def _mismatch(self, differences: list[str]) -> ValueError:
+        return ValueError(
+            f"The checkpoint {self._path} is from a fit that differs in its {' and '.join(differences)}. "
+            "Repeat that call, or name another file. For more draws, use pn.extend(pn.load(...))."
+        )
+
+    @contextmanager
+    def _sparing_the_run(self) -> Iterator[None]:
+        """Only the first write may fail. Later, a full disk must not cost the draws that are in memory."""
+        try:
+            yield
+        except (OSError, RuntimeError) as error:
+            if not self._next:
+                raise
+            warnings.warn(f"The checkpoint {self._path} could not be updated ({error}). The run goes on.", stacklevel=1)
+
+
+def _data(design: Design) -> list[Any]:
+    """The values of the rows, whatever their columns are called."""
+    coded = [*design.coded.values()]
+    return [design.x.values, design.x.clocks, design.response.values, coded, dict(design.known)]

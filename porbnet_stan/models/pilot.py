@@ -1,0 +1,81 @@
+"""Quick rough fits, which tell the defaults how much f varies and how fine its structure is."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from porbnet_stan.data.design import Design
+from porbnet_stan.families.base import Family
+from porbnet_stan.numerics.dimensions import DIMENSIONS
+from porbnet_stan.numerics.threads import single_thread
+from porbnet_stan.sampling.rows import Merger
+
+_LENGTHSCALES = 2.0 ** -np.arange(0, 9.5, 0.5)
+_SIGNAL_TO_NOISE = 10.0 ** np.arange(-2, 6.25, 0.25)  # ratios of variances
+_MOST_ROWS, _MOST_DENSE_ROWS = 20_000, 700
+
+
+class Survey(NamedTuple):
+    """What the data say of f before any fit, on the scale of the link."""
+
+    mean: float
+    sd: float
+    smooth_sd: float  # the sd that the covariates leave
+    pilot: np.ndarray  # a stationary GP's rough lengthscale along each scaled input
+
+
+def survey(design: Design, family: Family, x: np.ndarray, isotropic: bool) -> Survey:
+    """Survey the rows, whose scaled inputs are x. Without y, f is taken to have a mean of 0 and an sd of 1."""
+    if design.y is None:
+        return Survey(0.0, 1.0, 1.0, np.full(x.shape[1], DIMENSIONS[x.shape[1]].typical_lengthscale))
+    values, mean, least_sd = family._spread(design.y.values, design.known)
+    sd = max(float(values.std()), least_sd)
+    with single_thread():
+        if design.coded:
+            values = less_covariates(x, values, np.hstack([*design.coded.values()]))
+        smooth_sd = max(float(values.std()), least_sd, 0.01 * sd)
+        return Survey(mean, sd, smooth_sd, pilot_lengthscale(x, (values - values.mean()) / smooth_sd, isotropic))
+
+
+def less_covariates(x: np.ndarray, y: np.ndarray, covariates: np.ndarray) -> np.ndarray:
+    """y less the covariates' terms, as least squares finds them beside a quintic in each scaled input."""
+    smooth = np.column_stack([np.ones(len(x)), *((x - 0.5) ** power for power in range(1, 6))])
+    if len(y) < 2 * (smooth.shape[1] + covariates.shape[1]):
+        return y
+    covariates = covariates / covariates.std(axis=0)
+    left = covariates - smooth @ np.linalg.lstsq(smooth, covariates)[0]
+    # The ridge gives nothing to a covariate that the smooth can stand in for.
+    return y - covariates @ np.linalg.solve(left.T @ left + 1e-3 * np.eye(left.shape[1]), left.T @ y)
+
+
+def pilot_lengthscale(x: np.ndarray, y: np.ndarray, isotropic: bool = False) -> np.ndarray:
+    """The most probable lengthscales of a squared exponential GP, for scaled x (rows by inputs) and centred y."""
+    inputs = x.shape[1]
+    order = np.lexsort((y, *x.T[::-1]))[:: -(-len(x) // (_MOST_ROWS if inputs == 1 else _MOST_DENSE_ROWS))]
+    x, y = x[order], y[order]
+
+    @cache
+    def score(choice: tuple[int, ...]) -> float:
+        logs = np.log(_LENGTHSCALES[list(choice)] / DIMENSIONS[inputs].typical_lengthscale)
+        # A weak prior settles the choice when the data hold no signal.
+        prior = -0.5 * (logs.mean() / 1.5) ** 2 - np.sum((logs - logs.mean()) ** 2)
+        return prior + _profile_log_likelihood(x / _LENGTHSCALES[list(choice)], y)
+
+    options = range(len(_LENGTHSCALES) if inputs == 1 else 11)
+    best, last = max(((option,) * inputs for option in options), key=score), None
+    while best != last and inputs > 1 and not isotropic:
+        steps = [(*best[:d], best[d] + step, *best[d + 1 :]) for d in range(inputs) for step in (-1, 1)]
+        best, last = max([best, *(each for each in steps if set(each) <= set(options))], key=score), best
+    return _LENGTHSCALES[list(best)]
+
+
+def _profile_log_likelihood(x: np.ndarray, y: np.ndarray) -> float:
+    """The log marginal likelihood at the best amplitude and noise, up to a constant, for x in lengthscales."""
+    rows = Merger(x, np.empty((0, len(x))), 2.0)(np.ones(len(x)), y)  # coarse rows will do for a rough answer
+    correlation = np.exp(-0.5 * cdist(rows.x.T, rows.x.T, "sqeuclidean"))
+    eigenvalues, axes = np.linalg.eigh(correlation * np.outer(rows.root_precision, rows.root_precision))
+    variances = 1 + np.outer(_SIGNAL_TO_NOISE, eigenvalues.clip(0))
+    squares = np.sum((rows.response @ axes) ** 2 / variances, axis=1)
+    return float(np.max(-0.5 * (len(x) * np.log(squares + 1e-300) + np.log(variances).sum(axis=1))))

@@ -1,0 +1,97 @@
+"""Bind a smooth to its inputs, with defaults that are scaled to the data."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from porbnet_stan.data.columns import Column
+from porbnet_stan.data.region import checked_region
+from porbnet_stan.data.scaling import Scaling
+from porbnet_stan.numerics.dimensions import DIMENSIONS, check_units
+from porbnet_stan.numerics.units import intensity_for, lengthscale_for
+from porbnet_stan.parameters.geometry import Geometry, geometric_mean
+from porbnet_stan.parameters.hyperparameters import Hyperparameter, Hyperparameters
+from porbnet_stan.parameters.settings import or_default
+from porbnet_stan.terms.intensity import BoundIntensity, LengthDefaults
+from porbnet_stan.terms.smooth import Smooth
+
+
+class Placement(NamedTuple):
+    """Where a smooth lies, once the defaults have been filled in."""
+
+    geometry: Geometry
+    region: np.ndarray  # in the user's units, with the shape (inputs, 2)
+    pilot: np.ndarray  # a stationary GP's rough lengthscale along each input, on the sampler's scale
+
+    def length_defaults(self) -> LengthDefaults:
+        geometry, dimension = self.geometry, DIMENSIONS[self.geometry.inputs]
+        return LengthDefaults(
+            typical=dimension.typical_lengthscale * geometry.unit,
+            shortest=self._default_bound() * geometry.unit,
+            of_g=dimension.gp_lengthscale * geometry.unit,
+            inputs=geometry.inputs,
+        )
+
+    def bind(self, amplitude: Hyperparameter, intensity: BoundIntensity) -> Smooth:
+        """The term. It raises if that would need more units than a sampler can afford."""
+        geometry = self.geometry
+        smooth = Smooth(
+            columns=tuple(range(geometry.inputs)),
+            scaling=geometry.scaling,
+            region=self.region,
+            isotropic=geometry.isotropic,
+            s0=geometry.s0,
+            field=intensity.field,
+            hyperparameters=Hyperparameters([amplitude, *intensity.hyperparameters]),
+            shortest_lengthscale=intensity.shortest_lengthscale,
+            pilot=self.pilot,
+            amplitude=amplitude.name,
+        )
+        check_units(_expected_units(smooth, geometric_mean(self.pilot)), geometry.inputs, self._distinct_rows())
+        return smooth
+
+    def _distinct_rows(self) -> int:
+        return len(np.unique(self.geometry.scaling.points(self.geometry.x.values), axis=0))
+
+    def _default_bound(self) -> float:
+        """The default of ``min_lengthscale``, on the sampler's scale."""
+        inputs, dimension = self.geometry.inputs, DIMENSIONS[self.geometry.inputs]
+        volume = np.prod(np.ptp(self.region, axis=1) / self.geometry.scaling.unit)
+        # Finer units than the inputs' spacing would only fit single observations.
+        finest = dimension.bound_in_spacings / self._distinct_rows() ** (1 / inputs)
+        crowded = lengthscale_for(2 * dimension.most_units / volume, self.geometry.s0, inputs)
+        wanted = min(dimension.bound_in_pilots * geometric_mean(self.pilot), dimension.coarsest_bound)
+        return float(max(wanted, finest, 1 / 1000 if inputs == 1 else crowded))
+
+
+def scale_inputs(x: Column, isotropic: bool) -> Scaling:
+    """The scaling under which each input runs from 0 to 1, or under which isotropic ones share a unit."""
+    if (inputs := x.matrix.shape[1]) not in DIMENSIONS:
+        raise ValueError(
+            f"x has {inputs} columns, and a PoRB-Net takes at most {max(DIMENSIONS)}: the units that it needs grow "
+            "exponentially with the inputs. Move the others to linear=, or use FixedRBFNet."
+        )
+    ranges = np.ptp(x.matrix, axis=0)
+    return Scaling(x.matrix.min(axis=0), np.full(inputs, geometric_mean(ranges)) if isotropic else ranges)
+
+
+def place(x: Column, scaling: Scaling, pilot: np.ndarray, region: Any, s0: float | None, isotropic: bool) -> Placement:
+    """A smooth's placement, from the user's `region` and `s0`, or else from their defaults."""
+    dimension = DIMENSIONS[len(pilot)]
+    if region is None:
+        margins = np.clip(dimension.margin_in_pilots * pilot, *dimension.margins)
+        region = scaling.to_user(np.stack([-margins, scaling.points(x.values).max(axis=0) + margins])).T
+    else:
+        region = checked_region(region, x)
+    geometry = Geometry(scaling, scaling.to_sampler(region.T).T, float(or_default(s0, dimension.s0)), isotropic, x)
+    return Placement(geometry, region, pilot)
+
+
+def _expected_units(smooth: Smooth, pilot: float) -> float:
+    """The units under the prior's medians, or at the pilot's lengthscale if the data may pull it that far."""
+    field, medians = smooth.field, smooth.hyperparameters.medians()
+    count = float(np.mean(field.intensity(medians, field.g(medians, np.zeros(field.n_coordinates))))) * smooth.volume
+    if smooth.hyperparameters.learns(field.level):
+        lengthscale = max(pilot, smooth.shortest_lengthscale)
+        count = max(count, intensity_for(lengthscale, smooth.s0, smooth.inputs) * smooth.volume)
+    return count

@@ -1,0 +1,84 @@
+"""A finite basis for g: cosines and sines at the nodes of a quadrature rule for its spectrum.
+
+The frequencies do not depend on g's lengthscale, which only reweights them. They lie close together near
+zero, where a long lengthscale puts all of its variance, and spread out to the widest spacing at which the
+basis does not repeat within the region. That takes half as many functions as an even spacing. With several
+inputs, the functions are the products of one for each input that hold the most variance.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from porbnet_stan.numerics.dimensions import DIMENSIONS
+from porbnet_stan.numerics.grid import Grid, make_grid
+from porbnet_stan.numerics.kernels import Kernel
+
+_FREQUENCIES = {1: (16, 256), 2: (4, 32), 3: (3, 12)}  # the fewest and the most along each input
+_PERIOD = 1.2  # of the high frequencies, in regions
+_STEPS_PER_GROWTH = 3.0  # frequencies over which the spacing can grow by a factor e
+_NODES_PER_WAVE = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """g − mean at the grid's nodes is ``functions @ (sds(sd, lengthscale) * z)``, for standard normal z."""
+
+    kernel: Kernel
+    grid: Grid
+    squared_frequencies: np.ndarray  # one for each function
+    functions: np.ndarray  # (nodes, functions)
+
+    @classmethod
+    def covering(
+        cls, kernel: Kernel, region: np.ndarray, shortest: float, longest: float, stretch: np.ndarray | float = 1.0
+    ) -> "Basis":
+        """A basis for lengthscales in the given range, which `stretch` multiplies along each input.
+
+        With one input, its covariance is within 1% of the variance.
+        """
+        inputs, sides = len(region), np.ptp(region, axis=1) / stretch
+        axes = [_axis(side, kernel.cutoff / shortest, longest, inputs) for side in sides]
+        squares = reduce(np.add.outer, [frequencies**2 for frequencies, _ in axes]).ravel()
+        weights = reduce(np.kron, [weights for _, weights in axes]) * math.sqrt(kernel.normaliser(inputs))
+        # Rounding keeps the choice among equals the same on every machine.
+        ranks = np.round(np.log(weights * kernel.root_spectrum(squares, shortest, inputs) + 1e-300), 6)
+        kept = np.sort(np.argsort(-ranks, kind="stable")[: DIMENSIONS[inputs].most_functions])
+
+        functions, shape = weights[None, kept], []
+        choices = np.unravel_index(kept, [len(frequencies) for frequencies, _ in axes])
+        for side, (frequencies, _), chosen in zip(sides, axes, choices, strict=True):
+            waves = side * frequencies[chosen].max() / (2 * math.pi)
+            shape.append(max(DIMENSIONS[inputs].fewest_nodes, math.ceil(_NODES_PER_WAVE * waves) + 1))
+            phases = np.outer(np.linspace(-side / 2, side / 2, shape[-1]), frequencies[chosen])
+            along = np.where(chosen < len(frequencies) // 2, np.cos(phases), np.sin(phases))
+            functions = (functions[:, None] * along).reshape(-1, len(kept))
+        return cls(kernel, make_grid(region, shape), squares[kept], functions)
+
+    @property
+    def size(self) -> int:
+        return len(self.squared_frequencies)
+
+    def sds(self, sd: float, lengthscale: float) -> np.ndarray:
+        """The prior sd of each function's coefficient."""
+        return sd * self.kernel.root_spectrum(self.squared_frequencies, lengthscale, len(self.grid.shape))
+
+    def variance_kept(self, lengthscale: float) -> float:
+        """The share of g's variance that the basis holds, on average over the nodes."""
+        return float(np.mean(self.functions**2 @ self.sds(1.0, lengthscale) ** 2))
+
+
+def _axis(side: float, highest: float, longest: float, inputs: int) -> tuple[np.ndarray, np.ndarray]:
+    """The frequencies along one input and the roots of their weights, once for cosines and again for sines."""
+    fewest, most = _FREQUENCIES[inputs]
+    wide = 2 * math.pi / (_PERIOD * side)
+    close = min(wide, 2 * math.pi / (side + (5 if inputs == 1 else 3) * longest))
+    # The spacing starts at `close`, grows geometrically, and levels off at `wide`.
+    steps = (np.arange(most) + 0.5) / _STEPS_PER_GROWTH
+    growth = close / wide * np.sinh(steps)
+    frequencies = wide * _STEPS_PER_GROWTH * np.arcsinh(growth)
+    spacings = close * np.cosh(steps) / np.hypot(1, growth)
+    count = max(fewest, int(np.searchsorted(frequencies, highest)) + 1)
+    return np.tile(frequencies[:count], 2), np.tile(np.sqrt(spacings[:count] / math.pi), 2)

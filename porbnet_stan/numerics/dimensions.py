@@ -1,0 +1,99 @@
+"""Every default and limit that depends on the number of inputs. docs/model.md and surfaces.md give reasons."""
+
+import math
+from typing import NamedTuple
+
+# With several inputs the algebra is dense, and a gradient costs about rows · units².
+MOST_DENSE_COST = 2e9
+
+
+class Dimension(NamedTuple):
+    """Lengths are shares of the range of x."""
+
+    s0: float
+    typical_lengthscale: float  # the center of the default priors
+    margin_in_pilots: float  # of the region beyond the data, in pilot lengthscales
+    margins: tuple[float, float]  # the least and the greatest
+    bound_in_pilots: float  # the default min_lengthscale, in pilot lengthscales
+    coarsest_bound: float
+    bound_in_spacings: float  # its least, in spacings of an even grid with as many points as x
+    gp_lengthscale: float  # the median of its default prior
+    varying_lengthscale: float
+    most_units: int
+    most_functions: int  # in the basis of g
+    variance_kept: tuple[float, float]  # the shares of g's variance under which a basis gets a note, and is refused
+    fewest_nodes: int  # along each input, for g
+    function_nodes: int  # along each input, for a user's lengthscale function
+    noise_nodes: int  # along each input, for a varying noise
+    proposals_per_unit: float  # births, deaths and shifts in a sweep
+
+
+DIMENSIONS = {
+    1: Dimension(
+        s0=1.0,
+        typical_lengthscale=0.15,
+        margin_in_pilots=1.5,
+        margins=(0.25, 1.0),
+        bound_in_pilots=1 / 8,
+        coarsest_bound=1 / 40,
+        bound_in_spacings=0.7,
+        gp_lengthscale=0.25,
+        varying_lengthscale=0.25,
+        most_units=2000,
+        most_functions=512,
+        variance_kept=(0.98, 0.95),
+        fewest_nodes=97,
+        function_nodes=1025,
+        noise_nodes=193,
+        proposals_per_unit=5.0,
+    ),
+    2: Dimension(
+        s0=1.4,
+        typical_lengthscale=0.25,
+        margin_in_pilots=1.0,
+        margins=(0.15, 0.6),
+        bound_in_pilots=1 / 4,
+        coarsest_bound=1 / 12,
+        bound_in_spacings=0.4,
+        gp_lengthscale=0.4,
+        varying_lengthscale=0.4,
+        most_units=1000,
+        most_functions=160,
+        variance_kept=(0.75, 0.6),
+        fewest_nodes=17,
+        function_nodes=65,
+        noise_nodes=25,
+        proposals_per_unit=5.0,
+    ),
+    3: Dimension(
+        s0=1.7,
+        typical_lengthscale=0.4,
+        margin_in_pilots=0.8,
+        margins=(0.15, 0.5),
+        bound_in_pilots=1 / 3,
+        coarsest_bound=1 / 6,
+        bound_in_spacings=0.4,
+        gp_lengthscale=0.7,
+        varying_lengthscale=0.6,
+        most_units=1000,
+        most_functions=240,
+        variance_kept=(0.6, 0.5),
+        fewest_nodes=9,
+        function_nodes=17,
+        noise_nodes=10,
+        proposals_per_unit=5.0,
+    ),
+}
+
+
+def check_units(count: float, inputs: int = 1, rows: int = 1) -> None:
+    """Stop, rather than cap K in silence, when a network outgrows what the samplers can afford."""
+    limit, case, cure = DIMENSIONS[inputs].most_units, "", ""
+    if inputs > 1:
+        limit = min(limit, int(math.sqrt(MOST_DENSE_COST / rows)))
+        case, cure = f" with {inputs} inputs and {rows:,} rows", " Or fit fewer rows, or move an input to linear=."
+    if count > limit:
+        raise ValueError(
+            f"The network needs about {count:,.0f} units, and{case} the limit is {limit:,}. "
+            f"Use a longer lengthscale or min_lengthscale, a smaller region or a larger s0.{cure}"
+        )

@@ -1,0 +1,65 @@
+"""The covariance kernels of g, for unit variance."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+
+class Kernel(ABC):
+    """A stationary correlation function and its spectrum.
+
+    In D dimensions, the correlation at r is the integral of ``normaliser * root_spectrum² * Π cos(ω_d r_d) / π^D``
+    over the frequencies ω > 0.
+    """
+
+    name: ClassVar[str]  # as a user gives it
+    code: ClassVar[int]  # the `kernel` in the Stan programs
+    cutoff: ClassVar[float]  # along one input, frequencies above cutoff / lengthscale hold under 1% of the variance
+
+    @abstractmethod
+    def correlation(self, distance: np.ndarray) -> np.ndarray:
+        """At distances measured in lengthscales."""
+
+    @abstractmethod
+    def root_spectrum(self, squared_frequencies: np.ndarray, lengthscale: float, inputs: int) -> np.ndarray:
+        """The square root of the spectral density, up to a factor that the lengthscale does not change."""
+
+    @abstractmethod
+    def normaliser(self, inputs: int) -> float:
+        """The square of that factor."""
+
+
+class Matern32(Kernel):
+    name = "matern32"
+    code = 1
+    cutoff = 6.0
+
+    def correlation(self, distance: np.ndarray) -> np.ndarray:
+        stretched = math.sqrt(3) * np.abs(distance)
+        return (1 + stretched) * np.exp(-stretched)
+
+    def root_spectrum(self, squared_frequencies: np.ndarray, lengthscale: float, inputs: int) -> np.ndarray:
+        return lengthscale ** (inputs / 2) * (3 + lengthscale**2 * squared_frequencies) ** (-(3 + inputs) / 4)
+
+    def normaliser(self, inputs: int) -> float:
+        return (4 * math.pi) ** (inputs / 2) * 3**1.5 * math.gamma((3 + inputs) / 2) / math.gamma(1.5)
+
+
+class SquaredExponential(Kernel):
+    name = "squared_exponential"
+    code = 2
+    cutoff = 4.0
+
+    def correlation(self, distance: np.ndarray) -> np.ndarray:
+        return np.exp(-0.5 * distance**2)
+
+    def root_spectrum(self, squared_frequencies: np.ndarray, lengthscale: float, inputs: int) -> np.ndarray:
+        return lengthscale ** (inputs / 2) * np.exp(-0.25 * lengthscale**2 * squared_frequencies)
+
+    def normaliser(self, inputs: int) -> float:
+        return (2 * math.pi) ** (inputs / 2)
+
+
+KERNELS: dict[str, Kernel] = {each.name: each for each in (Matern32(), SquaredExponential())}

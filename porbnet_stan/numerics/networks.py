@@ -1,0 +1,148 @@
+"""One network, and many at once with their exact derivatives and integrals."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from porbnet_stan.numerics.compiled import compiled
+from porbnet_stan.numerics.units import REACH, evaluate_networks, fill_unit
+
+
+class Network(NamedTuple):
+    """One network."""
+
+    centers: np.ndarray  # (units, inputs)
+    inverse_widths: np.ndarray  # (units, inputs)
+    weights: np.ndarray
+    bias: float
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        """f at points of shape (points, inputs), the plain way."""
+        squares = np.sum(((x[:, None] - self.centers) * self.inverse_widths) ** 2, axis=2)
+        return self.bias + np.exp(-0.5 * squares) @ self.weights
+
+    def at_sorted(self, x: np.ndarray) -> np.ndarray:
+        """f at points as `evaluate_networks` takes them."""
+        return evaluate_networks(x, np.array([len(self.weights)]), *self[:3], np.array([self.bias]))[0]
+
+
+class Networks(NamedTuple):
+    """Their units lie end to end. Points have the shape (points, inputs), in any order."""
+
+    sizes: np.ndarray
+    centers: np.ndarray  # (units, inputs)
+    inverse_widths: np.ndarray  # (units, inputs)
+    weights: np.ndarray
+    bias: np.ndarray
+
+    @classmethod
+    def of_one_size(cls, centers: Any, inverse_widths: Any, weights: np.ndarray, bias: np.ndarray) -> "Networks":
+        """For one input, and weights of shape (networks, units), to which the centers and inverse widths broadcast."""
+        centers, inverse_widths = (
+            np.broadcast_to(each, weights.shape).flatten()[:, None] for each in (centers, inverse_widths)
+        )
+        return cls(np.full(*weights.shape), centers, inverse_widths, weights.flatten(), np.array(bias))
+
+    @classmethod
+    def constant(cls, bias: np.ndarray, inputs: int) -> "Networks":
+        """Networks that have no units."""
+        return cls(np.zeros(len(bias), dtype=int), np.empty((0, inputs)), np.empty((0, inputs)), np.empty(0), bias)
+
+    @classmethod
+    def collect(cls, networks: Sequence[Network]) -> "Networks":
+        centers, inverse_widths, weights, bias = zip(*networks, strict=True)
+        sizes = np.array([len(each) for each in weights])
+        return cls(
+            sizes, np.concatenate(centers), np.concatenate(inverse_widths), np.concatenate(weights), np.array(bias)
+        )
+
+    def __call__(self, x: np.ndarray, derivative: int = 0, axis: int = 0) -> np.ndarray:
+        """f, or its first or second derivative along an input, of shape (networks, points)."""
+        order = np.argsort(x[:, 0], kind="stable")
+        ordered = np.ascontiguousarray(x[order].T)
+        f = _differentiate(ordered, *self[:4], derivative, axis) if derivative else evaluate_networks(ordered, *self)
+        return f if np.all(np.diff(order) == 1) else np.take(f, np.argsort(order), axis=1)
+
+    def plus(self, other: "Networks") -> "Networks":
+        """The sum of each network and its counterpart among the others."""
+        bias = self.bias + other.bias
+        if not len(other.weights):
+            return self._replace(bias=bias)
+        order = np.argsort(np.concatenate([self._owners, other._owners]), kind="stable")
+        centers, inverse_widths, weights = (
+            np.concatenate(pair)[order] for pair in zip(self[1:4], other[1:4], strict=True)
+        )
+        return Networks(self.sizes + other.sizes, centers, inverse_widths, weights, bias)
+
+    @property
+    def _owners(self) -> np.ndarray:
+        """The number of the network to which each unit belongs."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    def paired(self, networks: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """Each of the numbered networks at a point of its own."""
+        return _paired(networks, np.ascontiguousarray(x), self.sizes.cumsum(), *self)
+
+    def integral(self, box: np.ndarray) -> np.ndarray:
+        """Over a box of shape (inputs, 2), for each network."""
+        low, high = ((ends - self.centers) * self.inverse_widths for ends in box.T)
+        masses = np.prod(math.sqrt(2 * math.pi) / self.inverse_widths * (ndtr(high) - ndtr(low)), axis=1)
+        return (
+            np.bincount(self._owners, self.weights * masses, len(self.sizes)) + self.bias * np.ptp(box, axis=1).prod()
+        )
+
+    def narrowest(self, box: np.ndarray) -> np.ndarray:
+        """Along each input, the least width 1/s of the units that reach into a box; at most the box's own."""
+        gaps = (self.centers - self.centers.clip(*box.T)) * self.inverse_widths
+        near = self.inverse_widths[np.sum(gaps**2, axis=1) < REACH**2]
+        return 1 / np.vstack([near, 1 / np.ptp(box, axis=1)]).max(axis=0)
+
+
+@compiled
+def _differentiate(
+    x: np.ndarray,
+    sizes: np.ndarray,
+    centers: np.ndarray,
+    inverse_widths: np.ndarray,
+    weights: np.ndarray,
+    order: int,
+    axis: int,
+) -> np.ndarray:
+    """With z = s (x − c) along the axis, a unit's derivatives are −s z and s² (z² − 1) times its value."""
+    f, unit = np.zeros((len(sizes), x.shape[1])), np.empty(x.shape[1])
+    first = 0
+    for n in range(len(sizes)):
+        for k in range(first, first + sizes[n]):
+            start, stop = fill_unit(unit, x, centers[k], 1.0, inverse_widths[k])
+            s = inverse_widths[k, axis]
+            for i in range(start, stop):
+                z = s * (x[axis, i] - centers[k, axis])
+                f[n, i] += weights[k] * unit[i] * (-s * z if order == 1 else s * s * (z * z - 1))
+        first += sizes[n]
+    return f
+
+
+@compiled
+def _paired(
+    networks: np.ndarray,
+    x: np.ndarray,
+    ends: np.ndarray,
+    sizes: np.ndarray,
+    centers: np.ndarray,
+    inverse_widths: np.ndarray,
+    weights: np.ndarray,
+    bias: np.ndarray,
+) -> np.ndarray:
+    f = np.empty(len(networks))
+    for i, n in enumerate(networks):
+        f[i] = bias[n]
+        for k in range(ends[n] - sizes[n], ends[n]):
+            square = 0.0
+            for axis in range(x.shape[1]):
+                square += ((x[i, axis] - centers[k, axis]) * inverse_widths[k, axis]) ** 2
+            if square < REACH**2:
+                f[i] += weights[k] * math.exp(-0.5 * square)
+    return f

@@ -1,0 +1,123 @@
+"""The units of a network, f(x) = b + Σ w_k exp(−½ Σ_d s_kd² (x_d − c_kd)²) (eq. 1), where s is an inverse width."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from porbnet_stan.numerics.compiled import compiled, leaf
+
+# Beyond this many widths 1/s a unit is below 1e-9 of its peak, and is taken as zero.
+REACH = 6.5
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+
+
+def weight_sd(amplitude: float, s0: float, inputs: int) -> float:
+    """The weights' prior sd that gives f − b a prior sd of `amplitude`."""
+    return amplitude * (s0 / math.sqrt(math.pi)) ** (inputs / 2)
+
+
+def intensity_for(lengthscale: Any, s0: float, inputs: int) -> Any:
+    """The intensity that gives a lengthscale, which with several inputs is their geometric mean."""
+    return (math.sqrt(2) / (s0 * lengthscale)) ** inputs
+
+
+def lengthscale_for(intensity: Any, s0: float, inputs: int) -> Any:
+    """The inverse of `intensity_for`."""
+    return math.sqrt(2) / (s0 * intensity ** (1 / inputs))
+
+
+def share_inside(x: np.ndarray, lengthscale: np.ndarray | float, region: np.ndarray) -> np.ndarray:
+    """The share of the prior variance of f(x) − b that is left when centers stay in the region (eq. 9).
+
+    The last dimension is the input, and the whole share is the product over it.
+    """
+    return ndtr(2 * (region[:, 1] - x) / lengthscale) - ndtr(2 * (region[:, 0] - x) / lengthscale)
+
+
+@leaf
+def bell(square: float) -> float:
+    """exp(−square / 2) up to `REACH`², to 14 digits. Unlike a call of exp, this compiles to SIMD."""
+    small = square * (-1 / 128)
+    value = 0.0
+    for coefficient in _TAYLOR:
+        value = value * small + coefficient
+    for _ in range(6):
+        value *= value
+    return value
+
+
+@leaf
+def count_below(ascending: np.ndarray, limit: float) -> int:
+    """`searchsorted` for one value, without branches, which random limits would make unpredictable."""
+    base, size = 0, len(ascending)
+    while size > 1:
+        half = size >> 1
+        base += half * (ascending[np.uint64(base + half - 1)] < limit)
+        size -= half
+    return base + (size > 0 and ascending[base] < limit)
+
+
+@leaf
+def fill_unit(
+    out: np.ndarray, x: np.ndarray, center: np.ndarray, inverse_width: float, aspect: np.ndarray
+) -> tuple[int, int]:
+    """Write a unit's values to `out`, from the start to the stop that are returned. Elsewhere it is zero.
+
+    Along input d its inverse width is ``inverse_width * aspect[d]``. x has the shape (inputs, points), and a lone
+    input is sorted.
+    """
+    if len(x) == 1:
+        along, at, inverse_width = x[0], center[0], inverse_width * aspect[0]
+        start, stop = count_below(along, at - REACH / inverse_width), count_below(along, at + REACH / inverse_width)
+        for i in range(np.uint64(start), np.uint64(stop)):
+            out[i] = bell(((along[i] - at) * inverse_width) ** 2)
+        return start, stop
+
+    points = np.uint64(x.shape[1])
+    for i in range(points):
+        out[i] = 0
+    for axis in range(len(x)):
+        along, at, own = x[axis], center[axis], inverse_width * aspect[axis]
+        for i in range(points):
+            out[i] += ((along[i] - at) * own) ** 2
+    for i in range(points):
+        out[i] = bell(out[i]) if out[i] < REACH**2 else 0.0
+    return 0, x.shape[1]
+
+
+@leaf
+def _add_units(
+    f: np.ndarray,
+    x: np.ndarray,
+    centers: np.ndarray,
+    inverse_widths: np.ndarray,
+    weights: np.ndarray,
+    spare: np.ndarray,
+) -> None:
+    for k in range(len(weights)):
+        start, stop = fill_unit(spare, x, centers[k], 1.0, inverse_widths[k])
+        weight = weights[k]
+        for i in range(np.uint64(start), np.uint64(stop)):
+            f[i] += weight * spare[i]
+
+
+@compiled
+def evaluate_networks(
+    x: np.ndarray,
+    sizes: np.ndarray,
+    centers: np.ndarray,
+    inverse_widths: np.ndarray,
+    weights: np.ndarray,
+    biases: np.ndarray,
+) -> np.ndarray:
+    """Many networks, stored end to end, at x as `fill_unit` takes it. The shape is (networks, points)."""
+    f, spare = np.empty((len(sizes), x.shape[1])), np.empty(x.shape[1])
+    start = 0
+    for n in range(len(sizes)):
+        stop = start + sizes[n]
+        f[n, :] = biases[n]
+        _add_units(f[n], x, centers[start:stop], inverse_widths[start:stop], weights[start:stop], spare)
+        start = stop
+    return f

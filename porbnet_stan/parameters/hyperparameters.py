@@ -1,0 +1,149 @@
+"""Named scalar hyperparameters, each fixed or learned, and their unconstrained form."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from porbnet_stan.parameters.settings import Setting, read_setting, record_setting
+from porbnet_stan.priors import Prior
+from porbnet_stan.records import Record
+
+Values = Mapping[str, Any]  # a number for each hyperparameter by name, or an array with one for each draw
+
+
+@dataclass(frozen=True)
+class Hyperparameter:
+    """One scalar on the sampler's scale, which `unit` converts to the user's. A prior is truncated at `least`."""
+
+    name: str
+    setting: Setting
+    least: float = 0.0
+    unit: float = 1.0
+    in_stan: bool = True  # if not, Stan takes it as one, and a move in Python learns it
+    reported: bool = True  # whether it has a row in a summary, if it is learned
+
+    @property
+    def learned(self) -> bool:
+        return isinstance(self.setting, Prior)
+
+    def quantile(self, probability: Any) -> Any:
+        """Quantiles of the prior. Those of a fixed value are all that value."""
+        if not isinstance(self.setting, Prior):
+            return self.setting + np.zeros_like(probability)
+        distribution = self.setting._distribution()
+        return distribution.isf((1 - probability) * distribution.sf(self.least))
+
+    def unconstrain(self, value: float) -> float:
+        """The value as the samplers move it: log(value − least), or the value itself if it has no bound."""
+        return value if self.least == -math.inf else math.log(max(value - self.least, 1e-300))
+
+    def constrain(self, free: float) -> float:
+        """The inverse of `unconstrain`. It is NumPy's float, whose arithmetic overflows where Python's would raise."""
+        return np.float64(free if self.least == -math.inf else self.least + math.exp(free))
+
+    def log_prior(self, free: float) -> float:
+        """The log prior density of the unconstrained value, up to a constant."""
+        assert isinstance(self.setting, Prior)
+        return self.setting._log_density(self.constrain(free)) + (0 if self.least == -math.inf else free)
+
+    def mean_square(self) -> float:
+        """The prior mean of the value's square."""
+        if not isinstance(self.setting, Prior):
+            return self.setting**2
+        distribution = self.setting._distribution()
+        if distribution.support()[0] >= self.least:
+            return float(distribution.moment(2))
+        return float(distribution.expect(np.square, lb=self.least, ub=distribution.isf(1e-15), conditional=True))
+
+    def record(self) -> Record:
+        return {
+            "name": self.name,
+            "setting": record_setting(self.setting),
+            "least": None if self.least == -math.inf else self.least,
+            "unit": self.unit,
+            "in_stan": self.in_stan,
+            "reported": self.reported,
+        }
+
+    @classmethod
+    def from_record(cls, record: Record) -> "Hyperparameter":
+        setting = read_setting(record["setting"])
+        least = -math.inf if record["least"] is None else record["least"]
+        return cls(record["name"], setting, least, record["unit"], record["in_stan"], record["reported"])
+
+
+class Hyperparameters(Mapping[str, Hyperparameter]):
+    """Hyperparameters by name. Their order is that of a summary's rows, and of the coordinates that NUTS moves."""
+
+    def __init__(self, members: Iterable[Hyperparameter] = ()) -> None:
+        self._members = {each.name: each for each in members}
+        self.learned = [each for each in self._members.values() if each.learned]
+        self.in_nuts = [each for each in self.learned if each.in_stan]
+
+    def __getitem__(self, name: str) -> Hyperparameter:
+        return self._members[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._members)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def learns(self, name: str | None) -> bool:
+        """Whether there is a hyperparameter of this name that has a prior."""
+        return name in self._members and self._members[name].learned
+
+    def quantiles(self, probabilities: np.ndarray) -> dict[str, Any]:
+        """Prior quantiles, for probabilities whose last dimension runs over the hyperparameters."""
+        return {name: each.quantile(probabilities[..., i]) for i, (name, each) in enumerate(self.items())}
+
+    def medians(self) -> dict[str, Any]:
+        return self.quantiles(np.full(len(self), 0.5))
+
+    def unconstrain(self, values: Values) -> np.ndarray:
+        """The values that NUTS moves, as it moves them."""
+        return np.array([each.unconstrain(values[each.name]) for each in self.in_nuts])
+
+    def constrain(self, free: np.ndarray, values: Values) -> dict[str, Any]:
+        """A copy of `values`, with those that NUTS moves taken from their unconstrained form."""
+        moved = zip(self.in_nuts, free.tolist(), strict=True)
+        return {**values, **{each.name: each.constrain(value) for each, value in moved}}
+
+    def report(self, draws: Values) -> dict[str, np.ndarray]:
+        """The draws of those that have a row in a summary, in the user's units."""
+        return {each.name: draws[each.name] * each.unit for each in self.learned if each.reported}
+
+    def stan_data(self, order: Sequence[str | None]) -> dict[str, Any]:
+        """The data of ``hyperparameters_data.stan``, for a program that takes the named values in the given order.
+
+        The program gets a one in place of any that the model lacks, or that Python moves.
+        """
+        in_stan: dict[str | None, Hyperparameter] = {name: each for name, each in self.items() if each.in_stan}
+        members = [in_stan.get(name, Hyperparameter("", 1.0)) for name in order]
+        settings = [each.setting for each in members]
+        parameters = np.array([s._parameters() if isinstance(s, Prior) else (1.0, 1.0) for s in settings], float)
+        return {
+            "n_hyper": len(members),
+            "n_learned": len(self.in_nuts),
+            "learned": np.array([order.index(each.name) + 1 for each in self.in_nuts], dtype=int),
+            "fixed": np.array([1.0 if isinstance(s, Prior) else s for s in settings], float),
+            "least": np.array([each.least for each in members]),
+            "prior_kind": np.array([s._code if isinstance(s, Prior) else 0 for s in settings]),
+            "prior_a": parameters[:, 0],
+            "prior_b": parameters[:, 1],
+        }
+
+    def record(self) -> list[Record]:
+        return [each.record() for each in self.values()]
+
+    @classmethod
+    def from_record(cls, records: Sequence[Record]) -> "Hyperparameters":
+        return cls(map(Hyperparameter.from_record, records))
+
+
+def median_of(setting: Setting) -> float:
+    """The prior median of a positive quantity, or its value if that is fixed."""
+    return float(Hyperparameter("", setting).quantile(0.5))

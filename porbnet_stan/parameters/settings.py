@@ -1,0 +1,57 @@
+"""A setting is a number, which fixes a quantity, or a prior, which learns it. None asks for the default."""
+
+from typing import Any, TypeVar
+
+from porbnet_stan.data.checks import check_number, check_quantity
+from porbnet_stan.data.dates import DURATIONS
+from porbnet_stan.priors import Normal, Prior
+from porbnet_stan.records import Record, read_specification
+
+Value = TypeVar("Value")
+Setting = float | Prior
+
+
+def check_setting(name: str, setting: object, *, positive: bool = True, least: float = 0.0) -> None:
+    """`setting` is None (the default), a number or a prior, which if `positive` is truncated at `least`."""
+    if setting is None:
+        return
+    if not isinstance(setting, Prior):
+        try:
+            check_number(name, setting, positive=positive)
+        except TypeError:
+            raise TypeError(f"{name} must be a number or a prior from pn.priors, not {setting!r}.") from None
+    elif setting._in_time:
+        raise TypeError(f"{name} is no length in time, so its prior takes numbers, not Timedeltas.")
+    elif positive and isinstance(setting, Normal) and setting.mean < -3 * setting.sd:
+        raise ValueError(f"{name} must be positive, but its prior {setting} has almost no mass above zero.")
+    elif least > 0 and setting._distribution().sf(least) < 1e-3:
+        raise ValueError(f"A learned {name} is above {least:g}, where its prior {setting} has almost no mass.")
+
+
+def checked_length(name: str, setting: Any) -> Any:
+    """As `check_setting`, for a length, which may be in time. A duration comes back as a Timedelta."""
+    if isinstance(setting, DURATIONS):
+        return check_quantity(name, setting)
+    if not (isinstance(setting, Prior) and setting._in_time):
+        check_setting(name, setting)
+    return setting
+
+
+def or_default(given: Value | None, default: Value) -> Value:
+    return default if given is None else given
+
+
+def rescale(setting: Setting | None, factor: float) -> Setting:
+    """A resolved setting, for the quantity times a positive factor."""
+    assert setting is not None
+    if isinstance(setting, Prior):
+        return setting._times(factor)
+    return setting * factor if isinstance(setting, DURATIONS) else float(setting) * factor
+
+
+def record_setting(setting: Setting) -> Record | float:
+    return setting._record() if isinstance(setting, Prior) else setting
+
+
+def read_setting(record: Record | float) -> Any:
+    return read_specification(record) if isinstance(record, dict) else record

@@ -1,0 +1,102 @@
+"""A model's options in time, between Timedeltas and dates for the user and days for the package."""
+
+from collections.abc import Callable
+from dataclasses import fields, replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from porbnet_stan.data.columns import Column
+from porbnet_stan.data.dates import as_durations, in_days
+from porbnet_stan.priors import Prior
+
+_PARTS = ("intensity", "family")
+LENGTHS = (
+    "lengthscale",
+    "min_lengthscale",
+    "median_lengthscale",
+    "gp_lengthscale",
+    "varying_lengthscale",
+    "center_sd",
+    "center_spread",
+)
+_PLACES = {"region": 0, "centers": -1, "origin": 0}  # and the axis that runs over the inputs, if there are several
+
+
+def model_in_days(model: Any, x: Column) -> Any:
+    """With several inputs a length may stand for all of them, so a number is allowed there, and counts days."""
+    changes = {}
+    for name, value in _given(model).items():
+        if name in _PARTS:
+            changes[name] = model_in_days(value, x)
+        elif name in LENGTHS:
+            changes[name] = _map_lengths(value, partial(_length_in_days, name, x))
+            if isinstance(value, Prior) and x.clock and not value._in_time:
+                raise TypeError(
+                    f"{x} holds {x.clock.kind}, so {name}'s prior needs Timedeltas, which Gamma cannot take."
+                )
+        elif name in _PLACES:
+            changes[name] = _map_places(value, name, x, _place_in_days)
+    return replace(model, **changes)
+
+
+def model_in_time(resolved: Any, request: Any, x: Column) -> Any:
+    """A model that was resolved in days, in the terms of the request. What that gave stays as it was given."""
+    if not any(x.clocks):
+        return resolved
+    changes = {}
+    for name, value in _given(resolved).items():
+        if name in _PARTS:
+            changes[name] = model_in_time(value, getattr(request, name), x)
+        elif (name in LENGTHS or name in _PLACES) and getattr(request, name) is not None:
+            changes[name] = getattr(request, name)
+        elif name in LENGTHS and x.clock:
+            changes[name] = _map_lengths(value, lambda days: pd.Timedelta(as_durations(days)))
+        elif name in _PLACES:
+            changes[name] = _map_places(value, name, x, lambda _, c, day: c.clock.times(day)[0] if c.clock else day)
+    return replace(resolved, **changes)
+
+
+def places_in_days(name: str, box: Any, x: Column) -> Any:
+    """For an interval, or one for each input."""
+    return _map_places(box, name, x, _place_in_days)
+
+
+def _given(model: Any) -> dict[str, Any]:
+    values = {each.name: getattr(model, each.name) for each in fields(model)}
+    return {name: value for name, value in values.items() if value is not None and not callable(value)}
+
+
+def _map_lengths(value: Any, convert: Callable[[Any], Any]) -> Any:
+    if isinstance(value, Prior):
+        return type(value)(**vars(value) | {name: convert(getattr(value, name)) for name in value._lengths})
+    return tuple(_map_lengths(each, convert) for each in value) if isinstance(value, tuple) else convert(value)
+
+
+def _map_places(value: Any, name: str, x: Column, convert: Callable[..., Any], at: tuple[int, ...] = ()) -> Any:
+    if isinstance(value, tuple):
+        return tuple(_map_places(each, name, x, convert, (*at, i)) for i, each in enumerate(value))
+    columns, position = x.columns, at[_PLACES.get(name, 0)] if at else 0
+    # A wrong shape is reported later, by the code that knows the right one.
+    return convert(name, columns[position % len(columns)], value)
+
+
+def _length_in_days(name: str, x: Column, length: Any) -> float:
+    if isinstance(length, pd.Timestamp):
+        raise TypeError(f"{name} is a length, so it cannot be the date {length}.")
+    if x.clock and not isinstance(length, pd.Timedelta) and length != 0:
+        raise TypeError(
+            f"{x} holds {x.clock.kind}, so {name} needs a Timedelta, such as pd.Timedelta(days={length:g})."
+        )
+    if isinstance(length, pd.Timedelta) and not any(x.clocks):
+        raise TypeError(f"{name} is a duration, but {x} holds numbers. Give it in their unit.")
+    return in_days(length)
+
+
+def _place_in_days(name: str, column: Column, place: Any) -> float:
+    if column.clock:
+        return float(column.clock.days([place], name)[0])
+    if not isinstance(place, float):
+        raise TypeError(f"{name} has the time {place}, but {column} holds numbers.")
+    return place

@@ -1,0 +1,103 @@
+"""Objects as plain records, which is how a file holds them. docs/format.md has the schema.
+
+A record is a dict of None, booleans, numbers, text, arrays, and lists and dicts of those. An object that has several
+possible classes names its own under the key ``kind``. Only registered classes are ever built, so a file runs no code.
+"""
+
+from dataclasses import fields
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+Record = dict[str, Any]
+Base = TypeVar("Base")
+
+
+class UnknownKindError(LookupError):
+    """A record names a kind that no class has, as one from a later release may."""
+
+
+class Kinds(Generic[Base]):
+    """The classes of one base, by the names that files give them."""
+
+    def __init__(self) -> None:
+        self._classes: dict[str, type[Base]] = {}
+
+    def add(self, kind: str, cls: type[Base]) -> None:
+        """Register a class. The first to claim a name keeps it, so that a user's class cannot displace ours."""
+        self._classes.setdefault(kind, cls)
+
+    def __getitem__(self, kind: str) -> type[Base]:
+        if kind not in self._classes:
+            raise UnknownKindError(kind)
+        return self._classes[kind]
+
+
+SPECIFICATIONS: Kinds["Specification"] = Kinds()
+
+
+class Specification:
+    """Something that a user writes: a model, a family, an intensity or a prior. Subclasses are frozen dataclasses.
+
+    Its record is the call that makes it. Public names and options never change, so neither does the record, and an
+    option that an older file lacks takes its default.
+    """
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        SPECIFICATIONS.add(cls._kind(), cls)
+
+    @classmethod
+    def _kind(cls) -> str:
+        """The name by which a file knows the class."""
+        return cls.__name__
+
+    def _record(self: Any) -> Record:
+        options = {each.name: _record_option(getattr(self, each.name)) for each in fields(self)}
+        return {"kind": self._kind(), "options": options}
+
+    @classmethod
+    def _from_options(cls, options: Record) -> Self:
+        return cls(**{name: _read_option(value) for name, value in options.items()})
+
+
+def read_specification(record: Record) -> Any:
+    """The model, family, intensity or prior that a record describes."""
+    return SPECIFICATIONS[record["kind"]]._from_options(record["options"])
+
+
+def same_records(first: Any, second: Any) -> bool:
+    """Whether two records, or parts of records, hold equal values."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(same_records(first[key], second[key]) for key in first)
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(same_records, first, second))
+    if isinstance(first, np.ndarray) or isinstance(second, np.ndarray):
+        return np.array_equal(first, second)
+    return first == second
+
+
+def _record_option(value: Any) -> Any:
+    if isinstance(value, Specification):
+        return value._record()
+    if isinstance(value, tuple | list):
+        return [_record_option(each) for each in value]
+    if isinstance(value, pd.Timestamp):
+        return {"kind": "date", "value": value.isoformat()}
+    if isinstance(value, pd.Timedelta):
+        return {"kind": "duration", "value": int(value.to_timedelta64().astype(np.int64)), "unit": value.unit}
+    return value
+
+
+def _read_option(value: Any) -> Any:
+    match value:
+        case list():
+            return tuple(map(_read_option, value))
+        case {"kind": "date"}:
+            return pd.Timestamp(value["value"])
+        case {"kind": "duration"}:
+            return pd.Timedelta(np.timedelta64(value["value"], value["unit"]))
+        case dict():
+            return read_specification(value)
+    return value

@@ -1,0 +1,81 @@
+"""The posterior of a model with Poisson centers, whose chains can go on from where they stopped."""
+
+from dataclasses import replace
+from functools import cache
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from porbnet_stan.binding.draws import Draws
+from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.families.residuals import Residuals
+from porbnet_stan.results.fit import Fit
+from porbnet_stan.results.posterior import Posterior, read_fit, record_fit
+from porbnet_stan.results.run import Run
+from porbnet_stan.sampling.run_state import RunState
+from porbnet_stan.sampling.state_record import read_state, record_state
+from porbnet_stan.storage.netcdf import Contents
+
+_MOST_ROWS, _MOST_DRAWS, _FEWEST_ROWS = 5000, 100, 25  # for the residuals
+
+
+class ChainPosterior(Posterior):
+    """Draws with the state of the run that made them. That is None if a later release's sampler wrote the file."""
+
+    kind = "chains"
+
+    def __init__(self, bound: BoundModel, draws: Draws, run: Run, state: RunState | None, complete: bool) -> None:
+        if state is not None:
+            sweeps = {"warmup": state.dropped, "sweeps": min(state.length, *state.done)}
+            run = replace(run, details={**run.details, **sweeps})
+        super().__init__(bound, draws, run)
+        self.state, self.complete = state, complete
+
+    @classmethod
+    def of(cls, bound: BoundModel, run: Run, state: RunState) -> Self:
+        """The posterior of a run's draws so far."""
+        return cls(bound, state.collect(), run, state, state.finished)
+
+    def statistics(self) -> dict[str, np.ndarray]:
+        # The sampler's densities are per unit of the scaled y.
+        total = self.draws.statistics["total_log_likelihood"] - self.n_rows * np.log(self.bound.y_scaling.unit)
+        return {**self.draws.statistics, "total_log_likelihood": total}
+
+    def contents(self) -> Contents:
+        return chain_contents(self.bound, self.draws, self.run, self.state, self.complete)
+
+    @classmethod
+    def from_contents(cls, contents: Contents) -> Self:
+        bound, draws, run, state = read_chains(contents)
+        assert draws is not None
+        return cls(bound, draws, run, state, contents.fit["result"]["complete"])
+
+    def _residual_notes(self) -> list[str]:
+        @cache
+        def residuals() -> Residuals:
+            rows = slice(None, None, -(-self.n_rows // _MOST_ROWS))
+            levels = self.thinned(_MOST_DRAWS).observation(self.design.rows[rows]).cdf(self.y.values[rows])
+            return Residuals(self.x.matrix[rows], ndtri(levels.clip(1e-16, 1 - 1e-16)))
+
+        return self.family._residual_notes(residuals) if self.n_rows >= _FEWEST_ROWS else []
+
+
+class PoRBNetFit(Fit):
+    """Posterior draws of a PoRB-Net or a B-RBFN."""
+
+    _ensemble: ChainPosterior
+
+
+def chain_contents(
+    bound: BoundModel, draws: Draws | None, run: Run, state: RunState | None, complete: bool
+) -> Contents:
+    """What a file holds of a run, which need not have any draws yet."""
+    fit = record_fit(bound, draws, run, {"kind": ChainPosterior.kind, "complete": complete})
+    return Contents(fit, record_state(state, run.options["sampler"]) if state else None)
+
+
+def read_chains(contents: Contents) -> tuple[BoundModel, Draws | None, Run, RunState | None]:
+    bound, draws, run = read_fit(contents.fit)
+    state = read_state(contents.sampler, draws, contents.fit["result"]["complete"]) if contents.sampler else None
+    return bound, draws, run, state

@@ -1,0 +1,176 @@
+"""Draws of a bound model, and all that follows from them. It asks the terms and the family, whatever their kinds."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from porbnet_stan.binding.draws import Draws
+from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.data.checks import check_box, check_choice
+from porbnet_stan.data.columns import Column
+from porbnet_stan.data.design import Arrays, Points
+from porbnet_stan.errors import EdgeWarning
+from porbnet_stan.families.distribution import Distribution
+from porbnet_stan.numerics.chunks import chunks
+from porbnet_stan.numerics.networks import Networks
+from porbnet_stan.parameters.local import LocalParameter
+from porbnet_stan.parameters.time_options import places_in_days
+from porbnet_stan.results.intervals import SUMMARY_COLUMNS, summarise_draws, summarise_mixture, widen_to_simultaneous
+from porbnet_stan.results.quantity import F, Quantity
+from porbnet_stan.terms.base import Term
+
+
+class Ensemble:
+    """The curves of a prior or a posterior. Inputs and results are in the user's units.
+
+    Results have the shape (draws, points) unless a method says otherwise. The public classes are thin fronts to this.
+    """
+
+    def __init__(self, bound: BoundModel, draws: Draws, chains: int = 1) -> None:
+        self.bound, self.draws, self.chains = bound, draws, chains
+        self.design, self.x, self.family = bound.design, bound.design.x, bound.family.specification
+        self.n_draws = len(draws)  # of all chains
+
+    @property
+    def terms(self) -> list[tuple[Term, Arrays]]:
+        """Each term with its own draws."""
+        return list(zip(self.bound.terms, self.draws.terms, strict=True))
+
+    def f(self, points: Points, scale: str = "link", terms: str = "all") -> np.ndarray:
+        """Draws of f. A covariate that the points lack is held at its mean or its first category."""
+        total = np.zeros((self.n_draws, len(points)))
+        for term, draws in self._chosen(terms):
+            total += term.evaluate(draws, points)
+        f = self.bound.y_scaling.to_user(total)
+        return f if scale == "link" else self.family._link.inverse(f)
+
+    def values(self, points: Points, quantity: Quantity) -> np.ndarray:
+        """Draws of f or of a derivative."""
+        if not quantity.derivative:
+            return self.f(points, quantity.scale, quantity.terms)
+        own = self._derivative(points, quantity)
+        if quantity.scale == "link" or self.family._link.is_identity:
+            return own
+        first, second = self.family._link.slopes(self.f(points, "link", quantity.terms))
+        if quantity.derivative == 1:
+            return first * own
+        return first * own + second * self._derivative(points, quantity._replace(derivative=1)) ** 2
+
+    def observation(self, points: Points) -> Distribution:
+        """The distribution of y at each draw and point."""
+        return self.bound.family.observation(self.draws.family, self.f(points), points)
+
+    def predict(self, points: Points, level: float, kind: str, quantity: Quantity = F) -> pd.DataFrame:
+        """The mean, sd and interval of a quantity at each point, or of a new y if `kind` is "observation"."""
+
+        def summarise(chunk: Points) -> np.ndarray:
+            if kind == "function":
+                return summarise_draws(self.values(chunk, quantity), level)
+            return summarise_mixture(self.observation(chunk), level)
+
+        table = np.concatenate([summarise(points[rows]) for rows in self.chunks(len(points))])
+        return pd.DataFrame(table, points.index, SUMMARY_COLUMNS)
+
+    def simultaneous_band(self, points: Points, level: float, quantity: Quantity) -> np.ndarray:
+        """The two ends at each point. A band for f is found on the link's scale, to stay in the response's range."""
+        linked = quantity.scale == "response" and not quantity.derivative
+        quantity = quantity._replace(scale="link") if linked else quantity
+        ends = widen_to_simultaneous((self.values(points[rows], quantity) for rows in self.chunks(len(points))), level)
+        return self.family._link.inverse(ends) if linked else ends
+
+    @cached_property
+    def networks(self) -> Networks:
+        """f as a function of the inputs alone, with both on the sampler's scale."""
+        return reduce(Networks.plus, (term.networks(draws, self.bound.x_scaling) for term, draws in self.terms))
+
+    def noise_sd(self, x: np.ndarray) -> np.ndarray:
+        """Draws of the noise's sd, with a single column if it is constant."""
+        return self.bound.family.noise_sd(self.draws.family, x)
+
+    def lengthscale(self, x: np.ndarray) -> np.ndarray:
+        """Draws of the local lengthscale, with the shape (draws, points, inputs)."""
+        for term, draws in self.terms:
+            if (lengthscale := term.lengthscale(draws, x)) is not None:
+                return lengthscale
+        name = type(self.bound.model).__name__
+        raise ValueError(f"A {name} has no lengthscale at each x: its units have their own widths.")
+
+    def local_parameters(self) -> list[LocalParameter]:
+        """The positive quantities that change along x: the terms', and then the family's."""
+        of_terms = [each for term, draws in self.terms for each in term.local_parameters(draws)]
+        return of_terms + self.bound.family.local_parameters(self.draws.family)
+
+    def counts(self) -> dict[str, np.ndarray]:
+        """The sizes of the terms whose size varies, each with the shape (draws,)."""
+        return {name: each for term, draws in self.terms for name, each in term.counts(draws).items()}
+
+    def thinned(self, most: int) -> "Ensemble":
+        """At most so many of the draws, evenly spaced, as one chain."""
+        return Ensemble(self.bound, self.draws.select(np.arange(self.n_draws) % -(-self.n_draws // most) == 0))
+
+    def read(self, x: Any, *, covariates: bool = False, observed: bool = False) -> Points:
+        """A user's new rows, with their covariates if asked, or with all that an observation depends on."""
+        inputs, points = self.design.read(
+            x, covariates=covariates or observed, family=self.family if observed else None
+        )
+        self._check_inputs(inputs)
+        return points
+
+    def read_box(self, between: Any, scale: str) -> np.ndarray:
+        """The lowest and highest corners of a user's box, as two values of x. By default it spans the data."""
+        check_choice("scale", scale, ("response", "link"))
+        x = self.x.values
+        if between is None:
+            return np.array([x.min(axis=0), x.max(axis=0)])
+        box = np.array(places_in_days("between", check_box("between", between), self.x))
+        if box.size != 2 * len(self.x.names):
+            raise ValueError(f"between must have one pair (low, high) for each of the inputs, {self.x.names}.")
+        corners = box.T.reshape(2, *x.shape[1:])
+        self._check_inputs(replace(self.x, values=corners, role="between", index=None))
+        return corners
+
+    def warn_if_unreliable(self, x: np.ndarray) -> None:
+        """Warn the caller of a public method if an edge has narrowed the intervals of f at x."""
+        for term, draws in self.terms:
+            if message := term.edge_warning(draws, x, self.x):
+                warnings.warn(message, EdgeWarning, stacklevel=3)
+
+    def chunks(self, points: int) -> Iterator[slice]:
+        """Slices of so many points, each few enough to hold a value for every draw."""
+        return chunks(points, self.n_draws)
+
+    def by_chain(self, values: np.ndarray) -> np.ndarray:
+        """An array whose first dimension, the draws, is split into chain and draw."""
+        return values.reshape(self.chains, -1, *values.shape[1:])
+
+    def by_draw(self, values: np.ndarray, *extra: str) -> xr.DataArray:
+        """The same as `by_chain`, with its dimensions named."""
+        values = self.by_chain(values)
+        coords = {"chain": np.arange(values.shape[0]), "draw": np.arange(values.shape[1])}
+        return xr.DataArray(values, coords, ("chain", "draw", *extra))
+
+    def by_point(self, values: np.ndarray, points: Points, name: str, *extra: str) -> xr.DataArray:
+        """The same as `by_draw`, for values at points, which are labelled as the user labelled them."""
+        index = np.arange(len(points)) if points.index is None else points.index.to_flat_index().rename(None)
+        places = {"x": ("point", self.x.shown(points.x))} if points.x.ndim == 1 else {}
+        return self.by_draw(values, "point", *extra).assign_coords({"point": index, **places}).rename(name)
+
+    def _chosen(self, terms: str) -> list[tuple[Term, Arrays]]:
+        return [(term, draws) for term, draws in self.terms if terms == "all" or term.covariate is None]
+
+    def _derivative(self, points: Points, quantity: Quantity) -> np.ndarray:
+        """Draws of a derivative of f on the scale of the link."""
+        total = np.zeros((self.n_draws, len(points)))
+        for term, draws in self._chosen(quantity.terms):
+            total += term.differentiate(draws, points, quantity.derivative, quantity.axis)
+        return total * (self.bound.y_scaling.unit * quantity.step**quantity.derivative)
+
+    def _check_inputs(self, x: Column) -> None:
+        for term in self.bound.terms:
+            term.check_inputs(x, self.x)

@@ -1,0 +1,125 @@
+"""A fit's draws as the groups of ArviZ's data format."""
+
+from collections.abc import Callable, Iterable
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from porbnet_stan.data.checks import check_choice
+from porbnet_stan.results.arviz_adapter import container
+from porbnet_stan.results.posterior import Posterior
+from porbnet_stan.results.run import Kind
+from porbnet_stan.results.summary import time_units
+
+MOST_POINTWISE_VALUES = 500_000_000  # draws times rows: 4 GB for each group
+MOST_SAVED_VALUES = 5_000_000  # draws times rows, for those groups to be saved
+_POINTWISE = ("log_likelihood", "posterior_predictive")
+_TYPES = {"diverging": bool, "tree_depth": int, "n_steps": int}
+_LABELLED = {"coefficient": "term", "lengthscale_ratio": "other_input"}
+
+
+def to_arviz(posterior: Posterior, groups: Iterable[str] | None) -> Any:
+    names = usual_groups(posterior) if groups is None else [groups] if isinstance(groups, str) else list(groups)
+    for name in names:
+        check_choice("Each of groups", name, _GROUPS)
+    size = posterior.n_draws * posterior.n_rows
+    if groups is None and size > MOST_POINTWISE_VALUES:
+        raise ValueError(
+            f"The log_likelihood and posterior_predictive groups would take {8 * size / 1e9:.0f} GB each. "
+            'Name the groups that you want, such as groups=["posterior", "sample_stats"].'
+        )
+    return container(datasets(posterior, names))
+
+
+def usual_groups(posterior: Posterior) -> list[str]:
+    usual = {"sample_stats": posterior.run.kind is Kind.CHAINS, "log_likelihood": posterior.run.kind.has_loo}
+    return [name for name in _GROUPS if usual.get(name, True)]
+
+
+def datasets(posterior: Posterior, names: Iterable[str]) -> dict[str, xr.Dataset]:
+    attributes = {"inference_library": "porbnet_stan", "inference_library_version": version("porbnet-stan")}
+    attributes |= {"method": posterior.run.method, "seed": str(posterior.run.seed), **posterior.run.details}
+    attributes["complete"] = str(posterior.complete)
+    return {name: _GROUPS[name](posterior).assign_attrs(attributes) for name in names}
+
+
+def saved_groups(posterior: Posterior) -> dict[str, xr.Dataset]:
+    """The groups that a file holds. A large fit's leaves out those with a value for each draw and row."""
+    small = posterior.n_draws * posterior.n_rows <= MOST_SAVED_VALUES
+    return datasets(posterior, [name for name in usual_groups(posterior) if small or name not in _POINTWISE])
+
+
+def _posterior(posterior: Posterior) -> xr.Dataset:
+    scalars = posterior.scalars()
+    dataset = _sampled(
+        posterior, {name: v for name, v in scalars.items() if "[" not in name} | posterior.on_grid(), "grid"
+    )
+    for stem, dimension in _LABELLED.items():
+        if members := {name[len(stem) + 1 : -1]: v for name, v in scalars.items() if name.startswith(f"{stem}[")}:
+            dataset[stem] = ("chain", "draw", dimension), posterior.by_chain(np.column_stack(list(members.values())))
+            dataset.coords[dimension] = list(members)
+    for term, draws in posterior.terms:
+        for name, (dimensions, values) in term.arrays(draws).items():
+            dataset[name] = ("chain", "draw", *dimensions), posterior.by_chain(values)
+    for name in time_units(posterior).keys() & dataset.keys():
+        dataset[name].attrs["unit"] = time_units(posterior)[name]  # xarray would read "units" as a reason to decode
+    return dataset.assign_coords(
+        grid=posterior.x.shown(posterior.grid) if posterior.grid.ndim == 1 else np.arange(len(posterior.grid))
+    )
+
+
+def _sample_stats(posterior: Posterior) -> xr.Dataset:
+    return _sampled(
+        posterior, {name: each.astype(_TYPES.get(name, float)) for name, each in posterior.statistics().items()}
+    )
+
+
+def _log_likelihood(posterior: Posterior) -> xr.Dataset:
+    return _pointwise(posterior, posterior.log_likelihood)
+
+
+def _posterior_predictive(posterior: Posterior) -> xr.Dataset:
+    rng = np.random.default_rng(posterior.run.seed)
+    return _pointwise(
+        posterior, lambda rows: posterior.observation(posterior.design.rows[rows]).sample(rng), _type_of_y(posterior)
+    )
+
+
+def _observed_data(posterior: Posterior) -> xr.Dataset:
+    return _column("y", posterior.y.values.astype(_type_of_y(posterior)))
+
+
+def _type_of_y(posterior: Posterior) -> type:
+    """ArviZ plots whole numbers as counts."""
+    return np.int64 if posterior.family._discrete else np.float64
+
+
+def _pointwise(posterior: Posterior, compute: Callable[[slice], np.ndarray], dtype: type = float) -> xr.Dataset:
+    values: np.ndarray = np.empty((posterior.n_draws, posterior.n_rows), dtype)
+    for rows in posterior.chunks(values.shape[1]):
+        values[:, rows] = compute(rows)
+    return _sampled(posterior, {"y": values}, "row").assign_coords(row=np.arange(values.shape[1]))
+
+
+def _sampled(posterior: Posterior, variables: dict[str, np.ndarray], *extra: str) -> xr.Dataset:
+    dimensions = ("chain", "draw", *extra)
+    dataset = xr.Dataset({name: (dimensions[: v.ndim + 1], posterior.by_chain(v)) for name, v in variables.items()})
+    return dataset.assign_coords(
+        chain=np.arange(posterior.chains), draw=np.arange(posterior.n_draws // posterior.chains)
+    )
+
+
+def _column(name: str, values: np.ndarray) -> xr.Dataset:
+    return xr.Dataset({name: (("row", "input")[: values.ndim], values.copy())}, {"row": np.arange(len(values))})
+
+
+_GROUPS: dict[str, Callable[[Posterior], xr.Dataset]] = {
+    "posterior": _posterior,
+    "sample_stats": _sample_stats,
+    "log_likelihood": _log_likelihood,
+    "posterior_predictive": _posterior_predictive,
+    "observed_data": _observed_data,
+    "constant_data": lambda posterior: _column("x", posterior.x.shown(posterior.x.values)),
+}

@@ -1,0 +1,148 @@
+"""The draws of a fitted model, with the scores and the verdict that follow from them."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+from scipy.special import logsumexp
+
+from porbnet_stan.binding.draws import Draws
+from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.data.design import Points
+from porbnet_stan.records import Record
+from porbnet_stan.results.arviz_adapter import leave_one_out
+from porbnet_stan.results.diagnosis import Diagnosis, diagnose, divergence_notes
+from porbnet_stan.results.ensemble import Ensemble
+from porbnet_stan.results.run import Refitting, Run
+from porbnet_stan.storage.netcdf import Contents
+
+GRID_POINTS = 21  # at which f and the local parameters are watched
+_INTERRUPTED = "The run was interrupted, so the fit is incomplete. pn.extend(fit) finishes it."
+
+
+class Posterior(Ensemble):
+    """An ensemble that was fitted to its rows. Subclasses add what only their method of fitting knows."""
+
+    kind: ClassVar[str] = "draws"  # the name by which a file knows the class
+    complete = True  # False if the run was interrupted
+
+    def __init__(self, bound: BoundModel, draws: Draws, run: Run) -> None:
+        super().__init__(bound, draws, run.chains)
+        self.run, self.y = run, bound.design.response
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.y.values)
+
+    def scalars(self) -> dict[str, np.ndarray]:
+        """What was learned, each with the shape (draws,). Those named ``name[label]`` form one variable for ArviZ."""
+        of_family = self.bound.family.hyperparameters.report(self.draws.family)
+        rows = self.counts() | {name: each for name, each in of_family.items() if name == "noise_sd"}
+        for term, draws in self.terms:
+            rows |= term.own_hyperparameters.report(draws)
+        rows |= of_family
+        for term, draws in self.terms:
+            rows |= term.scalars(draws, self.x)
+        return rows
+
+    def statistics(self) -> dict[str, np.ndarray]:
+        """The sampler's record of each draw. For Markov chains it has "diverging" and "total_log_likelihood"."""
+        return {**self.draws.statistics, "total_log_likelihood": self._total_log_likelihood}
+
+    @cached_property
+    def grid(self) -> np.ndarray:
+        """Where curves are watched: at even steps along one input, or with several, at rows all along the first."""
+        x = self.x.values
+        if x.ndim == 1:
+            return np.linspace(x.min(), x.max(), GRID_POINTS)
+        rows = np.unique(x, axis=0)
+        return rows[np.linspace(0, len(rows) - 1, min(GRID_POINTS, len(rows))).astype(int)]
+
+    def on_grid(self) -> dict[str, np.ndarray]:
+        """The curves that were learned, each with the shape (draws, grid points)."""
+        local = {each.name: each.at(self.grid) for each in self.local_parameters() if each.watched}
+        return {"f": self.f(Points(self.grid)), **local}
+
+    def log_density(self, points: Points, y: np.ndarray) -> np.ndarray:
+        """The log of each y's density, averaged over the draws."""
+        chunks = self.chunks(len(points))
+        sums = [logsumexp(self.observation(points[rows]).log_density(y[rows]), axis=0) for rows in chunks]
+        return np.concatenate(sums) - np.log(self.n_draws)
+
+    def log_likelihood(self, rows: slice | np.ndarray) -> np.ndarray:
+        """The log likelihood of some training rows, with the shape (draws, rows)."""
+        return self.observation(self.design.rows[rows]).log_density(self.y.values[rows])
+
+    def leave_one_out(self, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """PSIS-LOO's log density and Pareto k, for the numbered training rows or for all."""
+        rows = np.arange(self.n_rows) if rows is None else rows
+        ess = self.diagnose().table.filter(regex=r"^f\[", axis=0)["ess_bulk"].mean()
+        efficiency = np.nan_to_num(ess / self.n_draws, nan=1)
+        chunks = (self.by_chain(self.log_likelihood(rows[some])) for some in self.chunks(len(rows)))
+        densities, shapes = map(np.concatenate, zip(*(leave_one_out(each, efficiency) for each in chunks), strict=True))
+        return densities, shapes
+
+    @cached_property
+    def approximation_k(self) -> float:
+        """The Pareto k of p/q, for draws from an approximation q."""
+        return np.nan
+
+    @cached_property
+    def verdict(self) -> Diagnosis:
+        """The diagnosis of the draws that there are, whether or not the run has ended."""
+        return self._judge()
+
+    def diagnose(self) -> Diagnosis:
+        """The verdict, which an interrupted run never passes."""
+        return self.verdict if self.complete else replace(self.verdict, problems=(_INTERRUPTED, *self.verdict.problems))
+
+    def refitting(self) -> Refitting:
+        """How to make the same fit to some of the rows, so that it can predict the others."""
+        return Refitting(self.run.request._within(self.bound.model), self.run.options)
+
+    def contents(self) -> Contents:
+        """What a file holds of the fit."""
+        return Contents(record_fit(self.bound, self.draws, self.run, {"kind": self.kind, **self._result()}), None)
+
+    @classmethod
+    def from_contents(cls, contents: Contents) -> Self:
+        bound, draws, run = read_fit(contents.fit)
+        assert draws is not None
+        return cls(bound, draws, run)
+
+    def _result(self) -> Record:
+        """What a file must hold beyond the model, the draws and the run."""
+        return {}
+
+    def _notes(self) -> list[str]:
+        notes = divergence_notes(self.draws.statistics["diverging"]) + self._residual_notes()
+        notes += [note for term, draws in self.terms for note in term.notes(draws, self.x)]
+        return notes + self.bound.family.notes(self.draws.family, self.chains)
+
+    def _residual_notes(self) -> list[str]:
+        """Advice to use another family, which only a model that offers a choice of them gives."""
+        return []
+
+    def _judge(self) -> Diagnosis:
+        watched = self.scalars() | {"log likelihood": self.statistics()["total_log_likelihood"]}
+        places = [self.x.describe(point) for point in self.grid]
+        for name, values in self.on_grid().items():
+            # The position in the grid keeps the names apart when x has a large offset.
+            watched |= {f"{name}[{i}] at x = {place}": values[:, i] for i, place in enumerate(places)}
+        watched = {name: self.by_chain(values) for name, values in watched.items()}
+        return diagnose(watched, self.run.details["sweeps"], self._notes())
+
+    @cached_property
+    def _total_log_likelihood(self) -> np.ndarray:
+        return np.sum([self.log_likelihood(rows).sum(axis=1) for rows in self.chunks(self.n_rows)], axis=0)
+
+
+def record_fit(bound: BoundModel, draws: Draws | None, run: Run, result: Record) -> Record:
+    """The record of a fit, or of a run that has no draws yet."""
+    return {**bound.record(), "draws": draws.record() if draws else None, "run": run.record(bound), "result": result}
+
+
+def read_fit(record: Record) -> tuple[BoundModel, Draws | None, Run]:
+    draws = record["draws"] and Draws.from_record(record["draws"])
+    return BoundModel.from_record(record), draws, Run.from_record(record["run"])

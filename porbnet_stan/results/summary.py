@@ -1,0 +1,25 @@
+"""The table of a fit's learned scalars."""
+
+import numpy as np
+import pandas as pd
+
+from porbnet_stan.parameters.time_options import LENGTHS
+from porbnet_stan.results.arviz_adapter import mixing
+from porbnet_stan.results.intervals import SUMMARY_COLUMNS, summarise_draws
+from porbnet_stan.results.posterior import Posterior
+from porbnet_stan.results.run import Kind
+
+
+def summarise(posterior: Posterior, level: float = 0.9) -> pd.DataFrame:
+    """The table of `Fit.summary`."""
+    scalars = posterior.scalars()
+    described = summarise_draws(np.reshape(list(scalars.values()), (-1, posterior.n_draws)).T, level)
+    table = pd.DataFrame(described, list(scalars), SUMMARY_COLUMNS)
+    if posterior.run.kind is Kind.CHAINS:
+        table = table.join(pd.DataFrame([mixing(posterior.by_chain(each)) for each in scalars.values()], table.index))
+    return table.assign(unit=[time_units(posterior).get(name, "") for name in scalars]) if posterior.x.clock else table
+
+
+def time_units(posterior: Posterior) -> dict[str, str]:
+    """The units of the variables that are measured in time, by name."""
+    return dict.fromkeys(LENGTHS, "days") | {"squared_intensity": "1/day²"} if posterior.x.clock else {}

@@ -1,0 +1,67 @@
+"""The fixed-K step of every sampler: one transition of Stan's NUTS."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit
+
+from porbnet_stan.numerics.grid import Grid
+from porbnet_stan.stan.engines import load_engine, prepare_engine
+from porbnet_stan.stan.interface import StanData, Transition
+
+Statistics = dict[str, float]
+NUTS = "acceptance_rate"  # ArviZ's name for NUTS's acceptance statistic
+
+
+@dataclass(frozen=True)
+class Nuts:
+    """A Stan program, and how its NUTS is run."""
+
+    program: Path
+    max_depth: int
+    target: float  # the acceptance statistic that warm-up aims for
+    engine: str = "auto"
+
+    def on(self, engine: str) -> "Nuts":
+        return replace(self, engine=engine)
+
+    def prepared(self) -> "Nuts":
+        """Build and load the engine in whichever process calls this. The result names it, and never says "auto"."""
+        return self.on(prepare_engine(self.program, self.engine))
+
+    def transition(
+        self, data: StanData, position: np.ndarray, inverse_metric: np.ndarray, step: float, rng: np.random.Generator
+    ) -> tuple[Transition, Statistics]:
+        jitter, shrink, seed = rng.random(3).tolist()
+        # The curvature changes with the network. A short step now and then frees a chain from a tight spot.
+        step *= (0.8 + 0.4 * jitter) * min(1.0, 0.1 + 6 * shrink)
+        if len(position) == 0:
+            end = Transition(position, position, 0.0, self.target, 0, 0, False)
+        else:
+            end = load_engine(self.program, self.engine).transition(
+                data,
+                position,
+                step_size=step,
+                inverse_metric=inverse_metric,
+                max_depth=self.max_depth,
+                seed=int(seed * 2**31),
+            )
+        statistics = {
+            NUTS: end.acceptance_rate,
+            "step_size": step,
+            "tree_depth": end.tree_depth,
+            "n_steps": end.n_steps,
+            "diverging": end.diverging,
+        }
+        return end, statistics
+
+
+def to_logits(centers: np.ndarray, grid: Grid) -> np.ndarray:
+    """Centers as NUTS moves them. The floor is for a center that has rounded onto an edge."""
+    return np.log(np.maximum(centers - grid.low, 1e-17) / np.maximum(grid.high - centers, 1e-17)).ravel()
+
+
+def from_logits(logits: np.ndarray, grid: Grid) -> np.ndarray:
+    """The inverse of `to_logits`, with the shape (units, inputs)."""
+    return grid.low + (grid.high - grid.low) * expit(logits).reshape(-1, len(grid.low))

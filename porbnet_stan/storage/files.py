@@ -1,0 +1,50 @@
+"""Write a file so that its path holds either the old content or the whole of the new."""
+
+import glob
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+
+def as_path(name: str, path: Any) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"{name} must be the path of a file, not {path!r}.")
+    return Path(path).expanduser()
+
+
+def writable(name: str, path: Any) -> Path:
+    """The resolved path, after a check that a file can be written there. A long fit asks this before it starts."""
+    path = as_path(name, path)
+    folder = path.resolve().parent
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{name}: {path} is a {'folder' if path.is_dir() else 'device'}, not a file.")
+    if not folder.is_dir():
+        raise FileNotFoundError(f"{name}: there is no folder {path.parent}.")
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(f"{name}: the folder {folder} cannot be written to.")
+    return path.resolve()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a path to write to, which takes the place of `path` if no error comes."""
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
+    try:
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, partial)
+        os.replace(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def remove_partials(path: Path) -> None:
+    """Remove the partial files that killed writers left behind."""
+    for partial in path.parent.glob(f".{glob.escape(path.name)}.????????.part"):
+        partial.unlink(missing_ok=True)

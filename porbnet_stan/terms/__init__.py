@@ -1,0 +1,1 @@
+"""The summands of f, each bound to its data. They know no sampler."""

@@ -1,0 +1,216 @@
+"""A PoRB-Net's units, whose centers are a Poisson process and whose widths follow its intensity."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from porbnet_stan.data.columns import Column
+from porbnet_stan.data.design import Arrays, Points
+from porbnet_stan.data.region import check_inside
+from porbnet_stan.data.scaling import Scaling
+from porbnet_stan.numerics.chunks import slices
+from porbnet_stan.numerics.grid import Grid, draw_process, interpolate_rows, inverse_widths_at
+from porbnet_stan.numerics.networks import Network, Networks
+from porbnet_stan.numerics.units import intensity_for, lengthscale_for, weight_sd
+from porbnet_stan.parameters.geometry import ASPECT, CONTRASTS, Geometry, aspect_of, geometric_mean
+from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
+from porbnet_stan.parameters.local import LocalParameter
+from porbnet_stan.records import Record
+from porbnet_stan.terms import edges
+from porbnet_stan.terms.base import Term
+from porbnet_stan.terms.fields import Field, read_field, record_field
+from porbnet_stan.terms.network_draws import networks_of
+
+_DRAWS_AT_ONCE = 1000  # whose intensities are held at all the nodes
+
+
+@dataclass(frozen=True, eq=False)
+class Smooth(Term):
+    """Σ w_k exp(−½ Σ_d s_kd² (x_d − c_kd)²), with the prior of eqs. 2 to 4.
+
+    Its draws are the units, the hyperparameters, and ``g`` at the field's nodes.
+    """
+
+    columns: tuple[int, ...]  # the positions of its inputs among the model's
+    scaling: Scaling  # of those inputs
+    region: np.ndarray  # in the user's units, with the shape (inputs, 2)
+    isotropic: bool
+    s0: float
+    field: Field
+    hyperparameters: Hyperparameters
+    shortest_lengthscale: float  # a bound if the intensity has one, and else a far quantile of its prior
+    pilot: np.ndarray | None  # a stationary GP's rough lengthscale along each input, around which chains start
+    amplitude: str = "amplitude"  # the name of the hyperparameter that scales the weights
+    kind = "smooth"
+
+    @property
+    def own_hyperparameters(self) -> Hyperparameters:
+        return self.hyperparameters
+
+    @property
+    def grid(self) -> Grid:
+        return self.field.grid
+
+    @property
+    def inputs(self) -> int:
+        return len(self.columns)
+
+    @property
+    def volume(self) -> float:
+        """The size of the region, on the sampler's scale."""
+        return math.prod((self.grid.high - self.grid.low).tolist())
+
+    def geometry(self, training: Column) -> Geometry:
+        """The geometry in which the term was bound."""
+        return Geometry(self.scaling, self.grid.region, self.s0, self.isotropic, training)
+
+    def scaled(self, x: np.ndarray) -> np.ndarray:
+        """The term's own inputs among the model's, on the sampler's scale and with the shape (points, inputs)."""
+        return self.scaling.to_sampler(x.reshape(len(x), -1).take(self.columns, axis=1))
+
+    # The prior, as the samplers meet it.
+
+    def weight_sd(self, values: Values) -> float:
+        return weight_sd(values[self.amplitude], self.s0, self.inputs)
+
+    def network(self, values: Values, g: np.ndarray, centers: np.ndarray, weights: np.ndarray) -> Network:
+        """The units whose widths follow the field: s_kd = s0 · a_d · λ(c_k)^(1/D) (eq. 3)."""
+        shared = inverse_widths_at(self.field.intensity(values, g), self.grid, centers, self.s0)
+        return Network(centers, shared[:, None] * aspect_of(values, self.inputs), weights, 0.0)
+
+    def draw(self, values: Values, g: np.ndarray, network: Network) -> dict[str, Any]:
+        """One draw as a fit stores it. The network's bias is another term's."""
+        units = {"centers": network.centers, "inverse_widths": network.inverse_widths, "weights": network.weights}
+        return {
+            "n_units": len(network.weights),
+            **units,
+            "g": g,
+            **{name: values[name] for name in self.hyperparameters},
+        }
+
+    def simulate(self, values: Values, rng: np.random.Generator) -> dict[str, Any]:
+        g = self.field.g(values, rng.normal(size=self.field.n_coordinates))
+        centers = draw_process(self.field.process(values, g, self.s0).intensity, self.grid, rng)
+        weights = rng.normal(0, self.weight_sd(values), len(centers))
+        return self.draw(values, g, self.network(values, g, centers, weights))
+
+    def start(self, rng: np.random.Generator) -> dict[str, Any]:
+        """Values from which a chain starts, for the hyperparameters that set the lengthscales.
+
+        They are scattered around the pilot's, and not drawn from the prior. A chain that starts far too smooth can take
+        all of the signal for noise and stay there.
+        """
+        assert self.pilot is not None
+        values = {}
+        if (level := self.field.level) and self.hyperparameters.learns(level):
+            lengthscale = (self.pilot.prod() * 3 ** rng.uniform(-1, 0.5)) ** (1 / self.inputs)
+            wanted = self.field.level_for(intensity_for(lengthscale, self.s0, self.inputs))
+            values[level] = np.clip(wanted, *self.hyperparameters[level].quantile(np.array([1e-6, 1 - 1e-6])))
+        if self.hyperparameters.learns(ASPECT[0]):
+            contrasts = rng.normal(-np.log(self.pilot), 0.2) @ CONTRASTS[self.inputs]
+            values |= dict(zip(ASPECT[: self.inputs - 1], contrasts, strict=False))
+        return values
+
+    def stan_data(self, hyperparameters: Hyperparameters) -> dict[str, Any]:
+        """The data of ``common_data.stan``, given all the model's hyperparameters, for ``common_places.stan``."""
+        order = ("noise_sd", self.amplitude, self.field.level, "gp_sd", "gp_lengthscale", *ASPECT)
+        return {"s0": self.s0} | hyperparameters.stan_data(order) | self.field.stan_data()
+
+    # Answers from its draws.
+
+    def evaluate(self, draws: Arrays, points: Points) -> np.ndarray:
+        return networks_of(draws)(self.scaled(points.x))
+
+    def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
+        if axis not in self.columns:
+            return np.zeros((1, 1))
+        own = self.columns.index(axis)
+        return networks_of(draws)(self.scaled(points.x), order, own) / self.scaling.unit[own] ** order
+
+    def networks(self, draws: Arrays, scaling: Scaling) -> Networks:
+        assert self.inputs == len(scaling.unit)  # then the model's scaling is the term's own
+        return networks_of(draws)
+
+    def counts(self, draws: Arrays) -> Arrays:
+        return {"n_units": draws["n_units"]}
+
+    def scalars(self, draws: Arrays, training: Column) -> Arrays:
+        scalars = {}
+        if self.hyperparameters.learns("squared_intensity"):
+            scalars["lengthscale"] = self._mean_lengthscale(draws, training.values[:1])[:, 0]
+        if self.hyperparameters.learns(ASPECT[0]):
+            first, *others = self._proportions(draws).T
+            for column, other in zip(self.columns[1:], others, strict=True):
+                scalars[f"lengthscale_ratio[{training.names[column]}]"] = other / first
+        return scalars
+
+    def local_parameters(self, draws: Arrays) -> list[LocalParameter]:
+        at = partial(self._mean_lengthscale, draws)
+        return [LocalParameter("lengthscale", "lengthscale", at, self.field.n_coordinates > 0, is_length=True)]
+
+    def lengthscale(self, draws: Arrays, x: np.ndarray) -> np.ndarray:
+        return self._mean_lengthscale(draws, x)[..., None] * self._proportions(draws)[:, None]
+
+    def check_inputs(self, new: Column, training: Column) -> None:
+        check_inside(new.select(self.columns), training.select(self.columns), self.region)
+
+    def edge_warning(self, draws: Arrays, x: np.ndarray, training: Column) -> str | None:
+        return edges.extrapolation_warning(self._edges(draws, training), x.reshape(len(x), -1))
+
+    def notes(self, draws: Arrays, training: Column) -> list[str]:
+        notes = self.field.notes(draws, self.geometry(training.select(self.columns)), self.shortest_lengthscale)
+        notes += edges.region_notes(self._edges(draws, training))
+        # An inverse width is √2 / lengthscale. Only a learned constant lengthscale has no bound to keep it within this.
+        if self.inputs == 1 and np.mean(draws["inverse_widths"] * self.shortest_lengthscale > 1.5 * np.sqrt(2)) > 0.01:
+            notes.append(
+                "The lengthscale is far shorter than its prior allows for, and dense data are merged at the resolution "
+                "that the prior implies. Refit with a prior that covers the posterior."
+            )
+        return notes
+
+    def _edges(self, draws: Arrays, training: Column) -> edges.Edges:
+        return edges.Edges(self.region, training, self.columns, lambda x: np.median(self.lengthscale(draws, x), axis=0))
+
+    def _mean_lengthscale(self, draws: Arrays, x: np.ndarray) -> np.ndarray:
+        """The geometric mean of the inputs' local lengthscales, with the shape (draws, points)."""
+        points, intensity = self.scaled(x), []
+        for rows in slices(len(draws["n_units"]), _DRAWS_AT_ONCE):
+            values = {name: draws[name][rows] for name in self.hyperparameters}
+            intensity.append(interpolate_rows(self.field.intensity(values, draws["g"][rows]), self.grid, points))
+        return geometric_mean(self.scaling.unit) * lengthscale_for(np.concatenate(intensity), self.s0, self.inputs)
+
+    def _proportions(self, draws: Arrays) -> np.ndarray:
+        """Each input's lengthscale over the geometric mean, with the shape (draws, inputs)."""
+        return np.atleast_2d(self.scaling.unit / geometric_mean(self.scaling.unit) / aspect_of(draws, self.inputs))
+
+    def record(self) -> Record:
+        return {
+            "inputs": list(self.columns),
+            "scaling": self.scaling.record(),
+            "region": self.region.tolist(),
+            "isotropic": self.isotropic,
+            "s0": self.s0,
+            "field": record_field(self.field),
+            "hyperparameters": self.hyperparameters.record(),
+            "shortest_lengthscale": self.shortest_lengthscale,
+            "amplitude": self.amplitude,
+        }
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        """The term of a file. It has no pilot, since its chains have started."""
+        return cls(
+            columns=tuple(record["inputs"]),
+            scaling=Scaling.from_record(record["scaling"]),
+            region=np.array(record["region"]),
+            isotropic=record["isotropic"],
+            s0=record["s0"],
+            field=read_field(record["field"]),
+            hyperparameters=Hyperparameters.from_record(record["hyperparameters"]),
+            shortest_lengthscale=record["shortest_lengthscale"],
+            pilot=None,
+            amplitude=record["amplitude"],
+        )

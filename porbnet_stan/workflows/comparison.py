@@ -1,0 +1,152 @@
+"""Compare fits of any kind to the same data."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from porbnet_stan.data.checks import check_choice, check_count, check_level
+from porbnet_stan.results.diagnosis import HIGH_PARETO_K
+from porbnet_stan.results.fit import Fit
+from porbnet_stan.results.run import Kind
+from porbnet_stan.workflows.cross_validation import assign_folds, failed_folds, score_folds
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def compare(
+    fits: Mapping[str, Fit],
+    *,
+    test: tuple[Any, Any] | None = None,
+    folds: int | None = None,
+    reference: str | None = None,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """One table of fits to the same data, the best first.
+
+    Scores are sums of log predictive densities (elpd). The ranking uses `test` if it is given, then `folds`, and
+    otherwise PSIS-LOO. LOO is right only for draws from the posterior itself, so approximations and point
+    estimates have none, and are ranked only with `test` or `folds`. A stationary GP's is exact, given the
+    hyperparameters that all the rows chose.
+
+    Parameters
+    ----------
+    fits : dict of name to fit
+    test : (x, y), optional
+        Held-out rows, as for `Fit.log_predictive_density`.
+    folds : int, optional
+        For k-fold cross-validation. Each fit is made again that many times, with its own options.
+    reference : str, optional
+        The name of the fit that the others should resemble, such as one by NUTS.
+    seed : int
+        For the split into folds, which all fits share.
+
+    Returns
+    -------
+    DataFrame
+        ``rank``, ``method``, and ``elpd_diff`` from the best with its ``diff_se``; ``elpd_loo``, ``loo_se`` and
+        ``high_k``, the number of rows whose Pareto k is above 0.7; ``approximation_k``, the Pareto k of p/q;
+        ``seconds`` and ``warning``. On request, ``elpd_test``, ``test_se``, ``elpd_kfold`` and ``kfold_se``; and,
+        over the training inputs, ``mean_distance`` (the root mean square gap from the reference's mean of f, in the
+        reference's sds) and ``sd_ratio`` (the geometric mean of f's sd over the reference's).
+    """
+    design = _check_same_data(fits)._ensemble.design
+    if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
+        raise TypeError("test must be a pair (x, y).")
+    check_count("seed", seed, least=0)
+    labels = None if folds is None else assign_folds(design, folds, "random", seed)
+    if reference is not None:
+        check_choice("reference", reference, fits)
+        if fits[reference]._ensemble.run.kind is Kind.POINT:
+            raise ValueError(f"reference={reference!r} is a point estimate, so it has no sd to measure distance in.")
+
+    remarks = {name: [] if fit.diagnose().converged else ["not converged"] for name, fit in fits.items()}
+    loo = {name: fit._ensemble.leave_one_out() for name, fit in fits.items() if fit._ensemble.run.kind.has_loo}
+    # Pointwise scores, with a column for each fit. The last of them ranks.
+    scores = {"loo": pd.DataFrame({name: each[0] for name, each in loo.items()}, columns=list(fits), dtype=float)}
+    if labels is not None:
+        scores["kfold"] = pd.DataFrame({name: _k_fold(fit, labels, remarks[name]) for name, fit in fits.items()})
+    if test is not None:
+        scores["test"] = pd.DataFrame(
+            {name: fit.log_predictive_density(*test).to_numpy() for name, fit in fits.items()}
+        )
+
+    table = _ranking(list(scores.values())[-1])
+    table.insert(1, "method", [fit._ensemble.run.method for fit in fits.values()])
+    for kind, pointwise in reversed(scores.items()):
+        table[f"elpd_{kind}"], table[f"{kind}_se"] = _total(pointwise)
+    table["high_k"] = pd.Series({name: np.sum(k > HIGH_PARETO_K) for name, (_, k) in loo.items()}, dtype="Int64")
+    table["approximation_k"] = [fit._ensemble.approximation_k for fit in fits.values()]
+    if reference is not None:
+        table = table.join(_distances(fits, reference))
+    table["seconds"] = [fit._ensemble.run.seconds for fit in fits.values()]
+    for remark, applies in {
+        "LOO is unreliable": table["high_k"].fillna(0) > 0,
+        "rank it with folds= or test=": table["rank"].isna(),
+    }.items():
+        for name in table.index[applies]:
+            remarks[name].append(remark)
+    table["warning"] = ["; ".join(each) for each in remarks.values()]
+    return table.sort_values("rank", kind="stable")
+
+
+def plot_comparison(fits: Mapping[str, Fit], *, level: float = 0.9) -> "Figure":
+    """A matplotlib figure that overlays the mean and band of f for fits with one input, with f's sd beneath."""
+    from porbnet_stan.results.plots import plot_overlay  # matplotlib is slow to import
+
+    _check_same_data(fits)
+    check_level(level)
+    return plot_overlay({name: fit._ensemble for name, fit in fits.items()}, level)
+
+
+def _check_same_data(fits: Mapping[str, Fit]) -> Fit:
+    """Refuse fits whose scores cannot be compared, and return the first fit."""
+    if not isinstance(fits, Mapping) or not fits or not all(isinstance(fit, Fit) for fit in fits.values()):
+        raise TypeError('fits must be a dict of named fits, such as {"porbnet": fit, "variational": other}.')
+    (first_name, first), *others = fits.items()
+    for name, fit in others:
+        if not (
+            np.array_equal(fit._ensemble.x.values, first._ensemble.x.values)
+            and np.array_equal(fit._ensemble.y.values, first._ensemble.y.values)
+        ):
+            raise ValueError(
+                f"{name!r} and {first_name!r} were fitted to different data, so their scores cannot be compared. "
+                "Fit each to the same rows, in the same order and units."
+            )
+        if fit._ensemble.family._discrete != first._ensemble.family._discrete:
+            raise ValueError(
+                f"Of {name!r} and {first_name!r}, one gives y a probability and the other a density, "
+                "so their scores cannot be compared."
+            )
+    return first
+
+
+def _k_fold(fit: Fit, labels: np.ndarray, remarks: list[str]) -> np.ndarray:
+    """Each row's score from the refit without its fold. Refits that fail their diagnostics add to `remarks`."""
+    table = score_folds(fit._ensemble.refitting(), fit._ensemble.design, labels, level=None, executor=None)
+    if failures := failed_folds(table):
+        remarks.append(f"{failures} of {labels.max() + 1} folds did not converge")
+    return table["log_predictive_density"].to_numpy()
+
+
+def _total(pointwise: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """Each column's sum, and its standard error."""
+    return pointwise.sum(min_count=1), np.sqrt(len(pointwise) * pointwise.var(ddof=0))
+
+
+def _ranking(pointwise: pd.DataFrame) -> pd.DataFrame:
+    totals, _ = _total(pointwise)
+    difference, error = _total(pointwise.sub(pointwise[totals.fillna(-np.inf).idxmax()], axis=0))
+    rank = totals.rank(ascending=False, method="min").astype("Int64")
+    return pd.DataFrame({"rank": rank, "elpd_diff": difference, "diff_se": error})
+
+
+def _distances(fits: Mapping[str, Fit], reference: str) -> pd.DataFrame:
+    bands = {name: fit._ensemble.predict(fit._ensemble.design.rows, 0.9, "function") for name, fit in fits.items()}
+    mean, sd = (pd.DataFrame({name: band[column] for name, band in bands.items()}) for column in ("mean", "sd"))
+    gaps = mean.sub(mean[reference], axis=0).div(sd[reference], axis=0)
+    with np.errstate(divide="ignore"):  # a point estimate's sd is zero
+        ratios = np.exp(np.log(sd.div(sd[reference], axis=0)).mean())
+    return pd.DataFrame({"mean_distance": np.sqrt((gaps**2).mean()), "sd_ratio": ratios})

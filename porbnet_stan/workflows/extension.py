@@ -1,0 +1,46 @@
+"""Give a fit longer chains."""
+
+from concurrent.futures import Executor
+
+from porbnet_stan.data.checks import check_count
+from porbnet_stan.models.fitting import Venue, continue_chains
+from porbnet_stan.results.chains import ChainPosterior
+from porbnet_stan.results.fit import Fit
+from porbnet_stan.results.run import Kind
+
+
+def extend(
+    fit: Fit,
+    *,
+    draws: int | None = None,
+    cores: int | None = None,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> Fit:
+    """A new fit whose chains go on from where those of `fit` stopped.
+
+    Parameters
+    ----------
+    fit : Fit
+        Fresh, loaded or interrupted. It is left as it is. Where NUTS alone made the fit (a `FixedRBFNet`, LGP or BNN),
+        it runs again from its seed, which repeats its draws so far; by default it doubles them.
+    draws : int, optional
+        How many to add to each chain. By default an interrupted fit does what it was asked for, and any other goes
+        on until it converges, for at most as long again as a new fit could.
+    cores, executor, progress
+        As for `PoRBNet.fit`.
+    """
+    if not isinstance(fit, Fit) or fit._ensemble.run.kind is not Kind.CHAINS:
+        raise TypeError("Only a fit that has Markov chains can be extended. Refit any other with more draws=.")
+    if draws is not None:
+        check_count("draws", draws)
+    posterior, venue = fit._ensemble, Venue(cores, executor, progress)
+    if isinstance(posterior, ChainPosterior):
+        return continue_chains(posterior, draws, venue)._warn_unless_converged()
+
+    if executor is not None:
+        raise ValueError("This fit's chains are run by CmdStan, so they take cores=, not executor=.")
+    stored = posterior.n_draws // posterior.chains
+    options = {**posterior.run.options, "draws": stored + (draws or stored), "cores": cores}
+    options |= {"progress": progress} if "progress" in options else {}
+    return posterior.run.request.fit(posterior.design, None, **options)

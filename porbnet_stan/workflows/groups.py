@@ -1,0 +1,142 @@
+"""Fit one model to each group of rows on its own."""
+
+import hashlib
+import warnings
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from porbnet_stan.data.checks import check_choice, resolve_seed
+from porbnet_stan.data.containers import as_table, select
+from porbnet_stan.data.design import marked, refuse_gaps
+from porbnet_stan.errors import ConvergenceWarning
+from porbnet_stan.results.fit import Fit
+from porbnet_stan.workflows.batch import batch_options, run_all, seeded
+
+
+class GroupFits(Mapping[Any, Fit]):
+    """A read-only dict from each group's key to its fit, in the keys' sorted order. `fit_groups` makes it.
+
+    Attributes
+    ----------
+    errors : dict
+        For each group that has no fit, the exception that says why.
+    """
+
+    def __init__(self, fits: Mapping[Any, Fit], errors: Mapping[Any, BaseException]) -> None:
+        self._fits = dict(fits)
+        self.errors = dict(errors)
+
+    def __getitem__(self, key: Any) -> Fit:
+        if key in self.errors:
+            raise KeyError(f"The group {key!r} has no fit: {self.errors[key]}")
+        return self._fits[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._fits)
+
+    def __len__(self) -> int:
+        return len(self._fits)
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{key!r}: {fit._ensemble.n_rows:,} rows, {'converged' if fit.diagnose().converged else 'NOT converged'}"
+            for key, fit in self.items()
+        ]
+        lines += [f"{key!r}: no fit. {error}" for key, error in self.errors.items()]
+        return "\n".join([f"Fits for {len(self)} of {len(lines)} groups", *lines])
+
+
+def fit_groups(
+    model: Any,
+    x: Any,
+    y: Any,
+    *,
+    data: Any,
+    by: Any,
+    missing: str = "raise",
+    seed: int | None = None,
+    executor: Executor | None = None,
+    **options: Any,
+) -> GroupFits:
+    """One fit for each group, with defaults scaled to its own rows. Nothing is pooled.
+
+    A group that fails gives a warning, and the others go on. If all fail, the first error is raised. Ctrl-C returns
+    the fits so far.
+
+    Parameters
+    ----------
+    model : PoRBNet, FixedRBFNet, RidgeRBFNet or a model of `porbnet_stan.baselines`
+    x, y : str or list of str
+        Names of columns of `data`.
+    data : DataFrame
+    by : str or list of str
+        The column that names the groups. With a list, the keys are tuples.
+    missing : {"raise", "drop"}
+        As for the model's ``fit``. It applies to `by` too.
+    seed : int, optional
+        Each group's own seed follows from this and its key, so groups have independent draws, and a group's draws
+        do not change when others are added.
+    executor : concurrent.futures.Executor, optional
+        Runs each group as one task. The draws do not depend on it.
+    **options
+        For the model's ``fit``.
+    """
+    options, seed = batch_options(model, options, executor) | {"missing": missing}, resolve_seed(seed)
+    tasks = {
+        key: partial(_fit_group, model, x, y, rows, seeded(model, options, _seed_for(key, seed)))
+        for key, rows in _groups(data, by, missing)
+    }
+    fits, errors = {}, {}
+    try:
+        for key, result in run_all(tasks, executor):
+            try:
+                fits[key] = result()
+            except Exception as error:
+                errors[key] = error
+            else:
+                if not fits[key].complete:
+                    break
+    except KeyboardInterrupt:
+        if not fits:
+            raise
+    if not fits:
+        raise errors[next(iter(tasks))]
+    unfitted = {key: errors.get(key, KeyboardInterrupt("The run was interrupted.")) for key in tasks if key not in fits}
+    return _warned(GroupFits({key: fits[key] for key in tasks if key in fits}, unfitted))
+
+
+def _groups(data: Any, by: Any, missing: str) -> list[tuple[Any, pd.DataFrame]]:
+    check_choice("missing", missing, ("raise", "drop"))
+    table = pd.DataFrame(as_table(data))
+    keys = [select(table, name, "by=") for name in (by if isinstance(by, list) else [by])]
+    for key in keys if missing == "raise" else []:
+        refuse_gaps(marked(key, "by="))
+    if not (groups := list(table.groupby(keys if isinstance(by, list) else keys[0], observed=True))):
+        raise ValueError(f"data has no rows with a value of {by!r}.")
+    return groups
+
+
+def _seed_for(key: Any, seed: int) -> int:
+    words = [seed, *(key if isinstance(key, tuple) else [key])]
+    return int.from_bytes(hashlib.sha256("\0".join(map(str, words)).encode()).digest()[:7])
+
+
+def _fit_group(model: Any, x: Any, y: Any, rows: pd.DataFrame, options: Mapping[str, Any]) -> Fit:
+    fit = model.fit(x, y, data=rows, **options)
+    fit.diagnose()  # here, so that an executor shares this work too
+    return fit
+
+
+def _warned(fits: GroupFits) -> GroupFits:
+    if fits.errors:
+        key, error = next(iter(fits.errors.items()))
+        message = f"There is no fit for the groups {list(fits.errors)}; .errors says why. For {key!r}: {error}"
+        warnings.warn(message, stacklevel=3)
+    if failed := [key for key, fit in fits.items() if not fit.diagnose().converged]:
+        message = f"The fits for the groups {failed} have not converged. See each one's diagnose()."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    return fits
