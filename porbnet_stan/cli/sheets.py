@@ -1,4 +1,4 @@
-"""Delimited text files as people save them, to cells of text and back."""
+"""Read delimited files, as people save them, into cells of text, and write tables back as CSV."""
 
 import csv
 import io
@@ -11,31 +11,33 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
-from bs4 import UnicodeDammit
 
+from porbnet_stan.cli.decoding import read_text
 from porbnet_stan.storage.files import replacing
 
-_ENCODINGS = ["utf-8", "windows-1252"]  # tried in order, unless there is a byte order mark
-_DELIMITERS = ";\t|, "  # a lone column takes the first, which leaves its decimal commas whole
+_DELIMITERS = ";\t|, "  # A file of one column takes the first of these, which leaves its decimal commas whole.
 _MOST_TITLE_ROWS = 200
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _SIGNED_NUMBER = re.compile(r"[+-][\d.,]+([eE][+-]?\d+)?")
 
-Row = tuple[int, list[str]]  # the number of its line, and its cells
+Row = tuple[int, list[str]]  # A row is the number of its line, and its cells.
 
 
 class Sheet(NamedTuple):
-    cells: pd.DataFrame  # indexed by line; the wanted columns are named as they were asked for
-    delimiter: str
+    """A sheet is the table that a file holds, with every cell as text."""
+
+    cells: pd.DataFrame  # The index holds line numbers. The wanted columns are named as they were asked for.
+    delimiter: str  # The delimiter is empty if the file has one column.
 
 
 def read_sheet(path: Path, wanted: Sequence[str], encoding: str | None) -> Sheet:
-    """The header is the row that has all the wanted names, in any letter case. What lies above it is skipped."""
-    text = _decode(path, encoding)
+    """Read the table under a file's header, which is the row that has all the wanted names in any letter case."""
+    text = read_text(path, encoding)
     delimiter, (first, header) = _find_header(text, wanted, path)
     body, names = {}, _name_columns(header, wanted)
     for line, cells in _rows(text, delimiter, first, strict=True):
-        if line == first or cells == header or (len(cells) == 1 < len(header) and cells[0].startswith("# ")):
+        remark = len(cells) == 1 < len(header) and cells[0].startswith("# ")
+        if line == first or cells == header or remark or cells == ["```"]:
             continue
         if len(cells) > len(header):
             raise ValueError(
@@ -51,7 +53,7 @@ def read_sheet(path: Path, wanted: Sequence[str], encoding: str | None) -> Sheet
 
 
 def write_sheet(table: pd.DataFrame, path: Path | None) -> None:
-    """With commas and decimal points. Without a path, to the standard output."""
+    """Write a table with commas and decimal points, to the standard output if there is no path."""
     safe = table.apply(lambda column: column if column.dtype.kind in "fiubMm" else column.map(_as_text))
     text = safe.rename(columns=_as_text).to_csv(index=False, lineterminator="\n")
     if path is None:
@@ -63,33 +65,18 @@ def write_sheet(table: pd.DataFrame, path: Path | None) -> None:
 
 
 def plain_name(name: str) -> str:
-    """Without differences of letter case, spacing or Unicode form."""
+    """Return a name in a form that ignores differences of letter case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula. An apostrophe stops that."""
+    """Put an apostrophe before text that starts like a formula, so that a spreadsheet does not run it."""
     risky = isinstance(cell, str) and _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell)
     return f"'{cell}" if risky else cell
 
 
-def _decode(path: Path, encoding: str | None) -> str:
-    content = path.read_bytes()
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"\x89HDF")):
-        raise ValueError(f"{path} is a workbook, an archive or a saved fit, not text. Save its table as CSV.")
-    try:
-        text = (
-            content.decode(encoding) if encoding else UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup
-        )
-    except (LookupError, UnicodeError) as error:
-        raise ValueError(f"{path} cannot be read with --encoding {encoding}: {error}.") from None
-    if text is None or "\0" in text:
-        raise ValueError(f"{path} is not text in UTF-8, UTF-16 or a Western encoding. Name its own with --encoding.")
-    return text.removeprefix("\ufeff").removesuffix("\x1a")
-
-
 def _rows(text: str, delimiter: str, first: int = 1, *, strict: bool = False) -> Iterator[Row]:
-    """From the numbered line on, without blank rows, blanks around a cell, or empty cells at a row's end."""
+    """Yield the rows from line `first` on, without blank rows, blanks around a cell, or empty cells at a row's end."""
     lines = islice(io.StringIO(text, newline=None), first - 1, None)
     reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), first
     try:
@@ -109,6 +96,7 @@ def _rows(text: str, delimiter: str, first: int = 1, *, strict: bool = False) ->
 
 
 def _find_header(text: str, wanted: Sequence[str], path: Path) -> tuple[str, Row]:
+    """Return the delimiter and the row that between them give the most of the wanted names."""
     names = set(map(plain_name, wanted))
     rows = [(delimiter, row) for delimiter in _DELIMITERS for row in islice(_rows(text, delimiter), _MOST_TITLE_ROWS)]
     if not rows:
@@ -132,7 +120,7 @@ def _find_header(text: str, wanted: Sequence[str], path: Path) -> tuple[str, Row
 
 
 def _name_columns(header: list[str], wanted: Sequence[str]) -> list[str]:
-    """Distinct names, with the wanted ones as they were asked for. An exact match comes first."""
+    """Give the columns distinct names, with the wanted ones as they were asked for. An exact match is preferred."""
     chosen: dict[int, str] = {}
     for name in wanted:
         places = [i for i, cell in enumerate(header) if cell == name]

@@ -58,6 +58,7 @@ def test_every_way_of_saving_reads_alike(path, delimiter, comma, encoding, endin
         (CLEAN.replace("-1234.25", '"−1,234.25"'), {}),
         (CLEAN.replace(",", ";").replace("-1234.25", "-1.234,25").replace("1.5", "1,5"), {}),
         (CLEAN.replace("Bonn\n", "Bonn\nday,Größe,site\n# a remark\n"), {}),
+        (f"```csv\n{CLEAN}```\n", {}),
         (dated("31/01/24", "01/02/24", "13/02/24"), {"date_format": "%d/%m/%y"}),
         (dated("20240131", "20240201", "20240213"), {"date_format": "%Y%m%d"}),
         (CLEAN.encode("cp437"), {"encoding": "cp437"}),
