@@ -2,7 +2,7 @@
 
 The folder holds sin.csv, inc_gap.csv, inc.csv, stat_gap.csv and motorcycle.csv, each with the columns x, y and split
 ("train" or "test"). Scores and RMSEs are of the test rows, after y is divided by its largest distance from the
-training mean. All of it takes up to an hour on two cores.
+training mean. The whole table takes up to an hour on two cores.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from porbnet_stan import baselines
 from porbnet_stan.cli.cells import Spelling
 from porbnet_stan.cli.sheets import plain_name, read_sheet
 
-# For each file: the paper's name for it, the noise variance that it fixes, and its scores.
+# Each file has a name in the paper, a noise variance that the paper fixes, and the paper's scores.
 PAPER = pd.DataFrame(
     {
         "sin": ["sin", 0.02, 0.77, 0.82, 0.73, 0.81, 0.79, 0.74],
@@ -37,9 +37,9 @@ MODELS = ["constant", "porbnet", "gp", "lgp", *BNNS]
 
 
 def specify(name: str, split: Split, family: pn.Gaussian, matched: bool, seed: int) -> Any:
-    """The BNNs' priors are always matched to the GP, as the paper's were. The others' are if `matched`."""
+    """Build the named model. A BNN's prior is always matched to the GP, as in the paper, and any other if `matched`."""
     low, span = split.train.x.min(), np.ptp(split.train.x)
-    gp = baselines.GP(family=family, min_lengthscale=span / (10 * np.pi))  # the authors' bound
+    gp = baselines.GP(family=family, min_lengthscale=span / (10 * np.pi))  # The authors use this bound.
     if name == "gp":
         return gp
     if name in BNNS:
@@ -55,7 +55,7 @@ def specify(name: str, split: Split, family: pn.Gaussian, matched: bool, seed: i
 
 
 def authors_porbnet(name: str, low: float, span: float, amplitude: float, family: pn.Gaussian) -> pn.PoRBNet:
-    """With the settings of the authors' experiments: for x on [0, 1], λ² is Gamma with a rate of one."""
+    """Build a PoRB-Net as in the authors' experiments, where λ² is Gamma with a rate of one for x on [0, 1]."""
     intensity: Any = pn.CoxIntensity(
         min_lengthscale=span / 50, gp_mean=0.0, gp_sd=5**0.5, gp_lengthscale=span / 4, kernel="squared_exponential"
     )
@@ -90,7 +90,7 @@ def run(name: str, file: str, split: Split, noise: str, options: argparse.Namesp
 
 
 def beside_the_paper(results: pd.DataFrame) -> pd.DataFrame:
-    """Each cell is our score, and then the paper's in brackets."""
+    """Tabulate our scores, each followed by the paper's in brackets."""
     ours = results.pivot(index="row", columns="model", values="score")
     if set(BNNS) <= set(ours):
         ours = ours.assign(**{"bnn best": ours[BNNS].max(axis=1), "bnn worst": ours[BNNS].min(axis=1)})
@@ -99,9 +99,9 @@ def beside_the_paper(results: pd.DataFrame) -> pd.DataFrame:
     return ours.reindex_like(paper).map("{:.2f}".format) + paper.map(" ({:.2f})".format)
 
 
-def read_split(path: Path) -> Split:
-    sheet = read_sheet(path, ["x", "y", "split"], None)
-    spelling = Spelling.of(sheet, None, None)
+def read_split(path: Path, encoding: str | None, decimal: str | None) -> Split:
+    sheet = read_sheet(path, ["x", "y", "split"], encoding)
+    spelling = Spelling.of(sheet, decimal, None)
     table = pd.DataFrame({name: spelling.numbers(sheet.cells[name]) for name in ("x", "y")})
     table["split"] = sheet.cells["split"].map(plain_name)
     if len(bad := table.index[table.isna().any(axis=1) | ~table.split.isin(["train", "test"])]):
@@ -120,13 +120,15 @@ def main() -> None:
     parser.add_argument("--matched", action="store_true", help="match every prior to the GP, in place of the defaults")
     parser.add_argument("--draws", type=int, help="for each chain, and as many for warm-up, for a quick trial")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--encoding", help="needed only if the files are not in UTF-8, UTF-16 or Windows-1252")
+    parser.add_argument("--decimal", choices=["point", "comma"], help="needed only if a file leaves it unclear")
     options = parser.parse_args()
     splits = {}
     for file in options.files:
         if not (path := options.folder / f"{file}.csv").is_file():
             parser.error(f"there is no {path}. To use only some of the files, name them with --files")
         try:
-            splits[file] = read_split(path)
+            splits[file] = read_split(path, options.encoding, options.decimal)
         except ValueError as error:
             parser.error(f"{path}: {error}")
 
