@@ -1,4 +1,4 @@
-"""From a column of text to numbers or dates. Where a spelling could mean two things, nothing is guessed."""
+"""Read a column of text as numbers or dates. Where a spelling could mean two things, nothing is guessed."""
 
 import re
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from porbnet_stan.cli.sheets import Sheet
 
 _GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "nat")
 _TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
-_MARKS = {"point": (".", ","), "comma": (",", ".")}  # of decimals, and of thousands
+_MARKS = {"point": (".", ","), "comma": (",", ".")}  # Each pair is a decimal mark and its thousands mark.
 _DAY_AND_MONTH = re.compile(r"^(\d{1,2})([./-])(\d{1,2})\2(\d{4})\b,?")
 _MONTH = r"(?i).*(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _OFFSET = r":\d\d(?:\.\d+)?\s*(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
@@ -20,14 +20,15 @@ _EVIDENCE_ROWS = 1000
 
 @dataclass(frozen=True)
 class Spelling:
-    """How a file writes its values. Columns are Series of text, named and indexed by line."""
+    """A spelling is the way that a file writes its values. It reads named Series of text that are indexed by line."""
 
-    decimals: tuple[str, ...]  # the keys of _MARKS that it may use
-    likelier: str | None  # the one that settles a column which both can read
+    decimals: tuple[str, ...]  # These are the keys of _MARKS that the file may use.
+    likelier: str | None  # This decimal mark settles a column that can be read with either.
     date_format: str | None
 
     @classmethod
     def of(cls, sheet: Sheet, decimal: str | None, date_format: str | None) -> "Spelling":
+        """Take the spelling from the options, or else from the sheet's columns that only one decimal mark can read."""
         if decimal:
             return cls((decimal,), decimal, date_format)
         columns = [present(column[:_EVIDENCE_ROWS]) for _, column in sheet.cells.items()]
@@ -39,10 +40,11 @@ class Spelling:
         return cls(tuple(_MARKS), evidence.pop() if len(evidence) == 1 else None, date_format)
 
     def are_numbers(self, column: pd.Series) -> bool:
-        """Whether most are, so that a slip among numbers is reported as one."""
+        """Say whether most of a column's cells are numbers, so that a slip among numbers is reported as a slip."""
         return max(_numbers(present(column), mark).notna().mean() for mark in self.decimals) > 0.5
 
     def numbers(self, column: pd.Series) -> pd.Series:
+        """Read a column as numbers, with NaN for its gaps. Any other cell is an error that names its line."""
         cells = present(column)
         if cells.str.lower().isin(_TRUTHS).all():
             cells = cells.str.lower().map(_TRUTHS).astype(object)
@@ -57,7 +59,13 @@ class Spelling:
             )
         return whole.get(self.likelier or "", first).reindex(column.index)
 
+    def numbers_among(self, column: pd.Series) -> pd.Series:
+        """Read those cells of a column that are numbers, with NaN for the others. Nothing is refused."""
+        marks = sorted(self.decimals, key=lambda mark: mark != self.likelier)
+        return _numbers(column, max(marks, key=lambda mark: _numbers(column[:_EVIDENCE_ROWS], mark).count()))
+
     def dates(self, column: pd.Series) -> pd.Series:
+        """Read a column as dates, with NaT for its gaps. Any other cell is an error that names its line."""
         cells = present(column)
         zoned = cells.str.contains(_OFFSET)
         if zoned.any() and not zoned.all():
@@ -73,6 +81,7 @@ class Spelling:
         return dates.reindex(column.index)
 
     def numbers_or_dates(self, column: pd.Series) -> pd.Series:
+        """Read a column as dates if it fits the date format or is not mostly numbers, and otherwise as numbers."""
         cells = present(column)
         if self.date_format == "none" or cells.empty:
             return self.numbers(column)
@@ -86,7 +95,7 @@ class Spelling:
 
 
 def present(column: pd.Series) -> pd.Series:
-    """Without the cells that mark a missing value."""
+    """Return a column without the cells that mark a missing value."""
     return column[~column.str.lower().isin(_GAPS)]
 
 
@@ -96,7 +105,7 @@ def _refuse(cells: pd.Series, bad: pd.Series, problem: str) -> NoReturn:
 
 
 def _numbers(cells: pd.Series, mark: str) -> pd.Series:
-    """NaN where a cell is no number with this decimal mark."""
+    """Read cells as numbers with the given decimal mark, with NaN for each cell that is not such a number."""
     decimal, thousands = _MARKS[mark]
     gap = rf"[{thousands}\s'’]"
     form = re.compile(rf"[+\-−]?(?=\D?\d)(?:[1-9]\d{{0,2}}(?:{gap}\d{{3}})+|\d*)(?:[{decimal}]\d*)?(?:[eE][+-]?\d+)?")
@@ -108,7 +117,7 @@ def _numbers(cells: pd.Series, mark: str) -> pd.Series:
 
 
 def _dates(cells: pd.Series, zoned: bool) -> pd.Series:
-    """NaT where a cell is no date."""
+    """Read cells as dates, with NaT for each cell that is not a date."""
     parts = cells.str.extract(_DAY_AND_MONTH).dropna()
     if len(parts):
         first, second = parts[0].astype(int), parts[2].astype(int)
@@ -124,6 +133,6 @@ def _dates(cells: pd.Series, zoned: bool) -> pd.Series:
     year_first = cells.str.match(r"\d{4}[./-]\d|\d{8}")
     # Without a whole year, the parser would fill in this one or guess at the century.
     named = cells.str.match(_MONTH) & cells.str.contains(r"(?<![\d:+])\d{4}(?!\d)")
-    # It would also swap a month above 12 with the day.
+    # The parser would swap a month above 12 with the day.
     swapped = cells.str.match(r"\d{4}[./-](?:1[3-9]|[2-9]\d)")
     return pd.to_datetime(cells.where((year_first | named) & ~swapped), format="mixed", errors="coerce", utc=zoned)
