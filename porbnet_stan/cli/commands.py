@@ -13,6 +13,7 @@ import porbnet_stan as pn
 from porbnet_stan.cli.cells import Spelling
 from porbnet_stan.cli.columns import columns_for_fit, columns_for_prediction, names_for_prediction
 from porbnet_stan.cli.sheets import read_sheet, write_sheet
+from porbnet_stan.cli.summaries import refuse_summaries
 from porbnet_stan.data.checks import check_level
 from porbnet_stan.families.base import FAMILIES, Family
 from porbnet_stan.sampling.samplers import SAMPLERS
@@ -31,6 +32,7 @@ def fit(options: Namespace) -> None:
     sheet = read_sheet(options.file, [*options.x, *numeric, *linear], options.encoding)
     spelling = Spelling.of(sheet, options.decimal, options.date_format)
     data = columns_for_fit(sheet.cells, spelling, options.x, numeric, options.linear, options.categorical)
+    refuse_summaries(sheet.cells, spelling, data, drop_missing=options.missing == "drop")
 
     names = ("chains", "cores", "draws", "warmup", "seed", "missing", "checkpoint")
     settings = {name: getattr(options, name) for name in names}
@@ -54,6 +56,7 @@ def predict(options: Namespace) -> None:
     sheet = read_sheet(options.file, list(map(str, names_for_prediction(result, options.kind))), options.encoding)
     spelling = Spelling.of(sheet, options.decimal, options.date_format)
     data = columns_for_prediction(sheet.cells, spelling, result, options.kind)
+    refuse_summaries(sheet.cells, spelling, data, drop_missing=options.missing == "drop")
     _write_predictions(result, _overlaid(sheet.cells, data), data, options, options.output)
     if not result.diagnose().converged:
         print("porbnet-stan: this fit has not converged, so do not rely on its predictions.", file=sys.stderr)
