@@ -1,4 +1,4 @@
-"""A small fit of every kind that a file can hold. Run this to add those of a new format version to the tests."""
+"""A small fit of every kind that a file can hold. Run this to keep those that the tests' files lack."""
 
 import itertools
 import json
@@ -14,9 +14,11 @@ from helpers import quick_fit, quietly
 import porbnet_stan as pn
 from porbnet_stan.priors import Gamma, HalfNormal, LogNormal, Normal
 from porbnet_stan.sampling import runner
-from porbnet_stan.storage.netcdf import FORMAT_VERSION
+from porbnet_stan.storage.netcdf import FORMAT_VERSION, SAMPLER_VERSION
 
 FILES = Path(__file__).with_name("storage") / "files"
+# The folder of the present version. Its name has the sampler's version too, once that is above one.
+PRESENT = FILES / f"version-{FORMAT_VERSION}{f'.{SAMPLER_VERSION}' * (SAMPLER_VERSION > 1)}"
 STEPS = np.arange(12)
 TABLE = pd.DataFrame(
     {
@@ -117,10 +119,12 @@ def write_checkpoint(call, sweep, path):
 
 
 if __name__ == "__main__":
-    folder = FILES / f"version-{FORMAT_VERSION}"
-    (folder / "checkpoints").mkdir(parents=True)  # the files of a version are never written twice
-    for name in EXAMPLES:
-        example(name).save(folder / f"{name}.nc")
+    (PRESENT / "checkpoints").mkdir(parents=True, exist_ok=True)
+    kept = json.loads(text.read_text()) if (text := PRESENT / "answers.json").exists() else {}
+    for name in [name for name in EXAMPLES if name not in kept]:  # no file is ever written twice
+        example(name).save(PRESENT / f"{name}.nc")
+        kept[name] = answers(example(name))
     for name, (call, sweep) in CHECKPOINTS.items():
-        write_checkpoint(call, sweep, folder / "checkpoints" / f"{name}.nc")
-    (folder / "answers.json").write_text(json.dumps({name: answers(example(name)) for name in EXAMPLES}))
+        if not (path := PRESENT / "checkpoints" / f"{name}.nc").exists():
+            write_checkpoint(call, sweep, path)
+    text.write_text(json.dumps(kept))

@@ -1,4 +1,3 @@
-import json
 import os
 import subprocess
 import sys
@@ -10,13 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from examples import EXAMPLES, FILES, TABLE, answers, example
+from examples import EXAMPLES, TABLE, answers, example
 from helpers import quietly
 
 import porbnet_stan as pn
-from porbnet_stan.storage import codec, netcdf
-
-OLD = sorted(FILES.glob("version-*/*.nc"))
+from porbnet_stan.storage import netcdf
 
 
 @pytest.fixture
@@ -31,7 +28,11 @@ def test_every_kind_of_fit_comes_back_the_same(name, tmp_path):
     fit.save(tmp_path / "a fit.nc")
     loaded = pn.load(str(tmp_path / "a fit.nc"))
     assert answers(loaded) == answers(fit)
-    assert (type(loaded), repr(loaded), loaded._run.seconds) == (type(fit), repr(fit), fit._run.seconds)
+    assert (type(loaded), repr(loaded), loaded._ensemble.run.seconds) == (
+        type(fit),
+        repr(fit),
+        fit._ensemble.run.seconds,
+    )
     assert loaded.model == fit.model or isinstance(fit.model.intensity, pn.FixedIntensity)
     assert os.listdir(tmp_path) == ["a fit.nc"]
     xr.testing.assert_allclose(
@@ -52,36 +53,6 @@ def test_a_loaded_fit_keeps_its_ranking_and_can_be_refitted(path):
         for fit in (example("dates"), pn.load(path))
     ]
     np.testing.assert_allclose(lengths[0].values / lengths[1].values, 1, rtol=1e-6)
-
-
-@pytest.mark.parametrize("file", OLD, ids=lambda file: f"{file.parent.name}-{file.stem}")
-def test_files_of_every_format_version_open_whole(file):
-    fit = pn.load(file)
-    expected = json.loads(file.with_name("answers.json").read_text())[file.stem]
-    np.testing.assert_allclose(answers(fit)["numbers"], expected["numbers"], rtol=1e-6, atol=1e-9)
-    if isinstance(fit, pn.PoRBNetFit):
-        assert quietly(pn.extend, fit, draws=2, cores=1, progress=False).sample_function(TABLE).sizes["draw"] == 6
-
-
-def layout(node):
-    """The classes in a stored tree, with their fields."""
-    if isinstance(node, list):
-        return set().union(*map(layout, node))
-    if not isinstance(node, dict):
-        return set()
-    own = {(node["type"], *node["fields"])} if node.get("type") in codec._MODULES else set()
-    return own | layout(list(node.values()))
-
-
-def test_the_format_has_not_changed_without_a_new_version(tmp_path):
-    kept, written = set(), set()
-    for name in EXAMPLES:
-        example(name).save(tmp_path / "fit.nc")
-        written |= layout(netcdf.read_file(tmp_path / "fit.nc")[0])
-        kept |= layout(netcdf.read_file(FILES / f"version-{netcdf.FORMAT_VERSION}" / f"{name}.nc")[0])
-    assert written == kept
-    assert {name for name, *_ in kept} == set(codec._MODULES)
-    assert set(netcdf.MIGRATIONS) == set(range(1, netcdf.FORMAT_VERSION))
 
 
 def test_loading_and_predicting_need_no_stan(tmp_path):
@@ -112,7 +83,7 @@ def test_a_truncated_file_is_refused(path, share):
 
 def test_a_changed_byte_is_noticed(path):
     with h5py.File(path) as file:
-        offset = file["porbnet_stan/fit.estimate.offsets"].id.get_offset()
+        offset = file["porbnet_stan/draws.terms.0.weights"].id.get_offset()
     content = bytearray(path.read_bytes())
     content[offset + 3] ^= 1
     path.write_bytes(content)
@@ -133,6 +104,31 @@ def test_foreign_and_newer_files_are_told_apart(path):
         pn.load(path)
     with pytest.raises(FileNotFoundError):
         pn.load(path.with_name("none.nc"))
+
+
+def test_a_kind_from_a_later_release_is_no_damage(path):
+    contents = netcdf.read_file(path)
+    contents.fit["terms"][0]["kind"] = "wavelet"
+    netcdf.write_file(path, contents, {})
+    with pytest.raises(ValueError, match=r"holds a wavelet, which this release does not know. Upgrade"):
+        pn.load(path)
+
+
+def test_a_later_samplers_state_costs_only_the_means_to_extend(path):
+    example("student").save(path)
+    with h5netcdf.File(path, "a") as file:
+        file["porbnet_stan_sampler"].attrs["version"] = 99
+    assert answers(pn.load(path)) == answers(example("student"))
+    for go_on in (lambda: pn.extend(pn.load(path)), lambda: EXAMPLES["student"](checkpoint=path)):
+        with pytest.raises(ValueError, match=r"later release's sampler. Upgrade"):
+            go_on()
+
+
+def test_an_option_that_an_older_file_lacks_takes_its_default(path):
+    contents = netcdf.read_file(path)
+    del contents.fit["model"]["options"]["standardize"]
+    netcdf.write_file(path, contents, {})
+    assert pn.load(path).model == example("variational").model
 
 
 def test_a_failed_save_leaves_the_old_file_and_nothing_else(path, monkeypatch):

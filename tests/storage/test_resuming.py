@@ -10,10 +10,9 @@ from examples import EXAMPLES
 from helpers import X, Y, quick_fit, quietly, small_model
 
 import porbnet_stan as pn
-from porbnet_stan import fitting
+from porbnet_stan.models import checkpoint, fitting
 from porbnet_stan.sampling import runner
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
-from porbnet_stan.storage import checkpoint
 
 MODEL = small_model("lengthscale")
 
@@ -24,7 +23,7 @@ def extend(fit, **options):
 
 def assert_same(first, second):
     np.testing.assert_array_equal(first.sample_function(X), second.sample_function(X))
-    assert first._run.details == second._run.details
+    assert first._ensemble.run.details == second._ensemble.run.details
 
 
 @pytest.fixture
@@ -117,7 +116,7 @@ def test_an_automatic_run_resumes_through_a_second_warm_up_and_thinning(ctrl_c, 
         if fit and fit.complete:
             break
         cuts += 1
-    assert (cuts >= 6, whole._progress.thin, whole._run.details["warmup"]) == (True, 4, 160)
+    assert (cuts >= 6, whole._ensemble.state.thin, whole._ensemble.run.details["warmup"]) == (True, 4, 160)
     assert_same(fit, whole)
     assert_same(pn.load(tmp_path / "run.nc"), whole)
 
@@ -165,7 +164,8 @@ def test_a_disk_that_fills_up_stops_a_run_only_before_it_starts(tmp_path, monkey
         if next(writes) != 1:
             raise OSError("No space left on device")
 
-    monkeypatch.setattr("porbnet_stan.storage.fits.write_file", write_file)
+    monkeypatch.setattr("porbnet_stan.models.checkpoint.write_file", write_file)
+    monkeypatch.setattr("porbnet_stan.results.fit.write_file", write_file)
     with pytest.raises(OSError, match="No space"):
         quick_fit(MODEL, X, Y, checkpoint=tmp_path / "run.nc")
     with pytest.warns(UserWarning, match="could not be updated"):
