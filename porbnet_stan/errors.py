@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-QUIET = ContextVar("quiet", default=False)  # the warnings module's own filters are shared by all threads
+# Whether fits hold back their warnings. A warnings filter would not do, since all threads share those.
+QUIET = ContextVar("quiet", default=False)
 
 
 class StanError(RuntimeError):
@@ -21,7 +22,7 @@ class EdgeWarning(UserWarning):
 
 @contextmanager
 def quiet_fits() -> Iterator[None]:
-    """Fits give no `ConvergenceWarning` here, since the caller reports on them itself."""
+    """Keep the fits in this context from giving a `ConvergenceWarning`, for a caller that reports on them itself."""
     token = QUIET.set(True)
     try:
         yield

@@ -23,7 +23,7 @@ class Prior(Specification, ABC):
 
     @classmethod
     def _kind(cls) -> str:
-        """A family may have the same name as a prior, so a file gives the prior's with its module."""
+        """The prior's name in a record. It includes the module, since a family may have the same name."""
         return f"priors.{cls.__name__}"
 
     @property
@@ -50,11 +50,11 @@ class Prior(Specification, ABC):
 
     @abstractmethod
     def _distribution(self) -> Any:
-        """The same distribution in SciPy."""
+        """The prior as a frozen SciPy distribution."""
 
     @abstractmethod
     def _log_density(self, value: float) -> float:
-        """Up to a constant. SciPy's is too slow to call within a sweep."""
+        """The log density at a value, up to a constant. SciPy's is too slow to call within a sweep."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,11 +32,12 @@ class Estimate:
 
     @classmethod
     def at_point(cls, offsets: np.ndarray, alpha: float, beta: float) -> "Estimate":
+        """A point estimate, held as a single draw."""
         return cls(offsets[None], np.array([alpha]), np.array([beta]))
 
 
 def estimate_own(problem: RBFProblem, modes: list[Mode], method: str, draws: int, rng: np.random.Generator) -> Estimate:
-    """Laplace's method at the best mode, or the best variational fit from the distinct modes."""
+    """Draw from Laplace's approximation at the best mode, or from the best variational fit of the distinct modes."""
     if method == "laplace":
         best = gaussian.laplace(problem, modes[0].offsets)
     else:
@@ -52,7 +53,7 @@ def estimate_own(problem: RBFProblem, modes: list[Mode], method: str, draws: int
 def estimate_stan(
     problem: RBFProblem, modes: list[Mode], method: str, draws: int, rng: np.random.Generator, **nuts: Any
 ) -> Estimate:
-    """One of Stan's algorithms, from the best mode. NUTS's chains start from the best few."""
+    """Run one of Stan's algorithms from the best mode. NUTS's chains start from the best few."""
     program, data, seed = whole_program(PROGRAM), stan_data(problem), int(rng.integers(2**31))
     best = [modes[i % len(modes)].offsets for i in range(nuts.pop("chains"))]
     # Stan's line search fails if it starts on the mode, and Pathfinder learns the curvature on its way there.
@@ -73,6 +74,7 @@ def estimate_stan(
 
 
 def stan_data(problem: RBFProblem) -> dict[str, Any]:
+    """The problem as the data of ``fixed_rbf.stan``."""
     precisions = problem.alpha, problem.beta
     return {
         **dict(zip("NDKP", (*problem.x.shape, len(problem.anchors), problem.size), strict=True)),

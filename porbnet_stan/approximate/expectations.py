@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-_MOST_VALUES = 2**21  # in one array
+_MOST_VALUES = 2**21  # that one array may hold
 
 
 class Pairs:
@@ -24,7 +24,7 @@ class Pairs:
         units, inputs = rates.shape
         self.constant, self.size = units, len(mean)
         self.first, self.second = np.triu_indices(units + 1)
-        self.count = np.where(self.first == self.second, 1.0, 2.0)  # of ordered pairs
+        self.count = np.where(self.first == self.second, 1.0, 2.0)  # how many ordered pairs each stands for
 
         # The constant's center and weight share one extra entry of m, which has no variance.
         self.mean, covariance = np.append(mean, 0), np.pad(covariance, (0, 1))
@@ -43,6 +43,7 @@ class Pairs:
         self.leftover = covariance[*self.weights.T] - np.sum(self.pull[:, 0] * self.cross[:, 1], axis=1)
 
     def chunks(self, rows: int) -> Iterator[slice]:
+        """Slices of the rows, each short enough to keep the arrays over all pairs small."""
         step = max(1, _MOST_VALUES // self.centers.size)
         return (slice(start, start + step) for start in range(0, rows, step))
 
@@ -58,7 +59,7 @@ class Pairs:
 
 
 class Terms(NamedTuple):
-    """Arrays whose first dimensions are (pairs, rows). The expectation is ``z * product``."""
+    """The formula's parts, whose first dimensions are (pairs, rows). The expectation is ``z * product``."""
 
     a: np.ndarray
     tilted: np.ndarray

@@ -13,18 +13,18 @@ from porbnet_stan.priors import Gamma
 from porbnet_stan.records import Record
 
 _MOST_ITERATIONS = 300
-_TOLERANCE = 1e-6  # of the bound's rise in an iteration, in nats
+_TOLERANCE = 1e-6  # iteration stops when the bound rises by less than this, in nats
 
 
 @dataclass(frozen=True, eq=False)
 class Approximation:
-    """Q(m) R(α) S(β). Q is over the offsets, and `root @ root.T` is its covariance."""
+    """An approximate posterior Q(m) R(α) S(β). Q is a Gaussian over the offsets, of covariance `root @ root.T`."""
 
     mean: np.ndarray
     root: np.ndarray
     alpha: Precision
     beta: Precision
-    bounds: tuple[float, ...] = ()  # on the log evidence, after each variational iteration
+    bounds: tuple[float, ...] = ()  # the bound on the log evidence after each variational iteration
     complaint: str | None = None  # why it should not be trusted
 
     @property
@@ -49,7 +49,7 @@ class Approximation:
 def training_error(
     problem: RBFProblem, mean: np.ndarray, covariance: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """`expected_error`, in terms of the offsets."""
+    """The expected training error, with its gradient and Hessian, for a Gaussian over the offsets."""
     whole = problem.whole(mean), problem.whole_covariance(covariance)
     value, gradient, hessian = expected_error(problem.x, problem.y, *whole, problem.rates)
     return value, gradient[problem.free], hessian[problem.free, problem.free]
@@ -62,7 +62,7 @@ def penalised_hessian(problem: RBFProblem, offsets: np.ndarray) -> np.ndarray:
 
 
 def laplace(problem: RBFProblem, mode: np.ndarray) -> Approximation:
-    """The Gaussian at a mode. α and β stay at their prior means."""
+    """Laplace's Gaussian approximation at a mode. α and β stay at their prior means."""
     alpha, beta = mean_of(problem.alpha), mean_of(problem.beta)
     curvatures, axes = np.linalg.eigh(penalised_hessian(problem, mode))
     bad, complaint = curvatures <= 1e-14 * curvatures.max(), None
@@ -121,7 +121,7 @@ def _improve_gaussian(problem: RBFProblem, current: Approximation) -> Approximat
 
 
 class GaussianObjective:
-    """Eq. 12 and its gradient, in coordinates that whiten the current Q, where it is well conditioned.
+    """The objective of eq. 12 and its gradient, in coordinates that whiten the current Q and so condition it well.
 
     A point is a shift of the mean, and then a lower triangle that multiplies the root, with its diagonal logged.
     """
@@ -132,7 +132,7 @@ class GaussianObjective:
         self.origin = np.zeros(problem.size + len(self.lower[0]))
 
     def unpack(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The mean, the root and the triangle's diagonal."""
+        """The mean and root of the Q that a point stands for, and the diagonal of the point's triangle."""
         size = self.problem.size
         triangle = np.zeros((size, size))
         triangle[self.lower] = point[size:]

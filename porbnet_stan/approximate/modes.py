@@ -9,17 +9,19 @@ from scipy.optimize import least_squares
 from porbnet_stan.approximate.problem import RBFProblem, mean_of
 
 _ROWS_SPANNED = 6
-_PLACES = 8  # few, so that starts differ
+_PLACES = 8  # tried for each unit of a start; they are few so that starts differ
 
 
 class Mode(NamedTuple):
+    """A local optimum of the penalised training error."""
+
     error: float  # T of eq. 8
     offsets: np.ndarray
     rates: np.ndarray
 
 
 def find_modes(problem: RBFProblem, starts: int, rng: np.random.Generator) -> list[Mode]:
-    """One optimum for each start, the best first."""
+    """Descend from `starts` random starts, and return their optima, the best first."""
     modes = [descend(problem, _start(problem, rng)) for _ in range(starts)]
     return sorted(modes, key=lambda mode: mode.error)
 
@@ -49,7 +51,7 @@ def descend(
     log_factors: np.ndarray | None = None,
     bounds: tuple[float, float] = (-np.inf, np.inf),
 ) -> Mode:
-    """The optimum below a start. Given `log_factors` for the units' rates, it moves those too, within `bounds`."""
+    """Descend from a start to an optimum. Given `log_factors` for the units' rates, move those too, within `bounds`."""
     size, root_beta = problem.size, np.sqrt(mean_of(problem.beta))
     start = offsets if log_factors is None else np.append(offsets, log_factors)
     penalty = np.eye(size, len(start)) * np.sqrt(problem.prior_precision(mean_of(problem.alpha)))[:, None]
@@ -82,7 +84,7 @@ def descend(
 
 
 def _start(problem: RBFProblem, rng: np.random.Generator) -> np.ndarray:
-    """Units placed in random order, each at the best of a few random places for what is left to explain."""
+    """Draw offsets to start from: each unit in random order takes the best of a few random places for the residual."""
     centers, bumps = problem.anchors.copy(), np.zeros((len(problem.y), len(problem.anchors)))
     ridge, weights = mean_of(problem.alpha) / mean_of(problem.beta), np.zeros(len(centers))
     for unit in rng.permutation(len(centers)):

@@ -16,11 +16,12 @@ Precision = float | Gamma  # fixed, or learned
 
 
 def mean_of(precision: Precision) -> float:
+    """The mean of a learned precision, or the value of a fixed one."""
     return precision.shape / precision.rate if isinstance(precision, Gamma) else precision
 
 
 def updated(precision: Precision, count: float, squares: np.ndarray | float) -> tuple[float, np.ndarray | float]:
-    """The shape and rate of a learned precision, given `count` normal values' squares (eqs. 18 and 20)."""
+    """The posterior shape and rate of a precision, given the sum of `count` normal values' squares (eqs. 18 and 20)."""
     assert isinstance(precision, Gamma)
     return precision.shape + count / 2, precision.rate + squares / 2
 
@@ -35,7 +36,7 @@ def log_marginal(precision: Precision, count: float, squares: np.ndarray | float
 
 
 def evaluate(x: np.ndarray, centers: np.ndarray, weights: np.ndarray, rates: np.ndarray) -> np.ndarray:
-    """f = Σ w_l exp(−Σ_d λ_ld (x_d − c_ld)²) (eq. 1), of shape (draws, points).
+    """Evaluate f = Σ w_l exp(−Σ_d λ_ld (x_d − c_ld)²) (eq. 1), with the shape (draws, points).
 
     `x` is (points, inputs), `centers` (draws, units, inputs), `weights` (draws, units) and `rates` (units, inputs).
     """
@@ -48,15 +49,15 @@ def evaluate(x: np.ndarray, centers: np.ndarray, weights: np.ndarray, rates: np.
 
 @dataclass(frozen=True, eq=False)
 class RBFProblem:
-    """Methods take the free parameters less their prior means, which are called offsets."""
+    """A network's rows and priors. Its methods take offsets, which are the free parameters less their prior means."""
 
     x: np.ndarray  # (rows, inputs)
     y: np.ndarray
     rates: np.ndarray  # (units, inputs): λ, or 1 / lengthscale²
     anchors: np.ndarray  # (units, inputs): the centers' prior means
     center_sd: np.ndarray | None  # (inputs,): zeros fix the centers, and None leaves their sd to α
-    alpha: Precision  # of the parameters
-    beta: Precision  # of the noise
+    alpha: Precision  # the parameters' prior precision
+    beta: Precision  # the noise's precision
 
     @property
     def centers_move(self) -> bool:
@@ -88,7 +89,7 @@ class RBFProblem:
         return self.own_precision + alpha * self.governed
 
     def whole(self, offsets: np.ndarray) -> np.ndarray:
-        """m, for offsets of shape (..., size)."""
+        """The whole parameter vector m, fixed entries included, for offsets of shape (..., size)."""
         m = np.tile(np.append(self.anchors, np.zeros(len(self.anchors))), (*offsets.shape[:-1], 1))
         m[..., self.free] += offsets
         return m
@@ -98,7 +99,7 @@ class RBFProblem:
         return np.pad(covariance, (self.free.start, 0))
 
     def split(self, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Centers (..., units, inputs) and weights (..., units)."""
+        """The centers (..., units, inputs) and weights (..., units) that the offsets stand for."""
         centers, weights = np.split(self.whole(offsets), [self.anchors.size], axis=-1)
         return centers.reshape(*offsets.shape[:-1], *self.anchors.shape), weights
 

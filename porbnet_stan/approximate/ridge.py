@@ -9,6 +9,8 @@ PENALTIES = 10.0 ** np.arange(-8, 4.1, 0.25)
 
 
 class Ridge(NamedTuple):
+    """A ridge fit and its leave-one-out error."""
+
     error: float  # the mean square of the leave-one-out residuals
     penalty: float
     rates: np.ndarray
@@ -16,7 +18,7 @@ class Ridge(NamedTuple):
 
 
 def cross_validate_ridge(x: np.ndarray, y: np.ndarray, rates: np.ndarray, penalties: np.ndarray) -> Ridge:
-    """The best of the penalties, for rates (inputs,) that all units share.
+    """Fit with the penalty of least leave-one-out error, for rates of shape (inputs,) that all units share.
 
     A row is left out of the squared error, and its unit stays. That residual is r_i / (1 − H_ii), for the hat matrix H.
     """

@@ -17,7 +17,7 @@ from porbnet_stan.terms.base import Term
 
 @dataclass(frozen=True, eq=False)
 class FixedUnits(Term):
-    """Σ w_l exp(−Σ_d λ_ld (x_d − c_ld)²) (Barber and Schottky's eq. 1), with the prior of an `RBFProblem`.
+    """The term Σ w_l exp(−Σ_d λ_ld (x_d − c_ld)²) (Barber and Schottky's eq. 1), with the prior of an `RBFProblem`.
 
     Its draws are ``centers`` with the shape (draws, units, inputs), ``weights``, and ``parameter_precision``.
     """
@@ -36,11 +36,11 @@ class FixedUnits(Term):
         return cls(scaling, y_unit, problem.rates, problem.anchors, problem.center_sd, problem.alpha, problem.beta)
 
     def problem(self, x: np.ndarray, y: np.ndarray) -> RBFProblem:
-        """The term's prior together with scaled rows."""
+        """The problem of fitting scaled rows under the term's prior."""
         return RBFProblem(x, y, self.rates, self.anchors, self.center_sd, self.alpha, self.beta)
 
     def evaluate(self, draws: Arrays, points: Points) -> np.ndarray:
-        """No unit's tails are cut off here, since a ridge fit's weights can be huge and cancel."""
+        """Evaluate the term with no unit's tails cut off, since a ridge fit's weights can be huge and cancel."""
         return evaluate(self.scaling.points(points.x), draws["centers"], draws["weights"], self.rates)
 
     def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:

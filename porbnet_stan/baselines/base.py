@@ -27,7 +27,7 @@ class Extent(NamedTuple):
 
     low: float
     span: float
-    distinct: int  # values of x
+    distinct: int  # how many different values x has
     pilot: float  # a stationary GP's rough lengthscale
     sd: float
 
@@ -68,7 +68,7 @@ class Baseline(Generative):
 
     @abstractmethod
     def _defaults(self, data: Extent) -> dict[str, Any]:
-        """The default of each option that may have been left out. The options that were given are in days here."""
+        """The default of each option that may have been left out. Times in the options that were given are in days."""
 
     def _noise_default(self, data: Extent) -> Gaussian:
         return self.family._resolve(data.sd, None)
@@ -100,6 +100,7 @@ class Baseline(Generative):
 
 
 def check_rows(model: Baseline, design: Design, most: int) -> None:
+    """Refuse a design that has more than `most` rows."""
     if (rows := len(design.x.values)) > most:
         raise ValueError(f"A {type(model).__name__} takes at most {most:,} rows, and x has {rows:,}. Fit a sample.")
 

@@ -18,11 +18,11 @@ Lengthscale = Callable[[np.ndarray], np.ndarray]
 
 MOST_NODES = 20_000
 _NODES_PER_LENGTHSCALE = 3.0
-_NODES_PER_CHANGE = 16.0  # to the distance over which the lengthscale itself changes
+_NODES_PER_CHANGE = 16.0  # nodes in the distance over which the lengthscale itself changes
 _SPARE_NODES = 16  # beyond each end of the region, where the interpolant's edge effects die away
 _BAND = 12  # nodes to each side, beyond which a unit is zero
 _REACH = 5.0  # lengthscales, beyond which the smoothing Gaussian is zero
-_GROWTH = 0.12  # from one gap to the next, where the white noise goes on past the nodes
+_GROWTH = 0.12  # the growth from one gap to the next, where the white noise goes on past the nodes
 
 
 def draw_network(
@@ -34,7 +34,7 @@ def draw_network(
     noise_sd: float,
     rng: np.random.Generator,
 ) -> Network:
-    """f over the region, given the rows, for a lengthscale that changes smoothly over distances of `change`."""
+    """Draw f over the region, given the rows, for a lengthscale that changes smoothly over distances of `change`."""
     (x, y), (nodes, gaps) = rows, place_nodes(lengthscale, change, region)
     at_nodes, at_rows = lengthscale(nodes), lengthscale(x)
     sources, spans = extend_nodes(nodes, gaps, _REACH * at_nodes.max())
@@ -52,7 +52,7 @@ def draw_network(
 
 @compiled
 def correlation(x: np.ndarray, at_x: np.ndarray, z: np.ndarray, at_z: np.ndarray) -> np.ndarray:
-    """√(2 l l' / (l² + l'²)) exp(−(x − z)² / (l² + l'²)), for the lengthscales l at x and l' at z."""
+    """Gibbs's correlation, √(2 l l' / (l² + l'²)) exp(−(x − z)² / (l² + l'²)), for lengthscales l at x and l' at z."""
     matrix = np.zeros((len(x), len(z)))
     for i in range(len(x)):
         for j in range(len(z)):
@@ -64,7 +64,7 @@ def correlation(x: np.ndarray, at_x: np.ndarray, z: np.ndarray, at_z: np.ndarray
 
 @compiled
 def smooth(x: np.ndarray, lengthscale: np.ndarray, sources: np.ndarray, white: np.ndarray) -> np.ndarray:
-    """(2 / (π l²))^¼ Σ white_j exp(−(x − source_j)² / l²), for sorted sources."""
+    """Smooth white noise at sorted sources: (2 / (π l²))^¼ Σ white_j exp(−(x − source_j)² / l²)."""
     values = np.zeros(len(x))
     starts, stops = (
         np.searchsorted(sources, x - _REACH * lengthscale),
@@ -77,7 +77,7 @@ def smooth(x: np.ndarray, lengthscale: np.ndarray, sources: np.ndarray, white: n
 
 
 def place_nodes(lengthscale: Lengthscale, change: float, region: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes, and the local gap between them."""
+    """Place nodes over the region, closer where the lengthscale is short. Returns them and the gap at each."""
     from scipy.interpolate import CubicSpline  # slow to import
 
     low, high = region + np.array([-1, 1]) * (_SPARE_NODES + 1) * change / _NODES_PER_CHANGE
@@ -91,7 +91,7 @@ def place_nodes(lengthscale: Lengthscale, change: float, region: np.ndarray) -> 
 
 
 def extend_nodes(nodes: np.ndarray, gaps: np.ndarray, distance: float) -> tuple[np.ndarray, np.ndarray]:
-    """Both go on for a distance past each end, with gaps that grow."""
+    """Continue the nodes and their gaps for a distance past each end, with gaps that grow."""
     angles = _GROWTH * np.arange(1, math.asinh(_GROWTH * distance / gaps[[0, -1]].min()) / _GROWTH + 2)
     offsets, widening = np.sinh(angles) / _GROWTH, np.cosh(angles)
     return (

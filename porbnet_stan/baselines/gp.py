@@ -29,7 +29,7 @@ from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.run import Kind, Run
 
 MOST_ROWS = 10_000
-# What the search allows, in ranges of x and in sds of y.
+# The limits of the search: the lengthscale is in ranges of x, and the amplitude and noise are in sds of y.
 _LONGEST, _AMPLITUDES, _NOISES = 10.0, (1e-3, 1e3), (LEAST_NOISE, 10.0)
 
 
@@ -118,7 +118,7 @@ class GP(Baseline):
     def _draw(
         self, bound: BoundModel, rows: Observed, count: int, rng: np.random.Generator
     ) -> tuple[BoundModel, Draws]:
-        """Exact draws of f given the rows, with the model as `with_curve` completes it."""
+        """Draw f exactly, given the rows. Returns the model with its term, and the draws."""
         (x, y), noise_sd = rows, bound.in_days.family.sd / bound.y_scaling.unit
         model, (basis, amplitude) = bound.in_days, basis_of(bound)
         with single_thread():
@@ -143,7 +143,7 @@ def _maximise(
     amplitude: float | None,
     noise_sd: float | None,
 ) -> list[float]:
-    """The last three arguments, with the best value in place of each None.
+    """The lengthscale, amplitude and noise sd that maximise the marginal likelihood. Those given stay fixed.
 
     The likelihood often has several peaks along the lengthscale, so each peak of a grid is climbed.
     """

@@ -1,4 +1,4 @@
-"""A fitted stationary GP. Given its hyperparameters, all that has a closed form is computed by it."""
+"""A fitted stationary GP. Whatever has a closed form, given the hyperparameters, is computed exactly."""
 
 from functools import cached_property
 
@@ -55,7 +55,7 @@ class GPPosterior(Posterior):
         return LinearModel.of(self._features(x), y)
 
     def _moments(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and sd of f."""
+        """The posterior mean and sd of f at x, in the user's units."""
         weights, parts = self._linear.mean(self._sd), []
         for rows in chunks(len(x), len(weights)):
             features = self._features(self.bound.x_scaling.to_sampler(x[rows]))
@@ -76,7 +76,7 @@ class GPPosterior(Posterior):
         return NormalNoise(mean, np.hypot(sd, self._noise)).log_density(y)
 
     def leave_one_out(self, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """With no importance sampling, there is no Pareto k."""
+        """Each row's exact leave-one-out log density. The Pareto k are NaN, since there is no importance sampling."""
         chosen, noise_sd = slice(None) if rows is None else rows, self._noise
         mean, sd = self._moments(self.x.values[chosen])
         rest = np.maximum(1 - (sd / noise_sd) ** 2, 1e-16)  # one less the row's leverage

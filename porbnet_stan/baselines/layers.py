@@ -19,6 +19,8 @@ from porbnet_stan.parameters.settings import Setting, or_default
 
 @dataclass(frozen=True, kw_only=True)
 class OneLayer(WhitenedModel):
+    """A network with a fixed number of units. A subclass says how their centers and widths are drawn."""
+
     n_units: int = 50
     lengthscale: Any = None
     weight_sd: Setting | None = None
@@ -32,12 +34,12 @@ class OneLayer(WhitenedModel):
 
     @abstractmethod
     def _units(self, whitened: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Centers, in spreads from the origin, and the lengthscale over each unit's own."""
+        """Each unit's center, in spreads from the origin, and the ratio of the model's lengthscale to the unit's."""
 
     def _defaults(self, data: Extent) -> dict[str, Any]:
         spread = or_default(self.center_spread, self._spread_in_ranges * data.span)
         lengthscale = or_default(self.lengthscale, data.lengthscale)
-        mean_square = 1 / math.hypot(1, 2 * spread / median_of(lengthscale))  # of a unit, at the origin
+        mean_square = 1 / math.hypot(1, 2 * spread / median_of(lengthscale))  # a unit's, at the origin
         return {
             "lengthscale": lengthscale,
             "weight_sd": data.size((self.n_units * mean_square) ** -0.5),

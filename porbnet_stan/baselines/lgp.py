@@ -18,7 +18,7 @@ from porbnet_stan.parameters.settings import Setting
 from porbnet_stan.priors import Gamma
 
 _LONGEST_REGION = 100  # in gp_lengthscales
-_MOST_LENGTHSCALES = 1100  # in the region; the default's can be no more than 1,024
+_MOST_LENGTHSCALES = 1100  # that the region may hold; with the defaults it holds at most 1,024
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,19 +16,19 @@ from porbnet_stan.results.prior import PriorDraws
 
 Matched = TypeVar("Matched", bound=Generative)
 
-_BIAS_SHARE = 0.1  # of the GP's amplitude, for a bias_sd that was left out
+_BIAS_SHARE = 0.1  # a bias_sd that was left out is this share of the GP's amplitude
 _MOST_ROUNDS = 12
 _MOST_STEP = 2.0  # the factor by which a round may change the lengthscale
 _CLEAR_STEP = 0.9  # a factor whose effect stands out from the simulation's noise
-_LEAST_RESPONSE = 0.25  # of log upcrossings to log lengthscale; a GP's is one
-_TOLERANCE = 0.01  # beside two standard errors of the simulation
+_LEAST_RESPONSE = 0.25  # the fall in log upcrossings per unit of log lengthscale; a GP's is one
+_TOLERANCE = 0.01  # the relative error allowed on top of two standard errors of the simulation
 
 
 class _Trial(NamedTuple):
     agrees: bool
     model: Any
-    variance: float  # of f − b, over the target
-    upcrossings: float  # over the target
+    variance: float  # the variance of f − b, divided by its target
+    upcrossings: float  # the mean number of upcrossings, divided by its target
 
 
 def match_prior(model: Matched, gp: GPFit, *, draws: int = 4000, seed: int | None = None) -> Matched:

@@ -1,4 +1,4 @@
-"""Comparison models whose parameters, but for the weights, are a few scalars and standard normal coordinates."""
+"""Comparison models whose parameters, but for the weights, are hyperparameters and standard normal coordinates."""
 
 import time
 from abc import abstractmethod
@@ -29,6 +29,8 @@ PROGRAM = SOURCES / "baselines.stan"
 
 
 class WhitenedModel(Baseline):
+    """A comparison model in which f is Gaussian, given the hyperparameters and some standard normal coordinates."""
+
     @abstractmethod
     def _n_coordinates(self, bound: BoundModel) -> int:
         """How many standard normal coordinates the model has."""
@@ -37,10 +39,10 @@ class WhitenedModel(Baseline):
     def _functions(
         self, bound: BoundModel, values: Values, whitened: np.ndarray, rows: Observed, rng: np.random.Generator
     ) -> tuple[Networks, Networks | None]:
-        """For each draw of the parameters, a draw of f given the rows; and the log lengthscale, if there is one."""
+        """Draw f given the rows, once for each draw of the parameters. Returns f, and the log lengthscale or None."""
 
     def _hyperparameters(self, bound: BoundModel) -> Hyperparameters:
-        """The scalars, in the order in which ``baselines.stan`` takes them."""
+        """The hyperparameters, in the order in which ``baselines.stan`` takes them."""
         y_unit = bound.y_scaling.unit
         height, length = hyperparameter(bound, self._height, y_unit), hyperparameter(bound, self._length, x_unit(bound))
         return Hyperparameters([*bound.in_days.family._hyperparameters(y_unit), height, length])

@@ -19,6 +19,7 @@ class _Parser(ArgumentParser):
 
 
 def parser() -> ArgumentParser:
+    """Build the parser of the ``porbnet-stan`` command and its subcommands."""
     whole = _Parser(prog="porbnet-stan", description="Bayesian regression with PoRB-Nets.", allow_abbrev=False)
     whole.add_argument("--version", action="version", version=pn.__version__)
     parts = whole.add_subparsers(title="commands", required=True)

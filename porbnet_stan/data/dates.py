@@ -27,6 +27,7 @@ class Clock:
 
     @classmethod
     def of(cls, times: pd.Index) -> "Clock":
+        """The clock of a column of times. Day zero is the earliest date, to the second."""
         if isinstance(times, pd.TimedeltaIndex):
             return cls(None)
         return cls(int(times.dropna().asi8.min() // _TICKS[times.unit]), _zone_name(times))
@@ -36,7 +37,10 @@ class Clock:
         return "durations" if self.origin is None else "dates"
 
     def days(self, values: Any, what: object) -> np.ndarray:
-        """For times of the clock's kind. Dates may be ISO 8601 text, and those with no zone are read in the clock's."""
+        """Convert times of the clock's kind to days.
+
+        Dates may be ISO 8601 text, and those with no zone are read in the clock's.
+        """
         series = pd.Series(values)
         if self.origin is not None and pd.api.types.infer_dtype(series) == "string":
             series = series.map(lambda text: parse_date(text, what), na_action="ignore").astype(object)
@@ -51,7 +55,7 @@ class Clock:
         return np.where(times.isna(), np.nan, days)
 
     def array(self, days: Any) -> np.ndarray:
-        """NumPy's dates, in UTC if the clock has a zone, or its durations. Any shape carries over."""
+        """Convert days of any shape to NumPy's durations or dates. Dates are in UTC if the clock has a zone."""
         durations = as_durations(days)
         if self.origin is None:
             return durations
@@ -59,12 +63,12 @@ class Clock:
         return np.datetime64(self.origin, "s") + (durations.astype("m8[us]") if abs(self.origin) > 9e9 else durations)
 
     def times(self, days: Any) -> pd.Index:
-        """The inverse of `days`."""
+        """Convert days to a pandas index of durations, or of dates in the clock's zone."""
         index = pd.Index(self.array(np.atleast_1d(days)))
         return index.tz_localize("UTC").tz_convert(self.zone) if self.zone else index
 
     def describe(self, day: float, span: float) -> str:
-        """To a precision that suits data of the given span."""
+        """Write a day as a date or duration, to a precision that suits data of the given span."""
         step = next((name for name, least in (("D", 100), ("min", 0.3), ("s", 0.003)) if span > least), "us")
         time = self.times(day)[0]
         if self.origin is None:
@@ -91,7 +95,7 @@ class Clock:
 
 
 def as_times(series: pd.Series, what: object) -> pd.Index | None:
-    """A DatetimeIndex or TimedeltaIndex, or None if the series holds something else. A period stands for its start."""
+    """The series as a DatetimeIndex or TimedeltaIndex, or None if it holds no times. A period stands for its start."""
     kind = pd.api.types.infer_dtype(series.dropna())
     if kind == "period":
         return pd.PeriodIndex(series).to_timestamp()
@@ -115,19 +119,19 @@ def parse_date(text: str, what: object) -> pd.Timestamp:
 
 
 def as_durations(days: Any) -> np.ndarray:
-    """In microseconds, unless all are so short that nanoseconds matter."""
+    """Convert days to NumPy's durations, in microseconds unless all are so short that nanoseconds matter."""
     days = np.clip(days, -_LONGEST, _LONGEST)
     unit = "ns" if np.abs(days).max() < 1e-3 else "us"
     return np.rint(days * _SECONDS * _TICKS[unit]).astype(np.int64).astype(f"timedelta64[{unit}]")
 
 
 def in_days(length: Any) -> Any:
-    """A duration's days. A number is left as it is."""
+    """Convert a duration to days. A number is left as it is."""
     return float(Clock(None).days([length], "")[0]) if isinstance(length, DURATIONS) else length
 
 
 def days_in(time_unit: Any) -> float:
-    """For a duration, or a name such as "day", "hours" or "year", which is 365.25 days."""
+    """The number of days in a duration, or in a named unit such as "day", "hours" or "year" (365.25 days)."""
     if isinstance(time_unit, DURATIONS) and in_days(time_unit) > 0:
         return in_days(time_unit)
     if isinstance(time_unit, str):

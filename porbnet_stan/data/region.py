@@ -8,7 +8,7 @@ from porbnet_stan.data.columns import Column
 
 
 def checked_region(given: Any, x: Column) -> np.ndarray:
-    """It must hold the training inputs."""
+    """The given region as an array of shape (inputs, 2), after checking that it holds the training inputs."""
     region, columns = np.array(given).reshape(-1, 2), x.columns
     if len(region) != len(columns):
         raise ValueError(f"region must have one pair (low, high) for each of the {len(columns)} inputs, not {given}.")
@@ -22,6 +22,7 @@ def checked_region(given: Any, x: Column) -> np.ndarray:
 
 
 def check_inside(new: Column, training: Column, region: np.ndarray) -> None:
+    """Refuse new inputs that lie outside the region."""
     for column, fitted, (low, high) in zip(new.columns, training.columns, region, strict=True):
         slack = 1e-9 * (high - low)  # for an end that has been rounded to a date
         if (outside := (column.values < low - slack) | (column.values > high + slack)).any():

@@ -19,10 +19,11 @@ _ROWS_AT_ONCE = 20_000
 
 @dataclass(frozen=True, eq=False)
 class NoiseField:
-    """h at the grid's nodes is ``coefficients @ functions``, and each coefficient has the prior sd `varying_sd`.
+    """A basis for h, which at the grid's nodes is ``coefficients @ functions``.
 
-    The functions span the leading eigenvectors of a Matérn 3/2 correlation. Over the rows, each averages zero and
-    is orthogonal to the others, which leaves the coefficients and the overall level all but independent.
+    Each coefficient has the prior sd `varying_sd`. The functions span the leading eigenvectors of a Matérn 3/2
+    correlation. Over the rows, each averages zero and is orthogonal to the others, which leaves the coefficients
+    and the overall level all but independent.
     """
 
     grid: Grid
@@ -55,5 +56,5 @@ class NoiseField:
 
 
 def relative_variance(h: np.ndarray) -> np.ndarray:
-    """The noise's variance, over that of its overall level."""
+    """The noise's variance at a value of h, divided by the square of its overall level."""
     return np.exp(2 * h) + FLOOR**2

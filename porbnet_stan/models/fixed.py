@@ -236,7 +236,7 @@ def _best_by_evidence(fits: list[FixedPosterior]) -> FixedPosterior:
 
 
 def _rates(lengthscale: Any, units: int, scaling: Scaling) -> np.ndarray:
-    """1 / lengthscale² on the network's scale, from a number, one for each unit, or a matrix of units by inputs."""
+    """Convert a lengthscale (one, one for each unit, or units by inputs) to 1 / lengthscale² on the network's scale."""
     given, inputs = np.asarray(lengthscale, dtype=float), len(scaling.unit)
     try:
         each = np.broadcast_to(given[:, None] if given.ndim == 1 else given, (units, inputs))
@@ -249,7 +249,7 @@ def _rates(lengthscale: Any, units: int, scaling: Scaling) -> np.ndarray:
 
 
 def _lengthscales(rates: np.ndarray, scaling: Scaling) -> np.ndarray:
-    """The inverse of `_rates`."""
+    """Convert rates to lengthscales in the user's units: one for each unit, or a matrix of units by inputs."""
     each = scaling.unit / np.sqrt(rates)
     return each[:, 0] if len(scaling.unit) == 1 else each
 

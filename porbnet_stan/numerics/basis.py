@@ -17,14 +17,14 @@ from porbnet_stan.numerics.grid import Grid, make_grid
 from porbnet_stan.numerics.kernels import Kernel
 
 _FREQUENCIES = {1: (16, 256), 2: (4, 32), 3: (3, 12)}  # the fewest and the most along each input
-_PERIOD = 1.2  # of the high frequencies, in regions
+_PERIOD = 1.2  # the high frequencies repeat after this many lengths of the region
 _STEPS_PER_GROWTH = 3.0  # frequencies over which the spacing can grow by a factor e
 _NODES_PER_WAVE = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """g − mean at the grid's nodes is ``functions @ (sds(sd, lengthscale) * z)``, for standard normal z."""
+    """A basis in which g − mean at the nodes is ``functions @ (sds(sd, lengthscale) * z)``, for standard normal z."""
 
     kernel: Kernel
     grid: Grid

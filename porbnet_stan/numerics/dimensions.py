@@ -8,16 +8,16 @@ MOST_DENSE_COST = 2e9
 
 
 class Dimension(NamedTuple):
-    """Lengths are shares of the range of x."""
+    """The defaults and limits for one number of inputs. Lengths are shares of the range of x."""
 
     s0: float
     typical_lengthscale: float  # the center of the default priors
-    margin_in_pilots: float  # of the region beyond the data, in pilot lengthscales
-    margins: tuple[float, float]  # the least and the greatest
+    margin_in_pilots: float  # how far the region reaches beyond the data, in pilot lengthscales
+    margins: tuple[float, float]  # the least and the greatest margin
     bound_in_pilots: float  # the default min_lengthscale, in pilot lengthscales
     coarsest_bound: float
-    bound_in_spacings: float  # its least, in spacings of an even grid with as many points as x
-    gp_lengthscale: float  # the median of its default prior
+    bound_in_spacings: float  # the least default min_lengthscale, in spacings of an even grid of x's size
+    gp_lengthscale: float  # the median of the default prior on g's lengthscale
     varying_lengthscale: float
     most_units: int
     most_functions: int  # in the basis of g

@@ -17,7 +17,7 @@ from porbnet_stan.records import Record
 
 
 class Grid(NamedTuple):
-    """The first three arrays have one entry for each input."""
+    """An even grid over a box. `low`, `high` and `shape` have one entry for each input."""
 
     low: np.ndarray
     high: np.ndarray
@@ -34,7 +34,7 @@ class Grid(NamedTuple):
 
 
 def make_grid(region: np.ndarray, shape: Sequence[int]) -> Grid:
-    """For a region of shape (inputs, 2)."""
+    """Make a grid over a region of shape (inputs, 2), with `shape` nodes along the inputs."""
     low, high = np.array(np.transpose(region), dtype=float, order="C")
     axes = [
         np.r_[0.5, np.ones(size - 2), 0.5] * side / (size - 1) for side, size in zip(high - low, shape, strict=True)
@@ -47,6 +47,7 @@ def read_grid(record: Record) -> Grid:
 
 
 def nodes_of(grid: Grid) -> np.ndarray:
+    """The coordinates of the grid's nodes, with the shape (nodes, inputs)."""
     axes = map(np.linspace, grid.low, grid.high, grid.shape)
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(grid.shape))
 
@@ -101,7 +102,7 @@ def interpolate(at_nodes: np.ndarray, grid: Grid, points: np.ndarray) -> np.ndar
 
 @compiled
 def interpolate_rows(functions: np.ndarray, grid: Grid, points: np.ndarray) -> np.ndarray:
-    """Many functions, one to a row, at the same points."""
+    """Interpolate many functions, one to a row, at the same points."""
     values = np.empty((len(functions), len(points)))
     for row in range(len(functions)):
         _fill(values[row], functions[row], grid, points)
@@ -117,6 +118,7 @@ def inverse_width_at(at_nodes: np.ndarray, grid: Grid, center: np.ndarray, s0: f
 
 @compiled
 def inverse_widths_at(at_nodes: np.ndarray, grid: Grid, centers: np.ndarray, s0: float) -> np.ndarray:
+    """The inverse width of a unit at each of the centers, given the intensity at the nodes (eq. 3)."""
     intensity = interpolate(at_nodes, grid, centers)
     return s0 * (intensity if len(grid.shape) == 1 else intensity ** (1 / len(grid.shape)))
 
@@ -144,7 +146,7 @@ def draw_point(masses: np.ndarray, grid: Grid, rng: np.random.Generator, point: 
 
 @compiled
 def draw_process(at_nodes: np.ndarray, grid: Grid, rng: np.random.Generator) -> np.ndarray:
-    """A Poisson process with the interpolant as its intensity."""
+    """Draw the points of a Poisson process whose intensity is the interpolant."""
     masses = node_masses(at_nodes, grid)
     points = np.empty((rng.poisson(masses[-1]), len(grid.shape)))
     for i in range(len(points)):

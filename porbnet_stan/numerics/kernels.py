@@ -20,7 +20,7 @@ class Kernel(ABC):
 
     @abstractmethod
     def correlation(self, distance: np.ndarray) -> np.ndarray:
-        """At distances measured in lengthscales."""
+        """The correlation at distances that are measured in lengthscales."""
 
     @abstractmethod
     def root_spectrum(self, squared_frequencies: np.ndarray, lengthscale: float, inputs: int) -> np.ndarray:
@@ -28,7 +28,7 @@ class Kernel(ABC):
 
     @abstractmethod
     def normaliser(self, inputs: int) -> float:
-        """The square of that factor."""
+        """The constant that turns the square of `root_spectrum` into the spectral density."""
 
 
 class Matern32(Kernel):

@@ -8,7 +8,7 @@ _MOST_WIDTHS = 8
 
 
 def slice_step(log_density: Callable[[float], float], start: float, width: float, rng: np.random.Generator) -> float:
-    """One update, by stepping out and shrinking. `width` may depend on anything but `start`."""
+    """Take one slice-sampling step, by stepping out and shrinking. `width` may depend on anything but `start`."""
     level = log_density(start) - rng.standard_exponential()
     low = start - width * rng.random()
     high = low + width

@@ -14,7 +14,7 @@ _limits: list[Any] = []  # one for each context that is open, in any thread; the
 
 @contextmanager
 def single_thread() -> Iterator[None]:
-    """The limit belongs to the process, so it lasts until the last thread has left."""
+    """Hold BLAS to one thread. The limit belongs to the process, so it lasts until the last thread has left."""
     with _lock:
         _limits.append(None if _limits else _thread_pools().limit(limits=1))
     try:

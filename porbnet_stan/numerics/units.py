@@ -24,7 +24,7 @@ def intensity_for(lengthscale: Any, s0: float, inputs: int) -> Any:
 
 
 def lengthscale_for(intensity: Any, s0: float, inputs: int) -> Any:
-    """The inverse of `intensity_for`."""
+    """The lengthscale that an intensity gives, which with several inputs is the geometric mean of theirs."""
     return math.sqrt(2) / (s0 * intensity ** (1 / inputs))
 
 
@@ -38,7 +38,7 @@ def share_inside(x: np.ndarray, lengthscale: np.ndarray | float, region: np.ndar
 
 @leaf
 def bell(square: float) -> float:
-    """exp(−square / 2) up to `REACH`², to 14 digits. Unlike a call of exp, this compiles to SIMD."""
+    """Compute exp(−square / 2) to 14 digits, for squares up to `REACH`². Unlike exp, this compiles to SIMD."""
     small = square * (-1 / 128)
     value = 0.0
     for coefficient in _TAYLOR:
@@ -50,7 +50,7 @@ def bell(square: float) -> float:
 
 @leaf
 def count_below(ascending: np.ndarray, limit: float) -> int:
-    """`searchsorted` for one value, without branches, which random limits would make unpredictable."""
+    """Count the sorted values below `limit`. The search has no branches, which random limits make unpredictable."""
     base, size = 0, len(ascending)
     while size > 1:
         half = size >> 1
@@ -112,7 +112,10 @@ def evaluate_networks(
     weights: np.ndarray,
     biases: np.ndarray,
 ) -> np.ndarray:
-    """Many networks, stored end to end, at x as `fill_unit` takes it. The shape is (networks, points)."""
+    """Evaluate many networks, stored end to end, with the shape (networks, points).
+
+    x has the shape (inputs, points), and a lone input is sorted.
+    """
     f, spare = np.empty((len(sizes), x.shape[1])), np.empty(x.shape[1])
     start = 0
     for n in range(len(sizes)):

@@ -12,7 +12,7 @@ Setting = float | Prior
 
 
 def check_setting(name: str, setting: object, *, positive: bool = True, least: float = 0.0) -> None:
-    """`setting` is None (the default), a number or a prior, which if `positive` is truncated at `least`."""
+    """Check that `setting` is None (the default), a number or a prior. If `positive`, a prior is cut at `least`."""
     if setting is None:
         return
     if not isinstance(setting, Prior):
@@ -29,7 +29,7 @@ def check_setting(name: str, setting: object, *, positive: bool = True, least: f
 
 
 def checked_length(name: str, setting: Any) -> Any:
-    """As `check_setting`, for a length, which may be in time. A duration comes back as a Timedelta."""
+    """Check and return the setting of a length, which may be in time. A duration comes back as a Timedelta."""
     if isinstance(setting, DURATIONS):
         return check_quantity(name, setting)
     if not (isinstance(setting, Prior) and setting._in_time):
@@ -42,7 +42,7 @@ def or_default(given: Value | None, default: Value) -> Value:
 
 
 def rescale(setting: Setting | None, factor: float) -> Setting:
-    """A resolved setting, for the quantity times a positive factor."""
+    """The setting of a quantity times a positive factor. The setting's default must have been filled in."""
     assert setting is not None
     if isinstance(setting, Prior):
         return setting._times(factor)
@@ -50,8 +50,10 @@ def rescale(setting: Setting | None, factor: float) -> Setting:
 
 
 def record_setting(setting: Setting) -> Record | float:
+    """The record of a setting: a number as it is, or a prior's own record."""
     return setting._record() if isinstance(setting, Prior) else setting
 
 
 def read_setting(record: Record | float) -> Any:
+    """The number or prior that a setting's record holds."""
     return read_specification(record) if isinstance(record, dict) else record

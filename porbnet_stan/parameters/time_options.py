@@ -1,4 +1,4 @@
-"""A model's options in time, between Timedeltas and dates for the user and days for the package."""
+"""Convert a model's options between Timedeltas and dates, which the user gives, and days, which the package uses."""
 
 from collections.abc import Callable
 from dataclasses import fields, replace
@@ -21,11 +21,15 @@ LENGTHS = (
     "center_sd",
     "center_spread",
 )
-_PLACES = {"region": 0, "centers": -1, "origin": 0}  # and the axis that runs over the inputs, if there are several
+# The options that are places, each with the axis that runs over the inputs if there are several.
+_PLACES = {"region": 0, "centers": -1, "origin": 0}
 
 
 def model_in_days(model: Any, x: Column) -> Any:
-    """With several inputs a length may stand for all of them, so a number is allowed there, and counts days."""
+    """A copy of the model with its durations and dates as numbers of days.
+
+    With several inputs a length may stand for all of them, so a number is allowed there, and counts days.
+    """
     changes = {}
     for name, value in _given(model).items():
         if name in _PARTS:
@@ -42,7 +46,7 @@ def model_in_days(model: Any, x: Column) -> Any:
 
 
 def model_in_time(resolved: Any, request: Any, x: Column) -> Any:
-    """A model that was resolved in days, in the terms of the request. What that gave stays as it was given."""
+    """Turn a resolved model's days back into durations and dates. What the request gave stays as it was given."""
     if not any(x.clocks):
         return resolved
     changes = {}
@@ -59,7 +63,7 @@ def model_in_time(resolved: Any, request: Any, x: Column) -> Any:
 
 
 def places_in_days(name: str, box: Any, x: Column) -> Any:
-    """For an interval, or one for each input."""
+    """Convert the dates or durations of an interval, or of one interval for each input, to days."""
     return _map_places(box, name, x, _place_in_days)
 
 

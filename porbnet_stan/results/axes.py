@@ -1,4 +1,4 @@
-"""An input on a matplotlib axis, whether it holds numbers, dates or durations."""
+"""Put an input on a matplotlib axis, whether it holds numbers, dates or durations."""
 
 from typing import Any
 
@@ -11,13 +11,14 @@ from porbnet_stan.data.dates import natural_unit
 
 
 def along(x: Column, values: Any) -> np.ndarray:
-    """Values of one input, as they are drawn."""
+    """Convert values of one input to what is drawn: numbers, dates, or durations in a unit that reads well."""
     if x.clock is None:
         return values
     return values / _duration_unit(x)[1] if x.clock.origin is None else x.clock.array(values)
 
 
 def label_axis(axis: Axis, x: Column, most_ticks: int = 9) -> None:
+    """Label an axis with the input's name and any time unit or zone, and give dates their ticks."""
     label = x.label
     if x.clock and x.clock.origin is None:
         label += f" ({_duration_unit(x)[0]})"

@@ -1,4 +1,4 @@
-"""The report's pictures of the chains and of how the model suits the data. `rows` number training rows."""
+"""The report's pictures of the chains and of how the model suits the data. `rows` are positions of training rows."""
 
 import numpy as np
 import xarray as xr
@@ -33,6 +33,7 @@ def predictive_levels(posterior: Posterior, rows: np.ndarray, rng: np.random.Gen
 
 
 def plot_checks(posterior: Posterior, rows: np.ndarray, levels: np.ndarray, rng: np.random.Generator) -> Figure:
+    """Plot y beside replicates of it, and the quantile residuals against the first input and normal quantiles."""
     figure, (whole, by_place, by_rank) = _panels(3, 3.2)
     draws = rng.integers(posterior.n_draws, size=_REPLICATES)
     chunks = (posterior.observation(posterior.design.rows[rows[some]])[draws] for some in posterior.chunks(len(rows)))
@@ -55,6 +56,7 @@ def plot_checks(posterior: Posterior, rows: np.ndarray, levels: np.ndarray, rng:
 
 
 def plot_pareto(posterior: Posterior, rows: np.ndarray, shapes: np.ndarray) -> Figure:
+    """Plot each row's Pareto k against the first input."""
     figure, (axes,) = _panels(1, 2.4)
     _against_input(axes, posterior, rows, shapes.clip(-1, 3), most_ticks=9)
     axes.axhline(HIGH_PARETO_K, color="#b3261e", ls="--", lw=1)
@@ -63,6 +65,7 @@ def plot_pareto(posterior: Posterior, rows: np.ndarray, shapes: np.ndarray) -> F
 
 
 def plot_units(n_units: np.ndarray) -> Figure:
+    """Plot the posterior distribution of the number of units."""
     figure, (axes,) = _panels(1, 2.2)
     counts, times = np.unique(n_units, return_counts=True)
     axes.bar(counts, times / len(n_units), color=CURVE)

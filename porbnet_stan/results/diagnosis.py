@@ -80,6 +80,7 @@ def diagnose(watched: Mapping[str, np.ndarray], sweeps: int, notes: Sequence[str
 
 
 def divergence_notes(diverging: np.ndarray) -> list[str]:
+    """A note on how many NUTS transitions diverged and what to do, or no note if none did."""
     if not diverging.any():
         return []
     advice = (

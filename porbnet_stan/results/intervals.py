@@ -11,7 +11,7 @@ _MOST_COUNT = 1e100
 
 
 def summarise_draws(draws: np.ndarray, level: float) -> np.ndarray:
-    """For values of shape (draws, points)."""
+    """Summarise draws of shape (draws, points) by their mean, sd and central interval at each point."""
     # NumPy sorts contiguous rows with SIMD, several times faster than `quantile` selects within columns.
     ordered = np.array(draws.T, order="C")
     ordered.sort(axis=1)
@@ -41,7 +41,10 @@ def widen_to_simultaneous(chunks: Iterable[np.ndarray], level: float) -> np.ndar
 
 
 def summarise_mixture(observation: Distribution, level: float) -> np.ndarray:
-    """For a new observation. The quantiles are solved for, so the noise adds no Monte Carlo error."""
+    """Summarise a new observation's distribution, which is a mixture over the draws.
+
+    The quantiles are solved for, so the noise adds no Monte Carlo error.
+    """
     means, variances = observation.moments()
     mean, sd = means.mean(axis=0), np.sqrt(means.var(axis=0) + variances.mean(axis=0))
     components = observation[:: -(-len(means) // observation.most_mixed)]

@@ -16,7 +16,7 @@ _COLOURS = {"mean of f": "viridis", "one draw of f": "viridis", "sd of f": "magm
 
 
 def plot_maps(ensemble: Ensemble, examples: int) -> Figure:
-    """One map for each quantity. With a third input, each has a row of slices that share its colour scale."""
+    """Draw one map for each quantity. With a third input, each has a row of slices that share its colour scale."""
     x, columns = ensemble.x.values, ensemble.x.columns
     if x.shape[1] > 3:
         raise ValueError(f"plot draws up to three inputs, not {x.shape[1]}. Plot predict() along a slice.")

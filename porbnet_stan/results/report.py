@@ -23,8 +23,8 @@ from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind
 from porbnet_stan.storage.files import replacing
 
-MOST_ROWS = 5000  # for the checks and LOO
-_MOST_LISTED = 12  # values of one option
+MOST_ROWS = 5000  # the checks and LOO use a sample of at most this many
+_MOST_LISTED = 12  # the most values of one option that are shown
 _DRAWING = threading.Lock()  # matplotlib's settings are shared by all threads
 
 

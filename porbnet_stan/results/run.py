@@ -1,4 +1,4 @@
-"""The record of how a fit was made."""
+"""How a fit was made, and how to make it again."""
 
 import platform
 from collections.abc import Mapping
@@ -26,7 +26,7 @@ class Kind(Enum):
 
     @property
     def has_loo(self) -> bool:
-        """Leaving a row out by reweighting is right only for draws from the posterior itself."""
+        """Whether a row can be left out by reweighting, which is right only for draws from the posterior itself."""
         return self in (Kind.CHAINS, Kind.EXACT)
 
 
@@ -64,7 +64,7 @@ class Run:
 
 
 class Refitting(NamedTuple):
-    """How to make a fit's like from other rows. It is small, and can be sent to another process."""
+    """A recipe that repeats a fit on other rows. It is small, and can be sent to another process."""
 
     model: Any
     options: Mapping[str, Any]

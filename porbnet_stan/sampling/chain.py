@@ -20,6 +20,8 @@ _LONGEST_STEP = 4.0  # a move that is accepted however long its step has no use 
 
 @dataclass
 class Chain:
+    """One Markov chain's state and random generator."""
+
     state: Any
     rng: np.random.Generator
     steps: dict[str, float] = field(default_factory=dict)  # its own step sizes, during a warm-up stage
@@ -33,7 +35,7 @@ class WarmUpStage:
     length: int
 
     def advance(self, sampler: Sampler, chain: Chain, sweeps: Iterable[int]) -> list[Observations]:
-        """Observes each sweep past the stage's first quarter, when the chain is still settling."""
+        """Run the sweeps, and observe those after the stage's first quarter, in which the chain is still settling."""
         observed = []
         for sweep in sweeps:
             if sweep == 0:
@@ -60,6 +62,7 @@ class SamplingStage:
     thin: int = 1
 
     def advance(self, sampler: Sampler, chain: Chain, sweeps: Iterable[int]) -> list[Draws]:
+        """Run the sweeps, and return the draws that are stored."""
         draws = []
         for sweep in sweeps:
             chain.state, statistics = sampler.sweep(chain.state, self.tuning, chain.rng)

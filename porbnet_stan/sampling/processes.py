@@ -16,13 +16,19 @@ import loky
 
 
 def count_workers(cores: int | None, tasks: int) -> int:
-    """A daemon, such as a worker of Dask or of a multiprocessing pool, may not start processes."""
+    """The number of processes to use for the tasks.
+
+    It is one in a daemon, such as a worker of Dask or of a multiprocessing pool, which may not start processes.
+    """
     return 1 if multiprocessing.current_process().daemon else min(cores or loky.cpu_count(), tasks)
 
 
 @contextmanager
 def worker_pool(workers: int) -> Iterator[Executor]:
-    """Unlike multiprocessing's, loky's workers do not import the user's script again."""
+    """Open a pool of loky workers that are killed on exit.
+
+    Unlike multiprocessing's workers, they do not import the user's script again.
+    """
     # The workers' temporary files go in one folder, since a worker that is killed cannot remove its own.
     with tempfile.TemporaryDirectory(prefix="porbnet-stan-", ignore_cleanup_errors=True) as folder:
         pool = loky.ProcessPoolExecutor(workers, initializer=_start_worker, initargs=(os.getpid(), folder))
@@ -34,10 +40,10 @@ def worker_pool(workers: int) -> Iterator[Executor]:
 
 @contextmanager
 def deferred_interrupt() -> Iterator[Callable[[], None]]:
-    """Yields a function that raises KeyboardInterrupt if Ctrl-C has been pressed. A second press raises at once.
+    """Hold back Ctrl-C, and yield a function that raises KeyboardInterrupt if it has been pressed.
 
-    An exception within compiled code can surface as a SystemError, and one between two updates would leave a chain
-    out of step with its draws.
+    A second press raises at once. The first waits because an exception within compiled code can surface as a
+    SystemError, and one between two updates would leave a chain out of step with its draws.
     """
     pressed = False
 

@@ -30,7 +30,7 @@ class Rows(NamedTuple):
 
 
 class Merger:
-    """Merges observations at the same inputs, whose precisions and responses may change from call to call.
+    """A merger of observations whose inputs stay fixed, while their precisions and responses change between calls.
 
     x has the shape (observations, inputs), and must be sorted by row. `linear` has a row for each coefficient.
     """
@@ -47,7 +47,10 @@ class Merger:
             self._bins = edges if np.diff(edges).max() > ROWS_PER_BIN else None
 
     def __call__(self, root_precision: np.ndarray, response: np.ndarray) -> Rows:
-        """Rows with the observations' likelihood. `response` is already multiplied by `root_precision`."""
+        """Merge the observations into rows with the same likelihood.
+
+        `response` is already multiplied by `root_precision`.
+        """
         x, root = self._distinct, root_precision
         whole = columns = np.vstack([self._linear * root_precision, response])
         if len(self._ties) < len(root):
@@ -73,7 +76,7 @@ def sorted_order(x: np.ndarray) -> np.ndarray:
 def _merge_bins(
     x: np.ndarray, root: np.ndarray, columns: np.ndarray, edges: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Golub and Welsch's method, in each bin that has more rows than it would give."""
+    """Replace the rows of each bin that has over `ROWS_PER_BIN` by their Gauss rule, by Golub and Welsch's method."""
     most = min(len(x), ROWS_PER_BIN * (len(edges) - 1))
     new_x, new_root, new_columns = np.empty((1, most)), np.empty(most), np.empty((len(columns), most))
     count = 0
@@ -105,7 +108,7 @@ def _merge_bins(
 
 @compiled
 def _orthonormal_polynomials(x: np.ndarray, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Polynomials times `root`, one to a row, and the matrix of multiplication by x among them."""
+    """Orthonormal polynomials times `root`, one to a row, and the matrix of multiplication by x among them."""
     polynomials, recurrence = np.empty((ROWS_PER_BIN, len(x))), np.zeros((ROWS_PER_BIN, ROWS_PER_BIN))
     following, norm, size = root.copy(), math.sqrt(root @ root), 0
     while size < ROWS_PER_BIN:
@@ -117,8 +120,8 @@ def _orthonormal_polynomials(x: np.ndarray, root: np.ndarray) -> tuple[np.ndarra
             recurrence[size, j] = recurrence[j, size] = overlaps[j]
         size += 1
         following -= overlaps @ polynomials[:size]
-        following -= (polynomials[:size] @ following) @ polynomials[:size]  # once leaves too much rounding error
+        following -= (polynomials[:size] @ following) @ polynomials[:size]  # one pass leaves too much rounding error
         norm = math.sqrt(following @ following)
-        if norm < 1e-9:  # the inputs form fewer clusters than that
+        if norm < 1e-9:  # the inputs form too few clusters for another polynomial
             break
     return polynomials[:size], recurrence[:size, :size].copy()

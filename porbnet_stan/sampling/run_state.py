@@ -13,20 +13,23 @@ from porbnet_stan.sampling.sampler import Tuning
 
 @dataclass(eq=False)
 class RunState:
-    """Each stage of warm-up starts from sweep zero. Sampling is one stage, which later rounds make longer."""
+    """The chains of a run, and their progress through its stages.
+
+    Each stage of warm-up starts from sweep zero. Sampling is one stage, which later rounds make longer.
+    """
 
     chains: list[Chain]
     tuning: Tuning
-    warmup: list[int]  # the lengths of its stages that have not ended
+    warmup: list[int]  # the lengths of the warm-up stages that have not ended
     dropped: int  # sweeps of each chain before those that are kept
-    length: int  # of the sampling stage
-    automatic: bool  # whether that grows until the chains converge
+    length: int  # sweeps in the sampling stage
+    automatic: bool  # whether the sampling stage grows until the chains converge
     may_restart: bool  # whether a first round that fails badly would be dropped
-    limit: int | None = None  # of an automatic length
+    limit: int | None = None  # the most sweeps that an automatic stage may grow to
     thin: int = 1
     finished: bool = False
     done: list[int] = field(default_factory=list)  # each chain's sweeps in the present stage
-    outputs: list[list[Any]] = field(default_factory=list)  # and what they returned
+    outputs: list[list[Any]] = field(default_factory=list)  # what each chain has returned in the present stage
 
     @property
     def stage(self) -> Stage:
@@ -36,7 +39,7 @@ class RunState:
 
     @property
     def stored(self) -> int:
-        """The draws that every chain has. After an interruption some are further on, and keep the rest for later."""
+        """The number of draws that every chain has. After an interruption, those ahead keep the rest for later."""
         if self.warmup:
             return 0
         return min(math.ceil(self.length / self.thin), *(sum(map(len, parts)) for parts in self.outputs))
@@ -67,5 +70,5 @@ class RunState:
         self.thin *= 2
 
     def ask_for(self, draws: int) -> None:
-        """Make the sampling stage end when each chain has so many more."""
+        """Make the sampling stage end when each chain has stored `draws` more draws."""
         self.length += (self.stored + draws - math.ceil(self.length / self.thin)) * self.thin

@@ -22,7 +22,7 @@ _ROWS_PER_SECOND = 300_000  # the data travel with each part, so many rows need 
 
 
 class Runner:
-    """Advances a `RunState` part by part. Between parts it is always whole, so a run can stop at any of them."""
+    """A runner advances a `RunState` part by part. The state is whole between parts, so a run can stop after any."""
 
     def __init__(self, sampler: Sampler, executor: Executor | None, bar: tqdm, check: Callable[[], None]) -> None:
         self._sampler = sampler
@@ -31,6 +31,7 @@ class Runner:
         self._check_interrupt = check
 
     def finish_stage(self, state: RunState, after_part: Callable[[], None]) -> None:
+        """Run every chain to the end of the present stage, and call `after_part` each time that one reports back."""
         stage = state.stage
         ready = deque(index for index, done in enumerate(state.done) if done < stage.length)
         self._bar.set_description("warm-up" if state.warmup else "sampling", refresh=False)
@@ -67,7 +68,7 @@ class Runner:
 def open_runner(
     sampler: Sampler, chains: int, cores: int | None, executor: Executor | None, show: bool
 ) -> Iterator[Runner]:
-    """A runner on the caller's executor, or on up to `cores` processes that end with it."""
+    """Open a runner on the caller's executor, or on up to `cores` processes that end with it."""
     with ExitStack() as stack:
         check = stack.enter_context(deferred_interrupt())
         if executor is None and (workers := count_workers(cores, chains)) > 1:
@@ -77,7 +78,7 @@ def open_runner(
 
 
 def _run_part(sampler: Sampler, chain: Chain, stage: Stage, start: int) -> tuple[Chain, int, list[Any]]:
-    """Works on a copy of the chain, so that a part that fails or is run twice does no harm."""
+    """Advance a copy of the chain for one part, so that a part that fails or is run twice does no harm."""
     chain, stop = copy.deepcopy(chain), start
     deadline = time.monotonic() + _SECONDS_PER_PART + sampler.n_rows / _ROWS_PER_SECOND
 

@@ -13,11 +13,11 @@ from porbnet_stan.sampling.sampler import Sampler, Tuning
 
 # Where the stages end, as shares of the warm-up. The metric changes after each but the last.
 _STAGE_ENDS = (0.1, 0.22, 0.42, 0.82, 1.0)
-_FEWEST_OBSERVATIONS = 20  # from which to estimate a metric
+_FEWEST_OBSERVATIONS = 20  # a metric is estimated only from at least this many
 
 
 def start_chains(sampler: Sampler, count: int, seed: int) -> list[Chain]:
-    """Chains with independent generators, and hyperparameters spread over the middle 80% of their priors."""
+    """Start chains with independent generators, and hyperparameters spread over the middle 80% of their priors."""
     chains = []
     for rng in np.random.default_rng(seed).spawn(count):
         values = draw_hyperparameters(sampler.prior.hyperparameters, rng, (), tail=0.1) | sampler.prior.smooth.start(

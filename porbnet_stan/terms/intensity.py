@@ -47,7 +47,7 @@ class Intensity(Specification, ABC):
 
     @abstractmethod
     def _resolve(self, defaults: LengthDefaults) -> "Intensity":
-        """A copy with its defaults filled in."""
+        """A copy of the intensity with its defaults filled in."""
 
     @abstractmethod
     def _bind(self, geometry: Geometry) -> BoundIntensity:
@@ -55,10 +55,10 @@ class Intensity(Specification, ABC):
 
     @abstractmethod
     def _stretched(self, factor: float) -> "Intensity":
-        """A resolved intensity of one input, with lengthscales about so many times as long."""
+        """A copy of a resolved intensity of one input, with lengthscales about `factor` times as long."""
 
     def _portable(self, geometry: Geometry) -> "Intensity":
-        """The same intensity with no code of the user's in it, so that a file can hold it."""
+        """An equivalent intensity with no code of the user's in it, so that a file can hold it."""
         return self
 
     def _check_length(self, name: str) -> None:

@@ -11,7 +11,7 @@ from porbnet_stan.errors import quiet_fits
 
 
 def batch_options(model: Any, options: Mapping[str, Any], executor: Executor | None) -> dict[str, Any]:
-    """The options for each fit, checked. On an executor, each keeps to its worker."""
+    """Check and return the options for each fit. On an executor, fits default to one core and no progress bar."""
     check_executor(executor)
     if isinstance(model, type) or not (hasattr(model, "_read") and hasattr(model, "fit")):
         raise TypeError(f"model must be a model that can be fitted, such as pn.PoRBNet(), not {model!r}.")
@@ -22,14 +22,14 @@ def batch_options(model: Any, options: Mapping[str, Any], executor: Executor | N
 
 
 def seeded(model: Any, options: Mapping[str, Any], seed: int) -> dict[str, Any]:
-    """A model that draws nothing takes no seed."""
+    """The options with the seed added, unless the model draws nothing and so takes none."""
     return {**options, "seed": seed} if "seed" in inspect.signature(model.fit).parameters else dict(options)
 
 
 def run_all(
     tasks: Mapping[Any, Callable[[], Any]], executor: Executor | None
 ) -> Iterator[tuple[Any, Callable[[], Any]]]:
-    """Each task's key, and a function that returns its result or raises its error, in the order that they end."""
+    """Yield each task's key, and a function that returns its result or raises its error, in the order that they end."""
     if executor is None:
         yield from ((key, partial(_quietly, task)) for key, task in tasks.items())
         return

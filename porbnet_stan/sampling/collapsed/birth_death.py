@@ -31,7 +31,7 @@ def move_units(
     shift_step: float,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Many proposals at a fixed intensity. Returns the centers, and each move's acceptance rate.
+    """Propose births, deaths and shifts at a fixed intensity. Returns the centers and each move's acceptance rate.
 
     Births come from the intensity itself, so their ratio is the marginal likelihood's times Λ / (K + 1),
     where Λ is the intensity's integral. A shift has an sd of `shift_step` times the unit's width.

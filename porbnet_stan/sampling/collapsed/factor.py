@@ -44,6 +44,7 @@ class Factor(NamedTuple):
 
 @compiled
 def allocate(slots: int, data: Regression) -> Factor:
+    """An unfilled factor with room for `slots` columns."""
     inputs, rows = data.x.shape
     start, stop = np.empty(slots, np.int64), np.empty(slots, np.int64)
     columns, root = np.empty((slots, rows)), np.empty((slots, slots))
@@ -67,7 +68,7 @@ def load(factor: Factor, data: Regression, slot: int, center: np.ndarray, invers
 
 @leaf
 def load_linear(factor: Factor, data: Regression, slot: int, values: np.ndarray) -> float:
-    """The same for the bias or a covariate."""
+    """Put the column of the bias or a covariate in a slot, and return its product with the response."""
     factor.start[slot], factor.stop[slot] = 0, len(values)
     for i in range(index(len(values))):
         factor.columns[index(slot), i] = values[i]
@@ -110,7 +111,10 @@ def factorise(factor: Factor, data: Regression, centers: np.ndarray, inverse_wid
 
 @compiled
 def _factorise_envelope(factor: Factor, size: int) -> None:
-    """In order of where they stop, the units that overlap one come just before it, and R is zero elsewhere."""
+    """Factorise for one input, skipping the entries of R that are zero.
+
+    With the units in order of where they stop, those that overlap one come just before it, and R is zero elsewhere.
+    """
     R, u = factor.R, factor.u
     first, reciprocal, row = np.empty(size, np.int64), np.empty(size), np.empty(size)
     R[:size, :size] = 0
@@ -151,6 +155,7 @@ def _factorise_dense(factor: Factor, size: int) -> None:
 
 @compiled
 def log_marginal(data: Regression, centers: np.ndarray, inverse_widths: np.ndarray) -> float:
+    """The log marginal likelihood of a set of units, less the terms that no unit changes."""
     return factorise(allocate(len(centers) + len(data.linear), data), data, centers, inverse_widths)
 
 
@@ -167,6 +172,7 @@ def solve(factor: Factor, first: int, size: int, vector: np.ndarray) -> None:
 
 @leaf
 def dot(a: np.ndarray, b: np.ndarray, first: int, size: int) -> float:
+    """The dot product of entries `first` up to `size` of two vectors."""
     total = 0.0
     for i in range(index(first), index(size)):
         total += a[i] * b[i]
@@ -189,7 +195,10 @@ def try_unit(
 
 @leaf
 def inspect_unit(factor: Factor, size: int, slot: int, direction: np.ndarray) -> tuple[float, float]:
-    """The same two numbers for a unit that is present. Writes R⁻ᵀ e_slot to `direction`, from `slot` on."""
+    """The precision of a present unit's weight, and that times the weight's mean.
+
+    R⁻ᵀ e_slot is written to `direction`, from `slot` on.
+    """
     for i in range(index(slot), index(size)):
         direction[i] = 0
     direction[slot] = 1
@@ -206,7 +215,7 @@ def gain(precision: float, shift: float) -> float:
 
 @leaf
 def append(factor: Factor, size: int, column: np.ndarray, precision: float, shift: float) -> None:
-    """Keep the candidate of the last `try_unit`."""
+    """Add the candidate of the last `try_unit` to the factor."""
     R = factor.R
     for j in range(index(size)):
         R[j, size] = column[j]
@@ -238,7 +247,7 @@ def remove(factor: Factor, size: int, slot: int, spare: np.ndarray) -> None:
 def draw_weights(
     data: Regression, centers: np.ndarray, inverse_widths: np.ndarray, noise: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Weights and coefficients from their exact conditional, given a standard normal value for each.
+    """Draw the weights and coefficients from their exact conditional, given a standard normal value for each.
 
     Returns the centers and inverse widths in a new order, their weights, and the coefficients over their prior sds.
     """

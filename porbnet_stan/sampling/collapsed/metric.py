@@ -11,7 +11,7 @@ from porbnet_stan.records import Record
 class CollapsedMetric:
     """The shape of the steps that NUTS and the flips take."""
 
-    center_variance: np.ndarray  # of a center's logit, along each input
+    center_variance: np.ndarray  # the variance of a center's logit, along each input
     root: np.ndarray  # root @ root.T is the inverse metric of the hyperparameters and g's coordinates
     inverse_root: np.ndarray
     flip_directions: np.ndarray  # (directions, 1 + functions): steps of g's whitened mean and coordinates
@@ -26,7 +26,7 @@ class CollapsedMetric:
 
 
 def metric_roots(gradients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`root` and `inverse_root`, from gradients of the log density at posterior draws, one to a row.
+    """Estimate a metric's `root` and `inverse_root` from the log density's gradients at draws, one to a row.
 
     The gradients' covariance is the average curvature given the units, which is what NUTS meets. In most
     directions that is the whitened prior's, 1. So eigenvalues that sampling noise around 1 could explain
@@ -40,7 +40,7 @@ def metric_roots(gradients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def flip_directions(effects: np.ndarray, information: np.ndarray) -> np.ndarray:
-    """For each node, the step that moves g there by one posterior sd and elsewhere as the data allow.
+    """Find, for each node, the step that moves g there by one posterior sd and elsewhere as the data allow.
 
     `effects` (nodes × coordinates) maps whitened coordinates to g. The data are taken to measure g at each
     node with precision `information`.

@@ -58,7 +58,7 @@ def flip_points(
     changes: np.ndarray,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """One flip for each row of `steps`. Returns the centers, `whitened` and the acceptance rate.
+    """Propose one flip for each row of `steps`. Returns the centers, `whitened` and the acceptance rate.
 
     `whitened` is standard normal under the prior. Adding a row of `steps` to it adds the same row of
     `changes` to g. The steps must be as likely as their negatives.

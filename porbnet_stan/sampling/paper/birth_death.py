@@ -15,7 +15,10 @@ Proposal = tuple[PaperState, float]  # a state, and the log of its acceptance ra
 
 
 def propose_birth(problem: Problem, state: PaperState, rng: np.random.Generator) -> Proposal:
-    """A weight from its prior. With a Cox process the center is uniform; otherwise it follows the intensity."""
+    """Propose a new unit, with a weight from its prior.
+
+    With a Cox process its center is uniform; otherwise the center follows the intensity.
+    """
     smooth = problem.prior.smooth
     if isinstance(smooth.field, CoxField):
         center = rng.uniform(smooth.grid.low, smooth.grid.high, 1)
@@ -28,7 +31,7 @@ def propose_birth(problem: Problem, state: PaperState, rng: np.random.Generator)
 
 
 def propose_death(problem: Problem, state: PaperState, rng: np.random.Generator) -> Proposal:
-    """The removal of a unit chosen evenly. With none to remove, the proposal is refused."""
+    """Propose to remove a unit, chosen uniformly. With none to remove, the proposal is refused."""
     count = len(state.centers)
     if count == 0:
         return state, -math.inf
@@ -38,7 +41,7 @@ def propose_death(problem: Problem, state: PaperState, rng: np.random.Generator)
 
 
 def log_birth_ratio(problem: Problem, smaller: PaperState, larger: PaperState, g: float) -> float:
-    """The paper's a_birth, for the unit that `larger` has beyond `smaller`, where the GP has the value `g`."""
+    """The log of the paper's a_birth, for the unit that `larger` has beyond `smaller`, where the GP's value is `g`."""
     smooth = problem.prior.smooth
     if isinstance(smooth.field, CoxField):
         log_rate = math.log(smooth.field.bound * smooth.volume) + log_expit(g)

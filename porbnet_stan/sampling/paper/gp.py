@@ -22,7 +22,7 @@ def colour(kernel: Kernel, state: PaperState, whitened: np.ndarray) -> PaperStat
 
 
 def draw_conditional(kernel: Kernel, state: PaperState, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """g at new points, given its values in the state."""
+    """Draw g at new points, given its values in the state."""
     factor = _covariance_factor(kernel, state, points)
     known = len(factor) - len(points)
     whitened = np.concatenate((_whiten(factor[:known, :known], state), rng.standard_normal(len(points))))

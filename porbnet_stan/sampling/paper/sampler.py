@@ -23,7 +23,7 @@ from porbnet_stan.terms.fields import NOTHING, CoxField
 Move = Callable[[Problem, PaperState, np.random.Generator], birth_death.Proposal]
 
 PROPOSALS = 30  # in each of steps 2 and 3
-MOST_POINTS = 500  # kept and thinned; each gradient factorises a matrix of this size
+MOST_POINTS = 500  # centers and thinned points together; each gradient factorises a matrix of this size
 UNIT_MOVES: dict[str, Move] = {"birth": birth_death.propose_birth, "death": birth_death.propose_death}
 THINNING_MOVES: dict[str, Move] = {
     "thinned_birth": thinning.propose_birth,
@@ -33,7 +33,7 @@ THINNING_MOVES: dict[str, Move] = {
 
 
 class PaperSampler(Sampler[PaperState, PaperMetric]):
-    """Moves the weights with the rest, and holds g exactly, at the centers and the thinned points."""
+    """The paper's sampler, which moves the weights too, and holds g exactly at the centers and the thinned points."""
 
     nuts = Nuts(SOURCES / "paper.stan", max_depth=6, target=0.8)
     targets: ClassVar = {NUTS: nuts.target}
@@ -67,7 +67,7 @@ class PaperSampler(Sampler[PaperState, PaperMetric]):
     def _metropolis(
         self, state: PaperState, moves: Mapping[str, Move], rng: np.random.Generator
     ) -> tuple[PaperState, Statistics]:
-        """Proposals from moves chosen with equal probability."""
+        """Accept or refuse `PROPOSALS` proposals, each from one of the moves, chosen with equal probability."""
         names = list(moves)
         outcomes: dict[str, list[bool]] = {name: [] for name in names}
         for choice in rng.integers(len(names), size=PROPOSALS):

@@ -14,7 +14,10 @@ from porbnet_stan.terms.smooth import Smooth
 
 
 class PaperState(NamedTuple):
-    """Without a Cox process there are no thinned points, and `g_centers` is K zeros that nothing reads."""
+    """The units, thinned points and hyperparameters of one chain of the paper's sampler.
+
+    Without a Cox process there are no thinned points, and `g_centers` is K zeros that nothing reads.
+    """
 
     centers: np.ndarray
     weights: np.ndarray
@@ -23,7 +26,7 @@ class PaperState(NamedTuple):
     g_thinned: np.ndarray
     bias: float
     values: Values  # of the hyperparameters
-    gradient: np.ndarray = NOTHING  # where NUTS last stopped
+    gradient: np.ndarray = NOTHING  # the gradient at the point where NUTS last stopped
 
     def with_unit(self, center: float, weight: float, g: float) -> "PaperState":
         return self._replace(
@@ -42,7 +45,7 @@ class PaperState(NamedTuple):
         return self._replace(thinned=self.thinned[which], g_thinned=self.g_thinned[which])
 
     def record(self) -> Record:
-        """All but the gradient, which each sweep finds again before it is read."""
+        """The state's record. It leaves out the gradient, which each sweep finds again before it is read."""
         units = {"centers": self.centers, "weights": self.weights, "g_centers": self.g_centers}
         thinned = {"thinned": self.thinned, "g_thinned": self.g_thinned}
         return {**units, **thinned, "bias": self.bias, "hyperparameters": dict(self.values)}
@@ -54,7 +57,7 @@ class PaperState(NamedTuple):
 
 
 class PaperMetric(NamedTuple):
-    """NUTS has one variance each for the centers, the weights, whitened g, the bias and every learned scalar."""
+    """NUTS's variances: one each for the centers, weights, whitened g, the bias and every learned hyperparameter."""
 
     variances: np.ndarray
 

@@ -14,11 +14,13 @@ from porbnet_stan.terms.smooth import Smooth
 
 
 def propose_birth(problem: Problem, state: PaperState, rng: np.random.Generator) -> Proposal:
+    """Propose a new thinned point, uniform over the region."""
     larger = _add_point(problem.prior.smooth, state, rng.uniform(*problem.prior.smooth.grid.region[0]), rng)
     return larger, log_birth_ratio(problem.prior.smooth, len(larger.thinned), larger.g_thinned[-1])
 
 
 def propose_death(problem: Problem, state: PaperState, rng: np.random.Generator) -> Proposal:
+    """Propose to remove a thinned point, chosen uniformly. With none to remove, the proposal is refused."""
     count = len(state.thinned)
     if count == 0:
         return state, -math.inf
@@ -28,7 +30,7 @@ def propose_death(problem: Problem, state: PaperState, rng: np.random.Generator)
 
 
 def propose_relocation(problem: Problem, state: PaperState, rng: np.random.Generator) -> Proposal:
-    """A normal step for one point. Its new g is drawn given the other points, and not its old one."""
+    """Propose a normal step for one thinned point. Its new g is drawn given the other points, and not its old one."""
     count, (low, high) = len(state.thinned), problem.prior.smooth.grid.region[0]
     if count == 0:
         return state, -math.inf
@@ -41,7 +43,7 @@ def propose_relocation(problem: Problem, state: PaperState, rng: np.random.Gener
 
 
 def log_birth_ratio(smooth: Smooth, count: int, g: float) -> float:
-    """For a birth that leaves `count` thinned points. The likelihood does not see them."""
+    """The log acceptance ratio of a birth that leaves `count` thinned points. The likelihood does not see them."""
     return math.log(_cox(smooth).bound * smooth.volume / count) + log_expit(-g)
 
 

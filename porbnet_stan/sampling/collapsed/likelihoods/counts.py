@@ -76,7 +76,7 @@ class CountLikelihood(Likelihood):
         return float(self._distribution(f, values).log_density(self.y).sum())
 
     def _move_weights(self, state: CollapsedState, rng: np.random.Generator) -> tuple[CollapsedState, np.ndarray, bool]:
-        """One Metropolis step for all the weights. Returns the state, its f, and whether it moved."""
+        """Take one Metropolis step for all the weights. Returns the state, its f, and whether it moved."""
         f = self.f(state)
         forward = self._expand(state, f)
         proposal = redraw_weights(state, forward.regression, rng)

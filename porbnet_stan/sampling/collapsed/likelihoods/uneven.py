@@ -20,7 +20,7 @@ _STEP = 2.4  # in posterior sds, the best for a random walk in one dimension
 
 
 class UnevenNoise(Likelihood):
-    """A row has the variance known_sd² + sd² · relative_variance(h). A subclass may make its tails heavier."""
+    """Noise whose variance at a row is known_sd² + sd² · relative_variance(h). A subclass may give it heavier tails."""
 
     @cached_property
     def errors(self) -> np.ndarray:
@@ -139,7 +139,7 @@ def walk_coefficients(
     df: float,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, float]:
-    """Metropolis steps for each of h's coefficients in turn. Returns them, and the acceptance rate."""
+    """Take Metropolis steps for each of h's coefficients in turn. Returns the coefficients and the acceptance rate."""
     coefficients, accepted = coefficients.copy(), 0
     h = interpolate(coefficients @ functions, grid, x)
     current = total_log_density(squares, known, sd, np.exp(2 * h) + FLOOR**2, df)
