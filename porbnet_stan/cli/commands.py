@@ -2,8 +2,11 @@
 
 import sys
 import time
+import warnings
 from argparse import Namespace
+from collections.abc import Callable, Sequence
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,24 +31,24 @@ def fit(options: Namespace) -> None:
     family, linear = _family(options), list(dict.fromkeys(options.linear + options.categorical))
     region = options.region and [[_number_or_date(end) for end in pair] for pair in options.region]
     model = pn.PoRBNet(family=family, linear=linear, isotropic=options.isotropic, region=region)
-    numeric = [options.y, *family._known_columns.values()]
+    numeric, outcome = [options.y, *family._known_columns.values()], options.y if family._binary else None
     sheet = read_sheet(options.file, [*options.x, *numeric, *linear], options.encoding)
     spelling = Spelling.of(sheet, options.decimal, options.date_format)
-    data = columns_for_fit(sheet.cells, spelling, options.x, numeric, options.linear, options.categorical)
+    data = columns_for_fit(sheet.cells, spelling, options.x, numeric, options.linear, options.categorical, outcome)
     refuse_summaries(sheet.cells, spelling, data, drop_missing=options.missing == "drop")
 
     names = ("chains", "cores", "draws", "warmup", "seed", "missing", "checkpoint")
     settings = {name: getattr(options, name) for name in names}
     result = model.fit(options.x, options.y, data=data, progress=sys.stderr.isatty(), **settings)
-    if options.save:
-        result.save(options.save)
-    print(result, flush=True)
+    outputs: list[Callable[[], None]] = [partial(result.save, options.save)] if options.save else []
+    outputs.append(partial(print, result, flush=True))
     if options.predictions:
-        needed = data[names_for_prediction(result, options.kind)]
-        _write_predictions(result, _overlaid(sheet.cells, data), needed, options, options.predictions)
+        shown, needed = _overlaid(sheet.cells, data), data[names_for_prediction(result, options.kind)]
+        outputs.append(partial(_write_predictions, result, shown, needed, options, options.predictions))
     if options.report:
         _use_no_screen()
-        result.report(options.report)
+        outputs.append(partial(result.report, options.report))
+    _write_all(outputs)
     if not result.complete:
         raise KeyboardInterrupt
 
@@ -120,6 +123,20 @@ def _check_outputs(options: Namespace, names: list[str], inputs: list[Path]) -> 
             taken[place] = f"--{name}"
 
 
+def _write_all(outputs: Sequence[Callable[[], None]]) -> None:
+    """Try every output before raising the first failure, so that one full disk or closed pipe does not lose a run."""
+    failures = []
+    for output in outputs:
+        try:
+            output()
+        except OSError as error:
+            failures.append(error)
+    for later in failures[1:]:
+        warnings.warn(f"{later.filename or 'The output'}: {later.strerror}.", stacklevel=1)
+    if failures:
+        raise failures[0]
+
+
 def _overlaid(cells: pd.DataFrame, data: pd.DataFrame) -> pd.DataFrame:
     """The file's columns, with the values in place of the text for those that were read."""
     return pd.DataFrame(dict(cells.items()) | dict(data.rename(columns=str).items()))
@@ -128,7 +145,7 @@ def _overlaid(cells: pd.DataFrame, data: pd.DataFrame) -> pd.DataFrame:
 def _write_predictions(
     result: pn.Fit, shown: pd.DataFrame, needed: pd.DataFrame, options: Namespace, path: Path | None
 ) -> None:
-    """Beside all of the file's columns. A row that is dropped keeps its place, with no prediction."""
+    """Write the predictions beside all of the file's columns. A dropped row keeps its place, with none."""
     if options.missing == "raise" and needed.isna().any(axis=None):
         name, gaps = next((name, gaps) for name, gaps in needed.isna().items() if gaps.any())
         raise ValueError(

@@ -26,6 +26,7 @@ class Checkpoint:
     def __init__(self, path: str | PathLike) -> None:
         self._path = writable("checkpoint", path)
         self._next = 0.0
+        self._failing = False
 
     @property
     def due(self) -> bool:
@@ -75,13 +76,16 @@ class Checkpoint:
 
     @contextmanager
     def _sparing_the_run(self) -> Iterator[None]:
-        """Only the first write may fail. Later, a full disk must not cost the draws that are in memory."""
+        """A full disk must not cost the draws that are in memory. A run of failures gives one warning."""
         try:
             yield
-        except (OSError, RuntimeError) as error:
-            if not self._next:
-                raise
-            warnings.warn(f"The checkpoint {self._path} could not be updated ({error}). The run goes on.", stacklevel=1)
+        except OSError as error:
+            if not self._failing:
+                message = f"The checkpoint {self._path} could not be updated ({error.strerror or error})."
+                warnings.warn(f"{message} The run goes on, so save its fit elsewhere.", stacklevel=1)
+            self._failing = True
+        else:
+            self._failing = False
 
 
 def _data(design: Design) -> list[Any]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import xarray as xr
 
 from porbnet_stan.records import Record, UnknownKindError
-from porbnet_stan.storage.files import replacing
+from porbnet_stan.storage.files import write_whole
 from porbnet_stan.storage.tree import Variables, digest, join, split
 from porbnet_stan.storage.version_1 import read_version_1
 
@@ -37,22 +37,22 @@ def write_file(path: Path, contents: Contents, groups: Mapping[str, xr.Dataset])
     if contents.sampler is not None:
         own[_SAMPLER] = _group(contents.sampler).assign_attrs(version=SAMPLER_VERSION)
     root = xr.Dataset(attrs={_VERSION: FORMAT_VERSION, "porbnet_stan_version": version("porbnet-stan")})
-    whole = xr.DataTree.from_dict({"/": root, **own, **groups})
-    with replacing(path) as partial:
-        whole.to_netcdf(partial, engine="h5netcdf")
+    # HDF5 crashes the interpreter if a write fails, so it builds the file in memory, and never meets the disk.
+    write_whole(path, xr.DataTree.from_dict({"/": root, **own, **groups}).to_netcdf(engine="h5netcdf"))
 
 
 def read_file(path: Path) -> Contents:
     """The records of a file of any version up to the present one, brought to the present one."""
     import h5netcdf  # most scripts never need it
 
-    with path.open("rb") as file:
-        if not _SIGNATURE.startswith(file.read(len(_SIGNATURE))):
+    # Given a path, HDF5 would lock the file, and fail on one that another process has locked.
+    with path.open("rb") as stream:
+        if not _SIGNATURE.startswith(stream.read(len(_SIGNATURE))):
             raise ValueError(f"{path} is not a saved fit: it is not a netCDF-4 file.")
-    with reading(path), h5netcdf.File(path, "r") as file:
-        found, writer = file.attrs.get(_VERSION), file.attrs.get("porbnet_stan_version")
-        if found in range(1, FORMAT_VERSION + 1):
-            return _read_contents(file, int(found))
+        with reading(path), h5netcdf.File(stream, "r") as file:
+            found, writer = file.attrs.get(_VERSION), file.attrs.get("porbnet_stan_version")
+            if found in range(1, FORMAT_VERSION + 1):
+                return _read_contents(file, int(found))
     if found is None:
         raise ValueError(f"{path} is a netCDF file, but not one that porbnet-stan saved. Try opening it with ArviZ.")
     raise ValueError(
@@ -69,6 +69,8 @@ def reading(path: Path) -> Iterator[None]:
     except UnknownKindError as error:
         raise ValueError(f"{path} holds a {error}, which this release does not know. Upgrade porbnet-stan.") from None
     except (OSError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        if isinstance(error, OSError) and error.errno:  # the system's own, which says nothing of the file's content
+            raise OSError(error.errno, error.strerror, str(path)) from error
         raise ValueError(f"{path} is truncated or damaged. Copy it again from its source, or refit.") from error
 
 

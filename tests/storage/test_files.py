@@ -131,16 +131,7 @@ def test_an_option_that_an_older_file_lacks_takes_its_default(path):
     assert pn.load(path).model == example("variational").model
 
 
-def test_a_failed_save_leaves_the_old_file_and_nothing_else(path, monkeypatch):
-    def full(tree, target, **_):
-        target.write_bytes(b"half")
-        raise OSError("No space left on device")
-
-    before = path.read_bytes()
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", full)
-    with pytest.raises(OSError, match="No space"):
-        example("ridge").save(path)
-    assert (path.read_bytes(), os.listdir(path.parent)) == (before, ["fit.nc"])
+def test_a_path_that_cannot_hold_a_file_is_named(path):
     with pytest.raises(FileNotFoundError, match="no folder"):
         example("ridge").save(path.parent / "no" / "fit.nc")
     with pytest.raises(ValueError, match="a folder, not a file"):

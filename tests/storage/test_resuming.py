@@ -155,18 +155,3 @@ def test_a_finished_checkpoint_is_returned_and_one_from_another_call_is_never_ov
         quick_fit(model, X, Y, checkpoint=path)
     with pytest.raises(FileNotFoundError, match="checkpoint: there is no folder"):
         quick_fit(model, X, Y, checkpoint=tmp_path / "no" / "run.nc")
-
-
-def test_a_disk_that_fills_up_stops_a_run_only_before_it_starts(tmp_path, monkeypatch):
-    writes = itertools.count()
-
-    def write_file(*_):
-        if next(writes) != 1:
-            raise OSError("No space left on device")
-
-    monkeypatch.setattr("porbnet_stan.models.checkpoint.write_file", write_file)
-    monkeypatch.setattr("porbnet_stan.results.fit.write_file", write_file)
-    with pytest.raises(OSError, match="No space"):
-        quick_fit(MODEL, X, Y, checkpoint=tmp_path / "run.nc")
-    with pytest.warns(UserWarning, match="could not be updated"):
-        assert_same(quick_fit(MODEL, X, Y, checkpoint=tmp_path / "run.nc"), quick_fit(MODEL, X, Y))

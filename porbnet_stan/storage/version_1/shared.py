@@ -67,7 +67,7 @@ def data(design: Record) -> Record:
     has_known = option is not None and (option != "known_sd" or family["known_sd"] is not None)
     return {
         "inputs": [{"name": name, "values": values, "clock": _clock(clock)} for name, values, clock in inputs],
-        "response": {"name": y["name"], "values": y["values"]},
+        "response": {"name": y["name"], "values": y["values"], "levels": None},
         "covariates": [_covariate(each, design["encoded"][:, columns]) for each, columns in covariate_columns(design)],
         "known": {option: design["known"]} if has_known else {},
         "dropped": design["dropped"],
