@@ -1,25 +1,59 @@
-"""How the inner loops are compiled."""
+"""How the inner loops are compiled, and kept between processes."""
 
+import hashlib
+import re
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 
 # Reordering sums lets loops use SIMD. NaN and infinity keep their meaning, since failed moves rely on them.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
-    """numba caches beside the source, or else in the user's cache folder. With neither, each process compiles."""
-    try:
-        return numba.njit(function, cache=True, **_OPTIONS, **options)
-    except RuntimeError:
-        return numba.njit(function, **_OPTIONS, **options)
+    """Compile a function with numba at its first call.
+
+    numba keeps the machine code beside the source, or else in the user's cache folder. With neither, each process
+    compiles. The code has the functions and constants of other files built in, but numba watches only the function's
+    own file. It names its files after the function, so that name gets a digest of all the sources that bear on it.
+    """
+    function.__qualname__ += f"_{_fingerprint(function.__module__, Path(function.__code__.co_filename))}"
+    dispatcher = numba.njit(function, **_OPTIONS, **options)
+    with suppress(RuntimeError):  # there is no folder that can be written to
+        dispatcher._cache = _OptionalCache(function)
+    return dispatcher
 
 
 def leaf(function: Callable[..., Any]) -> Any:
-    """For a function that allocates nothing.
+    """Compile a function that allocates nothing.
 
     It need not count references to its arrays, which can cost more than its arithmetic.
     """
     return compiled(function, _nrt=False)
+
+
+class _OptionalCache(FunctionCache):
+    """numba's cache, whose failure to write must not stop a fit when the disk is full."""
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
+
+
+@cache
+def _fingerprint(module: str, file: Path) -> str:
+    """A digest of a module's source, and of every module of its package that it imports from, however indirectly."""
+    package, root = module.partition(".")[0], file.parents[module.count(".")]
+    sources: dict[Path, bytes] = {}
+    wanted = [file]
+    while wanted:
+        if (path := wanted.pop()) not in sources and path.exists():
+            sources[path] = path.read_bytes()
+            imported = re.findall(rf"(?m)^from ({package}[\w.]*) import", sources[path].decode())
+            wanted += [root.joinpath(*name.split(".")).with_suffix(".py") for name in imported]
+    return hashlib.sha256(b"\0".join(sources[path] for path in sorted(sources))).hexdigest()[:12]
