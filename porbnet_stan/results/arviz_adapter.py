@@ -1,14 +1,21 @@
-"""The one place that imports ArviZ. It hides the differences between versions 0.23 and 1."""
+"""The one place that imports ArviZ. It hides the differences between versions 0.23 and 1.
 
+Each call names every option that ArviZ would otherwise take from its global settings.
+"""
+
+import sys
 import warnings
 from functools import cache
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import xarray as xr
+from scipy.special import logsumexp
 
 FEWEST_RATIOS = 100  # for their tail to be fitted
 FEWEST_DRAWS = 8  # in a chain, for its diagnostics to be defined
+_FLAT = 1e-6  # a range of log ratios within which they have no tail at all
 
 
 def container(groups: dict[str, xr.Dataset]) -> Any:
@@ -34,11 +41,28 @@ def mixing(values: np.ndarray) -> dict[str, float]:
 
 def leave_one_out(log_likelihood: np.ndarray, relative_ess: float) -> tuple[np.ndarray, np.ndarray]:
     """PSIS-LOO's log density and Pareto k for each row, from an array of shape (chain, draw, row)."""
-    dataset = xr.Dataset({"y": (("chain", "draw", "row"), log_likelihood)})
+    flat = log_likelihood.reshape(-1, log_likelihood.shape[2])
+    with np.errstate(all="ignore"):
+        # Plain importance sampling serves where there is no tail to smooth, or none that can be fitted.
+        densities, has_tail = np.log(len(flat)) - logsumexp(-flat, axis=0), np.ptp(flat, axis=0) >= _FLAT
+    shapes, waiting = np.where(has_tail, np.inf, -np.inf), [np.flatnonzero(has_tail)]
+    while waiting:
+        if not len(rows := waiting.pop()):
+            continue
+        try:
+            densities[rows], shapes[rows] = _smoothed(log_likelihood[..., rows], relative_ess)
+        except ValueError:  # ArviZ 1 refuses all the rows if one has a tied tail, or too few draws in it
+            waiting += np.array_split(rows, 2) if len(rows) > 1 else []
+    return densities, shapes
+
+
+def _smoothed(log_likelihood: np.ndarray, relative_ess: float) -> tuple[np.ndarray, np.ndarray]:
+    az, dataset = _arviz(), xr.Dataset({"y": (("chain", "draw", "row"), log_likelihood)})
     dataset = dataset.assign_coords({name: np.arange(size) for name, size in dataset.sizes.items()})
+    scale = {"scale": "log"} if az.__version__.startswith("0.") else {}
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore", UserWarning)  # callers report the Pareto k themselves
-        result = _arviz().loo(container({"log_likelihood": dataset}), pointwise=True, reff=relative_ess)
+        result = az.loo(container({"log_likelihood": dataset}), pointwise=True, reff=relative_ess, **scale)
     return np.asarray(result.elpd_i if hasattr(result, "elpd_i") else result.loo_i), np.asarray(result.pareto_k)
 
 
@@ -47,31 +71,37 @@ def trace_figure(posterior: xr.Dataset) -> Any:
     az, size = _arviz(), (10, 0.4 + 1.5 * len(posterior))
     # A DataTree reads a slash in a name as a path. The division slash looks the same.
     posterior = posterior.rename({name: str(name).replace("/", "∕") for name in posterior if "/" in str(name)})
-    with warnings.catch_warnings():
+    # The limit on panels is no argument, so it is set for this call. The report draws under a lock.
+    with warnings.catch_warnings(), az.rc_context({"plot.max_subplots": None, "plot.backend": "matplotlib"}):
         warnings.simplefilter("ignore")  # such as those of ArviZ 0.23's calls to a newer matplotlib
         if az.__version__.startswith("0."):
             style = {"figsize": size, "backend_kwargs": {"layout": "constrained"}, "trace_kwargs": {"linewidth": 0.5}}
-            return az.plot_trace(container({"posterior": posterior}), compact=False, **style).flat[0].figure
-        style = {"backend": "matplotlib", "figure_kwargs": {"figsize": size, "layout": "constrained"}}
+            return az.plot_trace(container({"posterior": posterior}), compact=False, show=False, **style).flat[0].figure
+        style = {"sample_dims": ["chain", "draw"], "figure_kwargs": {"figsize": size, "layout": "constrained"}}
         return az.plot_trace_dist(container({"posterior": posterior}), compact=False, **style).viz["figure"].item()
 
 
 def pareto_k(log_ratios: np.ndarray) -> float:
     """The tail shape of independent importance ratios."""
-    spread = np.ptp(log_ratios)
-    if not np.isfinite(spread) or len(log_ratios) < FEWEST_RATIOS:
+    if not np.isfinite(log_ratios).all() or len(log_ratios) < FEWEST_RATIOS:
         return np.nan
-    if spread < 1e-6:  # no tail at all: the proposal is the target
-        return -np.inf
     # LOO's ratios are reciprocal likelihoods, and it is the one route to k that both versions share.
     return float(leave_one_out(-log_ratios[None, :, None], 1.0)[1][0])
 
 
 @cache
 def _arviz() -> Any:
-    """Imported at first use, since that takes seconds."""
+    """The ArviZ module, which is imported at first use, since that takes seconds."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # 0.23 announces 1.0, which this module handles
-        import arviz
+        try:
+            import arviz
+        except OSError:
+            # Version 0.23 stamps the day of that announcement in the user's cache, which fails in a read-only home,
+            # on a full disk, or when two processes do it at once. It skips all that if it finds these words.
+            if (preview := sys.modules.get("arviz.preview")) is None:
+                raise
+            with patch.object(preview, "info", "arviz_base available, arviz_stats available, arviz_plots available"):
+                import arviz
 
     return arviz

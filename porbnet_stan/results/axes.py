@@ -1,5 +1,6 @@
 """Put an input on a matplotlib axis, whether it holds numbers, dates or durations."""
 
+from datetime import UTC
 from typing import Any
 
 import numpy as np
@@ -23,10 +24,10 @@ def label_axis(axis: Axis, x: Column, most_ticks: int = 9) -> None:
     if x.clock and x.clock.origin is None:
         label += f" ({_duration_unit(x)[0]})"
     elif x.clock:
-        zone = x.clock.times(0).tz
+        zone = x.clock.times(0).tz or UTC  # with none, matplotlib would shift the dates to its global time zone
         axis.set_major_locator(locator := AutoDateLocator(zone, minticks=2, maxticks=most_ticks))
         axis.set_major_formatter(ConciseDateFormatter(locator, zone))
-        label += f" ({x.clock.zone})" if zone else ""
+        label += f" ({x.clock.zone})" if x.clock.zone else ""
     axis.set_label_text(label, parse_math=False)
 
 

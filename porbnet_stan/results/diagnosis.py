@@ -34,7 +34,10 @@ class Diagnosis:
 
     @property
     def converged(self) -> bool:
-        """For Markov chains, whether all that is watched has R-hat ≤ 1.01 and bulk and tail ESS ≥ 400."""
+        """Whether the fit has converged.
+
+        For Markov chains, that is whether all that is watched has R-hat ≤ 1.01 and bulk and tail ESS ≥ 400.
+        """
         return not self.problems
 
     def __repr__(self) -> str:
@@ -60,7 +63,7 @@ def diagnose(watched: Mapping[str, np.ndarray], sweeps: int, notes: Sequence[str
         more = f" and {len(undefined) - 1} more" if len(undefined) > 1 else ""
         problems.append(
             f"R-hat is undefined for {undefined[0]}{more}: the chains are stuck, or too short to judge. "
-            "Ask for more draws; if that does not help, check that the fixed scales suit the data."
+            "Ask for more draws; if that does not help, check that the fixed hyperparameters suit the data."
         )
     rhat, ess = table["r_hat"].dropna(), _ess(table).dropna()
     if (rhat > MOST_RHAT).any():

@@ -21,7 +21,7 @@ from porbnet_stan.results.display import render
 from porbnet_stan.results.plots import plot_curves
 from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind
-from porbnet_stan.storage.files import replacing
+from porbnet_stan.storage.files import write_whole
 
 MOST_ROWS = 5000  # the checks and LOO use a sample of at most this many
 _MOST_LISTED = 12  # the most values of one option that are shown
@@ -34,7 +34,7 @@ def write_report(posterior: Posterior, path: Path) -> None:
     chains = posterior.run.kind is Kind.CHAINS
     loo = posterior.leave_one_out(rows) if posterior.run.kind.has_loo and posterior.n_draws >= FEWEST_RATIOS else None
     levels = check_plots.predictive_levels(posterior, rows, rng)
-    with _DRAWING, plt.ioff(), plt.rc_context({"text.parse_math": False, "text.usetex": False}):
+    with _DRAWING, plt.style.context(["default", {"text.parse_math": False}]), plt.ioff():
         figures = {name: _as_png(figure) for name, figure in _figures(posterior, rows, levels, loo, rng)}
     page = render(
         "report.html",
@@ -49,8 +49,7 @@ def write_report(posterior: Posterior, path: Path) -> None:
         model=dict(_options(posterior.bound.model)),
         run=_run_table(posterior),
     )
-    with replacing(path) as partial:
-        partial.write_text(page, encoding="utf-8")
+    write_whole(path, page.encode())
 
 
 def _figures(
