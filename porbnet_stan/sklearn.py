@@ -1,6 +1,8 @@
 """A PoRB-Net as a scikit-learn regressor. It needs the ``sklearn`` extra."""
 
 import warnings
+from collections.abc import Mapping
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from porbnet_stan.errors import EdgeWarning
 from porbnet_stan.families.noise import AdditiveNoise
 from porbnet_stan.models.porbnet import PoRBNet
+from porbnet_stan.records import Specification
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
@@ -25,6 +28,7 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
     ----------
     model : PoRBNet, optional
         With Gaussian or Student-t noise, and no option that names a column. The default is ``PoRBNet()``.
+        A search can set its options by names such as ``model__s0`` and ``model__intensity__gp_sd``.
     chains, cores, draws, warmup
         As for `PoRBNet.fit`.
     random_state : int or RandomState, optional
@@ -52,8 +56,25 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         self.warmup = warmup
         self.random_state = random_state
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The estimator's parameters, and if `deep` the options of the model and of its parts."""
+        own = super().get_params(deep=False)
+        return own | _options(PoRBNet() if self.model is None else self.model, "model") if deep else own
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters by the names of `get_params`. A model is immutable, so a changed copy takes its place."""
+        nested = {name: params.pop(name) for name in list(params) if name.startswith("model__")}
+        super().set_params(**params)
+        if nested:
+            self.model = _changed(PoRBNet() if self.model is None else self.model, "model", nested)
+        return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The R² of the posterior mean."""
+        return super().score(X, _unmasked(y, "y"), _unmasked(sample_weight, "sample_weight"))
+
     def fit(self, X: Any, y: Any) -> Self:
-        """For X of shape (rows, inputs) and y of shape (rows,)."""
+        """Sample the posterior, for X of shape (rows, inputs) and y of shape (rows,)."""
         model = PoRBNet() if self.model is None else self.model
         if not isinstance(model, PoRBNet):
             raise TypeError(f"model must be a pn.PoRBNet(...), not {model!r}.")
@@ -61,7 +82,7 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
             raise ValueError(
                 "PoRBNetRegressor takes no counts, linear= or known_sd=. Use the model's own fit for those."
             )
-        X, y = validate_data(self, X, y, y_numeric=True)
+        X, y = validate_data(self, _unmasked(X, "X"), _unmasked(y, "y"), y_numeric=True)
         seed = self.random_state
         if isinstance(seed, np.random.RandomState):
             seed = seed.randint(2**31)
@@ -79,7 +100,7 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         `EdgeWarning`: the bias, and a variance that adds the squared amplitude.
         """
         check_is_fitted(self)
-        X, posterior = validate_data(self, X, reset=False), self.fit_._ensemble
+        X, posterior = validate_data(self, _unmasked(X, "X"), reset=False), self.fit_._ensemble
         smooth: Any = posterior.bound.terms[0]
         (units, constant), y_scaling = posterior.draws.terms, posterior.bound.y_scaling
         bias, amplitude = y_scaling.to_user(constant["bias"][:, None]), y_scaling.unit * units["amplitude"][:, None]
@@ -97,3 +118,33 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         else:
             posterior.warn_if_unreliable(points.x)
         return tuple(moments) if return_std else moments[0]
+
+
+def _unmasked(values: Any, name: str) -> Any:
+    """Refuse a masked value, since scikit-learn would drop the mask and use whatever lies under it."""
+    if np.ma.is_masked(values):
+        count = int(np.ma.count_masked(values))
+        raise ValueError(f"{name} has {count} missing (masked) value{'s' * (count > 1)}. Drop those rows.")
+    return values
+
+
+def _options(part: Any, path: str) -> dict[str, Any]:
+    """The options of a specification and of those within it, by their paths."""
+    found = {}
+    for each in fields(part) if isinstance(part, Specification) else ():  # type: ignore[arg-type]
+        found[name := f"{path}__{each.name}"] = getattr(part, each.name)
+        found |= _options(found[name], name)
+    return found
+
+
+def _changed(part: Any, path: str, changes: Mapping[str, Any]) -> Any:
+    """A copy of a specification with options set by their paths. They are set together, as some need others."""
+    options = {}
+    for option in dict.fromkeys(name.removeprefix(f"{path}__").partition("__")[0] for name in changes):
+        if (name := f"{path}__{option}") not in (known := _options(part, path)):
+            raise ValueError(f"Invalid parameter {name!r}. Those of {path}={part!r} are {list(known)}.")
+        within = {each: value for each, value in changes.items() if each.startswith(f"{name}__")}
+        options[option] = changes.get(name, known[name])
+        if within:
+            options[option] = _changed(options[option], name, within)
+    return replace(part, **options)

@@ -61,6 +61,7 @@ EXAMPLES = {
     "known-errors": porbnet(intensity=pn.ConstantIntensity(), family=pn.Gaussian(known_sd="n", sd=0), linear="flag"),
     "function-of-two": porbnet(["x", "z"], intensity=pn.FixedIntensity(lengthscale=lambda x: 4 + x[:, 0] / 4)),
     "binary": porbnet(y="flag", intensity=pn.ConstantIntensity(lengthscale=1.0), family=pn.Binomial()),
+    "outcomes": porbnet(y="kind", intensity=FLAT, family=pn.Binomial(), linear="x"),
     "variational": fixed("variational", draws=8),
     "ranked": fixed("variational", ["x", "z"], pn.FixedRBFNet(n_units=[1, 2], standardize=False), draws=8),
     "laplace": fixed("laplace", draws=200),

@@ -73,18 +73,18 @@ class Baseline(Generative):
     def _noise_default(self, data: Extent) -> Gaussian:
         return self.family._resolve(data.sd, None)
 
-    def _read(self, x: Any, y: Any, data: Any, missing: str, prior: bool = False) -> Design:
-        design = read_design(x, y, data, self.family, missing=missing, prior=prior)
+    def _read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
+        design = read_design(x, y, data, self.family, missing=missing, **options)
         if design.x.values.ndim > 1:
             raise ValueError(f"A {type(self).__name__} takes one input, and x has {len(design.x.names)} columns.")
         return design
 
     def _bind(self, design: Design) -> BoundModel:
         """The model with its defaults filled in. It has no term until f has been drawn."""
-        x, model = design.x.values, model_in_days(self, design.x)
+        x, model = design.gauge.x.values, model_in_days(self, design.x)
         low, span = float(x.min()), float(np.ptp(x))
         x_scaling = Scaling(np.array([low]), np.array([span]))
-        mean, sd, _, pilot = survey(design, self.family, x_scaling.points(x), isotropic=False)
+        mean, sd, _, pilot = survey(design.gauge, self.family, x_scaling.points(x), isotropic=False)
         extent = Extent(low, span, len(np.unique(x)), float(pilot[0] * span), sd)
         defaults = model._defaults(extent) | {"bias_mean": mean}
         filled = {name: or_default(getattr(model, name), value) for name, value in defaults.items()}

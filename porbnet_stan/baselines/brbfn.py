@@ -81,8 +81,8 @@ class BRBFN(PoissonModel, Baseline):
         # The options are read back from the stated model, whose times have been rounded to those that a file holds.
         bound = replace(bound, in_days=model_in_days(bound.model, design.x))
         model, x_scaling, y_scaling = bound.in_days, bound.x_scaling, bound.y_scaling
-        pilot = survey(design, self.family, x_scaling.points(design.x.values), isotropic=False).pilot
-        placement = place(design.x, x_scaling, pilot, model.region, math.sqrt(math.pi), isotropic=False)
+        pilot = survey(design.gauge, self.family, x_scaling.points(design.gauge.x.values), isotropic=False).pilot
+        placement = place(design.gauge.x, x_scaling, pilot, model.region, math.sqrt(math.pi), isotropic=False)
 
         tied = ConstantIntensity(lengthscale=model.lengthscale)._bind(placement.geometry)
         expected_units = replace(hyperparameter(bound, "expected_units", 1.0), in_stan=False)

@@ -69,14 +69,14 @@ class GP(Baseline):
     def fit(
         self, x: Any, y: Any, *, data: Any = None, draws: int = 4000, seed: int | None = None, missing: str = "raise"
     ) -> GPFit:
-        """For at most 10,000 rows. Stan is not needed.
+        """Fit at most 10,000 rows. Stan is not needed.
 
         Parameters
         ----------
         x, y, data, seed, missing
             As for `PoRBNet.fit`.
         draws : int
-            Independent ones, of f given the hyperparameters.
+            The number of independent draws of f, given the hyperparameters.
         """
         check_count("draws", draws)
         seed, started, design = resolve_seed(seed), time.perf_counter(), self._read(x, y, data, missing)

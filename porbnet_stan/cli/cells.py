@@ -94,6 +94,11 @@ class Spelling:
         return self.numbers(column) if self.are_numbers(column) else self.dates(column)
 
 
+def truth_of(text: str) -> bool | None:
+    """The truth value that a cell in lower case spells as a word or a number, or None if it spells none."""
+    return {"0": False, "1": True}.get(_TRUTHS.get(text) or re.sub(r"[.,]0*$", "", text))
+
+
 def present(column: pd.Series) -> pd.Series:
     """Return a column without the cells that mark a missing value."""
     return column[~column.str.lower().isin(_GAPS)]

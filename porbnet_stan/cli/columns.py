@@ -1,11 +1,12 @@
 """Read each column of a file as what a model takes it for."""
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
-from porbnet_stan.cli.cells import Spelling, present
+from porbnet_stan.cli.cells import Spelling, present, truth_of
 from porbnet_stan.cli.sheets import plain_name
 from porbnet_stan.data.covariates import CategoricalCovariate
 from porbnet_stan.results.fit import Fit
@@ -18,9 +19,13 @@ def columns_for_fit(
     numeric: Sequence[str],
     linear: Sequence[str],
     categorical: Sequence[str],
+    outcome: str | None = None,
 ) -> pd.DataFrame:
+    """The columns that a fit uses. Of the `numeric` ones, a binary `outcome` may hold two categories instead."""
     columns = {name: spelling.numbers_or_dates(cells[name]) for name in inputs}
-    columns |= {name: spelling.numbers(cells[name]) for name in numeric}
+    for name in numeric:
+        as_words = name == outcome and not spelling.are_numbers(cells[name])
+        columns[name] = present(cells[name]) if as_words else spelling.numbers(cells[name])
     for name in [*linear, *categorical]:
         as_numbers = name not in categorical and spelling.are_numbers(cells[name])
         columns[name] = spelling.numbers(cells[name]) if as_numbers else _categories(cells[name])
@@ -57,14 +62,26 @@ def _categories(column: pd.Series) -> pd.Series:
     for line, cell in (cells := present(column)).drop_duplicates().items():
         if (other := seen.setdefault(plain_name(cell), cell)) != cell:
             raise ValueError(
-                f"On line {line}, {cell!r} in the column {column.name!r} looks like {other!r}. Spell them alike."
+                f"On line {line}, {cell!r} in the column {column.name!r} looks like {other!r}. "
+                + ("They differ in how Unicode spells a letter. " if _same_letters(cell, other) else "")
+                + "Spell them alike."
             )
     return cells
 
 
+def _same_letters(first: str, second: str) -> bool:
+    return unicodedata.normalize("NFC", first) == unicodedata.normalize("NFC", second)
+
+
 def _known_categories(column: pd.Series, levels: Sequence[Any]) -> pd.Series:
-    """An exact match comes first. A cell that has none stays as it is, for the fit to refuse."""
+    """Each cell as the fit's category of the same text, or else of the same truth value.
+
+    An exact match comes first. A cell that has no match stays as it is, for the fit to refuse.
+    """
     exact = {str(level): level for level in levels}
     near = {plain_name(text): level for text, level in exact.items()}
+    truths = {truth_of(text): level for text, level in near.items()}
+    if None not in truths and len(truths) == len(levels):
+        near = {text: truths[truth] for text in column.map(plain_name).unique() if (truth := truth_of(text)) in truths}
     cells = column[column.isin(exact) | column.index.isin(present(column).index)]
     return pd.Series([exact.get(cell, near.get(plain_name(cell), cell)) for cell in cells], cells.index, object)

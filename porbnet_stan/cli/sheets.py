@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from porbnet_stan.cli.decoding import read_text
-from porbnet_stan.storage.files import replacing
+from porbnet_stan.storage.files import write_whole
 
 _DELIMITERS = ";\t|, "  # A file of one column takes the first of these, which leaves its decimal commas whole.
 _MOST_TITLE_ROWS = 200
@@ -59,9 +59,8 @@ def write_sheet(table: pd.DataFrame, path: Path | None) -> None:
     if path is None:
         sys.stdout.write(text)
         return
-    with replacing(path.resolve()) as partial:
-        # Without a byte order mark, a spreadsheet may take UTF-8 for its local encoding.
-        partial.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))
+    # Without a byte order mark, a spreadsheet may take UTF-8 for its local encoding.
+    write_whole(path.resolve(), text.encode("ascii" if text.isascii() else "utf-8-sig"))
 
 
 def plain_name(name: str) -> str:

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from porbnet_stan.data.containers import is_name
 from porbnet_stan.data.dates import DATES, DURATIONS, in_days, parse_date
 
 
 def check_number(name: str, value: object, *, positive: bool = True) -> None:
-    """`value` is a finite real number, and above zero if `positive`."""
+    """Check that `value` is a finite real number, and above zero if `positive`."""
     if isinstance(value, bool | np.timedelta64) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, not {value!r}.")
     if not math.isfinite(value) or (positive and value <= 0):
@@ -21,7 +22,7 @@ def check_number(name: str, value: object, *, positive: bool = True) -> None:
 
 
 def check_count(name: str, value: object, *, least: int = 1) -> None:
-    """`value` is a whole number of at least `least`."""
+    """Check that `value` is a whole number of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise TypeError(f"{name} must be a whole number, not {value!r}.")
     if int(value) < least:
@@ -29,13 +30,13 @@ def check_count(name: str, value: object, *, least: int = 1) -> None:
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
-    """`value` is one of `choices`."""
+    """Check that `value` is one of `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
 def check_level(level: float) -> None:
-    """`level` is the probability of an interval."""
+    """Check that `level` is the probability of an interval."""
     check_number("level", level, positive=False)
     if not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1, such as 0.9 for a 90% interval, not {level}.")
@@ -50,7 +51,7 @@ def resolve_seed(seed: int | None) -> int:
 
 
 def check_quantity(name: str, value: Any, *, positive: bool = True) -> Any:
-    """`value` is a number, a duration, or unless `positive` a date. Returns a float, Timedelta or Timestamp."""
+    """Check that `value` is a number, a duration, or unless `positive` a date, and return it as a plain one."""
     if isinstance(value, DURATIONS) and not pd.isna(value):
         if positive and in_days(value) <= 0:
             raise ValueError(f"{name} must be positive, not {value}.")
@@ -62,7 +63,7 @@ def check_quantity(name: str, value: Any, *, positive: bool = True) -> Any:
 
 
 def check_array(name: str, value: Any, *, positive: bool = True) -> Any:
-    """`value` is a quantity, or a vector or matrix of them. Returns it alone or in nested tuples."""
+    """Check that `value` is a quantity, or a vector or matrix of them. Returns it alone or in nested tuples."""
 
     def nested(part: Any) -> Any:
         part = part[()] if isinstance(part, np.ndarray) else part
@@ -78,7 +79,7 @@ def check_array(name: str, value: Any, *, positive: bool = True) -> Any:
 
 
 def check_lengths(name: str, value: Any) -> Any:
-    """`value` is a positive number, or one for each input. Returns it as a float or a tuple of them."""
+    """Check that `value` is a positive number, or one for each input. Returns it as a float or a tuple of them."""
     lengths = check_array(name, value)
     if np.ndim(lengths) > 1:
         raise TypeError(f"{name} must be a number, or one for each input, not {value!r}.")
@@ -92,7 +93,8 @@ def check_executor(executor: object) -> None:
 
 
 def check_name(name: str, value: object) -> None:
-    if not isinstance(value, str):
+    """Check that `value` can name a column."""
+    if not is_name(value):
         raise TypeError(f"{name} must be the name of a column, not {type(value).__name__} values. Put them in data=.")
 
 
@@ -102,7 +104,7 @@ def check_flag(name: str, value: object) -> None:
 
 
 def check_interval(name: str, value: Any) -> tuple[Any, Any]:
-    """`value` is a pair of quantities or ISO 8601 dates, in increasing order. Returns it as a tuple."""
+    """Check that `value` is a pair of quantities or ISO 8601 dates, in increasing order. Returns it as a tuple."""
     try:
         low, high = value
     except (TypeError, ValueError):
@@ -120,7 +122,7 @@ def check_interval(name: str, value: Any) -> tuple[Any, Any]:
 
 
 def check_box(name: str, value: Any) -> Any:
-    """`value` is an interval, or one for each input. Returns it as tuples."""
+    """Check that `value` is an interval, or one for each input. Returns it as tuples."""
     if isinstance(value, list | tuple | np.ndarray) and len(value) and all(np.ndim(each) == 1 for each in value):
         return tuple(check_interval(name, each) for each in value)
     return check_interval(name, value)

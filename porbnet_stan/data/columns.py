@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from porbnet_stan.data.containers import as_pandas, as_series, has_index, select
+from porbnet_stan.data.containers import as_pandas, as_series, decoded, has_index, names_in, resolve, select
 from porbnet_stan.data.dates import Clock, as_times, natural_unit
 
 MISSING = "missing (NaN)"
@@ -27,22 +27,24 @@ class Column:
     name: Any = None
     index: pd.Index | None = None
     clocks: tuple[Clock | None, ...] = (None,)  # for each input; where there is one, the values are days
+    levels: tuple[Any, Any] | None = None  # the categories that 0 and 1 stand for, in a y that held two
 
     @property
     def clock(self) -> Clock | None:
-        """Of a single input that holds times."""
+        """The clock of a single input that holds times, and otherwise None."""
         return self.clocks[0] if self.values.ndim == 1 else None
 
     @property
     def label(self) -> str:
-        """For axes."""
-        if self.name is None:
-            return self.role
-        return ", ".join(map(str, self.name)) if self.values.ndim == 2 else str(self.name)
+        """The column's name, for an axis or a headline. That of two categories says which counts as a success."""
+        if self.values.ndim == 2 and self.name is not None:
+            return ", ".join(map(str, self.name))
+        name = self.role if self.name is None else str(self.name)
+        return f"{name} = {self.levels[1]}" if self.levels else name
 
     @property
     def names(self) -> list[Any]:
-        """One for each input."""
+        """The name of each input. Those that came without one are x, or x1, x2 and so on."""
         if self.values.ndim == 1:
             return [self.role if self.name is None else self.name]
         return list(self.name or (f"x{number + 1}" for number in range(self.values.shape[1])))
@@ -72,11 +74,11 @@ class Column:
         return replace(self, values=self.values[rows], index=index[rows])
 
     def shown(self, values: np.ndarray) -> np.ndarray:
-        """Values that this could hold, as NumPy's dates or durations if it is one column of times."""
+        """Values that this column could hold, as NumPy's dates or durations if it is one column of times."""
         return self.clock.array(values) if self.clock else values
 
     def describe(self, point: Any) -> str:
-        """A value that this could hold, for messages."""
+        """A value that this column could hold, as text for a message."""
         if self.values.ndim == 2:
             return f"({', '.join(column.describe(each) for column, each in zip(self.columns, point, strict=True))})"
         value, span = np.asarray(point).item(), np.ptp(self.values)
@@ -86,26 +88,26 @@ class Column:
         return f"{value:.{6 + int(math.log10(max(abs(value) / (span or 1), 1)))}g}"
 
     def describe_length(self, length: float) -> str:
-        """As a user would write it."""
+        """A length along this input, as a user would write it in an option."""
         if not self.clock:
             return f"{length:.2g}"
         name, days = natural_unit(min(length, 2))
         return f"pd.Timedelta({name}={length / days:.2g})"
 
     def refuse(self, bad: np.ndarray, what: str, advice: str = "Drop or replace them.") -> None:
-        """Raise if any row is `bad`."""
+        """Raise if any row is `bad`, with a message that says `what` its value is and names the first such row."""
         if count := int(bad.sum()):
             first = bad.argmax() if self.index is None else self.index[bad.argmax()]
             raise ValueError(f"{self} has {count} {what} value{'s' * (count > 1)}, the first in row {first}. {advice}")
 
     def __str__(self) -> str:
-        """For errors."""
+        """The column as an error names it."""
         return self.role if self.name in (None, self.role) else f"{self.role} (column {self.name!r})"
 
 
 def read_inputs(source: Any, data: Any) -> Column:
     """Each column of a table or matrix, or each named column of `data`. Missing values stay, as NaN."""
-    return _side_by_side([_read(part, "x", data, times=True) for part in _parts(source)])
+    return _side_by_side([_read(part, "x", data, times=True) for part in names_in(source, data) or _parts(source)])
 
 
 def read_column(source: Any, role: str, data: Any = None, *, complete: bool = True) -> Column:
@@ -129,6 +131,7 @@ def read_new(source: Any, like: Column) -> Column:
 
 
 def check_aligned(x: Column, y: Column) -> None:
+    """Refuse two columns whose rows may not match."""
     if len(x.values) != len(y.values):
         raise ValueError(f"{x} has {len(x.values)} rows, but {y} has {len(y.values)}.")
     if x.index is not None and y.index is not None and not x.index.equals(y.index):
@@ -139,6 +142,7 @@ def check_aligned(x: Column, y: Column) -> None:
 
 
 def check_varies(column: Column) -> None:
+    """Refuse a column that is constant, or whose range is too extreme to compute with."""
     with np.errstate(over="ignore"):
         spread = np.ptp(column.values)
     if spread == 0:
@@ -148,14 +152,8 @@ def check_varies(column: Column) -> None:
         raise ValueError(f"{column} spans {spread:g}, which is too extreme to compute with. Change its units.")
 
 
-def _are_names(source: Any) -> bool:
-    return isinstance(source, list) and bool(source) and all(isinstance(name, str) for name in source)
-
-
 def _parts(source: Any) -> list[Any]:
-    """The inputs, one by one."""
-    if _are_names(source):
-        return source
+    """The columns of a table or a matrix, one by one."""
     if isinstance(table := as_pandas(source), pd.DataFrame | Mapping) and list(table):
         return [select(table, name, "x") for name in table]
     if not isinstance(table, pd.Series) and np.asarray(source, dtype=object).ndim == 2 and np.size(source):
@@ -176,16 +174,9 @@ def _side_by_side(columns: list[Column]) -> Column:
 
 
 def _read(source: Any, role: str, data: Any, *, times: bool = False, clock: Clock | None = None) -> Column:
-    """With `times`, dates and durations get a clock of their own. Given a `clock`, the values must suit it."""
-    if data is not None and _are_names(source):
-        if len(source) > 1:
-            raise ValueError(f"{role} must be a single column, but it has {len(source)}.")
-        source = source[0]
-    if isinstance(source, str):
-        if data is None:
-            raise TypeError(f"{role} is the name {source!r}, so pass the table that has that column as data=.")
-        source = select(data, source, role)
-    series = as_series(source, role)
+    """Read one column. With `times`, dates get a clock of their own. Given a `clock`, the values must suit it."""
+    source = resolve(source, role, data)
+    series = decoded(as_series(source, role))
     column = Column(np.empty(0), role, series.name, series.index if has_index(source) else None)
     if series.empty:
         raise ValueError(f"{column} has no rows.")

@@ -1,6 +1,7 @@
 """The containers that data come in, as pandas."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,13 @@ import pandas as pd
 
 
 def as_pandas(source: Any) -> Any:
-    """A polars table or column, or a pandas index, as a DataFrame or Series. Anything else is left as it is."""
+    """A polars or Arrow table or column, or a pandas index, as a DataFrame or Series. Others are left as they are."""
     if isinstance(source, pd.Index) and not isinstance(source, pd.MultiIndex):
         return pd.Series(source, name=source.name)
-    if not _is_polars(source):
+    library = type(source).__module__.partition(".")[0]
+    if library == "pyarrow" and hasattr(source, "to_pandas"):
+        return source.to_pandas(types_mapper=pd.ArrowDtype)
+    if library != "polars":
         return source
     if hasattr(source, "collect"):
         raise TypeError("A polars LazyFrame holds no data yet. Call its .collect() first.")
@@ -26,7 +30,7 @@ def has_index(source: Any) -> bool:
 
 
 def as_series(source: Any, role: str) -> pd.Series:
-    """Any one column."""
+    """One column in any container, as a Series."""
     source = as_pandas(source)
     if source is None:
         raise TypeError(f"{role} is missing.")
@@ -46,6 +50,7 @@ def as_series(source: Any, role: str) -> pd.Series:
 
 
 def as_table(data: Any) -> pd.DataFrame | Mapping[Any, Any]:
+    """The user's ``data``, as something whose columns can be selected by name."""
     data = as_pandas(data)
     if not isinstance(data, pd.DataFrame | Mapping):
         raise TypeError(
@@ -65,17 +70,90 @@ def select(data: Any, name: Any, role: str) -> pd.Series:
     return as_series(found, role).rename(name)
 
 
+def is_name(source: Any) -> bool:
+    """Whether this can name a column, as text or a whole number can."""
+    return isinstance(source, str | Integral) and not isinstance(source, bool | np.timedelta64)
+
+
+def names_in(source: Any, data: Any) -> list[Any] | None:
+    """The names of the columns that an argument gives, or None if it holds values.
+
+    A whole number is a name only beside a table. So is a list of them, unless it has one for each of the rows.
+    """
+    names = source if isinstance(source, list) else [source]
+    if not names or not all(map(is_name, names)):
+        return None
+    if all(isinstance(name, str) for name in names):
+        return names
+    if data is None:
+        return None
+    table = as_table(data)
+    rows = len(table) if isinstance(table, pd.DataFrame) else np.size(next(iter(table.values()), []))
+    return None if isinstance(source, list) and len(names) == rows else names
+
+
+def resolve(source: Any, role: str, data: Any) -> Any:
+    """The column of `data` that an argument names, or else the argument itself."""
+    if (names := names_in(source, data)) is None or (data is None and isinstance(source, list)):
+        return source
+    if data is None:
+        raise TypeError(f"{role} is the name {source!r}, so pass the table that has that column as data=.")
+    _check_one_column(len(names), role)
+    return select(data, names[0], role)
+
+
+def as_rows(source: Any, name: Any, columns: Collection[Any]) -> Any:
+    """A Series that is one row of a table, as a DataFrame. Anything else is left as it is.
+
+    A row has the column's `name` among its labels, where a Series of that column's values has it as its own name.
+    Default labels are numbers too, so a row of numbered columns must have a label and none but the model's `columns`.
+    """
+    if not isinstance(source, pd.Series) or name is None or source.name == name:
+        return source
+    labels = source.index
+    if isinstance(labels, pd.MultiIndex) or name not in labels or not labels.is_unique:
+        return source
+    if not isinstance(name, str) and (source.name is None or not labels.isin(list(columns)).all()):
+        return source
+    return pd.DataFrame([source.to_list()], [0 if source.name is None else source.name], labels)
+
+
+def holds_categories(series: pd.Series) -> bool:
+    """Whether a column holds text, pandas's categories or an Arrow dictionary."""
+    return _is_dictionary(series) or pd.api.types.infer_dtype(series.dropna()) in ("string", "categorical")
+
+
+def as_categories(series: pd.Series) -> pd.Series:
+    """A column as pandas's categories. Their order is that of pandas or of an ordered dictionary, or else sorted."""
+    if not _is_dictionary(series):
+        return series.astype("category")
+    categories = series.array.__arrow_array__().to_pandas().set_axis(series.index).rename(series.name)
+    if series.dtype.pyarrow_dtype.ordered:
+        return categories
+    return categories.cat.reorder_categories(categories.cat.categories.sort_values())
+
+
+def decoded(series: pd.Series) -> pd.Series:
+    """An Arrow dictionary as the values that it stands for. Any other column is left as it is."""
+    return series.astype(pd.ArrowDtype(series.dtype.pyarrow_dtype.value_type)) if _is_dictionary(series) else series
+
+
+def plain_values(categories: pd.Index) -> list[Any]:
+    """Categories as values that a file can hold. Others, such as the intervals of pd.cut, go by their text."""
+    return [each if isinstance(each, str | int | float) else str(each) for each in categories.tolist()]
+
+
+def _is_dictionary(series: pd.Series) -> bool:
+    return isinstance(series.dtype, pd.ArrowDtype) and hasattr(series.dtype.pyarrow_dtype, "index_type")
+
+
 def _check_one_column(count: int, role: str) -> None:
     if count != 1:
         raise ValueError(f"{role} must be a single column, but it has {count}.")
 
 
-def _is_polars(source: Any) -> bool:
-    return type(source).__module__.partition(".")[0] == "polars"
-
-
 def _from_polars(column: Any) -> pd.Series:
-    """Through NumPy, since polars's own conversion needs pyarrow."""
+    """A polars column as a Series. It goes through NumPy, since polars's own conversion needs pyarrow."""
     kind = column.dtype
     series = pd.Series(column.to_list() if kind.is_nested() else column.to_numpy(), name=column.name or None)
     if zone := getattr(kind, "time_zone", None):

@@ -7,26 +7,26 @@ import numpy as np
 import pandas as pd
 
 from porbnet_stan.data.columns import MISSING, Column, check_varies, read_column
+from porbnet_stan.data.containers import as_categories, holds_categories, plain_values
 
 MOST_COEFFICIENTS = 200
 _ROLE = "a covariate"
-_CATEGORICAL = ("string", "categorical", "boolean")
 
 
 @dataclass(frozen=True)
 class NumericCovariate:
-    """One coefficient, for the distance from the training mean."""
+    """A numeric covariate has one coefficient, for the distance from its training mean."""
 
-    name: str
+    name: Any
     mean: float
     sd: float
 
     @property
     def labels(self) -> list[str]:
-        return [self.name]
+        return [str(self.name)]
 
     @property
-    def center(self) -> float | None:
+    def center(self) -> float:
         """The number that the coding subtracts from the column's own."""
         return self.mean
 
@@ -36,9 +36,9 @@ class NumericCovariate:
 
 @dataclass(frozen=True)
 class CategoricalCovariate:
-    """A coefficient for the difference of each category from the first."""
+    """A categorical covariate has a coefficient for the difference of each category from the first."""
 
-    name: str
+    name: Any
     levels: tuple[Any, ...]
     sd = 1.0
 
@@ -47,13 +47,15 @@ class CategoricalCovariate:
         return [f"{self.name}={level}" for level in self.levels[1:]]
 
     @property
-    def center(self) -> float | None:
-        """None, since the coding of categories is not the column less a number."""
-        return None
+    def center(self) -> float:
+        """The coding subtracts nothing from booleans, which are the only categories that can be read as numbers."""
+        return 0.0
 
     def encode(self, series: pd.Series) -> np.ndarray:
-        column = _complete(series)
-        codes = pd.Index(self.levels, dtype=object).get_indexer(_plain(series))
+        column, series = _complete(series), as_categories(series)
+        # A dict takes True for 1 and for 1.0, so a flag may come later in any of those forms.
+        places = {level: place for place, level in enumerate(self.levels)}
+        codes = np.array([places.get(each, -1) for each in plain_values(series.cat.categories)])[series.cat.codes]
         if (codes < 0).any():
             raise ValueError(
                 f"{column} has the category {series[codes < 0].tolist()[0]!r}, which the fit has not seen. "
@@ -69,15 +71,22 @@ class CategoricalCovariate:
 Covariate = NumericCovariate | CategoricalCovariate
 
 
-def learn_covariate(series: pd.Series) -> Covariate:
-    """Text, booleans and pandas categories are categorical. Their order is pandas's, or else sorted."""
-    name, column = str(series.name), _complete(series)
-    if pd.api.types.infer_dtype(series) not in _CATEGORICAL:
+def learn_covariate(series: pd.Series, fallback: Covariate | None = None) -> Covariate:
+    """The coding of a column. Text, booleans and categories are categorical, in the order of `as_categories`.
+
+    A constant column is refused, unless it is part of a larger one whose coding is the `fallback`.
+    """
+    name, column = series.name, _complete(series)
+    if not holds_categories(series) and pd.api.types.infer_dtype(series) != "boolean":
         column = read_column(series, _ROLE)
+        if fallback and np.ptp(column.values) == 0:
+            return fallback
         check_varies(column)
         return NumericCovariate(name, float(column.values.mean()), float(column.values.std()))
-    levels = tuple(_plain(series.astype("category").cat.remove_unused_categories().cat.categories))
+    levels = tuple(plain_values(as_categories(series).cat.remove_unused_categories().cat.categories))
     if len(levels) == 1:
+        if fallback:
+            return fallback
         raise ValueError(f"{column} is constant ({levels[0]!r}); it needs at least two different values.")
     if len(levels) > MOST_COEFFICIENTS or (len(levels) == len(series) and len(levels) > 10):
         raise ValueError(
@@ -87,12 +96,7 @@ def learn_covariate(series: pd.Series) -> Covariate:
     return CategoricalCovariate(name, levels)
 
 
-def _plain(categories: pd.Series | pd.Index) -> list[Any]:
-    """As values that a file can hold. Others, such as the intervals of pd.cut, go by their text."""
-    return [each if isinstance(each, str | int | float) else str(each) for each in categories.tolist()]
-
-
 def _complete(series: pd.Series) -> Column:
-    column = Column(series.to_numpy(), _ROLE, series.name, series.index)
+    column = Column(np.empty(0), _ROLE, series.name, series.index)
     column.refuse(series.isna().to_numpy(), MISSING)
     return column

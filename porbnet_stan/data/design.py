@@ -1,32 +1,38 @@
 """A model's training rows, and how to read new rows in the same way."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
 from porbnet_stan.data.checks import check_choice
 from porbnet_stan.data.columns import MISSING, Column, check_aligned, check_varies, read_column, read_inputs, read_new
-from porbnet_stan.data.containers import as_pandas, as_table, select
+from porbnet_stan.data.containers import as_pandas, as_rows, as_table, is_name, names_in, resolve, select
 from porbnet_stan.data.covariates import MOST_COEFFICIENTS, Covariate, learn_covariate
+from porbnet_stan.data.outcomes import Levels, read_outcomes
 
 FEWEST_ROWS = 3
 MOST_ROWS = 10_000_000
 
-Arrays = Mapping[str, np.ndarray]
+Arrays = Mapping[Any, np.ndarray]
 
 
 class Observer(Protocol):
     """What reading rows asks of a family. `porbnet_stan.families.base.Family` describes these members."""
 
+    _discrete: ClassVar[bool]
+
+    @property
+    def _binary(self) -> bool: ...
+
     @property
     def _known(self) -> Mapping[str, Any]: ...
 
     @property
-    def _known_columns(self) -> Mapping[str, str]: ...
+    def _known_columns(self) -> Mapping[str, Any]: ...
 
     def _check_known(self, option: str, column: Column) -> None: ...
 
@@ -50,6 +56,13 @@ class Points:
         return Points(self.x[rows], covariates, known, None if self.index is None else self.index[rows])
 
 
+class Codings(NamedTuple):
+    """How a whole table was coded. A part of it falls back on this where its own rows hold a single value."""
+
+    covariates: Mapping[Any, Covariate]
+    levels: Levels | None
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     """The training rows. `y` is None for a prior that was scaled to x alone."""
@@ -60,6 +73,7 @@ class Design:
     coded: Arrays  # the covariates' columns of the design matrix, by name
     known: Arrays  # such as errors, trials or exposures, by the name of the family's option
     dropped: int = 0  # the number of rows that had a missing value
+    whole: "Design | None" = None  # the rows from which these were taken, if these cannot set the scales alone
 
     @cached_property
     def rows(self) -> Points:
@@ -72,10 +86,22 @@ class Design:
         assert self.y is not None
         return self.y
 
+    @property
+    def gauge(self) -> "Design":
+        """The rows to which a model's defaults are scaled."""
+        return self.whole or self
+
+    @property
+    def codings(self) -> Codings:
+        return Codings({each.name: each for each in self.covariates}, self.response.levels)
+
     def read(self, source: Any, *, covariates: bool = False, family: Observer | None = None) -> tuple[Column, Points]:
         """New inputs, and the points that they make with the covariates and a family's columns, if asked for."""
-        x, wanted = read_new(source, self.x), self.covariates if covariates else ()
+        # A covariate that is an input too is read as that.
+        wanted = [each for each in self.covariates if covariates and each.name not in self.x.names]
         needed = [*(each.name for each in wanted), *(family._known_columns.values() if family else ())]
+        source = self._as_rows(source, self.x, family)
+        x = read_new(source, self.x)
         if needed and not isinstance(source := as_pandas(source), pd.DataFrame | Mapping):
             raise TypeError(
                 f"This needs the column{'s' * (len(needed) > 1)} {', '.join(map(repr, needed))} beside {self.x.label}, "
@@ -88,11 +114,37 @@ class Design:
         known = _read_known(family, source, len(x.values)) if family else {}
         return x, Points(x.values, _code(wanted, source), known, x.index)
 
-    def take(self, rows: np.ndarray) -> "Design":
-        """The training rows where the boolean array holds, coded as all of them were."""
+    def read_response(self, source: Any, rows: Any, family: Observer) -> Column:
+        """New values of y, or the column of the new `rows` that `source` names."""
+        y, rows = self.response, as_pandas(self._as_rows(rows, self.x, family))
+        is_table = isinstance(rows, pd.DataFrame | Mapping)
+        if is_table and is_name(source) and not isinstance(source, str) and source in rows:
+            if len(named := select(rows, source, "y")) == 1 and named.iloc[0] != source:
+                raise ValueError(f"y={source} could be a value or the name of a column. Pass [{source}] or the column.")
+            source = named
+        elif isinstance(source, str):
+            source = [source] if y.levels and not (is_table and source in rows) else resolve(source, "y", rows)
+        source = as_pandas(self._as_rows(source, y, family))
+        if y.name is not None and isinstance(source, pd.DataFrame | Mapping):
+            source = select(source, y.name, "y")
+        column = read_outcomes(source, None, y.levels) if y.levels else read_column(source, "y")
+        column.refuse(np.isnan(column.values), MISSING)
+        return column
+
+    def _as_rows(self, source: Any, like: Column, family: Observer | None) -> Any:
+        """A Series that is one row of a table with the column `like`, as a table."""
+        used = [*self.x.names, self.y and self.y.name, *self.coded, *(family._known_columns.values() if family else ())]
+        return as_rows(source, None if like.name is None else like.names[0], used)
+
+    def take(self, rows: np.ndarray, family: Observer) -> "Design":
+        """The training rows where the boolean array holds, coded as all of them were.
+
+        A posterior is defined however little they say. If they are too few or too alike to scale a model's defaults
+        to, all of the rows do that.
+        """
         x, y, points = self.x.take(rows), self.response.take(rows), self.rows[rows]
-        _check_rows(x, y, FEWEST_ROWS)
-        return replace(self, x=x, y=y, coded=points.covariates, known=points.known, dropped=0)
+        varied = len(x.values) >= FEWEST_ROWS and all(np.ptp(each.values) > 0 for each in _gauges(x, y, family))
+        return Design(x, y, self.covariates, points.covariates, points.known, whole=None if varied else self.gauge)
 
 
 def read_design(
@@ -100,20 +152,22 @@ def read_design(
     y: Any,
     data: Any,
     family: Observer,
-    linear: Sequence[str] = (),
+    linear: Sequence[Any] = (),
     *,
     missing: str = "raise",
     prior: bool = False,
+    like: Codings | None = None,
 ) -> Design:
     """Rows that a model can be fitted to. To scale a `prior`, two will do, and y may be None.
 
     Without `data`, a DataFrame x holds the columns that the model names, and the rest of it are the inputs.
+    `like` has the codings of a larger table of which these rows are a part.
     An x that is a design already is returned as it is, which is how a model is refitted to some of its rows.
     """
     if isinstance(x, Design):
         return x
     check_choice("missing", missing, ("raise", "drop"))
-    if data is not None and not (isinstance(x, str | list) or isinstance(y, str)):
+    if data is not None and not (isinstance(x, list) or names_in(x, data) or names_in(y, data)):
         raise TypeError("With data=, x and y should be the names of its columns.")
     roles = dict.fromkeys(linear, "linear=") | {name: f"{option}=" for option, name in family._known_columns.items()}
     table = data = None if data is None else as_table(data)
@@ -124,7 +178,10 @@ def read_design(
         x = table.drop(columns=list(roles), errors="ignore")
 
     inputs = read_inputs(x, data)
-    response = None if prior and y is None else read_column(y, "y", data, complete=False)
+    response = None
+    if y is not None or not prior:
+        levels = like.levels if like else None
+        response = read_outcomes(y, data, levels) if family._binary else read_column(y, "y", data, complete=False)
     _check_names(inputs, response, roles)
     named = {name: select(table, name, role) for name, role in roles.items()}
     others = [response] if response else []
@@ -133,9 +190,9 @@ def read_design(
     if not keep.all():
         inputs, response = inputs.take(keep), response and response.take(keep)
         named = {name: series[keep] for name, series in named.items()}
-    _check_rows(inputs, response, 2 if prior else FEWEST_ROWS)
+    _check_rows(inputs, response, family, 2 if prior else FEWEST_ROWS)
 
-    covariates = tuple(learn_covariate(named[name]) for name in linear)
+    covariates = tuple(learn_covariate(named[name], like.covariates[name] if like else None) for name in linear)
     if (count := sum(len(each.labels) for each in covariates)) > MOST_COEFFICIENTS:
         raise ValueError(f"linear= makes {count} coefficients, and the limit is {MOST_COEFFICIENTS}.")
     known = _read_known(family, named, len(inputs.values))
@@ -177,11 +234,16 @@ def _complete_rows(inputs: Column, others: Sequence[Column], missing: str) -> np
     return keep
 
 
-def _check_rows(inputs: Column, response: Column | None, fewest: int) -> None:
+def _check_rows(inputs: Column, response: Column | None, family: Observer, fewest: int) -> None:
     if len(inputs.values) < fewest:
         raise ValueError(f"This needs at least {fewest} complete rows, but {inputs} has {len(inputs.values)}.")
-    for column in [*inputs.columns, *([response] if response else [])]:
+    for column in _gauges(inputs, response, family):
         check_varies(column)
+
+
+def _gauges(inputs: Column, response: Column | None, family: Observer) -> list[Column]:
+    """The columns whose spread sets a model's units. Counts need none, since their link has a unit of its own."""
+    return [*inputs.columns, *([response] if response and not family._discrete else [])]
 
 
 def _code(covariates: Sequence[Covariate], table: Any) -> Arrays:

@@ -15,7 +15,7 @@ def record_design(design: Design) -> Record:
     inputs = zip(names, x.matrix.T, x.clocks, strict=True)
     return {
         "inputs": [{"name": name, "values": v, "clock": clock and clock.record()} for name, v, clock in inputs],
-        "response": {"name": y.name, "values": y.values},
+        "response": {"name": y.name, "values": y.values, "levels": y.levels and list(y.levels)},
         "covariates": [_record_covariate(each, design.coded[each.name]) for each in design.covariates],
         "known": dict(design.known),
         "dropped": design.dropped,
@@ -31,7 +31,9 @@ def read_design_record(record: Record) -> Design:
     else:
         values = np.column_stack([each["values"] for each in inputs])
         x = Column(values, "x", None if names[0] is None else names, clocks=clocks)
-    y = Column(response["values"], "y", _name(response["name"]))
+    y = Column(
+        response["values"], "y", _name(response["name"]), levels=response["levels"] and tuple(response["levels"])
+    )
     covariates = [_read_covariate(each) for each in record["covariates"]]
     coded = {covariate.name: values for covariate, values in covariates}
     return Design(x, y, tuple(each for each, _ in covariates), coded, record["known"], record["dropped"])

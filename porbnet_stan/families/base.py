@@ -44,18 +44,23 @@ class Family(Specification, ABC):
 
     @property
     def _known(self) -> Mapping[str, Any]:
-        """What the family knows of each row, by the name of its option: a column's name, or one number for all."""
+        """What the family knows of each row, by the name of its option: a column's name, or one float for all."""
         return {}
 
     @property
-    def _known_columns(self) -> Mapping[str, str]:
+    def _known_columns(self) -> Mapping[str, Any]:
         """Those of `_known` that name a column."""
-        return {option: source for option, source in self._known.items() if isinstance(source, str)}
+        return {option: source for option, source in self._known.items() if not isinstance(source, float)}
+
+    @property
+    def _binary(self) -> bool:
+        """Whether y is a failure or a success, and so may hold two categories in place of 0 and 1."""
+        return False
 
     @property
     def _has_band(self) -> bool:
         """Whether a plot can show one interval for a new observation at each x."""
-        return not self._known_columns
+        return not self._known_columns and not self._binary
 
     def _check_known(self, option: str, column: Column) -> None:
         """Refuse values that the family cannot have in the column that an option names."""

@@ -23,7 +23,9 @@ class Binomial(Counts):
     Parameters
     ----------
     trials : str or int
-        The column that holds each row's number of trials, or one number for all rows. By default y is binary.
+        The column that holds each row's number of trials, or one number for all rows. By default y is binary: 0 and
+        1, booleans, or two categories. Of those the success is the one that means yes, or else the second in order,
+        and the printed fit names it.
     """
 
     trials: str | int = 1
@@ -40,12 +42,11 @@ class Binomial(Counts):
 
     @property
     def _known(self) -> Mapping[str, Any]:
-        return {"trials": self.trials}
+        return {"trials": self.trials if isinstance(self.trials, str) else float(self.trials)}
 
     @property
-    def _has_band(self) -> bool:
-        """The interval for a binary y is always from 0 to 1, and says nothing."""
-        return super()._has_band and self.trials != 1
+    def _binary(self) -> bool:
+        return self.trials == 1
 
     def _check_known(self, option: str, column: Column) -> None:
         check_counts(column, "Trials are counts.")

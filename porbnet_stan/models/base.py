@@ -12,6 +12,8 @@ from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.binding.simulate import simulate_prior
 from porbnet_stan.data.checks import check_count, resolve_seed
 from porbnet_stan.data.design import Design
+from porbnet_stan.families.base import Family
+from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.models.fitting import FitOptions, Venue, fit_model
 from porbnet_stan.records import Specification
 from porbnet_stan.results.chains import PoRBNetFit
@@ -23,8 +25,13 @@ class Model(Specification, ABC):
     """What every model offers the workflows. Subclasses are frozen dataclasses."""
 
     @abstractmethod
-    def _read(self, x: Any, y: Any, data: Any, missing: str, prior: bool = False) -> Design:
-        """The user's rows, checked for this model. For a `prior`, fewer will do, and y may be None."""
+    def _read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
+        """The user's rows, checked for this model. The options are those of `read_design`."""
+
+    @property
+    def _family(self) -> Family:
+        """The family, which is Gaussian for a model that offers no choice."""
+        return getattr(self, "family", Gaussian())
 
     def _covering(self, design: Design) -> Self:
         """The model with the region for all of these rows, so that a fit to some can predict the others."""

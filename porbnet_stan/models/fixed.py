@@ -21,6 +21,7 @@ from porbnet_stan.approximate.problem import Precision, RBFProblem
 from porbnet_stan.approximate.ridge import PENALTIES, cross_validate_ridge
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.checks import check_array, check_choice, check_count, check_flag, check_number, resolve_seed
+from porbnet_stan.data.columns import check_varies
 from porbnet_stan.data.dates import in_days
 from porbnet_stan.data.design import Design, read_design
 from porbnet_stan.data.scaling import Scaling
@@ -46,12 +47,14 @@ _PAPERS_ALPHA, _PAPERS_BETA = Gamma(shape=2, rate=4), Gamma(shape=4, rate=0.02)
 class _FixedModel(Model):
     standardize: bool
 
-    def _read(self, x: Any, y: Any, data: Any, missing: str, prior: bool = False) -> Design:
-        return read_design(x, y, data, Gaussian(), missing=missing)
+    def _read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
+        return read_design(x, y, data, Gaussian(), missing=missing, **options)
 
     def _bind(self, design: Design) -> BoundModel:
         """The model on the scale that its priors act on. It has no term until the units' widths have been chosen."""
-        x, y = design.x.matrix, design.response.values
+        x, y = design.gauge.x.matrix, design.gauge.response.values
+        if not np.ptp(design.x.matrix, axis=0).any():  # the units' widths are chosen from the rows themselves
+            check_varies(design.x.columns[0])
         x_scaling, y_scaling = Scaling(0.0, np.ones(x.shape[1])), Scaling(0.0, 1.0)
         if self.standardize:
             x_scaling, y_scaling = Scaling(x.mean(0), x.std(0)), Scaling(y.mean(), y.std())

@@ -42,7 +42,8 @@ def survey(design: Design, family: Family, x: np.ndarray, isotropic: bool) -> Su
 def less_covariates(x: np.ndarray, y: np.ndarray, covariates: np.ndarray) -> np.ndarray:
     """y less the covariates' terms, as least squares finds them beside a quintic in each scaled input."""
     smooth = np.column_stack([np.ones(len(x)), *((x - 0.5) ** power for power in range(1, 6))])
-    if len(y) < 2 * (smooth.shape[1] + covariates.shape[1]):
+    covariates = covariates[:, np.ptp(covariates, axis=0) > 0]  # a fold or a group can lack a category
+    if not covariates.size or len(y) < 2 * (smooth.shape[1] + covariates.shape[1]):
         return y
     covariates = covariates / covariates.std(axis=0)
     left = covariates - smooth @ np.linalg.lstsq(smooth, covariates)[0]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.checks import check_box, check_flag, check_name, check_number
+from porbnet_stan.data.containers import is_name
 from porbnet_stan.data.design import Design, read_design
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.base import FAMILIES, Family
@@ -122,13 +123,14 @@ class PoRBNet(PoissonModel):
             covariance += columns @ columns.T
         return covariance * bound.y_scaling.unit**2
 
-    def _read(self, x: Any, y: Any, data: Any, missing: str, prior: bool = False) -> Design:
-        return read_design(x, y, data, self.family, self.linear or (), missing=missing, prior=prior)
+    def _read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
+        return read_design(x, y, data, self.family, self.linear or (), missing=missing, **options)
 
     def _bind(self, design: Design) -> BoundModel:
-        x_scaling, asked = scale_inputs(design.x, self.isotropic), model_in_days(self, design.x)
-        data = survey(design, self.family, x_scaling.points(design.x.values), self.isotropic)
-        placement = place(design.x, x_scaling, data.pilot, asked.region, self.s0, self.isotropic)
+        gauge = design.gauge
+        x_scaling, asked = scale_inputs(gauge.x, self.isotropic), model_in_days(self, design.x)
+        data = survey(gauge, self.family, x_scaling.points(gauge.x.values), self.isotropic)
+        placement = place(gauge.x, x_scaling, data.pilot, asked.region, self.s0, self.isotropic)
         geometry, dimension = placement.geometry, DIMENSIONS[placement.geometry.inputs]
         model = replace(
             asked,
@@ -163,8 +165,8 @@ class PoRBNet(PoissonModel):
         return replace(self, intensity=self.intensity._stretched(length), amplitude=rescale(self.amplitude, height))
 
 
-def _checked_linear(linear: Any) -> tuple[str, ...] | None:
-    if linear is None or isinstance(linear, str):
+def _checked_linear(linear: Any) -> tuple[Any, ...] | None:
+    if linear is None or is_name(linear):
         return linear if linear is None else (linear,)
     if not isinstance(linear, Iterable) or isinstance(linear, set | pd.DataFrame):
         raise TypeError(f"linear must be a list of column names, not {type(linear).__name__}.")
@@ -173,7 +175,7 @@ def _checked_linear(linear: Any) -> tuple[str, ...] | None:
         check_name("Each of linear", name)
     if len(set(names)) < len(names):
         raise ValueError(f"linear names a column twice: {list(names)}.")
-    return tuple(map(str, names)) or None
+    return tuple(str(name) if isinstance(name, str) else int(name) for name in names) or None
 
 
 def _checked_linear_sd(given: Any, linear: Sequence[str] | None) -> tuple[float, ...] | None:

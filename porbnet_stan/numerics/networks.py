@@ -12,7 +12,7 @@ from porbnet_stan.numerics.units import REACH, evaluate_networks, fill_unit
 
 
 class Network(NamedTuple):
-    """One network."""
+    """A bias plus a sum of units."""
 
     centers: np.ndarray  # (units, inputs)
     inverse_widths: np.ndarray  # (units, inputs)
@@ -30,26 +30,31 @@ class Network(NamedTuple):
 
 
 class Networks(NamedTuple):
-    """Their units lie end to end. Points have the shape (points, inputs), in any order."""
+    """Many networks, each of which may have a line added. Their units lie end to end.
+
+    Points have the shape (points, inputs), and may be in any order.
+    """
 
     sizes: np.ndarray
     centers: np.ndarray  # (units, inputs)
     inverse_widths: np.ndarray  # (units, inputs)
     weights: np.ndarray
     bias: np.ndarray
+    slopes: np.ndarray | None = None  # (networks, inputs)
 
     @classmethod
     def of_one_size(cls, centers: Any, inverse_widths: Any, weights: np.ndarray, bias: np.ndarray) -> "Networks":
-        """For one input, and weights of shape (networks, units), to which the centers and inverse widths broadcast."""
+        """Networks of one input, from weights of shape (networks, units), to which the other two broadcast."""
         centers, inverse_widths = (
             np.broadcast_to(each, weights.shape).flatten()[:, None] for each in (centers, inverse_widths)
         )
         return cls(np.full(*weights.shape), centers, inverse_widths, weights.flatten(), np.array(bias))
 
     @classmethod
-    def constant(cls, bias: np.ndarray, inputs: int) -> "Networks":
-        """Networks that have no units."""
-        return cls(np.zeros(len(bias), dtype=int), np.empty((0, inputs)), np.empty((0, inputs)), np.empty(0), bias)
+    def without_units(cls, bias: np.ndarray, inputs: int, slopes: np.ndarray | None = None) -> "Networks":
+        """Networks that are constants, or lines if they have slopes."""
+        none = np.empty((0, inputs))
+        return cls(np.zeros(len(bias), dtype=int), none, none, np.empty(0), bias, slopes)
 
     @classmethod
     def collect(cls, networks: Sequence[Network]) -> "Networks":
@@ -63,19 +68,38 @@ class Networks(NamedTuple):
         """f, or its first or second derivative along an input, of shape (networks, points)."""
         order = np.argsort(x[:, 0], kind="stable")
         ordered = np.ascontiguousarray(x[order].T)
-        f = _differentiate(ordered, *self[:4], derivative, axis) if derivative else evaluate_networks(ordered, *self)
+        f = (
+            _differentiate(ordered, *self[:4], derivative, axis)
+            if derivative
+            else evaluate_networks(ordered, *self[:5])
+        )
+        if self.slopes is not None and derivative < 2:
+            f += self.slopes[:, axis, None] if derivative else self.slopes @ ordered
         return f if np.all(np.diff(order) == 1) else np.take(f, np.argsort(order), axis=1)
 
     def plus(self, other: "Networks") -> "Networks":
         """The sum of each network and its counterpart among the others."""
-        bias = self.bias + other.bias
+        lines = [each for each in (self.slopes, other.slopes) if each is not None]
+        bias, slopes = self.bias + other.bias, np.sum(lines, axis=0) if lines else None
         if not len(other.weights):
-            return self._replace(bias=bias)
+            return self._replace(bias=bias, slopes=slopes)
         order = np.argsort(np.concatenate([self._owners, other._owners]), kind="stable")
         centers, inverse_widths, weights = (
             np.concatenate(pair)[order] for pair in zip(self[1:4], other[1:4], strict=True)
         )
-        return Networks(self.sizes + other.sizes, centers, inverse_widths, weights, bias)
+        return Networks(self.sizes + other.sizes, centers, inverse_widths, weights, bias, slopes)
+
+    def times(self, factor: float) -> "Networks":
+        """Each network multiplied by a number."""
+        slopes = None if self.slopes is None else factor * self.slopes
+        return self._replace(weights=factor * self.weights, bias=factor * self.bias, slopes=slopes)
+
+    def between(self, start: int, stop: int) -> "Networks":
+        """A view of a run of consecutive networks."""
+        own, units = slice(start, stop), slice(self.sizes[:start].sum(), self.sizes[:stop].sum())
+        centers, inverse_widths, weights = (each[units] for each in self[1:4])
+        slopes = None if self.slopes is None else self.slopes[own]
+        return Networks(self.sizes[own], centers, inverse_widths, weights, self.bias[own], slopes)
 
     @property
     def _owners(self) -> np.ndarray:
@@ -84,18 +108,20 @@ class Networks(NamedTuple):
 
     def paired(self, networks: np.ndarray, x: np.ndarray) -> np.ndarray:
         """Each of the numbered networks at a point of its own."""
-        return _paired(networks, np.ascontiguousarray(x), self.sizes.cumsum(), *self)
+        f = _paired(networks, np.ascontiguousarray(x), self.sizes.cumsum(), *self[:5])
+        return f if self.slopes is None else f + np.sum(self.slopes[networks] * x, axis=1)
 
     def integral(self, box: np.ndarray) -> np.ndarray:
-        """Over a box of shape (inputs, 2), for each network."""
+        """Each network's integral over a box of shape (inputs, 2)."""
         low, high = ((ends - self.centers) * self.inverse_widths for ends in box.T)
         masses = np.prod(math.sqrt(2 * math.pi) / self.inverse_widths * (ndtr(high) - ndtr(low)), axis=1)
+        in_middle = self.bias if self.slopes is None else self.bias + self.slopes @ box.mean(axis=1)
         return (
-            np.bincount(self._owners, self.weights * masses, len(self.sizes)) + self.bias * np.ptp(box, axis=1).prod()
+            np.bincount(self._owners, self.weights * masses, len(self.sizes)) + in_middle * np.ptp(box, axis=1).prod()
         )
 
     def narrowest(self, box: np.ndarray) -> np.ndarray:
-        """Along each input, the least width 1/s of the units that reach into a box; at most the box's own."""
+        """The least width 1/s along each input of the units that reach into a box. It is at most the box's own."""
         gaps = (self.centers - self.centers.clip(*box.T)) * self.inverse_widths
         near = self.inverse_widths[np.sum(gaps**2, axis=1) < REACH**2]
         return 1 / np.vstack([near, 1 / np.ptp(box, axis=1)]).max(axis=0)

@@ -109,6 +109,8 @@ class Curves:
     def sample_maximum(self, *, between: Any = None, scale: str = "response") -> xr.Dataset:
         """Draws of where f is highest and how high, with each covariate at its mean or first category.
 
+        A covariate that is also an input is not held, so its line is part of f here as it is in `predict`.
+
         Parameters
         ----------
         between : (low, high), or one pair for each input, optional

@@ -43,7 +43,7 @@ class Ensemble:
         return list(zip(self.bound.terms, self.draws.terms, strict=True))
 
     def f(self, points: Points, scale: str = "link", terms: str = "all") -> np.ndarray:
-        """Draws of f. A covariate that the points lack is held at its mean or its first category."""
+        """Draws of f. A covariate that the points lack, and that is no input, is held at its mean or first category."""
         total = np.zeros((self.n_draws, len(points)))
         for term, draws in self._chosen(terms):
             total += term.evaluate(draws, points)

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from porbnet_stan.numerics.chunks import chunks
 from porbnet_stan.numerics.networks import Networks
 
 _MOST_NODES = {1: 40_000, 2: 200, 3: 40}  # along each input of a grid
 _NODES_PER_WIDTH = 2  # of the narrowest unit
-_VALUES_AT_ONCE = 2**21
 _TOLERANCE = 1e-6  # of a location, in steps of the grid
 _MOST_STEPS = 200
 _GAUSS_NODES = 4  # to a width
@@ -21,7 +21,7 @@ def extremum(networks: Networks, box: np.ndarray, sign: int) -> tuple[np.ndarray
 
     Every peak of a grid that could hide the highest point is climbed, so that near ties come out right.
     """
-    signed = networks._replace(weights=sign * networks.weights, bias=sign * networks.bias)
+    signed = networks.times(sign)
     shape = _counts(networks, box, _NODES_PER_WIDTH) + 1
     grid = _product([np.linspace(low, high, count) for (low, high), count in zip(box, shape, strict=True)])
     found = [_peaks(part(grid), shape) + np.array([[first], [0]]) for first, part in _batches(signed, len(grid))]
@@ -33,7 +33,7 @@ def extremum(networks: Networks, box: np.ndarray, sign: int) -> tuple[np.ndarray
 
 
 def integral_of(transform: Callable[[np.ndarray], np.ndarray], networks: Networks, box: np.ndarray) -> np.ndarray:
-    """Of a function of each network, by Gauss and Legendre's rule on panels as wide as the narrowest unit."""
+    """The integral of a function of each network, by Gauss–Legendre panels as wide as the narrowest unit."""
     nodes, weights = np.polynomial.legendre.leggauss(_GAUSS_NODES)
     axes, masses = [], []
     for (low, high), panels in zip(box, -(-_counts(networks, box, _GAUSS_NODES) // _GAUSS_NODES), strict=True):
@@ -63,10 +63,7 @@ def _product(axes: list[np.ndarray]) -> np.ndarray:
 
 def _batches(networks: Networks, points: int) -> Iterator[tuple[int, Networks]]:
     """Runs of networks whose values at so many points fit in memory, each with the number of its first."""
-    step, starts = max(1, _VALUES_AT_ONCE // points), np.r_[0, networks.sizes.cumsum()]
-    for first, stop in itertools.pairwise([*range(0, len(networks.sizes), step), len(networks.sizes)]):
-        centers, inverse_widths, weights = (each[starts[first] : starts[stop]] for each in networks[1:4])
-        yield first, Networks(networks.sizes[first:stop], centers, inverse_widths, weights, networks.bias[first:stop])
+    return ((some.start, networks.between(some.start, some.stop)) for some in chunks(len(networks.sizes), points))
 
 
 def _peaks(values: np.ndarray, shape: np.ndarray) -> np.ndarray:

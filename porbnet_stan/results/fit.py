@@ -8,7 +8,7 @@ from typing import Any, Self
 import pandas as pd
 
 from porbnet_stan.data.checks import check_level
-from porbnet_stan.data.columns import Column, check_aligned, read_column, read_new
+from porbnet_stan.data.columns import Column, check_aligned
 from porbnet_stan.errors import QUIET, ConvergenceWarning
 from porbnet_stan.results.curves import Curves
 from porbnet_stan.results.diagnosis import Diagnosis
@@ -43,7 +43,7 @@ class Fit(Curves):
         ----------
         x : array_like or DataFrame
         y : array_like, DataFrame or str
-            A string names a column of x.
+            A string or a whole number may name a column of x.
 
         Returns
         -------
@@ -52,7 +52,7 @@ class Fit(Curves):
         """
         posterior = self._ensemble
         points = posterior.read(x, observed=True)
-        observed = read_column(y, "y", x) if isinstance(y, str) else read_new(y, posterior.y)
+        observed = posterior.design.read_response(y, x, posterior.family)
         check_aligned(Column(points.x, "x", posterior.x.name, points.index), observed)
         posterior.family._check_response(observed, points.known)
         posterior.warn_if_unreliable(points.x)

@@ -63,8 +63,10 @@ def _finish(panels: np.ndarray, ensemble: Ensemble) -> None:
     """Add the data, the labels and the legend."""
     y, rows, family = ensemble.design.y, ensemble.design.rows, ensemble.family
     name = y.label if y else "f"
-    if family._per and family._known[family._per] != 1:
-        name = f"{name} / {family._known[family._per]}"
+    if family._per and family._per in family._known_columns:
+        name = f"{name} / {family._known_columns[family._per]}"
+    elif family._per and family._known[family._per] != 1:
+        name = f"{name} / {family._known[family._per]:.0f}"
     if y is not None:
         values, label = y.values / _divisor(ensemble, rows), "data"
         if rows.covariates and family._link.is_identity:

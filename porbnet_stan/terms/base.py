@@ -33,8 +33,8 @@ class Term(ABC):
             _KINDS.add(cls.kind, cls)
 
     @property
-    def covariate(self) -> str | None:
-        """The name of the covariate that the term reads, if it is one of those that ``terms="smooth"`` leaves out."""
+    def covariate(self) -> Any:
+        """The name of the covariate that the term reads, or None. ``terms="smooth"`` leaves out those that read one."""
         return None
 
     @property

@@ -29,7 +29,7 @@ class Bias(Term):
         return np.zeros((1, 1))
 
     def networks(self, draws: Arrays, scaling: Scaling) -> Networks:
-        return Networks.constant(draws["bias"], len(scaling.unit))
+        return Networks.without_units(draws["bias"], len(scaling.unit))
 
     def simulate(self, values: Values, rng: np.random.Generator) -> dict[str, Any]:
         return {"bias": rng.normal(0, self.sd)}

@@ -175,7 +175,11 @@ class FixedIntensity(Intensity):
             raise ValueError("FixedIntensity takes times only as a lone input. Convert that column to numbers.")
         try:
             values: Any = self.lengthscale(x.clock.times(points) if x.clock else points.copy())
-            values = Clock(None).days(values, "its result") if x.clock else np.asarray(values, dtype=float)
+            values = (
+                Clock(None).days(values, "its result")
+                if x.clock
+                else np.ma.filled(np.ma.asarray(values, float), np.nan)
+            )
             values = values if values.shape == nodes.shape else np.broadcast_to(values, len(nodes))[:, None]
         except (TypeError, ValueError) as error:
             raise ValueError(

@@ -29,7 +29,7 @@ class Linear(Term):
     The draws are named ``coefficients``. They have the shape (draws, coefficients), and are in units of the prior sd.
     """
 
-    name: str  # of the covariate
+    name: Any  # of the covariate
     labels: tuple[str, ...]  # of the coefficients
     sd: float  # of their prior, in the user's units
     y_unit: float
@@ -38,17 +38,19 @@ class Linear(Term):
 
     @classmethod
     def of(cls, covariate: Covariate, sd: float, y_unit: float, training: Column) -> Self:
-        is_input = covariate.name in training.names and covariate.center is not None
-        line = Line(training.names.index(covariate.name), covariate.center or 0.0) if is_input else None
+        names = training.names
+        line = Line(names.index(covariate.name), covariate.center) if covariate.name in names else None
         return cls(covariate.name, tuple(covariate.labels), sd, y_unit, line)
 
     @property
-    def covariate(self) -> str:
+    def covariate(self) -> Any:
         return self.name
 
     def columns(self, points: Points) -> np.ndarray | None:
         """What the draws multiply, with the shape (points, coefficients). None holds the covariate at its reference."""
         coded = points.covariates.get(self.name)
+        if self.line is not None:
+            coded = points.x.reshape(len(points), -1)[:, self.line.axis, None] - self.line.center
         return None if coded is None else coded * self.sd / self.y_unit
 
     def evaluate(self, draws: Arrays, points: Points) -> np.ndarray:
@@ -60,7 +62,12 @@ class Linear(Term):
         return draws["coefficients"] * self.sd / self.y_unit if slopes else np.zeros((1, 1))
 
     def networks(self, draws: Arrays, scaling: Scaling) -> Networks:
-        return Networks.constant(np.zeros(len(draws["coefficients"])), len(scaling.unit))
+        count, inputs = len(draws["coefficients"]), len(scaling.unit)
+        if self.line is None:
+            return Networks.without_units(np.zeros(count), inputs)
+        (axis, center), slope = self.line, draws["coefficients"][:, 0] * self.sd / self.y_unit
+        slopes = np.outer(slope, scaling.unit * (np.arange(inputs) == axis))
+        return Networks.without_units(slope * (scaling.origin[axis] - center), inputs, slopes)
 
     def simulate(self, values: Values, rng: np.random.Generator) -> dict[str, Any]:
         return {"coefficients": rng.normal(size=len(self.labels))}

@@ -1,5 +1,6 @@
 """Compare fits of any kind to the same data."""
 
+import itertools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -7,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from porbnet_stan.data.checks import check_choice, check_count, check_level
+from porbnet_stan.data.containers import as_pandas
 from porbnet_stan.results.diagnosis import HIGH_PARETO_K
 from porbnet_stan.results.fit import Fit
+from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind
 from porbnet_stan.workflows.cross_validation import assign_folds, failed_folds, score_folds
 
@@ -24,7 +27,7 @@ def compare(
     reference: str | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """One table of fits to the same data, the best first.
+    """One table of fits to the same rows of y, the best first. Their inputs may differ, as x and log x do.
 
     Scores are sums of log predictive densities (elpd). The ranking uses `test` if it is given, then `folds`, and
     otherwise PSIS-LOO. LOO is right only for draws from the posterior itself, so approximations and point
@@ -35,7 +38,7 @@ def compare(
     ----------
     fits : dict of name to fit
     test : (x, y), optional
-        Held-out rows, as for `Fit.log_predictive_density`.
+        Held-out rows, as for `Fit.log_predictive_density`. If the fits' inputs differ, x is a table that has them all.
     folds : int, optional
         For k-fold cross-validation. Each fit is made again that many times, with its own options.
     reference : str, optional
@@ -52,9 +55,11 @@ def compare(
         over the training inputs, ``mean_distance`` (the root mean square gap from the reference's mean of f, in the
         reference's sds) and ``sd_ratio`` (the geometric mean of f's sd over the reference's).
     """
-    design = _check_same_data(fits)._ensemble.design
+    design = _check_same_rows(fits)._ensemble.design
     if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
         raise TypeError("test must be a pair (x, y).")
+    if test is not None:
+        _check_test_inputs(fits, test[0])
     check_count("seed", seed, least=0)
     labels = None if folds is None else assign_folds(design, folds, "random", seed)
     if reference is not None:
@@ -96,24 +101,27 @@ def plot_comparison(fits: Mapping[str, Fit], *, level: float = 0.9) -> "Figure":
     """A matplotlib figure that overlays the mean and band of f for fits with one input, with f's sd beneath."""
     from porbnet_stan.results.plots import plot_overlay  # matplotlib is slow to import
 
-    _check_same_data(fits)
+    first = _check_same_rows(fits)
+    for name, fit in fits.items():
+        if not np.array_equal(fit._ensemble.x.values, first._ensemble.x.values):
+            raise ValueError(
+                f"{name!r} and {next(iter(fits))!r} were fitted to different data along x, so they cannot share an "
+                "axis. compare() takes such fits, and each has its own plot()."
+            )
     check_level(level)
     return plot_overlay({name: fit._ensemble for name, fit in fits.items()}, level)
 
 
-def _check_same_data(fits: Mapping[str, Fit]) -> Fit:
-    """Refuse fits whose scores cannot be compared, and return the first fit."""
+def _check_same_rows(fits: Mapping[str, Fit]) -> Fit:
+    """Refuse fits whose scores cannot be compared, and return the first fit. Their inputs may differ."""
     if not isinstance(fits, Mapping) or not fits or not all(isinstance(fit, Fit) for fit in fits.values()):
         raise TypeError('fits must be a dict of named fits, such as {"porbnet": fit, "variational": other}.')
     (first_name, first), *others = fits.items()
     for name, fit in others:
-        if not (
-            np.array_equal(fit._ensemble.x.values, first._ensemble.x.values)
-            and np.array_equal(fit._ensemble.y.values, first._ensemble.y.values)
-        ):
+        if not _same_rows(fit._ensemble, first._ensemble):
             raise ValueError(
                 f"{name!r} and {first_name!r} were fitted to different data, so their scores cannot be compared. "
-                "Fit each to the same rows, in the same order and units."
+                "Fit each to the same rows of y, in the same order and units, and with the same index."
             )
         if fit._ensemble.family._discrete != first._ensemble.family._discrete:
             raise ValueError(
@@ -121,6 +129,35 @@ def _check_same_data(fits: Mapping[str, Fit]) -> Fit:
                 "so their scores cannot be compared."
             )
     return first
+
+
+def _same_rows(first: Posterior, second: Posterior) -> bool:
+    """Whether two fits describe the same observations.
+
+    Equal values of y settle that, unless most are ties, as in a binary y. Then other rows could have them too, so the
+    rows must also have the same inputs or the same labels, where they have labels.
+    """
+    if not np.array_equal(first.y.values, second.y.values):
+        return False
+    if np.array_equal(first.x.values, second.x.values) or 2 * len(np.unique(first.y.values)) > first.n_rows:
+        return True
+    return first.y.index is None or second.y.index is None or first.y.index.equals(second.y.index)
+
+
+def _check_test_inputs(fits: Mapping[str, Fit], x: Any) -> None:
+    """Refuse held-out inputs that two fits would read alike, though they were fitted to different ones."""
+    by_name = isinstance(as_pandas(x), pd.DataFrame | Mapping)
+    for (name, fit), (other_name, other) in itertools.combinations(fits.items(), 2):
+        first, second = fit._ensemble.x, other._ensemble.x
+        if by_name and first.name is not None and second.name is not None:
+            pairs = [(a, b) for a, b in itertools.product(first.columns, second.columns) if a.name == b.name]
+        else:
+            pairs = [(first, second)]
+        if not all(np.array_equal(a.values, b.values) for a, b in pairs):
+            raise ValueError(
+                f"{name!r} and {other_name!r} have different inputs, so test= must be a table in which each finds "
+                "its own. Fit them to columns with different names, and pass test=(table, y)."
+            )
 
 
 def _k_fold(fit: Fit, labels: np.ndarray, remarks: list[str]) -> np.ndarray:

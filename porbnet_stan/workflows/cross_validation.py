@@ -90,7 +90,7 @@ def assign_folds(design: Design, folds: int, split: str, seed: int) -> np.ndarra
 def score_folds(
     refit: Refitting, design: Design, labels: np.ndarray, level: float | None, executor: Executor | None
 ) -> pd.DataFrame:
-    """A row for each of the design's. Without a `level`, the intervals are left out."""
+    """Score each of the design's rows by the fit that lacks its fold. Without a `level`, intervals are left out."""
     tasks = {fold: partial(_score_fold, refit, design, labels == fold, level) for fold in range(labels.max() + 1)}
     table = pd.concat([result() for _, result in run_all(tasks, executor)]).sort_index()
     table.insert(0, "fold", labels)
@@ -98,12 +98,12 @@ def score_folds(
 
 
 def failed_folds(table: pd.DataFrame) -> int:
-    """How many of those in a table from `score_folds` have not converged."""
+    """The number of folds in a table from `score_folds` that have not converged."""
     return table["fold"][~table["converged"]].nunique()
 
 
 def _score_fold(refit: Refitting, design: Design, held: np.ndarray, level: float | None) -> pd.DataFrame:
-    fit = refit(design.take(~held))
+    fit = refit(design.take(~held, refit.model._family))
     if not fit.complete:
         raise KeyboardInterrupt
     points, y = design.rows[held], design.response.values[held]

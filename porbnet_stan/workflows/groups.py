@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 
 from porbnet_stan.data.checks import check_choice, resolve_seed
-from porbnet_stan.data.containers import as_table, select
-from porbnet_stan.data.design import marked, refuse_gaps
+from porbnet_stan.data.containers import as_table, decoded, select
+from porbnet_stan.data.design import Codings, marked, refuse_gaps
 from porbnet_stan.errors import ConvergenceWarning
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.workflows.batch import batch_options, run_all, seeded
@@ -86,9 +86,10 @@ def fit_groups(
         For the model's ``fit``.
     """
     options, seed = batch_options(model, options, executor) | {"missing": missing}, resolve_seed(seed)
+    groups, like = _groups(data, by, missing), _codings(model, x, y, data)
     tasks = {
-        key: partial(_fit_group, model, x, y, rows, seeded(model, options, _seed_for(key, seed)))
-        for key, rows in _groups(data, by, missing)
+        key: partial(_fit_group, model, x, y, rows, seeded(model, options, _seed_for(key, seed)), like)
+        for key, rows in groups
     }
     fits, errors = {}, {}
     try:
@@ -112,7 +113,7 @@ def fit_groups(
 def _groups(data: Any, by: Any, missing: str) -> list[tuple[Any, pd.DataFrame]]:
     check_choice("missing", missing, ("raise", "drop"))
     table = pd.DataFrame(as_table(data))
-    keys = [select(table, name, "by=") for name in (by if isinstance(by, list) else [by])]
+    keys = [decoded(select(table, name, "by=")) for name in (by if isinstance(by, list) else [by])]
     for key in keys if missing == "raise" else []:
         refuse_gaps(marked(key, "by="))
     if not (groups := list(table.groupby(keys if isinstance(by, list) else keys[0], observed=True))):
@@ -120,13 +121,21 @@ def _groups(data: Any, by: Any, missing: str) -> list[tuple[Any, pd.DataFrame]]:
     return groups
 
 
+def _codings(model: Any, x: Any, y: Any, data: Any) -> Codings | None:
+    """How all the rows are coded, so that a group may lack a category or have a constant covariate."""
+    try:
+        return model._read(x, y, data, "drop").codings
+    except (TypeError, ValueError):
+        return None  # the groups that hold the bad rows report them, and the others go on
+
+
 def _seed_for(key: Any, seed: int) -> int:
     words = [seed, *(key if isinstance(key, tuple) else [key])]
     return int.from_bytes(hashlib.sha256("\0".join(map(str, words)).encode()).digest()[:7])
 
 
-def _fit_group(model: Any, x: Any, y: Any, rows: pd.DataFrame, options: Mapping[str, Any]) -> Fit:
-    fit = model.fit(x, y, data=rows, **options)
+def _fit_group(model: Any, x: Any, y: Any, rows: pd.DataFrame, options: Mapping[str, Any], like: Codings | None) -> Fit:
+    fit = model.fit(model._read(x, y, rows, options["missing"], like=like), None, **options)
     fit.diagnose()  # here, so that an executor shares this work too
     return fit
 
