@@ -13,6 +13,7 @@ from porbnet_stan.models.porbnet import PoRBNet
 from porbnet_stan.records import Specification
 
 try:
+    from sklearn import config_context
     from sklearn.base import BaseEstimator, RegressorMixin
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
@@ -100,7 +101,8 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         `EdgeWarning`: the bias, and a variance that adds the squared amplitude.
         """
         check_is_fitted(self)
-        X, posterior = validate_data(self, _unmasked(X, "X"), reset=False), self.fit_._ensemble
+        with config_context(assume_finite=False):  # an infinity would be clipped to the region
+            X, posterior = validate_data(self, _unmasked(X, "X"), reset=False), self.fit_._ensemble
         smooth: Any = posterior.bound.terms[0]
         (units, constant), y_scaling = posterior.draws.terms, posterior.bound.y_scaling
         bias, amplitude = y_scaling.to_user(constant["bias"][:, None]), y_scaling.unit * units["amplitude"][:, None]

@@ -6,10 +6,10 @@ from dataclasses import replace
 import arviz as az
 import numpy as np
 import pytest
-from porbnet_stan.sampling.problem import Problem
 
 import porbnet_stan as pn
 from porbnet_stan.priors import Gamma, HalfNormal, LogNormal, Normal
+from porbnet_stan.sampling.problem import Problem
 
 MOST_Z = 4.5
 # The second needs a compile of its own for each program.

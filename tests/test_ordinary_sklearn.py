@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
@@ -29,6 +30,11 @@ def test_a_masked_value_is_missing_wherever_it_is_given():
     ]:
         with pytest.raises(ValueError, match=r"has 1 missing \(masked\) value"):
             call(*arguments)
+
+
+def test_an_infinite_input_is_refused_whatever_scikit_learn_assumes():
+    with config_context(assume_finite=True), pytest.raises(ValueError, match="infinity"):
+        clone(REGRESSOR).fit(X, Y).predict([[np.inf]])
 
 
 def test_the_parts_of_the_model_can_be_set_and_read_and_no_other_estimator_changes():

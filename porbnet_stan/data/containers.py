@@ -1,6 +1,6 @@
 """The containers that data come in, as pandas."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -78,16 +78,18 @@ def is_name(source: Any) -> bool:
 def names_in(source: Any, data: Any) -> list[Any] | None:
     """The names of the columns that an argument gives, or None if it holds values.
 
-    A whole number is a name only beside a table. So is a list of them, unless it has one for each of the rows.
+    A whole number is a name only beside a table. A list with an entry for each of the table's rows holds values,
+    unless its entries are texts that name columns.
     """
     names = source if isinstance(source, list) else [source]
     if not names or not all(map(is_name, names)):
         return None
-    if all(isinstance(name, str) for name in names):
-        return names
+    is_text = all(isinstance(name, str) for name in names)
     if data is None:
-        return None
+        return names if is_text else None
     table = as_table(data)
+    if is_text and any(name in table for name in names):
+        return names
     rows = len(table) if isinstance(table, pd.DataFrame) else np.size(next(iter(table.values()), []))
     return None if isinstance(source, list) and len(names) == rows else names
 
@@ -102,20 +104,29 @@ def resolve(source: Any, role: str, data: Any) -> Any:
     return select(data, names[0], role)
 
 
-def as_rows(source: Any, name: Any, columns: Collection[Any]) -> Any:
+def as_rows(source: Any, names: Sequence[Any], columns: Collection[Any]) -> Any:
     """A Series that is one row of a table, as a DataFrame. Anything else is left as it is.
 
-    A row has the column's `name` among its labels, where a Series of that column's values has it as its own name.
-    Default labels are numbers too, so a row of numbered columns must have a label and none but the model's `columns`.
+    `names` are those of the columns that are wanted, and `columns` those of all that the model uses.
     """
-    if not isinstance(source, pd.Series) or name is None or source.name == name:
+    if not (isinstance(source, pd.Series) and names and _is_row(source, names, columns)):
         return source
-    labels = source.index
-    if isinstance(labels, pd.MultiIndex) or name not in labels or not labels.is_unique:
-        return source
-    if not isinstance(name, str) and (source.name is None or not labels.isin(list(columns)).all()):
-        return source
-    return pd.DataFrame([source.to_list()], [0 if source.name is None else source.name], labels)
+    return pd.DataFrame([source.to_list()], [0 if source.name is None else source.name], source.index)
+
+
+def _is_row(series: pd.Series, names: Sequence[Any], columns: Collection[Any]) -> bool:
+    """Whether a Series is labelled by columns, as a row is, and does not hold the values of one column."""
+    labels = series.index
+    if isinstance(labels, pd.MultiIndex) or not labels.is_unique:
+        return False
+    if len(names) > 1:
+        return all(name in labels for name in names)
+    if series.name == names[0]:
+        return False
+    if isinstance(names[0], str):
+        return any(isinstance(name, str) and name in labels for name in columns)
+    # Default labels are numbers too, so a row of numbered columns must have a name, and no label but the model's.
+    return series.name is not None and names[0] in labels and bool(labels.isin(list(columns)).all())
 
 
 def holds_categories(series: pd.Series) -> bool:

@@ -134,7 +134,7 @@ class Design:
     def _as_rows(self, source: Any, like: Column, family: Observer | None) -> Any:
         """A Series that is one row of a table with the column `like`, as a table."""
         used = [*self.x.names, self.y and self.y.name, *self.coded, *(family._known_columns.values() if family else ())]
-        return as_rows(source, None if like.name is None else like.names[0], used)
+        return as_rows(source, [] if like.name is None else like.names, used)
 
     def take(self, rows: np.ndarray, family: Observer) -> "Design":
         """The training rows where the boolean array holds, coded as all of them were.
@@ -175,7 +175,8 @@ def read_design(
         if not isinstance(table := as_pandas(x), pd.DataFrame):
             name, role = next(iter(roles.items()))
             raise TypeError(f"{role} names the column {name!r}, so pass the table that has it as data=.")
-        x = table.drop(columns=list(roles), errors="ignore")
+        if (x := table.drop(columns=list(roles), errors="ignore")).columns.empty:
+            raise TypeError("The model names every column of x, which leaves no input. Name x, and pass data=.")
 
     inputs = read_inputs(x, data)
     response = None

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
@@ -14,11 +15,15 @@ _limits: list[Any] = []  # one for each context that is open, in any thread; the
 
 @contextmanager
 def single_thread() -> Iterator[None]:
-    """Hold BLAS to one thread. The limit belongs to the process, so it lasts until the last thread has left."""
+    """Hold BLAS to one thread. The limit belongs to the process, so it lasts until the last thread has left.
+
+    The tails of units underflow as a matter of course, so that is allowed too, whatever `numpy.seterr` says.
+    """
     with _lock:
         _limits.append(None if _limits else _thread_pools().limit(limits=1))
     try:
-        yield
+        with np.errstate(under="ignore"):
+            yield
     finally:
         with _lock:
             if limit := _limits.pop():

@@ -67,7 +67,8 @@ class Posterior(Ensemble):
     def log_density(self, points: Points, y: np.ndarray) -> np.ndarray:
         """The log of each y's density, averaged over the draws."""
         chunks = self.chunks(len(points))
-        sums = [logsumexp(self.observation(points[rows]).log_density(y[rows]), axis=0) for rows in chunks]
+        with np.errstate(under="ignore"):
+            sums = [logsumexp(self.observation(points[rows]).log_density(y[rows]), axis=0) for rows in chunks]
         return np.concatenate(sums) - np.log(self.n_draws)
 
     def log_likelihood(self, rows: slice | np.ndarray) -> np.ndarray:

@@ -57,6 +57,16 @@ def test_a_row_may_have_dates_and_several_inputs_and_a_series_of_values_stays_th
     assert list(prior.predict(pd.Series([1.0, 2.0], index=["x", "y"], name="x")).index) == ["x", "y"]
 
 
+def test_a_row_that_lacks_the_input_is_not_read_as_values(plain):
+    with pytest.raises(ValueError, match="no column 'x'"):
+        plain.predict(TABLE[["y", "se"]].iloc[3], terms="smooth")
+
+
+def test_a_table_whose_every_column_is_a_covariate_leaves_no_input():
+    with pytest.raises(TypeError, match="leaves no input"):
+        pn.PoRBNet(linear="x").sample_prior(TABLE[["x"]])
+
+
 def test_columns_may_be_numbered(plain, tmp_path):
     table, model = TABLE.set_axis(range(5), axis=1), {"linear": [2, 3], "family": pn.Gaussian(known_sd=4)}
     fit_to(table, 0, 1, **model).save(tmp_path / "fit.nc")
@@ -67,7 +77,9 @@ def test_columns_may_be_numbered(plain, tmp_path):
     assert "coefficient[2=west]" in repr(fit)
     for values in (table[0], pd.Series([1.0, 2.0])):
         assert_same(fit.predict(values, terms="smooth"), plain.predict(values.to_numpy(), terms="smooth"))
-    assert_same(fit_to(table, [0, 4], [1]).predict(table), fit_to(TABLE, ["x", "se"]).predict(TABLE))
+    surface = fit_to(table, [0, 4], [1])
+    assert_same(surface.predict(table), fit_to(TABLE, ["x", "se"]).predict(TABLE))
+    assert_same(surface.predict(table.iloc[0]), surface.predict(table[:1]))
     assert list(pn.fit_groups(pn.RidgeRBFNet(), 0, 1, data=table, by=3)) == [False, True]
     assert len(pn.cross_validate(pn.RidgeRBFNet(), np.int64(0), 1, data=table, folds=2)) == 18
     with pytest.raises(ValueError, match="no column 7 for x"):
@@ -136,6 +148,11 @@ def test_a_binary_response_may_be_two_categories_and_the_fit_names_the_success(
     assert_same(fit.log_predictive_density([0.0], success), expected[:1])
     with pytest.raises(ValueError, match=f"1 unknown value.*knows '{failure}' and '{success}'"):
         fit.log_predictive_density([0.0, 1.0], [success, "perhaps"])
+
+
+def test_a_list_of_words_beside_a_table_holds_values_and_not_names(binary):
+    words = np.where(TABLE.flag, "yes", "no").tolist()
+    assert_same(fit_to(TABLE, y=words, family=pn.Binomial()).predict(TABLE), binary.predict(TABLE))
 
 
 @pytest.mark.parametrize(("words", "message"), [(["yes", "no", "maybe"], "has 3"), (["dead"], "has 1: 'dead'")])

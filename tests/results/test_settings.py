@@ -39,12 +39,30 @@ def test_scores_summaries_and_the_report_ignore_global_settings(tmp_path):
     plain = results()
     with ExitStack() as settings:
         settings.enter_context(az.rc_context({name: each for name, each in ARVIZ.items() if name in az.rcParams}))
-        settings.enter_context(mpl.rc_context({"text.usetex": True, "savefig.bbox": "tight", "font.size": 30, "timezone": "Asia/Tokyo"}))
+        settings.enter_context(
+            mpl.rc_context({"text.usetex": True, "savefig.bbox": "tight", "font.size": 30, "timezone": "Asia/Tokyo"})
+        )
         settings.enter_context(pd.option_context("display.max_rows", 2, "display.precision", 1, "display.width", 20))
         settings.enter_context(xr.set_options(arithmetic_join="exact", keep_attrs=True))
         settings.enter_context(np.printoptions(precision=1, legacy="1.13"))
+        settings.enter_context(np.errstate(all="raise"))
         changed = results()
     assert (str(changed[0]), changed[1], changed[2] == plain[2]) == (str(plain[0]), plain[1], True)
+
+
+@pytest.mark.parametrize("model", [pn.PoRBNet(), pn.FixedRBFNet(n_units=3), pn.baselines.GP()], ids=repr)
+def test_underflow_is_no_error_even_if_numpy_is_told_to_raise(model):
+    def density():
+        fit = (
+            quick_fit(model, "x", "y", data=TABLE)
+            if isinstance(model, pn.PoRBNet)
+            else model.fit(TABLE.x, TABLE.y, seed=1)
+        )
+        return fit.log_predictive_density(TABLE.x[:2], [0.0, 50.0]).tolist()
+
+    with np.errstate(all="raise"):
+        strict = density()
+    assert strict == density()
 
 
 @pytest.mark.parametrize("draws", [3, 400])
