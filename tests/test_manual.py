@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import porbnet_stan as pn
-from porbnet_stan import model_base
 from porbnet_stan.baselines.whitened import NutsModel
+from porbnet_stan.models import base
 
 pytestmark = pytest.mark.filterwarnings("ignore::porbnet_stan.ConvergenceWarning")
 ROOT = Path(__file__).parents[1]
@@ -22,7 +22,7 @@ EXAMPLES = {page: blocks for page, text in PAGES.items() if (blocks := re.findal
 
 @pytest.fixture
 def short_chains(tmp_path, monkeypatch):
-    fit_model, fit_by_nuts = model_base.fit_model, NutsModel.fit
+    fit_model, fit_by_nuts = base.fit_model, NutsModel.fit
 
     def shortened(request, design, options, venue, checkpoint):
         options = replace(options, chains=2, warmup=30, draws=60)
@@ -33,7 +33,7 @@ def short_chains(tmp_path, monkeypatch):
 
     monkeypatch.setattr(NutsModel, "fit", shortened_nuts)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(model_base, "fit_model", shortened)
+    monkeypatch.setattr(base, "fit_model", shortened)
     with pd.option_context("display.width", 80, "display.max_columns", 0):
         yield
 

@@ -5,15 +5,17 @@ from dataclasses import replace
 import numpy as np
 import oracle
 import pytest
-from helpers import X, Y, assert_agree, assert_detected, chain_mean, quick_fit, z_score
+from helpers import X, Y, assert_agree, assert_detected, bind, chain_mean, quick_fit, z_score
 from scipy import stats
 
 import porbnet_stan as pn
 from porbnet_stan.baselines import BNN, BRBFN, LGP
+from porbnet_stan.baselines.brbfn import UntiedField
+from porbnet_stan.baselines.scaled import sorted_rows
 from porbnet_stan.baselines.whitened import PROGRAM
 from porbnet_stan.priors import Gamma, LogNormal
-from porbnet_stan.sampling.problem import NetworkPrior
 from porbnet_stan.stan.programs import whole_program
+from porbnet_stan.terms.fields import KnownField
 
 # In other units than the samplers', and out of order.
 ORDER = [3, 0, 5, 1, 4, 2]
@@ -88,7 +90,7 @@ def test_a_fit_has_the_exact_posterior(name, draws):
 
 
 def test_widths_that_follow_the_intensity_are_detected(monkeypatch):
-    monkeypatch.setattr(NetworkPrior, "crowding", lambda *_: 1.0)
+    monkeypatch.setattr(UntiedField, "process", KnownField.process)
     assert_detected(z_scores(MODELS["B-RBFN"], 1000))
 
 
@@ -98,13 +100,13 @@ def test_widths_that_follow_the_intensity_are_detected(monkeypatch):
 def test_the_programs_density_and_gradient_agree_with_scipy(model):
     rng = np.random.default_rng(0)
     x = rng.uniform(10, 14, 21)
-    prepared = model._prepare(model._read(x, 7 + np.sin(3 * x), None, "raise"))
-    scales, (x, y), unit = model._scales(prepared), prepared.rows(), prepared.y_scaling.unit
-    data = scales.stan_data() | {"N": len(x), "y": y} | model._stan_data(prepared, x)
-    count = len(scales.members)
+    bound = bind(model, x, 7 + np.sin(3 * x))
+    scales, (x, y), unit = model._hyperparameters(bound), sorted_rows(bound), bound.y_scaling.unit
+    data = scales.stan_data([*scales]) | {"N": len(x), "y": y} | model._stan_data(bound, x)
+    count = len(scales)
 
     def log_density(position):
-        (noise_sd, height, length, *gp_sd), z = scales.constrain(position[:count], np.zeros(count)), position[count:]
+        (noise_sd, height, length, *gp_sd), z = scales.constrain(position[:count], {}).values(), position[count:]
         if gp_sd:
             covariance = height**2 * oracle.gibbs(x, length * np.exp(gp_sd[0] * z @ data["basis"]))
         else:
@@ -112,12 +114,12 @@ def test_the_programs_density_and_gradient_agree_with_scipy(model):
                 -((np.column_stack([data["x"], 0 * x + data["center_spread"]]) @ z.reshape(2, -1) / length) ** 2)
             )
             covariance = height**2 * units @ units.T + (model.bias_sd / unit) ** 2
-        prior = sum(scales[i].log_prior(position[i]) for i in range(count)) - z @ z / 2
+        prior = sum(each.log_prior(position[i]) for i, each in enumerate(scales.values())) - z @ z / 2
         return prior + stats.multivariate_normal(cov=covariance + noise_sd**2 * np.eye(len(x))).logpdf(y)
 
     gaps = []
     for _ in range(3):
-        position = np.append(rng.normal(-0.8, 0.4, count), rng.normal(size=model._n_coordinates(prepared)))
+        position = np.append(rng.normal(-0.8, 0.4, count), rng.normal(size=model._n_coordinates(bound)))
         values = {"free": position[:count], "whitened": position[count:]}
         value, *gradient = whole_program(PROGRAM)._model.log_prob(values, data, sig_figs=18).iloc[0]
         slopes = [(log_density(position + h) - log_density(position - h)) / 2e-6 for h in 1e-6 * np.eye(len(position))]

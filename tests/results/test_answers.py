@@ -145,7 +145,7 @@ def test_a_simultaneous_band_stays_in_range_and_does_not_depend_on_chunks(monkey
     chances = prior(500, family=pn.Binomial(), amplitude=3.0)
     band, pointwise = (chances.predict(GRID[::100], band=band) for band in ("simultaneous", "pointwise"))
     assert np.all((band["lower"] > 0) & (band["lower"] < pointwise["lower"]) & (band["upper"] < 1))
-    monkeypatch.setattr("porbnet_stan.results.curves.CHUNK", 1500)
+    monkeypatch.setattr("porbnet_stan.numerics.chunks.CHUNK", 1500)
     pd.testing.assert_frame_equal(chances.predict(GRID[::100], band="simultaneous"), band)
 
 

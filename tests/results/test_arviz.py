@@ -33,7 +33,7 @@ def test_groups_can_be_left_out(fit, idata):
 
 
 def test_groups_too_large_to_hold_are_built_only_by_name(fit, monkeypatch):
-    monkeypatch.setattr("porbnet_stan.results.groups.MOST_POINTWISE_VALUES", 1000)
+    monkeypatch.setattr("porbnet_stan.results.inference_data.MOST_POINTWISE_VALUES", 1000)
     with pytest.raises(ValueError, match="groups="):
         fit.to_arviz()
     assert group_names(fit.to_arviz(["log_likelihood"])) == {"log_likelihood"}

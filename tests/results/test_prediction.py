@@ -8,24 +8,29 @@ from helpers import X, Y, assert_agree, flat, independent_mean, quick_fit, small
 from scipy import stats
 
 import porbnet_stan as pn
-from porbnet_stan.results import curves
+from porbnet_stan.numerics import chunks
 
 TIMES = pd.Series([40.0, 5.0, 21.0, 5.0], index=list("wxyz"), name="times")
 
 
 def test_function_draws_are_the_stored_networks(fit, motorcycle):
-    draws, x = fit._draws, (TIMES.to_numpy() - motorcycle.times.min()) / np.ptp(motorcycle.times)
-    last = slice(len(draws.centers) - draws.n_units[-1], None)
-    units = np.exp(-0.5 * ((x[:, None] - draws.centers[last, 0]) * draws.unit_scales[last, 0]) ** 2)
-    expected = motorcycle.accel.mean() + motorcycle.accel.std(ddof=0) * (draws.bias[-1] + units @ draws.weights[last])
+    (draws, constant), x = (
+        fit._ensemble.draws.terms,
+        (TIMES.to_numpy() - motorcycle.times.min()) / np.ptp(motorcycle.times),
+    )
+    last = slice(len(draws["centers"]) - draws["n_units"][-1], None)
+    units = np.exp(-0.5 * ((x[:, None] - draws["centers"][last, 0]) * draws["inverse_widths"][last, 0]) ** 2)
+    expected = motorcycle.accel.mean() + motorcycle.accel.std(ddof=0) * (
+        constant["bias"][-1] + units @ draws["weights"][last]
+    )
     np.testing.assert_allclose(fit.sample_function(TIMES)[-1, -1], expected, atol=1e-5)
 
 
 def test_a_units_width_is_the_lengthscale_at_its_center(fit):
-    draws, scaling = fit._draws, fit._x_scaling
-    first = slice(draws.n_units[0])
-    lengthscales = fit.sample_lengthscale(scaling.to_user(draws.centers[first]))[0, 0]
-    np.testing.assert_allclose(lengthscales, scaling.unit * np.sqrt(2) / draws.unit_scales[first, 0])
+    draws, scaling = fit._ensemble.draws.terms[0], fit._ensemble.bound.x_scaling
+    first = slice(draws["n_units"][0])
+    lengthscales = fit.sample_lengthscale(scaling.to_user(draws["centers"][first]))[0, 0]
+    np.testing.assert_allclose(lengthscales, scaling.unit * np.sqrt(2) / draws["inverse_widths"][first, 0])
 
 
 def test_predict_summarises_the_function_draws_on_the_callers_index(fit):
@@ -58,7 +63,7 @@ def test_the_predictive_density_is_the_posterior_average(fit):
 def test_a_row_predicts_alike_alone_in_a_batch_and_in_chunks(fit, kind, monkeypatch):
     batch = fit.predict(TIMES, kind=kind)
     np.testing.assert_allclose(fit.predict(21.0, kind=kind), batch.loc[["y"]])
-    monkeypatch.setattr(curves, "CHUNK", 3 * len(fit._draws))
+    monkeypatch.setattr(chunks, "CHUNK", 3 * fit._ensemble.n_draws)
     pd.testing.assert_frame_equal(fit.predict(TIMES, kind=kind), batch)
 
 

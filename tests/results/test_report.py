@@ -80,5 +80,5 @@ def test_a_fit_prints_its_summary_and_verdict(fit):
 def test_the_residuals_levels_are_uniform_under_the_model(family):
     model, x = small_model("fixed", family=family), np.linspace(0, 1, 600)
     y = model.sample_prior(x, draws=1, seed=2).sample_observations(x, seed=2).values.ravel()
-    levels = check_plots.predictive_levels(quick_fit(model, x, y), np.arange(600), np.random.default_rng(0))
+    levels = check_plots.predictive_levels(quick_fit(model, x, y)._ensemble, np.arange(600), np.random.default_rng(0))
     assert stats.kstest(levels, "uniform").pvalue > 0.001

@@ -9,23 +9,24 @@ import pytest
 from helpers import (
     INTENSITIES,
     X,
+    Y,
     assert_agree,
     assert_detected,
+    bind,
     chain_mean,
     independent_mean,
     small_model,
-    small_problem,
     z_score,
 )
 
 from porbnet_stan.binding.draws import Draws
-from porbnet_stan.models.fitting import SAMPLERS
-from porbnet_stan.numerics.grid import interpolate_rows
 from porbnet_stan.numerics.threads import single_thread
-from porbnet_stan.numerics.units import lengthscale_for
-from porbnet_stan.sampling.collapsed import sampler as collapsed
+from porbnet_stan.results.ensemble import Ensemble
+from porbnet_stan.sampling.collapsed import smooth_moves
+from porbnet_stan.sampling.nuts import NUTS
 from porbnet_stan.sampling.paper import birth_death, thinning
-from porbnet_stan.sampling.sampler import NUTS
+from porbnet_stan.sampling.problem import Problem
+from porbnet_stan.sampling.samplers import SAMPLERS
 
 
 def moments(scalars, n_units, f, lengthscale, y):
@@ -54,10 +55,11 @@ def exact_moments(intensity):
 def geweke(sampler_name, intensity, sweeps):
     """The z score of each moment."""
     rng = np.random.default_rng(1)
-    problem = small_problem(intensity)
+    bound = bind(small_model(intensity), X, Y)
+    problem = Problem.of(bound)
     prior, sampler = problem.prior, SAMPLERS[sampler_name](problem, "resident")
     state, tuning = (
-        sampler.initial_state(prior.scales.medians(), rng),
+        sampler.initial_state(prior.hyperparameters.medians(), rng),
         sampler.initial_tuning(),
     )
     tuning = replace(tuning, steps={**tuning.steps, NUTS: 0.35})
@@ -67,14 +69,15 @@ def geweke(sampler_name, intensity, sweeps):
             state, statistics = sampler.sweep(state, tuning, rng)
             draws.append(sampler.draw(state, statistics, rng))
             responses.append(problem.y)
-            problem = replace(problem, y=rng.normal(draws[-1].network(problem.x), state.scales[0]))
+            f = Ensemble(bound, Draws.collect(draws[-1:])).f(bound.design.rows)[0]
+            problem = replace(problem, y=rng.normal(f, state.values["noise_sd"]))
             sampler = SAMPLERS[sampler_name](problem, "resident")
 
-    kept = Draws.collect(draws[100:])
-    scalars = {prior.scales[i].name: kept.scales[:, i] for i in prior.scales.learned}
-    tables = prior.field.table(kept.scales, kept.g)
-    lengthscale = lengthscale_for(interpolate_rows(tables, prior.grid, problem.x), prior.s0, 1)
-    sampled = moments(scalars, kept.n_units, kept.networks(problem.x), lengthscale, np.array(responses[100:]))
+    kept = Ensemble(bound, Draws.collect(draws[100:]))
+    named = kept.draws.family | kept.draws.terms[0]
+    scalars = {each.name: named[each.name] for each in prior.hyperparameters.learned}
+    f, lengthscale = kept.f(bound.design.rows), kept.lengthscale(X)[..., 0]
+    sampled = moments(scalars, named["n_units"], f, lengthscale, np.array(responses[100:]))
     return {name: z_score(chain_mean(sampled[name]), exact) for name, exact in exact_moments(intensity).items()}
 
 
@@ -107,10 +110,10 @@ def test_a_wrong_birth_ratio_in_the_papers_sampler_is_detected(module, intensity
 
 @pytest.mark.slow
 def test_a_wrong_birth_ratio_in_the_collapsed_sampler_is_detected(monkeypatch):
-    right = collapsed.move_units
+    right = smooth_moves.move_units
 
     def wrong(data, centers, table, grid, s0, *rest):
         return right(data, centers, 1.1 * table, grid, s0 / 1.1, *rest)  # the same widths, but Λ is off
 
-    monkeypatch.setattr(collapsed, "move_units", wrong)
+    monkeypatch.setattr(smooth_moves, "move_units", wrong)
     assert_detected(geweke("collapsed", "matern32", 6000))

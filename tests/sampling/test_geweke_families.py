@@ -1,6 +1,6 @@
 """Geweke's test for each family, for covariates and for several inputs.
 
-The reference is `sample_prior`, which tests/test_prior.py checks. Observations are simulated here, from the
+The reference is `sample_prior`, which tests/models/test_prior.py checks. Observations are simulated here, from the
 families' definitions.
 """
 
@@ -13,25 +13,26 @@ from helpers import (
     X,
     assert_agree,
     assert_detected,
+    bind,
     chain_mean,
     independent_mean,
-    resolved,
     small_model,
     surface_model,
     z_score,
 )
-from porbnet_stan.sampling.likelihoods import counts, noise
+from scipy import stats
 from scipy.special import expit
 
 import porbnet_stan as pn
 from porbnet_stan.binding.draws import Draws
 from porbnet_stan.binding.simulate import simulate_prior
 from porbnet_stan.numerics.threads import single_thread
-from porbnet_stan.parameters.hyperparameters import SHAPE
 from porbnet_stan.priors import Gamma, LogNormal
-from porbnet_stan.results.chains import PoRBNetCurves
+from porbnet_stan.results.ensemble import Ensemble
+from porbnet_stan.sampling.collapsed.likelihoods import counts, likelihood_for, student_t, uneven
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
-from porbnet_stan.sampling.sampler import NUTS
+from porbnet_stan.sampling.nuts import NUTS
+from porbnet_stan.sampling.problem import Problem
 
 TABLE = pd.DataFrame(
     {
@@ -67,63 +68,67 @@ MODELS = {
 
 
 def link_and_noise(curves):
-    return curves._f(curves._design.rows, "link"), curves._noise_sd(curves._x.values)
+    """Draws of f and of the noise's sd, which is taken to be one for counts."""
+    return curves.f(curves.design.rows), curves.noise_sd(curves.x.values) if "noise_sd" in curves.draws.family else 1.0
 
 
-def observe(family, f, sd, shape, rng):
+def observe(family, f, sd, values, rng):
     match family:
         case pn.Binomial():
             return rng.binomial(TABLE.n, expit(f))
         case pn.NegativeBinomial():
-            return rng.negative_binomial(shape, shape / (shape + TABLE.exposure.to_numpy() * np.exp(f)))
+            size = values["dispersion"][:, None]
+            return rng.negative_binomial(size, size / (size + TABLE.exposure.to_numpy() * np.exp(f)))
         case pn.StudentT():
-            return f + sd * rng.standard_t(shape, f.shape)
+            return f + sd * rng.standard_t(values["df"][:, None], f.shape)
     return rng.normal(f, sd) + (rng.normal(0, TABLE.se, f.shape) if family.known_sd else 0)
 
 
 def moments(curves, y):
     """Functions of the parameters, and of the parameters and data together. None has heavy tails."""
-    draws, (f, sd) = curves._draws, link_and_noise(curves)
-    named = {"K": draws.n_units, "K^2": draws.n_units**2}
-    for i in curves._resolved.prior.scales.learned:
-        values = draws.scales[:, i] if i == 2 or i > SHAPE else np.log(draws.scales[:, i])
-        named |= {f"scale {i}": values, f"scale {i}^2": values**2}
-    named |= {f"coefficient {i}^2": each**2 for i, each in enumerate(draws.coefficients.T)}
-    lengthscale, sd = curves._local_lengthscale(curves._x.values), sd * np.ones(6)
+    (smooth, _, *linear), (f, sd) = curves.draws.terms, link_and_noise(curves)
+    named = {"K": smooth["n_units"], "K^2": smooth["n_units"] ** 2}
+    for each in curves.bound.hyperparameters.learned:
+        values = (smooth | curves.draws.family)[each.name]
+        values = values if each.name.startswith(("gp_mean", "lengthscale", "aspect")) else np.log(values)
+        named |= {each.name: values, f"{each.name}^2": values**2}
+    coefficients = [column for term in linear for column in term["coefficients"].T]
+    named |= {f"coefficient {i}^2": each**2 for i, each in enumerate(coefficients)}
+    lengthscale, sd = stats.gmean(curves.lengthscale(curves.x.values), axis=2), sd * np.ones_like(f)
     for i in (0, 2, 5):
         named |= {f"f{i}": f[:, i], f"|f{i}|": np.abs(f[:, i]), f"f y {i}": np.tanh(f[:, i]) * np.tanh(y[:, i])}
         candidates = {f"l{i}": lengthscale[:, i], f"sd{i}": sd[:, i], f"sd ratio {i}": sd[:, i] / sd[:, 1]}
         for name, values in candidates.items():
             if np.ptp(values) > 1e-9:
                 named |= {f"log {name}": np.log(values), f"log {name}^2": np.log(values) ** 2}
-    return named | {"residuals": np.mean(np.tanh(np.abs(y - curves._family._inverse_link(f)) / sd), axis=1)}
+    return named | {"residuals": np.mean(np.tanh(np.abs(y - curves.family._link.inverse(f)) / sd), axis=1)}
 
 
 def geweke(name, sweeps):
     model, rng = MODELS[name], np.random.default_rng(1)
-    bound = resolved(model, ["x1", "x2", "x3"][: np.size(model.region) // 2], "y", TABLE)
+    bound = bind(model, ["x1", "x2", "x3"][: np.size(model.region) // 2], "y", TABLE)
 
     def simulate(draws):
-        curves = PoRBNetCurves(bound, draws, 1)
-        return curves, observe(model.family, *link_and_noise(curves), draws.scales[:, SHAPE, None], rng).astype(float)
+        curves = Ensemble(bound, draws)
+        return curves, observe(model.family, *link_and_noise(curves), draws.family, rng).astype(float)
 
-    problem, likelihood = bound.problem(), model.family._likelihood
-    sampler = CollapsedSampler(problem, "resident", likelihood)
-    state, tuning = sampler.initial_state(bound.prior.scales.medians(), rng), sampler.initial_tuning()
+    problem = Problem.of(bound)
+    sampler = CollapsedSampler(problem, "resident")
+    state, tuning = sampler.initial_state(bound.hyperparameters.medians(), rng), sampler.initial_tuning()
     tuning = replace(tuning, steps={**tuning.steps, NUTS: 0.35})
     draws, responses = [], []
     with single_thread():
         for _ in range(sweeps):
             y = simulate(Draws.collect([sampler.draw(state, {}, rng)]))[1][0]
-            sampler.likelihood = likelihood(
-                replace(problem, y=y if model.family._link else bound.y_scaling.to_sampler(y))
+            sampler.likelihood = likelihood_for(
+                replace(problem, y=bound.y_scaling.to_sampler(y) if model.family._link.is_identity else y)
             )
             state, statistics = sampler.sweep(state, tuning, rng)
             draws.append(sampler.draw(state, statistics, rng))
             responses.append(y)
 
-    sampled = moments(PoRBNetCurves(bound, Draws.collect(draws[100:]), 1), np.array(responses[100:]))
-    exact = moments(*simulate(simulate_prior(bound.prior, 30_000, rng)))
+    sampled = moments(Ensemble(bound, Draws.collect(draws[100:])), np.array(responses[100:]))
+    exact = moments(*simulate(simulate_prior(bound, 30_000, rng)))
     return {name: z_score(chain_mean(sampled[name]), independent_mean(exact[name])) for name in exact}
 
 
@@ -137,8 +142,8 @@ def test_sweeps_keep_the_prior(name):
 @pytest.mark.parametrize(
     ("name", "owner", "attribute", "bug"),
     [
-        ("student", noise.StudentLikelihood, "_mixing", lambda right, *rest: 1.25 * right(*rest)),
-        ("varying", noise, "walk_coefficients", lambda right, values, sd, *rest: right(values, 1.15 * sd, *rest)),
+        ("student", student_t.StudentLikelihood, "_mixing", lambda right, *rest: 1.25 * right(*rest)),
+        ("varying", uneven, "walk_coefficients", lambda right, values, sd, *rest: right(values, 1.15 * sd, *rest)),
         ("negative binomial", counts, "draw_polya_gamma", lambda right, size, *rest: right(1.5 * size, *rest)),
     ],
     ids=["mixing variables", "prior of the variation", "Polya-Gamma shape"],

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import X, assert_agree, chain_mean, independent_mean, resolved, small_model, z_score
-from porbnet_stan.sampling.likelihoods.polya_gamma import draw_polya_gamma
+from helpers import X, assert_agree, bind, chain_mean, independent_mean, small_model, z_score
 from scipy import stats
 from scipy.special import expit
 
 import porbnet_stan as pn
-from porbnet_stan.numerics.slice import slice_step
+from porbnet_stan.sampling.collapsed.likelihoods.polya_gamma import draw_polya_gamma
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
+from porbnet_stan.sampling.problem import Problem
 
 
 @pytest.mark.parametrize("shape", [1e-5, 0.3, 1, 2.5, 24, 25, 1000.5, 1e9])
@@ -30,25 +30,13 @@ def test_polya_gamma_variables_have_the_exact_mean_and_laplace_transform(shape, 
     assert_agree(z_scores)
 
 
-@pytest.mark.parametrize("width", [0.1, 1.0, 30.0])
-def test_slice_steps_sample_a_skewed_density_at_any_width(width):
-    rng, chain = np.random.default_rng(0), [0.0]
-    for _ in range(20_000):
-        chain.append(slice_step(lambda value: 2 * value - np.exp(value), chain[-1], width, rng))
-    gamma = np.exp(chain)
-    assert_agree({"mean": z_score(chain_mean(gamma), (2, 0)), "square": z_score(chain_mean(gamma**2), (6, 0))})
-
-
 def test_the_weights_own_move_samples_their_posterior():
     """The Pólya-Gamma step is left out, so that it cannot hide a wrong ratio. The answer is by quadrature."""
     table = pd.DataFrame({"x": X, "y": [0, 0, 1, 0, 4, 0], "n": [3, 9, 2, 1, 5, 20]})
-    bound = resolved(small_model("fixed", family=pn.Binomial(trials="n"), bias_sd=2.0), "x", "y", table)
-    sampler, rng = (
-        CollapsedSampler(bound.problem(), "resident", bound.model.family._likelihood),
-        np.random.default_rng(0),
-    )
-    state = sampler.initial_state(bound.prior.scales.medians(), rng)
-    state = state._replace(centers=np.array([[0.7]]), unit_scales=np.array([5.0]), weights=np.zeros(1))
+    bound = bind(small_model("fixed", family=pn.Binomial(trials="n"), bias_sd=2.0), "x", "y", table)
+    sampler, rng = (CollapsedSampler(Problem.of(bound), "resident"), np.random.default_rng(0))
+    state = sampler.initial_state(bound.hyperparameters.medians(), rng)
+    state = state._replace(centers=np.array([[0.7]]), inverse_widths=np.array([5.0]), weights=np.zeros(1))
     chain = []
     for _ in range(6000):
         state = sampler.likelihood._move_weights(state, rng)[0]
@@ -57,7 +45,7 @@ def test_the_weights_own_move_samples_their_posterior():
     weight, bias = np.meshgrid(*[np.linspace(-8, 8, 401)] * 2)
     chance = expit(bias[..., None] + weight[..., None] * np.exp(-12.5 * (X - 0.7) ** 2))
     density = stats.binom(table.n, chance).pmf(table.y).prod(axis=-1) * stats.norm(0, 2).pdf(bias)
-    density *= stats.norm(0, bound.prior.weight_sd(state.scales)).pdf(weight)
+    density *= stats.norm(0, sampler.prior.smooth.weight_sd(state.values)).pdf(weight)
     assert_agree(
         {
             (i, power): z_score(

@@ -12,14 +12,14 @@ from porbnet_stan.sampling.paper.sampler import PaperSampler
 
 def start(intensity, n_units=None, n_thinned=None):
     problem, rng = small_problem(intensity), np.random.default_rng(3)
-    state = PaperSampler(problem, "resident").initial_state(problem.prior.scales.medians(), rng)
+    state = PaperSampler(problem, "resident").initial_state(problem.prior.hyperparameters.medians(), rng)
     return problem, state.select_units(slice(n_units)).select_thinned(slice(n_thinned)), rng
 
 
 def log_conditional(model, state, point, g):
     """The density of a new point's g, given the state's."""
     points, known = np.r_[state.centers, state.thinned, point], np.r_[state.g_centers, state.g_thinned]
-    mean, sd, length = state.scales[2:5]
+    mean, sd, length = (state.values[name] for name in ("gp_mean", "gp_sd", "gp_lengthscale"))
     matrix = oracle.correlation(model.intensity.kernel, (points[:, None] - points) / length)
     matrix += gp.JITTER * np.eye(len(points))
     weights = np.linalg.solve(matrix[:-1, :-1], matrix[:-1, -1])
@@ -45,7 +45,7 @@ def test_a_units_birth_has_the_ratio_of_densities_and_its_death_the_reciprocal(i
 
     center, proposal = (
         larger.centers[-1],
-        stats.norm(0, weight_variance(model, state.scales) ** 0.5).logpdf(larger.weights[-1]),
+        stats.norm(0, weight_variance(model, state.values) ** 0.5).logpdf(larger.weights[-1]),
     )
     if isinstance(model.intensity, pn.FixedIntensity):
         total = integrate.quad(lambda at: 1 / model.intensity.lengthscale(at), *model.region)[0]

@@ -6,19 +6,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ENGINES, INTENSITIES, X, Y, resolved, small_model, small_problem, surface_model
+from helpers import ENGINES, INTENSITIES, X, Y, bind, small_model, small_problem, surface_model
 from joint import collapsed_log_density, paper_log_density
 
 import porbnet_stan as pn
-from porbnet_stan.parameters.hyperparameters import N_SCALES
+from porbnet_stan.binding.simulate import draw_hyperparameters
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 from porbnet_stan.sampling.paper.sampler import PaperSampler
+from porbnet_stan.sampling.problem import Problem
 from porbnet_stan.stan.engines import load_engine
 
 
 def random_states(sampler, count, rng):
-    scales = sampler.prior.scales.quantiles(rng.uniform(0.05, 0.95, (count, N_SCALES)))
-    return [sampler.initial_state(each, rng) for each in scales]
+    drawn = draw_hyperparameters(sampler.prior.hyperparameters, rng, (count,), tail=0.05)
+    return [sampler.initial_state({name: each[i] for name, each in drawn.items()}, rng) for i in range(count)]
 
 
 def random_metric(sampler, rng):
@@ -37,7 +38,7 @@ def test_the_papers_program_agrees_with_numpy(engine, intensity, n_units):
     # With one unit there are no thinned points either, and with none there may be no points at all.
     n_thinned = min(len(each.thinned) for each in states) if n_units != 1 else 0
     states = [each.select_units(slice(n_units)).select_thinned(slice(n_thinned)) for each in states]
-    stan = [load_engine(sampler.program, engine).log_density(*sampler.stan_input(each))[0] for each in states]
+    stan = [load_engine(sampler.nuts.program, engine).log_density(*sampler.stan_input(each))[0] for each in states]
     numpy = [paper_log_density(small_model(intensity), X, Y, each, whitened=True) for each in states]
     np.testing.assert_allclose(np.diff(stan), np.diff(numpy), atol=2e-3 if intensity == "fixed" else 1e-6)
 
@@ -60,12 +61,12 @@ def random_problem(model, rows, rng):
     y = rng.normal(size=rows)
     y = (y - y.mean()) / y.std()
     table = pd.DataFrame(x, columns=names).assign(z=rng.normal(size=rows), group=np.resize(list("abc"), rows))
-    covariates = resolved(model, names, y, table).problem().covariates
-    return replace(resolved(replace(model, linear=None), names, y, table).problem(), covariates=covariates)
+    covariates = Problem.of(bind(model, names, y, table)).covariates
+    return replace(Problem.of(bind(replace(model, linear=None), names, y, table)), covariates=covariates)
 
 
 def collapsed_input(sampler, state, metric):
-    return sampler.stan_input(state, sampler.likelihood.rough_rows, metric)
+    return sampler.moves.stan_input(state, sampler.likelihood.rough_rows, metric)
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if "narrow" not in name and "exponential," not in name])
@@ -77,7 +78,8 @@ def test_the_collapsed_program_agrees_with_numpy(name, n_units):
     metric, states = random_metric(sampler, rng), random_states(sampler, 4, rng)
     states = [each._replace(centers=rng.random((n_units, problem.x.shape[1]))) for each in states]
     stan = [
-        load_engine(sampler.program, "resident").log_density(*collapsed_input(sampler, s, metric))[0] for s in states
+        load_engine(sampler.nuts.program, "resident").log_density(*collapsed_input(sampler, s, metric))[0]
+        for s in states
     ]
     numpy = [collapsed_log_density(model, problem, each) for each in states]
     np.testing.assert_allclose(np.diff(stan), np.diff(numpy), atol=1e-6)
@@ -88,7 +90,7 @@ def plain_engine(tmp_path_factory):
     """collapsed.stan, with its C++ functions replaced by plain Stan."""
     program = tmp_path_factory.mktemp("stan") / "plain.stan"
     functions = Path(__file__).with_name("plain_functions.stanfunctions").read_text()
-    program.write_text(CollapsedSampler.program.read_text().replace("#include collapsed.stanfunctions", functions))
+    program.write_text(CollapsedSampler.nuts.program.read_text().replace("#include collapsed.stanfunctions", functions))
     return load_engine(program, "resident")
 
 
@@ -97,10 +99,10 @@ def plain_engine(tmp_path_factory):
 def test_hand_written_gradients_match_autodiff(plain_engine, name, rows):
     rng = np.random.default_rng(rows)
     sampler = CollapsedSampler(random_problem(MODELS[name], rows, rng), "resident")
-    states, inputs = random_states(sampler, 5, rng), sampler.prior.inputs
+    states, inputs = random_states(sampler, 5, rng), sampler.prior.smooth.inputs
     for state in [*states, *(states[0]._replace(centers=rng.random((count, inputs))) for count in (0, 1))]:
         arguments = collapsed_input(sampler, state, random_metric(sampler, rng))
-        value, gradient = load_engine(sampler.program, "resident").log_density(*arguments)
+        value, gradient = load_engine(sampler.nuts.program, "resident").log_density(*arguments)
         plain_value, plain_gradient = plain_engine.log_density(*arguments)
         assert value == pytest.approx(plain_value, abs=1e-6)
         np.testing.assert_allclose(gradient, plain_gradient, rtol=1e-6, atol=1e-5)

@@ -12,8 +12,8 @@ from porbnet_stan.stan.engines import load_engine
 
 def stan_input():
     sampler = CollapsedSampler(small_problem("matern32"), "resident")
-    state = sampler.initial_state(sampler.prior.scales.medians(), np.random.default_rng(0))
-    return sampler.stan_input(state, sampler.likelihood.rough_rows, sampler.initial_tuning().metric)
+    state = sampler.initial_state(sampler.prior.hyperparameters.medians(), np.random.default_rng(0))
+    return sampler.moves.stan_input(state, sampler.likelihood.rough_rows, sampler.initial_tuning().metric)
 
 
 def step(engine, data, position, **changes):
@@ -23,13 +23,14 @@ def step(engine, data, position, **changes):
         "max_depth": 3,
         "seed": 1,
     } | changes
-    return load_engine(CollapsedSampler.program, engine).transition(data, position, **options)
+    return load_engine(CollapsedSampler.nuts.program, engine).transition(data, position, **options)
 
 
 @pytest.mark.slow
 def test_both_engines_compute_the_same_density():
     resident, cmdstanpy = (
-        load_engine(CollapsedSampler.program, name).log_density(*stan_input()) for name in ("resident", "cmdstanpy")
+        load_engine(CollapsedSampler.nuts.program, name).log_density(*stan_input())
+        for name in ("resident", "cmdstanpy")
     )
     assert resident[0] == pytest.approx(cmdstanpy[0], abs=1e-9)
     np.testing.assert_allclose(resident[1], cmdstanpy[1], atol=1e-9)
@@ -39,7 +40,7 @@ def test_both_engines_compute_the_same_density():
 def test_a_transition_reports_the_density_and_gradient_where_it_ends(engine):
     data, position = stan_input()
     end = step(engine, data, position)
-    value, gradient = load_engine(CollapsedSampler.program, "resident").log_density(data, end.position)
+    value, gradient = load_engine(CollapsedSampler.nuts.program, "resident").log_density(data, end.position)
     assert end.log_density == pytest.approx(value, abs=1e-9)
     np.testing.assert_allclose(end.gradient, gradient, atol=1e-9)
     assert (end.tree_depth, end.n_steps, end.diverging) == (3, 7, 0)
@@ -66,7 +67,7 @@ def test_stans_complaints_become_errors(engine):
 
 @pytest.mark.slow
 def test_the_cmdstanpy_engine_is_quiet_and_leaves_no_files(tmp_path, monkeypatch, capfd):
-    load_engine(CollapsedSampler.program, "cmdstanpy")
+    load_engine(CollapsedSampler.nuts.program, "cmdstanpy")
     capfd.readouterr()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     quick_fit(small_model("fixed"), X, Y, engine="cmdstanpy", warmup=2, draws=2)
@@ -82,7 +83,7 @@ def test_auto_falls_back_to_cmdstanpy_with_a_notice(tmp_path, monkeypatch, capsy
     monkeypatch.setattr(
         engines,
         "build",
-        lambda _, name: damaged if name == "resident" else build(CollapsedSampler.program, name),
+        lambda _, name: damaged if name == "resident" else build(CollapsedSampler.nuts.program, name),
     )
     assert engines.prepare_engine(program, "auto") == "cmdstanpy"
     assert "slower cmdstanpy engine" in capsys.readouterr().err

@@ -56,7 +56,7 @@ def test_ctrl_c_keeps_the_groups_so_far(monkeypatch):
             raise KeyboardInterrupt
         return model.fit(x, y, data=rows, **options)
 
-    monkeypatch.setattr("porbnet_stan.grouped._fit_group", fit_group)
+    monkeypatch.setattr("porbnet_stan.workflows.groups._fit_group", fit_group)
     with pytest.warns(UserWarning, match="interrupted"):
         fits = groups()
     assert (list(fits), list(fits.errors)) == (["a"], ["b", "c"])
@@ -146,7 +146,7 @@ def test_a_dask_cluster_gives_the_serial_draws_and_each_worker_has_its_own_stan(
     built, caches = build(SOURCES / "collapsed.stan", "resident"), [tmp_path / "finds", tmp_path / "builds"]
     caches[0].mkdir()
     (caches[0] / built.name).write_bytes(built.read_bytes())
-    shared = {"CMDSTAN": str(find_toolchain().cmdstan), "PYTHONPATH": os.path.dirname(__file__)}
+    shared = {"CMDSTAN": str(find_toolchain().cmdstan), "PYTHONPATH": os.pathsep.join(sys.path)}
     cluster, client = dask_client([shared | {"PORBNET_STAN_CACHE": str(cache)} for cache in caches])
     with cluster, client:
         assert_same_as_serial(client.get_executor())

@@ -198,7 +198,7 @@ def test_predictions_keep_the_callers_order_and_index_and_each_row_stands_alone(
 
 
 def test_too_many_rows_are_refused_before_any_work(monkeypatch, no_stan):
-    monkeypatch.setattr("porbnet_stan.design.MOST_ROWS", 11)
+    monkeypatch.setattr("porbnet_stan.data.design.MOST_ROWS", 11)
     with pytest.raises(ValueError, match="12 rows, and the limit is 11"):
         pn.PoRBNet().fit(DAYS, Y)
 

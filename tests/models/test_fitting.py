@@ -6,7 +6,7 @@ import pytest
 from helpers import X, Y, quick_fit, small_model
 
 import porbnet_stan as pn
-from porbnet_stan import fitting
+from porbnet_stan.models import fitting
 from porbnet_stan.models.pilot import pilot_lengthscale
 from porbnet_stan.sampling import runner
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler

@@ -23,7 +23,7 @@ from porbnet_stan.stan.tools import run_tool
 DATA = [1, 2, 2, 4, 5], [1, 3, 2, 0, 1]
 SCRIPT = """
 import porbnet_stan as pn
-from porbnet_stan.storage import checkpoint
+from porbnet_stan.models import checkpoint
 checkpoint.SECONDS_BETWEEN, checkpoint._MOST_TIME_SHARE = 0, 0.5
 model = pn.PoRBNet(intensity=pn.ConstantIntensity())
 fit = model.fit(*{data}, chains=2, cores=2, warmup=10, seed=1, progress=False, checkpoint="run.nc", **{options})
