@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import assert_agree, independent_mean, z_score
+from helpers import assert_agree, assert_close, independent_mean, z_score
 from scipy import stats
 from scipy.special import logsumexp
 
@@ -70,7 +70,7 @@ def test_chunks_of_rows_change_nothing(monkeypatch):
     whole = gaussian.training_error(problem, q.mean, q.covariance)
     monkeypatch.setattr(expectations, "_MOST_VALUES", 100)
     for chunked, expected in zip(gaussian.training_error(problem, q.mean, q.covariance), whole, strict=True):
-        np.testing.assert_allclose(chunked, expected)
+        assert_close(chunked, expected)
 
 
 @pytest.mark.parametrize("inputs", [1, 2])
@@ -79,7 +79,7 @@ def test_the_variational_gradient_is_exact(inputs, centers):
     problem, q, rng = random_problem(inputs, centers)
     objective = gaussian.GaussianObjective(problem, q)
     point = rng.normal(0, 0.2, len(objective.origin))
-    np.testing.assert_allclose(objective(point)[1], finite_differences(lambda p: objective(p)[0], point), atol=1e-6)
+    assert_close(objective(point)[1], finite_differences(lambda p: objective(p)[0], point), atol=1e-6)
 
 
 @pytest.mark.parametrize("inputs", [1, 2])
@@ -96,10 +96,10 @@ def test_the_hessian_matches_finite_differences_and_modes_are_stationary(inputs,
         )
 
     numerical = finite_differences(lambda point: finite_differences(penalised_error, point, 1e-4), q.mean, 1e-4)
-    np.testing.assert_allclose(gaussian.penalised_hessian(problem, q.mean), numerical, atol=1e-4)
+    assert_close(gaussian.penalised_hessian(problem, q.mean), numerical, atol=1e-4)
     best = find_modes(problem, 3, rng)[0]
     assert best.error == pytest.approx(penalised_error(best.offsets))
-    np.testing.assert_allclose(finite_differences(penalised_error, best.offsets), 0, atol=1e-3)
+    assert_close(finite_differences(penalised_error, best.offsets), 0, atol=1e-3)
 
 
 @pytest.mark.parametrize("inputs", [1, 2])
@@ -108,7 +108,7 @@ def test_the_bound_never_falls(inputs, centers):
     problem, _, rng = random_problem(inputs, centers, rows=30)
     for mode in find_modes(problem, 3, rng):
         q = gaussian.variational(problem, mode.offsets)
-        assert q.problem is None
+        assert q.complaint is None
         assert np.diff(q.bounds).min() > -1e-9
         assert q.bounds[-1] > q.bounds[0]
 
@@ -159,5 +159,5 @@ def test_a_hessian_that_is_not_positive_definite_is_reported():
     saddle = np.array([0, 0, 0, 0.3, 0.3, 0.0])
     assert np.linalg.eigvalsh(gaussian.penalised_hessian(problem, saddle))[0] < 0
     q = gaussian.laplace(problem, saddle)
-    assert "not positive definite" in q.problem
+    assert "not positive definite" in q.complaint
     assert np.isfinite(q.root).all()
