@@ -2,9 +2,12 @@
 
 import warnings
 from dataclasses import replace
+from functools import cache
 
 import arviz as az
 import numpy as np
+import oracle
+import pandas as pd
 import pytest
 
 import porbnet_stan as pn
@@ -53,6 +56,12 @@ def small_model(intensity, **changes):
         region=(-0.3, 1.2),
     )
     return replace(model, **changes)
+
+
+@cache
+def exact_prior(intensity):
+    """The oracle's draws of `small_model` at `X`. Tests share them, and must not change them."""
+    return oracle.simulate(small_model(intensity), X, 60_000, np.random.default_rng(0))
 
 
 def small_problem(intensity, x=X, y=Y, **changes):
@@ -122,9 +131,48 @@ def z_score(first, second):
     return (first[0] - second[0]) / np.hypot(first[1], second[1])
 
 
+def wrap(monkeypatch, owner, name, wrapper):
+    """Replace a function by `wrapper`, which gets the right function and then its arguments."""
+    right = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *arguments: wrapper(right, *arguments))
+
+
+def largest_z(z_scores):
+    """The largest size of some named z scores. There must be some, and none may be NaN, which `max` would skip."""
+    assert z_scores, "There are no z scores."
+    undefined = [name for name, z in z_scores.items() if np.isnan(z)]
+    assert not undefined, f"These z scores are NaN: {undefined}"
+    return max(abs(z) for z in z_scores.values())
+
+
 def assert_detected(z_scores):
-    assert max(abs(z) for z in z_scores.values()) > MOST_Z
+    assert largest_z(z_scores) > MOST_Z, {name: round(z, 1) for name, z in z_scores.items()}
 
 
 def assert_agree(z_scores):
-    assert max(abs(z) for z in z_scores.values()) < MOST_Z, {name: round(z, 1) for name, z in z_scores.items()}
+    assert largest_z(z_scores) < MOST_Z, {name: round(z, 1) for name, z in z_scores.items()}
+
+
+def present(values):
+    """Return the values, and fail if there are none or any is missing.
+
+    NumPy's and pandas' assertions take two NaNs to be equal, and the reductions of pandas and xarray skip them.
+    """
+    assert np.size(values), "There are no values."
+    assert not pd.isna(np.asarray(values)).any(), f"Some values are missing: {values}"
+    return values
+
+
+def assert_close(actual, desired, **tolerances):
+    present(actual)
+    np.testing.assert_allclose(actual, desired, **tolerances)
+
+
+def assert_same(actual, desired):
+    present(actual)
+    np.testing.assert_array_equal(actual, desired)
+
+
+def assert_same_table(actual, desired, **options):
+    present(actual)
+    pd.testing.assert_frame_equal(actual, desired, **options)
