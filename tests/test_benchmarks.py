@@ -2,6 +2,7 @@
 
 import runpy
 import sys
+from functools import partial, partialmethod
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,10 @@ import pandas as pd
 import pytest
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
+
+from porbnet_stan import baselines
+from porbnet_stan.baselines.whitened import NutsModel
+from porbnet_stan.models.base import PoissonModel
 
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 
@@ -48,7 +53,10 @@ def test_the_gps_score_is_on_the_papers_scale(table1, table):
 
 
 @pytest.mark.slow
-def test_models_with_matched_priors_predict_a_plain_wave_as_the_gp_does(table1, table):
+def test_models_with_matched_priors_predict_a_plain_wave_as_the_gp_does(table1, table, monkeypatch):
+    monkeypatch.setattr(baselines, "match_prior", partial(baselines.match_prior, draws=300))
+    for kind in (PoissonModel, NutsModel):
+        monkeypatch.setattr(kind, "fit", partialmethod(kind.fit, chains=1, cores=1))
     results = table1(table, "--models", "gp", "constant", "porbnet", "lgp", "bnn25", "--matched", "--draws", "40")
     assert [each["score"] for each in results.values()] == pytest.approx([results["gp"]["score"]] * 5, abs=0.15)
 

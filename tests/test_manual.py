@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import wrap
 
 import porbnet_stan as pn
 from porbnet_stan.baselines.whitened import NutsModel
@@ -22,18 +24,29 @@ EXAMPLES = {page: blocks for page, text in PAGES.items() if (blocks := re.findal
 
 @pytest.fixture
 def short_chains(tmp_path, monkeypatch):
-    fit_model, fit_by_nuts = base.fit_model, NutsModel.fit
+    """Shorten every fit and simulation, also those of the command. All of them still run for real."""
+    chains = {"chains": 2, "cores": 1, "warmup": 15, "draws": 30}
 
-    def shortened(request, design, options, venue, checkpoint):
-        options = replace(options, chains=2, warmup=30, draws=60)
-        return fit_model(request, design, options, replace(venue, cores=1), checkpoint)
+    def shorten(owner, name, changes):
+        right = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given, **options: right(*given, **options | changes(options)))
 
-    def shortened_nuts(self, *arguments, **options):
-        return fit_by_nuts(self, *arguments, **options | {"chains": 2, "cores": 1, "warmup": 20, "draws": 60})
+    def fit_model(right, request, design, options, venue, checkpoint):
+        options = replace(options, **{name: chains[name] for name in ("chains", "warmup", "draws")})
+        return right(request, design, options, replace(venue, cores=1), checkpoint)
 
-    monkeypatch.setattr(NutsModel, "fit", shortened_nuts)
+    def run(command, right=subprocess.run, **options):
+        is_fit = command[1:4] == ["-m", "porbnet_stan", "fit"]
+        return right([*command, *(f"--{name}={n}" for name, n in chains.items())] if is_fit else command, **options)
+
+    wrap(monkeypatch, base, "fit_model", fit_model)
+    monkeypatch.setattr(subprocess, "run", run)
+    shorten(NutsModel, "fit", lambda _: chains)
+    shorten(pn.FixedRBFNet, "fit", lambda options: {"starts": 1} | (chains if options.get("method") == "nuts" else {}))
+    shorten(base.Generative, "sample_prior", lambda options: {"draws": min(options.get("draws", 1000), 300)})
+    shorten(pn, "extend", lambda _: {"cores": 1, "draws": 10})
+    shorten(pn.baselines, "match_prior", lambda _: {"draws": 300})
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(base, "fit_model", shortened)
     with pd.option_context("display.width", 80, "display.max_columns", 0):
         yield
 

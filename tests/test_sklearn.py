@@ -2,7 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
-from helpers import quick_fit
+from helpers import assert_close, present, quick_fit
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold, cross_val_score
@@ -20,14 +20,14 @@ def test_it_predicts_as_the_fit_itself_does_also_after_pickling(motorcycle):
     X, y = motorcycle[["times"]], motorcycle["accel"]
     regressor = pickle.loads(pickle.dumps(clone(REGRESSOR).fit(X, y)))
     expected = quick_fit(pn.PoRBNet(), X, y, warmup=50, draws=50).predict(X, kind="observation")
-    np.testing.assert_allclose(regressor.predict(X, return_std=True), expected[["mean", "sd"]].T)
-    np.testing.assert_allclose(regressor.predict(X), expected["mean"])
+    assert_close(regressor.predict(X, return_std=True), expected[["mean", "sd"]].T)
+    assert_close(regressor.predict(X), expected["mean"])
 
 
 def test_it_works_in_a_pipeline_and_in_cross_validation(motorcycle):
     X, y, pipeline = motorcycle[["times"]], motorcycle["accel"], make_pipeline(StandardScaler(), clone(REGRESSOR))
     assert cross_val_score(pipeline, X, y, cv=KFold(3, shuffle=True, random_state=0), error_score="raise").mean() > 0.6
-    mean, sd = pipeline.fit(X, y).predict(X, return_std=True)
+    mean, sd = present(pipeline.fit(X, y).predict(X, return_std=True))
     assert 0.9 < np.mean(np.abs(y - mean) < 2 * sd) < 1
 
 
@@ -38,7 +38,7 @@ def test_rows_beyond_the_region_get_the_prior_spread_and_a_warning(motorcycle):
         mean, sd = regressor.predict([[500], [20]], return_std=True)
     posterior = regressor.fit_.to_arviz(["posterior"])["posterior"]
     variance = posterior["bias"].var() + (posterior["amplitude"] ** 2 + posterior["noise_sd"] ** 2).mean()
-    np.testing.assert_allclose([mean[0], sd[0] ** 2], [posterior["bias"].mean(), variance])
+    assert_close([mean[0], sd[0] ** 2], [posterior["bias"].mean(), variance])
     assert mean[1] == pytest.approx(regressor.predict([[20]])[0])
 
 

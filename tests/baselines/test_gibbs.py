@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import oracle
 import pytest
+from helpers import assert_close
 
 from porbnet_stan.baselines import gibbs
 from porbnet_stan.baselines.linear import EvenBasis
@@ -25,7 +26,7 @@ def test_smoothed_white_noise_has_gibbss_correlation(seed):
     nodes, gaps = gibbs.place_nodes(lengthscale, CHANGE, REGION)
     sources, spans = gibbs.extend_nodes(nodes, gaps, 5 * lengthscale(nodes).max())
     effects = np.array([gibbs.smooth(GRID, lengthscale(GRID), sources, each) for each in np.diag(np.sqrt(spans))])
-    np.testing.assert_allclose(effects.T @ effects, oracle.gibbs(GRID, lengthscale(GRID)), atol=3e-4)
+    assert_close(effects.T @ effects, oracle.gibbs(GRID, lengthscale(GRID)), atol=3e-4)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -38,4 +39,4 @@ def test_a_network_reproduces_the_conditional_mean(seed):
     network = gibbs.draw_network(
         lengthscale, CHANGE, REGION, 1.0, (x, y), 0.01, SimpleNamespace(standard_normal=np.zeros)
     )
-    np.testing.assert_allclose(network(GRID[:, None]), kernel[150:, :150] @ np.linalg.solve(observed, y), atol=3e-4)
+    assert_close(network(GRID[:, None]), kernel[150:, :150] @ np.linalg.solve(observed, y), atol=3e-4)

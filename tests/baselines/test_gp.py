@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import assert_agree, flat, independent_mean, z_score
+from helpers import assert_agree, assert_close, flat, independent_mean, z_score
 from scipy import stats
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
@@ -30,9 +30,9 @@ def test_predictions_and_densities_are_exact(gp):
     mean, sd = reference(gp.model).predict(NEW[:, None], return_std=True)
     exact = stats.norm(mean + DATA.accel.mean(), sd)
     table = gp.predict(NEW, kind="observation", level=0.8)
-    np.testing.assert_allclose(table.T, [exact.mean(), sd, exact.ppf(0.1), exact.ppf(0.9)], atol=1e-4)
-    np.testing.assert_allclose(gp.predict(NEW)["sd"] ** 2, sd**2 - gp.model.family.sd**2, rtol=1e-6)
-    np.testing.assert_allclose(gp.log_predictive_density(NEW, NEW), exact.logpdf(NEW), rtol=1e-6)
+    assert_close(table.T, [exact.mean(), sd, exact.ppf(0.1), exact.ppf(0.9)], atol=1e-4)
+    assert_close(gp.predict(NEW)["sd"] ** 2, sd**2 - gp.model.family.sd**2, rtol=1e-6)
+    assert_close(gp.log_predictive_density(NEW, NEW), exact.logpdf(NEW), rtol=1e-6)
 
 
 def test_draws_have_the_exact_mean_and_covariance(gp):
@@ -73,10 +73,10 @@ def test_leave_one_out_is_that_of_refits(gp):
         refit, held = reference(gp.model, DATA.drop(DATA.index[row])), DATA.iloc[row]
         mean, sd = refit.predict([[held.times]], return_std=True)
         exact.append(stats.norm(mean + gp.model.bias_mean, sd).logpdf(held.accel).item())
-    np.testing.assert_allclose(gp._ensemble.leave_one_out()[0][:12], exact, rtol=1e-6)
+    assert_close(gp._ensemble.leave_one_out()[0][:12], exact, rtol=1e-6)
 
 
 def test_data_with_no_noise_or_no_signal_can_be_fitted():
     x = np.linspace(0, 1, 30)
-    np.testing.assert_allclose(GP().fit(x, np.sin(6 * x), draws=1).predict([0.51])["mean"], np.sin(3.06), atol=1e-3)
+    assert_close(GP().fit(x, np.sin(6 * x), draws=1).predict([0.51])["mean"], np.sin(3.06), atol=1e-3)
     assert GP().fit(x, np.random.default_rng(1).normal(size=30), draws=1).model.family.sd > 0.5

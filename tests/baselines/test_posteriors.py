@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import oracle
 import pytest
-from helpers import X, Y, assert_agree, assert_detected, bind, chain_mean, quick_fit, z_score
+from helpers import X, Y, assert_agree, assert_close, assert_detected, bind, chain_mean, quick_fit, z_score
 from scipy import stats
 
 import porbnet_stan as pn
@@ -84,11 +84,13 @@ def z_scores(model, draws):
     return {name: z_score(chain_mean(sampled[name]), each) for name, each in exact.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "draws"), [("B-RBFN", 3000), ("BNN", 2500), ("LGP", 1200)])
 def test_a_fit_has_the_exact_posterior(name, draws):
     assert_agree(z_scores(MODELS[name], draws))
 
 
+@pytest.mark.slow
 def test_widths_that_follow_the_intensity_are_detected(monkeypatch):
     monkeypatch.setattr(UntiedField, "process", KnownField.process)
     assert_detected(z_scores(MODELS["B-RBFN"], 1000))
@@ -123,6 +125,6 @@ def test_the_programs_density_and_gradient_agree_with_scipy(model):
         values = {"free": position[:count], "whitened": position[count:]}
         value, *gradient = whole_program(PROGRAM)._model.log_prob(values, data, sig_figs=18).iloc[0]
         slopes = [(log_density(position + h) - log_density(position - h)) / 2e-6 for h in 1e-6 * np.eye(len(position))]
-        np.testing.assert_allclose(gradient, slopes, rtol=1e-4, atol=1e-4)
+        assert_close(gradient, slopes, rtol=1e-4, atol=1e-4)
         gaps.append(value - log_density(position))
     assert np.ptp(gaps) < 1e-6

@@ -4,7 +4,7 @@ import numpy as np
 import oracle
 import pandas as pd
 import pytest
-from helpers import assert_agree, flat, independent_mean, z_score
+from helpers import assert_agree, assert_close, flat, independent_mean, z_score
 from scipy import stats
 
 import porbnet_stan as pn
@@ -49,10 +49,11 @@ def test_a_prior_has_its_analytic_covariance(name):
     prior = model.sample_prior(X, draws=12_000, seed=1)
     f = flat(prior.sample_function(X)) - 5
     assert_agree(dict(enumerate(z_score(independent_mean(f[:, :, None] * f[:, None]), (exact, 0)).ravel())))
-    np.testing.assert_allclose(prior.covariance(X), np.cov(f.T, bias=True))
-    np.testing.assert_allclose(prior.variance(X), f.var(axis=0))
+    assert_close(prior.covariance(X), np.cov(f.T, bias=True))
+    assert_close(prior.variance(X), f.var(axis=0))
 
 
+@pytest.mark.slow
 def test_the_lgps_prior_is_gibbs_given_a_log_normal_lengthscale():
     model = LGP(median_lengthscale=2.0, gp_sd=0.6, gp_lengthscale=3.0, amplitude=2.0, bias_mean=5.0, region=(95, 105))
     prior = model.sample_prior(X, draws=2500, seed=1)
@@ -101,8 +102,8 @@ def test_the_covariance_under_a_gamma_intensity_has_its_closed_form(shape, rate)
     tilted = rate + (0.8 * GAPS / 2) ** 2
     unbounded = (rate / tilted) ** shape
     low, high = (stats.t(2 * shape).cdf((end - MIDDLES) * 0.8 * np.sqrt(2 * shape / tilted)) for end in (-4.5, 4))
-    np.testing.assert_allclose(model.prior_covariance(X, edges=False), 0.25 + 4 * unbounded, rtol=1e-6)
-    np.testing.assert_allclose(model.prior_covariance(X), 0.25 + 4 * unbounded * (high - low), rtol=1e-6)
+    assert_close(model.prior_covariance(X, edges=False), 0.25 + 4 * unbounded, rtol=1e-6)
+    assert_close(model.prior_covariance(X), 0.25 + 4 * unbounded * (high - low), rtol=1e-6)
 
 
 @pytest.fixture(scope="module")
@@ -121,6 +122,7 @@ MATCHED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MATCHED)
 def test_a_matched_prior_has_the_gps_variance_and_upcrossings(name, gp):
     model = match_prior(MATCHED[name], gp, seed=1)
@@ -132,6 +134,7 @@ def test_a_matched_prior_has_the_gps_variance_and_upcrossings(name, gp):
         assert_agree({name: z_score((mean, error), (target, error))})  # the match had an error of that size too
 
 
+@pytest.mark.slow
 def test_a_network_too_small_to_match_warns_and_does_not_become_spikes(gp):
     with pytest.warns(UserWarning, match="of its upcrossings"):
         model = match_prior(BNN(n_units=4, weight_sd=1.0, lengthscale=2.0), gp, seed=1)

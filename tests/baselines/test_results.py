@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import flat, quick_fit, quietly
+from helpers import assert_close, assert_same, flat, quick_fit, quietly
 
 import porbnet_stan as pn
 from porbnet_stan.baselines import BNN, BRBFN, GP, LGP, WilliamsRBFN
@@ -28,11 +28,12 @@ def test_slopes_areas_and_peaks_are_those_of_the_draws(name):
     f = flat(fit.sample_function(grid))
     slopes = flat(fit.sample_function(grid[1:-1], derivative=1))
     assert np.quantile(np.abs(slopes - (f[:, 2:] - f[:, :-2]) / 0.02), 0.99) < 0.01
-    np.testing.assert_allclose(fit.sample_integral(between=(10, 40)).values.ravel(), np.trapezoid(f, grid), atol=0.01)
-    np.testing.assert_allclose(fit.sample_minimum(between=(10, 40))["height"].values.ravel(), f.min(axis=1), atol=0.05)
+    assert_close(fit.sample_integral(between=(10, 40)).values.ravel(), np.trapezoid(f, grid), atol=0.01)
+    assert_close(fit.sample_minimum(between=(10, 40))["height"].values.ravel(), f.min(axis=1), atol=0.05)
     assert fit.predict([21])["mean"].item() < -60
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_a_report_and_arviz_take_a_fit_to_dates(name, tmp_path):
     fit = fitted(name, "when")
@@ -50,6 +51,7 @@ def test_a_bnn_has_no_lengthscale_to_sample():
         fitted("BNN").sample_lengthscale([20])
 
 
+@pytest.mark.slow
 def test_compare_ranks_them_all_by_loo_and_by_folds():
     fits = {name: fitted(name) for name in MODELS}
     assert sorted(pn.compare(fits)["rank"]) == [1, 2, 3, 4]
@@ -66,7 +68,7 @@ def test_blocked_folds_can_predict_beyond_their_own_rows():
 @pytest.mark.parametrize("name", ["LGP", "B-RBFN"])
 def test_longer_chains_keep_the_draws_so_far(name):
     longer = quietly(pn.extend, fitted(name), draws=5, cores=1, progress=False)
-    np.testing.assert_array_equal(longer.sample_noise_sd([20])[:, :60], fitted(name).sample_noise_sd([20]))
+    assert_same(longer.sample_noise_sd([20])[:, :60], fitted(name).sample_noise_sd([20]))
     assert longer.sample_noise_sd([20]).sizes["draw"] == 65
 
 

@@ -4,7 +4,7 @@ import sys
 import examples
 import pandas as pd
 import pytest
-from helpers import quick_fit
+from helpers import assert_same_table, quick_fit
 
 import porbnet_stan as pn
 from porbnet_stan.cli import main
@@ -13,12 +13,30 @@ TABLE = examples.TABLE.drop(columns="kind").assign(when=examples.TABLE["when"].d
 SHORT = "--seed 1 --chains 2 --cores 1 --warmup 20 --draws 20"
 
 
-@pytest.mark.parametrize(
-    ("sampler", "engine"), [("collapsed", "auto"), pytest.param("paper", "cmdstanpy", marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("sampler", "engine"), [("collapsed", "auto"), ("paper", "cmdstanpy")])
 def test_the_demo_prints_a_summary_and_writes_the_plot_and_the_report(tmp_path, monkeypatch, capsys, sampler, engine):
     monkeypatch.chdir(tmp_path)
-    assert main(["demo", "--sampler", sampler, "--engine", engine, "--warmup", "2", "--draws", "8"]) == 0
+    assert (
+        main(
+            [
+                "demo",
+                "--sampler",
+                sampler,
+                "--engine",
+                engine,
+                "--warmup",
+                "2",
+                "--draws",
+                "8",
+                "--chains",
+                "2",
+                "--cores",
+                "1",
+            ]
+        )
+        == 0
+    )
     out = capsys.readouterr().out
     assert all(words in out for words in ("Silverman", "133 rows", "noise_sd", "r_hat", "NOT converged", sampler))
     assert (tmp_path / "motorcycle.png").read_bytes().startswith(b"\x89PNG")
@@ -63,12 +81,12 @@ def test_a_messy_file_gives_the_librarys_fit_and_predictions(folder, capsys):
     data = TABLE.astype({"side": str})
     fit = quick_fit(pn.PoRBNet(family=pn.Binomial(trials="n"), linear=["x", "side"]), "when", "count", data=data)
     expected = fit.predict(data, level=0.8, kind="observation")
-    pd.testing.assert_frame_equal(pd.read_csv("rows.csv")[expected.columns], expected)
+    assert_same_table(pd.read_csv("rows.csv")[expected.columns], expected)
     assert "Predictive checks" in (folder / "fit.html").read_text(encoding="utf-8")
     for name in ("clean.csv", "messy.csv"):
         assert main(["predict", "fit.nc", name]) == 0
         printed = pd.read_csv(io.StringIO(capsys.readouterr().out))
-        pd.testing.assert_frame_equal(printed[expected.columns], fit.predict(data))
+        assert_same_table(printed[expected.columns], fit.predict(data))
         assert printed["when"].tolist() == TABLE["when"].astype(str).tolist()
 
 

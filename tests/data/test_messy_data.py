@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from examples import TABLE
-from helpers import flat, quick_fit, quietly
+from helpers import assert_close, assert_same, assert_same_table, flat, present, quick_fit, quietly
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -43,8 +43,8 @@ def test_dates_of_any_resolution_and_zone_are_the_same_days(seconds, unit, zone)
     expected = (np.array(seconds) - min(seconds)) / 86400
     for form in (dates, pd.Series(dates), list(dates), dates.to_pydatetime(), dates.array):
         x = read_design(form, seconds, None, pn.Gaussian()).x
-        np.testing.assert_array_equal(x.values, expected)
-        assert np.abs(x.clock.times(x.values) - dates).max() < pd.Timedelta(microseconds=3)
+        assert_same(x.values, expected)
+        assert np.abs(present(x.clock.times(x.values) - dates)).max() < pd.Timedelta(microseconds=3)
 
 
 @pytest.mark.parametrize(
@@ -54,23 +54,21 @@ def test_dates_of_any_resolution_and_zone_are_the_same_days(seconds, unit, zone)
 )  # fmt: skip
 def test_every_form_of_time_gives_the_fit_of_its_days(x, numbers):
     fit = quick_fit(pn.PoRBNet(), x, Y)
-    np.testing.assert_array_equal(fit.predict(x), numbers.predict(DAYS))
+    assert_same(fit.predict(x), numbers.predict(DAYS))
     assert fit.model.sample_prior(x, Y, draws=1).model == fit.model
 
 
 def test_answers_come_in_time(dated, numbers):
-    np.testing.assert_allclose(
-        dated.sample_lengthscale(DATES).values / np.timedelta64(1, "D"), numbers.sample_lengthscale(DAYS)
-    )
+    assert_close(dated.sample_lengthscale(DATES).values / np.timedelta64(1, "D"), numbers.sample_lengthscale(DAYS))
     slope = numbers.sample_function(DAYS, derivative=2).values
     for unit, days in {None: 1, "hour": 1 / 24, "years": 365.25, "W": 7, "30min": 1 / 48, 2 * DAY: 2}.items():
-        np.testing.assert_allclose(dated.sample_function(DATES, derivative=2, time_unit=unit), slope * days**2)
-    np.testing.assert_allclose(
+        assert_close(dated.sample_function(DATES, derivative=2, time_unit=unit), slope * days**2)
+    assert_close(
         dated.sample_integral(between=("2024-01-03", DATES[4]), time_unit="h"),
         24 * numbers.sample_integral(between=(2, 12)),
     )
     in_utc = dated.sample_maximum()["location"].values - np.datetime64("2023-12-31T15:00")
-    np.testing.assert_allclose(in_utc / np.timedelta64(1, "D"), numbers.sample_maximum()["location"], atol=1e-9)
+    assert_close(in_utc / np.timedelta64(1, "D"), numbers.sample_maximum()["location"], atol=1e-9)
     assert dated.summary().loc["gp_lengthscale", "unit"] == "days"
     assert dated.model.intensity.min_lengthscale / DAY == pytest.approx(numbers.model.intensity.min_lengthscale)
     assert dated.model.region[0] < DATES.tz_localize("Asia/Tokyo")[0]
@@ -90,19 +88,19 @@ def test_options_in_time_equal_those_in_days():
         return pn.PoRBNet(intensity=cox, family=family, region=(start - 9 * day, start + 50 * day))
 
     timed, plain = quick_fit(model(DAY, DATES[0]), DATES, Y), quick_fit(model(1, 0), DAYS, Y)
-    np.testing.assert_array_equal(timed.predict(DATES), plain.predict(DAYS))
+    assert_same(timed.predict(DATES), plain.predict(DAYS))
     assert timed.model.intensity.gp_lengthscale == Normal(mean=20 * DAY, sd=2 * DAY)
     timed, plain = (
         quietly(pn.FixedRBFNet(lengthscale=8 * day, centers=x[[2, 8]], center_sd=day).fit, x, Y, seed=1).predict(x)
         for x, day in ((DATES, DAY), (DAYS, 1))
     )
-    np.testing.assert_array_equal(timed, plain)
+    assert_same(timed, plain)
 
 
 def test_time_can_be_one_of_several_inputs():
     table, model = TABLE.assign(when=DATES, days=DAYS), pn.PoRBNet()
     timed, plain = (quick_fit(model, ["z", name], "y", data=table, **SHORT) for name in ("when", "days"))
-    np.testing.assert_array_equal(timed.predict(table), plain.predict(table))
+    assert_same(timed.predict(table), plain.predict(table))
     assert timed.model.sample_prior(["z", "when"], "y", data=table, draws=1).model == timed.model
     assert timed.sample_minimum()["location_when"].dtype.kind == "M"
     assert mdates.num2date(timed.plot().axes[0].get_ylim()[0]).year in (2023, 2024)
@@ -145,11 +143,12 @@ def test_dropping_gaps_is_fitting_the_complete_rows(gaps):
         table.loc[table.index[row], name] = None
     model = pn.PoRBNet(linear=["kind"], family=pn.Gaussian(known_sd="n"))
     name, count = next((name, count) for name in ("when", "y", "kind", "n") if (count := table[name].isna().sum()))
-    with pytest.raises(ValueError, match=rf"'{name}'\) has {count} missing.*missing=\"drop\""):
+    named = "^y" if name == "y" else rf"'{name}'\)"  # A column that has the name of its role is named once.
+    with pytest.raises(ValueError, match=rf"{named} has {count} missing.*missing=\"drop\""):
         model.fit("when", "y", data=table)
     complete = table.drop(columns="unused").dropna()
     dropped, plain = (quick_fit(model, "when", "y", data=each, missing="drop", **SHORT) for each in (table, complete))
-    pd.testing.assert_frame_equal(dropped.predict(complete), plain.predict(complete))
+    assert_same_table(dropped.predict(complete), plain.predict(complete))
     assert f"({12 - len(complete)} more had missing values)" in repr(dropped)
 
 
@@ -160,11 +159,12 @@ def test_a_polars_table_is_read_as_a_pandas_one():
     )
     plain = pd.DataFrame(columns).astype({"kind": pd.CategoricalDtype(["b", "c", "a"])})
     model = pn.PoRBNet(linear=["kind", "flag"])
-    first, second = (quick_fit(model, "x", "y", data=each, missing="drop", **SHORT) for each in (polar, plain))
-    pd.testing.assert_frame_equal(first.summary(), second.summary())
-    pd.testing.assert_frame_equal(first.predict(polar[:5]), second.predict(plain[:5]))
+    # Shorter chains would have NaN for every diagnostic in the summary.
+    first, second = (quick_fit(model, "x", "y", data=each, missing="drop", warmup=5) for each in (polar, plain))
+    assert_same_table(first.summary(), second.summary())
+    assert_same_table(first.predict(polar[:5]), second.predict(plain[:5]))
     pd.testing.assert_series_equal(
-        first.log_predictive_density(polar[:5], "y"), second.log_predictive_density(plain[:5], "y")
+        present(first.log_predictive_density(polar[:5], "y")), second.log_predictive_density(plain[:5], "y")
     )
     with pytest.raises(TypeError, match="collect"):
         model.fit("x", "y", data=polar.lazy())
@@ -179,9 +179,7 @@ def test_neither_the_order_of_the_rows_nor_an_offset_changes_the_fit(order, offs
     plain = quick_fit(pn.PoRBNet(**vars(model) | {"region": (-11, 44)}), x, y, **SHORT)
     moved = pn.PoRBNet(**vars(model) | {"region": (offset - 11, offset + 44)})
     other = quick_fit(moved, x[order] + offset, y[order] + offset, **SHORT)
-    np.testing.assert_allclose(
-        flat(other.sample_function(x + offset)) - offset, flat(plain.sample_function(x)), atol=1e-3
-    )
+    assert_close(flat(other.sample_function(x + offset)) - offset, flat(plain.sample_function(x)), atol=1e-3)
     assert other.diagnose().table.index.str.extract(r"^f.* x = (.*)")[0].nunique() == 21
 
 
@@ -193,7 +191,7 @@ def test_predictions_keep_the_callers_order_and_index_and_each_row_stands_alone(
     x = pd.Series(values, index=[f"row {number % 3}" for number in range(len(values))])
     batch = numbers.predict(x, **options)
     alone = pd.concat([numbers.predict(x.iloc[[number]], **options) for number in range(len(x))])
-    pd.testing.assert_frame_equal(batch, alone, rtol=1e-9)
+    assert_same_table(batch, alone, rtol=1e-9)
     assert batch.index.equals(x.index)
 
 
@@ -212,6 +210,6 @@ def test_dates_from_before_nanoseconds_reach_keep_their_year():
 def test_a_matrix_has_no_index_to_disagree_with_that_of_y():
     table = TABLE.set_axis(list("abcdefghijkl"))
     fit = quick_fit(pn.PoRBNet(), ["x", "z"], "y", data=table, **SHORT)
-    np.testing.assert_array_equal(
+    assert_same(
         fit.log_predictive_density(table[["x", "z"]].to_numpy(), table["y"]), fit.log_predictive_density(table, "y")
     )

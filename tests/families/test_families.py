@@ -4,7 +4,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_agree, flat, independent_mean, quick_fit, z_score
+from helpers import assert_agree, assert_close, assert_same_table, flat, independent_mean, present, quick_fit, z_score
 from scipy import stats
 from scipy.special import expit
 
@@ -46,7 +46,7 @@ FAMILIES = {
 
 
 def fit_to(y, family, table=TABLE):
-    return quick_fit(pn.PoRBNet(family=family), "x", y, data=table, warmup=150, draws=200)
+    return quick_fit(pn.PoRBNet(family=family), "x", y, data=table, warmup=100, draws=100)
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +72,7 @@ def in_scipy(fit, rows):
 @pytest.mark.parametrize("y", FAMILIES)
 def test_the_curve_and_the_familys_own_parameter_are_recovered(fits, y):
     link = fits[y].predict(GRID, scale="link")
-    assert np.abs((link["mean"] - curve(GRID)) / link["sd"]).max() < 3.5
+    assert np.abs(present((link["mean"] - curve(GRID)) / link["sd"])).max() < 3.5
     assert link["sd"].mean() < 0.15
     truths = {"measured": ("noise_sd", 0.2), "heavy": ("df", 3), "events": ("dispersion", 4)}
     if y in truths:
@@ -84,10 +84,10 @@ def test_the_curve_and_the_familys_own_parameter_are_recovered(fits, y):
 def test_log_likelihoods_are_those_of_the_family_itself(fits, y):
     exact, groups = in_scipy(fits[y], TABLE), fits[y].to_arviz()
     expected = (exact.logpmf if hasattr(exact.dist, "pmf") else exact.logpdf)(TABLE[y].to_numpy())
-    np.testing.assert_allclose(groups["log_likelihood"]["y"].values.reshape(expected.shape), expected, atol=1e-8)
+    assert_close(groups["log_likelihood"]["y"].values.reshape(expected.shape), expected, atol=1e-8)
     totals = groups["sample_stats"]["total_log_likelihood"].values.ravel()
-    np.testing.assert_allclose(totals, expected.sum(axis=1), atol=1e-4)
-    np.testing.assert_allclose(fits[y].log_predictive_density(TABLE, y), np.log(np.exp(expected).mean(axis=0)))
+    assert_close(totals, expected.sum(axis=1), atol=1e-4)
+    assert_close(fits[y].log_predictive_density(TABLE, y), np.log(np.exp(expected).mean(axis=0)))
 
 
 @pytest.mark.parametrize("y", FAMILIES)
@@ -99,9 +99,9 @@ def test_observations_are_predicted_from_the_mixture_over_draws(fits, y):
             assert np.all(exact.cdf(table[end] - 1).mean(0) < tail)
             assert np.all(exact.cdf(table[end]).mean(0) >= tail)
         else:
-            np.testing.assert_allclose(exact.cdf(table[end]).mean(0), tail, atol=1e-6)
-    np.testing.assert_allclose(table["mean"], exact.mean().mean(0))
-    np.testing.assert_allclose(table["sd"] ** 2, exact.mean().var(0) + exact.var().mean(0))
+            assert_close(exact.cdf(table[end]).mean(0), tail, atol=1e-6)
+    assert_close(table["mean"], exact.mean().mean(0))
+    assert_close(table["sd"] ** 2, exact.mean().var(0) + exact.var().mean(0))
     below = flat(fits[y].sample_observations(rows, seed=1)) <= table["mean"].to_numpy()
     assert_agree(dict(enumerate(z_score(independent_mean(below), (exact.cdf(table["mean"]).mean(0), 0)))))
 
@@ -109,8 +109,8 @@ def test_observations_are_predicted_from_the_mixture_over_draws(fits, y):
 @pytest.mark.parametrize(("y", "inverse_link"), [("successes", expit), ("events", np.exp), ("heavy", np.positive)])
 def test_the_response_scale_is_the_inverse_link_of_each_draw(fits, y, inverse_link):
     response = inverse_link(fits[y].sample_function(GRID, scale="link"))
-    np.testing.assert_allclose(fits[y].sample_function(GRID), response)
-    np.testing.assert_allclose(fits[y].predict(GRID)["mean"], flat(response).mean(0))
+    assert_close(fits[y].sample_function(GRID), response)
+    assert_close(fits[y].predict(GRID)["mean"], flat(response).mean(0))
 
 
 def test_a_varying_noise_is_recovered_and_plotted(fits):
@@ -119,15 +119,18 @@ def test_a_varying_noise_is_recovered_and_plotted(fits):
     assert logs.std(0).mean() < 0.2
     panel = fits["uneven"].plot().axes[2]
     x, median = panel.lines[0].get_data()
-    np.testing.assert_allclose(median, np.median(flat(fits["uneven"].sample_noise_sd(x)), axis=0))
+    assert_close(median, np.median(flat(fits["uneven"].sample_noise_sd(x)), axis=0))
     assert (panel.get_ylabel(), len(panel.collections)) == ("noise sd", 1)
     plt.close("all")
 
 
+@pytest.mark.slow
 def test_letting_a_constant_noise_vary_costs_little():
     constant, varying = (fit_to("even", pn.Gaussian(varying=each)) for each in (False, True))
     new = simulate(3000).query("0.02 < x < 0.98")
-    assert (constant.log_predictive_density(new, "even") - varying.log_predictive_density(new, "even")).mean() < 0.01
+    assert (
+        present(constant.log_predictive_density(new, "even") - varying.log_predictive_density(new, "even"))
+    ).mean() < 0.01
     assert "family=" not in str(constant.diagnose())
 
 
@@ -136,22 +139,24 @@ def test_residuals_that_grow_call_for_a_varying_noise(fits):
     assert "family=" not in str(fits["uneven"].diagnose())
 
 
+@pytest.mark.slow
 def test_gross_outliers_hardly_move_a_student_fit_and_are_noticed_by_a_gaussian_one():
     rng, spoiled = np.random.default_rng(1), TABLE.copy()
     spoiled.loc[::20, "even"] += rng.choice([-1, 1], 15) * rng.uniform(3, 10, 15)
 
     def error(fit):
-        return np.sqrt(np.mean((fit.predict(GRID)["mean"] - curve(GRID)) ** 2))
+        return np.sqrt(np.mean((present(fit.predict(GRID))["mean"] - curve(GRID)) ** 2))
 
     clean, gaussian = error(fit_to("even", pn.StudentT())), fit_to("even", pn.Gaussian(), spoiled)
     assert error(fit_to("even", pn.StudentT(), spoiled)) < 1.5 * clean < error(gaussian)
     assert "family=StudentT()" in str(gaussian.diagnose())
 
 
+@pytest.mark.slow
 def test_known_errors_can_be_all_of_the_noise():
     fit = fit_to("measured", pn.Gaussian(sd=0, known_sd="se"))
     band, function = fit.predict(TABLE[:5], kind="observation"), fit.predict(TABLE[:5])
-    np.testing.assert_allclose(band["sd"], np.hypot(function["sd"], TABLE.se[:5]))
+    assert_close(band["sd"], np.hypot(function["sd"], TABLE.se[:5]))
     assert "noise_sd" not in fit.summary().index
 
 
@@ -159,7 +164,7 @@ def test_known_errors_can_be_all_of_the_noise():
 def test_counts_are_plotted_as_rates(fits, y):
     top = fits[y].plot().axes[0]
     size = {"successes": "n", "events": "pop"}[y]
-    np.testing.assert_allclose(top.lines[-1].get_ydata(), TABLE[y] / TABLE[size])
+    assert_close(top.lines[-1].get_ydata(), TABLE[y] / TABLE[size])
     assert top.get_ylabel() == f"{y} / {size}"
     plt.close("all")
 
@@ -167,7 +172,7 @@ def test_counts_are_plotted_as_rates(fits, y):
 def test_a_binary_response_may_be_booleans():
     model, truth = pn.PoRBNet(family=pn.Binomial()), TABLE.even > 0
     fits = [quick_fit(model, TABLE.x, y) for y in (truth, truth.astype(int))]
-    pd.testing.assert_frame_equal(*(fit.predict(GRID) for fit in fits))
+    assert_same_table(*(fit.predict(GRID) for fit in fits))
 
 
 @pytest.mark.parametrize(

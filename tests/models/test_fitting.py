@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import X, Y, quick_fit, small_model
+from helpers import X, Y, assert_close, assert_same, present, quick_fit, small_model
 
 import porbnet_stan as pn
 from porbnet_stan.models import fitting
@@ -15,32 +15,30 @@ from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 def test_the_default_fit_converges_and_follows_the_data(fit, motorcycle):
     assert fit.diagnose().converged
     assert 20 < fit.summary().loc["noise_sd", "mean"] < 26
-    band = fit.predict(motorcycle, kind="observation")
+    band = present(fit.predict(motorcycle, kind="observation"))
     assert 0.85 < motorcycle.accel.between(band["lower"], band["upper"]).mean() < 0.95
-    crash, calm = fit.sample_lengthscale([20, 50]).median(["chain", "draw"])
+    crash, calm = present(fit.sample_lengthscale([20, 50])).median(["chain", "draw"])
     assert calm > 2 * crash
 
 
-@pytest.mark.parametrize("sampler", ["collapsed", "paper"])
+@pytest.mark.parametrize("sampler", ["collapsed", pytest.param("paper", marks=pytest.mark.slow)])
 def test_a_seed_gives_the_same_draws_however_the_work_is_shared(sampler, monkeypatch):
     def draws(**options):
         fit = quick_fit(small_model("matern32"), X, Y, sampler=sampler, chains=3, warmup=40, **options)
         return np.dstack([fit.sample_function(X), fit.sample_lengthscale(X)])
 
     serial = draws()
-    np.testing.assert_array_equal(draws(cores=2), serial)
+    assert_same(draws(cores=2), serial)
     assert not np.array_equal(serial[0], serial[1])
-    assert not np.array_equal(draws(seed=2), serial)
+    assert not np.array_equal(present(draws(seed=2)), serial)
     monkeypatch.setattr(runner, "_SECONDS_PER_PART", 0)
-    np.testing.assert_array_equal(draws(), serial)
+    assert_same(draws(), serial)
 
 
 def test_an_unseeded_fit_records_a_seed_that_repeats_it():
     first = quick_fit(small_model("fixed"), X, Y, seed=None)
     seed = int(first.to_arviz(["posterior"])["posterior"].attrs["seed"])
-    np.testing.assert_array_equal(
-        quick_fit(small_model("fixed"), X, Y, seed=seed).sample_function(X), first.sample_function(X)
-    )
+    assert_same(quick_fit(small_model("fixed"), X, Y, seed=seed).sample_function(X), first.sample_function(X))
 
 
 @pytest.mark.parametrize("intensity", [pn.CoxIntensity(), pn.ConstantIntensity()])
@@ -49,11 +47,9 @@ def test_results_do_not_depend_on_units(intensity):
     x, y = np.arange(16.0), np.array([3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5, 8, 9, 7, 9, 3.0])
     model = pn.PoRBNet(intensity=intensity)
     plain, other = quick_fit(model, x, y), quick_fit(model, 1024 * x + 2**20, y / 4096 - 64)
-    np.testing.assert_allclose(
-        4096 * (other.sample_function(1024 * x + 2**20).values + 64), plain.sample_function(x), atol=1e-8
-    )
-    np.testing.assert_allclose(other.sample_lengthscale(1024 * x + 2**20).values / 1024, plain.sample_lengthscale(x))
-    np.testing.assert_allclose(
+    assert_close(4096 * (other.sample_function(1024 * x + 2**20).values + 64), plain.sample_function(x), atol=1e-8)
+    assert_close(other.sample_lengthscale(1024 * x + 2**20).values / 1024, plain.sample_lengthscale(x))
+    assert_close(
         other.log_predictive_density(1024 * x + 2**20, y / 4096 - 64),
         plain.log_predictive_density(x, y) + np.log(4096),
     )
@@ -90,10 +86,11 @@ def test_the_pilot_tracks_how_fast_the_data_wiggle(rows):
 
 def test_chains_start_apart(motorcycle):
     first = quick_fit(pn.PoRBNet(), motorcycle.times, motorcycle.accel, chains=8, warmup=0, draws=1)
-    assert np.log(first.sample_lengthscale([30.0])).std() > 0.3
-    assert np.log(first.sample_noise_sd([30.0])).std() > 0.15
+    assert present(np.log(first.sample_lengthscale([30.0]))).std() > 0.3
+    assert present(np.log(first.sample_noise_sd([30.0]))).std() > 0.15
 
 
+@pytest.mark.slow
 def test_a_run_that_cannot_converge_stops_at_its_limit_in_bounded_memory_and_warns(monkeypatch):
     monkeypatch.setattr("porbnet_stan.results.diagnosis.LEAST_ESS", 10**6)
     monkeypatch.setattr(fitting, "FIRST_ROUND", 200)
@@ -106,6 +103,7 @@ def test_a_run_that_cannot_converge_stops_at_its_limit_in_bounded_memory_and_war
     assert 125 <= posterior.sizes["draw"] <= 251
 
 
+@pytest.mark.slow
 def test_a_first_round_that_fails_badly_is_dropped_for_more_warm_up(monkeypatch):
     monkeypatch.setattr(fitting, "FAILED_WARMUP_RHAT", 0.5)
     fit = quick_fit(small_model("lengthscale"), X, Y, warmup=50, draws=None)
@@ -118,10 +116,11 @@ def test_many_rows_are_fitted_through_few():
     x = rng.random(30_000)
     fit = quick_fit(pn.PoRBNet(), x, rng.normal(np.sin(12 * x**2), 0.3), chains=1, warmup=150, draws=50)
     grid = np.linspace(0.01, 0.99, 200)
-    assert np.sqrt(np.mean((fit.predict(grid)["mean"] - np.sin(12 * grid**2)) ** 2)) < 0.015
+    assert np.sqrt(np.mean((present(fit.predict(grid))["mean"] - np.sin(12 * grid**2)) ** 2)) < 0.015
     assert fit.summary().loc["noise_sd", "mean"] == pytest.approx(0.3, abs=4 * 0.3 / np.sqrt(60_000))
 
 
+@pytest.mark.slow
 def test_a_script_without_a_main_guard_runs_in_parallel_with_a_progress_bar(tmp_path):
     (tmp_path / "script.py").write_text(
         "import porbnet_stan as pn\n"

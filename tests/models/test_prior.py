@@ -1,7 +1,7 @@
 import numpy as np
 import oracle
 import pytest
-from helpers import INTENSITIES, X, assert_agree, independent_mean, small_model, z_score
+from helpers import INTENSITIES, X, assert_agree, assert_close, independent_mean, small_model, z_score
 
 import porbnet_stan as pn
 
@@ -25,6 +25,7 @@ def test_draws_have_the_analytic_covariance_up_to_the_edge(amplitude):
     assert_agree(dict(enumerate(z.ravel())))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("intensity", ["lengthscale", "squared_intensity"])
 def test_draws_have_the_covariance_of_a_learned_intensity(intensity):
     f = prior_function(small_model(intensity), X, 20_000)
@@ -35,8 +36,8 @@ def test_draws_have_the_covariance_of_a_learned_intensity(intensity):
 def test_the_covariance_is_squared_exponential_away_from_the_edges():
     model, x = constant(2.0), np.array([-10.0, 0, 3])
     stationary = 0.25 + 4 * np.exp(-0.5 * ((x[:, None] - x) / 2) ** 2)
-    np.testing.assert_allclose(model.prior_covariance(x, edges=False), stationary)
-    np.testing.assert_allclose(model.prior_covariance(x)[1:, 1:], stationary[1:, 1:])
+    assert_close(model.prior_covariance(x, edges=False), stationary)
+    assert_close(model.prior_covariance(x)[1:, 1:], stationary[1:, 1:])
     assert model.prior_covariance(x)[0, 0] == pytest.approx(0.25 + 4 / 2)
 
 
@@ -46,6 +47,7 @@ def test_the_covariance_is_refused_without_a_closed_form(intensity):
         small_model(intensity).prior_covariance(X)
 
 
+@pytest.mark.slow
 def test_the_variance_does_not_change_with_the_lengthscale():
     x = np.array([-5.0, 5.0])
     step = pn.FixedIntensity(lengthscale=lambda x: np.where(x < 0, 1.5, 0.15))
@@ -66,6 +68,7 @@ def test_upcrossings_approach_those_of_a_gaussian_process():
     assert z_score(relative_rate(1.0), (1, 0)) < -5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("intensity", INTENSITIES)
 def test_draws_match_an_independent_simulation(intensity):
     model = small_model(intensity)
@@ -87,11 +90,11 @@ def test_draws_match_an_independent_simulation(intensity):
 def test_a_fixed_lengthscale_function_is_read_in_the_users_units():
     model = pn.PoRBNet(intensity=pn.FixedIntensity(lengthscale=lambda x: 5 + (x - 1000) ** 2 / 200))
     x = np.array([950.0, 1000, 1030])
-    np.testing.assert_allclose(model.sample_prior(x, draws=2).sample_lengthscale(x)[0, 1], [17.5, 5, 9.5], rtol=1e-4)
+    assert_close(model.sample_prior(x, draws=2).sample_lengthscale(x)[0, 1], [17.5, 5, 9.5], rtol=1e-4)
 
 
 @pytest.mark.parametrize("intensity", INTENSITIES)
 def test_a_fully_specified_prior_does_not_depend_on_the_data(intensity):
     first = small_model(intensity).sample_prior([0, 1], [0, 1], draws=5, seed=1)
     second = small_model(intensity).sample_prior([0, 0.1, 1], [70, 10, 20], draws=5, seed=1)
-    np.testing.assert_allclose(first.sample_function(X), second.sample_function(X))
+    assert_close(first.sample_function(X), second.sample_function(X))

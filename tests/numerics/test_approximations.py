@@ -3,6 +3,7 @@
 import numpy as np
 import oracle
 import pytest
+from helpers import assert_close
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
@@ -42,13 +43,13 @@ def test_a_varying_noise_is_a_matern_process_less_its_mean_over_the_rows(inputs,
     values, centring = interpolate_rows(field.functions, field.grid, x), np.eye(50) - 1 / 50
     exact = centring @ oracle.correlation("matern32", cdist(x, x) / lengthscale) @ centring
     assert np.abs(values.T @ values - exact).max() < error
-    np.testing.assert_allclose(values @ values.T, np.diag(field.squares), atol=1e-9)
-    np.testing.assert_allclose(values.mean(axis=1), 0, atol=1e-9)
+    assert_close(values @ values.T, np.diag(field.squares), atol=1e-9)
+    assert_close(values.mean(axis=1), 0, atol=1e-9)
 
 
 def test_bell_is_the_exponential():
     distances = np.linspace(-REACH, REACH, 1001)
-    np.testing.assert_allclose([bell(each**2) for each in distances], np.exp(-0.5 * distances**2), rtol=1e-13)
+    assert_close([bell(each**2) for each in distances], np.exp(-0.5 * distances**2), rtol=1e-13)
     assert bell(REACH**2) < 1e-9
 
 

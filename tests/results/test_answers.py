@@ -4,7 +4,19 @@ import numpy as np
 import pandas as pd
 import pytest
 from examples import TABLE
-from helpers import MOST_Z, PAPERS_MODEL, X, demonstration, flat, quick_fit, quietly, small_model, surface_model
+from helpers import (
+    MOST_Z,
+    PAPERS_MODEL,
+    X,
+    assert_close,
+    assert_same_table,
+    demonstration,
+    flat,
+    quick_fit,
+    quietly,
+    small_model,
+    surface_model,
+)
 from scipy.integrate import simpson
 
 import porbnet_stan as pn
@@ -42,9 +54,9 @@ def test_derivatives_match_finite_differences(curves, scale):
     below, at, above = (flat(curves.sample_function(x + shift, scale=scale)) for shift in (-step, 0, step))
     for order, expected in {1: (above - below) / (2 * step), 2: (above - 2 * at + below) / step**2}.items():
         exact = flat(curves.sample_function(x, derivative=order, scale=scale))
-        np.testing.assert_allclose(exact, expected, atol=2e-3 * expected.std())
+        assert_close(exact, expected, atol=2e-3 * expected.std())
         band = curves.predict(x, derivative=order, scale=scale, level=0.8)
-        np.testing.assert_allclose(band[["mean", "lower"]].T, [exact.mean(axis=0), np.quantile(exact, 0.1, axis=0)])
+        assert_close(band[["mean", "lower"]].T, [exact.mean(axis=0), np.quantile(exact, 0.1, axis=0)])
 
 
 def test_partial_derivatives_are_in_each_inputs_own_units():
@@ -54,7 +66,7 @@ def test_partial_derivatives_are_in_each_inputs_own_units():
         above, below = (surface.sample_function(at.assign(**{name: at[name] + shift})) for shift in (step, -step))
         for wrt in (name, position):
             exact = surface.sample_function(at, derivative=1, wrt=wrt)
-            np.testing.assert_allclose(exact, (above - below) / (2 * step), rtol=1e-4)
+            assert_close(exact, (above - below) / (2 * step), rtol=1e-4)
     with pytest.raises(ValueError, match=r"wrt must name.*'km', 'm'"):
         surface.predict(at, derivative=1)
 
@@ -62,16 +74,16 @@ def test_partial_derivatives_are_in_each_inputs_own_units():
 def test_a_slope_needs_no_covariates_but_counts_one_that_is_its_input():
     fit = quick_fit(pn.PoRBNet(linear=["x", "kind"]), "x", "y", data=TABLE)
     above, below = (fit.sample_function(TABLE[3:4].assign(x=1 + shift)).values for shift in (1e-5, -1e-5))
-    np.testing.assert_allclose(fit.sample_function([1], derivative=1), (above - below) / 2e-5, atol=1e-3)
+    assert_close(fit.sample_function([1], derivative=1), (above - below) / 2e-5, atol=1e-3)
 
 
 @pytest.mark.parametrize(("method", "pick"), [("sample_maximum", np.max), ("sample_minimum", np.min)])
 def test_extremes_match_a_fine_grid(curves, method, pick):
     found, x = getattr(curves, method)(between=(0.1, 0.9)), GRID[400:-400]
     heights, places, f = found["height"].values[0], found["location"].values[0], flat(curves.sample_function(x))
-    np.testing.assert_allclose(heights, pick(f, axis=1), atol=1e-3 * f.std())
-    np.testing.assert_allclose(pick([heights, pick(f, axis=1)], axis=0), heights, atol=1e-7)
-    np.testing.assert_allclose(np.diag(flat(curves.sample_function(places))), heights, atol=1e-7)
+    assert_close(heights, pick(f, axis=1), atol=1e-3 * f.std())
+    assert_close(pick([heights, pick(f, axis=1)], axis=0), heights, atol=1e-7)
+    assert_close(np.diag(flat(curves.sample_function(places))), heights, atol=1e-7)
     assert places.min() >= 0.1
     assert places.max() <= 0.9
 
@@ -79,9 +91,7 @@ def test_extremes_match_a_fine_grid(curves, method, pick):
 @pytest.mark.parametrize("scale", ["response", "link"])
 def test_integrals_match_quadrature(curves, scale):
     expected = simpson(flat(curves.sample_function(GRID[1000:], scale=scale)), x=GRID[1000:])
-    np.testing.assert_allclose(
-        curves.sample_integral(between=(0.25, 1), scale=scale)[0], expected, atol=1e-5, rtol=1e-5
-    )
+    assert_close(curves.sample_integral(between=(0.25, 1), scale=scale)[0], expected, atol=1e-5, rtol=1e-5)
 
 
 @pytest.mark.parametrize(("inputs", "side"), [(2, 101), (3, 31)])
@@ -95,18 +105,18 @@ def test_a_surfaces_maximum_and_integral(inputs, side):
         f = volume = flat(surface.sample_function(grid, scale=scale)).reshape(-1, *[side] * inputs)
         for _ in range(inputs):
             volume = simpson(volume, x=axis)
-        np.testing.assert_allclose(surface.sample_integral(scale=scale)[0], volume, atol=1e-5)
+        assert_close(surface.sample_integral(scale=scale)[0], volume, atol=1e-5)
         found = surface.sample_maximum(between=[(0, 1)] * inputs, scale=scale).isel(chain=0)
         gain = found["height"].values - f.reshape(15, -1).max(axis=1)
         assert -1e-8 < gain.min() <= gain.max() < 0.01
         places = np.column_stack([found[f"location_x{number + 1}"] for number in range(inputs)])
-        np.testing.assert_allclose(np.diag(flat(surface.sample_function(places, scale=scale))), found["height"])
+        assert_close(np.diag(flat(surface.sample_function(places, scale=scale))), found["height"])
 
 
 def test_a_network_with_no_units_is_flat():
     empty = small_model(pn.ConstantIntensity(lengthscale=1e4)).sample_prior(X, draws=5, seed=1)
     bias = empty.sample_function([0.5])[..., 0]
-    np.testing.assert_allclose([empty.sample_maximum()["height"], empty.sample_integral()], [bias, bias])
+    assert_close([empty.sample_maximum()["height"], empty.sample_integral()], [bias, bias])
     assert not empty.predict(X, derivative=1, band="simultaneous").to_numpy().any()
 
 
@@ -124,7 +134,7 @@ def test_a_simultaneous_band_holds_its_share_of_fresh_curves_and_a_pointwise_one
     assert held("pointwise") < 0.6
 
 
-@pytest.mark.slow
+@pytest.mark.calibration
 def test_posterior_bands_cover_truths_from_the_prior():
     model, x, count = small_model("matern32", family=pn.Gaussian(sd=0.3)), np.linspace(0, 1, 20), 150
     truths, grid, held = model.sample_prior(x, draws=count, seed=1), GRID[::80], []
@@ -146,7 +156,7 @@ def test_a_simultaneous_band_stays_in_range_and_does_not_depend_on_chunks(monkey
     band, pointwise = (chances.predict(GRID[::100], band=band) for band in ("simultaneous", "pointwise"))
     assert np.all((band["lower"] > 0) & (band["lower"] < pointwise["lower"]) & (band["upper"] < 1))
     monkeypatch.setattr("porbnet_stan.numerics.chunks.CHUNK", 1500)
-    pd.testing.assert_frame_equal(chances.predict(GRID[::100], band="simultaneous"), band)
+    assert_same_table(chances.predict(GRID[::100], band="simultaneous"), band)
 
 
 def test_the_prior_predictive_plot_shows_the_spread_of_new_observations():

@@ -4,7 +4,7 @@ import arviz as az
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from helpers import X, Y, quick_fit, small_model
+from helpers import X, Y, assert_close, assert_same, present, quick_fit, small_model
 from scipy import stats
 
 import porbnet_stan as pn
@@ -41,9 +41,9 @@ def test_groups_too_large_to_hold_are_built_only_by_name(fit, monkeypatch):
 
 def test_the_log_likelihood_is_in_the_users_units_and_order(fit, idata, motorcycle):
     noise = stats.norm(fit.sample_function(motorcycle), idata["posterior"]["noise_sd"].values[..., None])
-    np.testing.assert_allclose(idata["log_likelihood"]["y"], noise.logpdf(motorcycle.accel))
-    np.testing.assert_allclose(idata["log_likelihood"]["y"].sum("row"), idata["sample_stats"]["total_log_likelihood"])
-    np.testing.assert_array_equal(idata["observed_data"]["y"], motorcycle.accel)
+    assert_close(idata["log_likelihood"]["y"], noise.logpdf(motorcycle.accel))
+    assert_close(idata["log_likelihood"]["y"].sum("row"), idata["sample_stats"]["total_log_likelihood"])
+    assert_same(idata["observed_data"]["y"], motorcycle.accel)
     standard = (idata["posterior_predictive"]["y"].values - noise.mean()) / noise.std()
     assert np.mean(standard**2) == pytest.approx(1, abs=4 * np.sqrt(2 / standard.size))
 
@@ -58,9 +58,9 @@ def test_the_log_likelihood_is_in_the_users_units_and_order(fit, idata, motorcyc
 def test_sample_stats_have_nuts_and_each_moves_acceptance(sampler, moves):
     statistics = quick_fit(small_model("matern32"), X, Y, sampler=sampler).to_arviz()["sample_stats"]
     assert statistics["diverging"].dtype == bool
-    assert statistics["tree_depth"].max() >= 2
+    assert present(statistics["tree_depth"]).max() >= 2
     for move in moves:
-        assert 0.05 < statistics[f"{move}_acceptance"].mean() < 1
+        assert 0.05 < present(statistics[f"{move}_acceptance"]).mean() < 1
 
 
 def test_arvizs_summary_agrees_with_ours(fit, idata):
@@ -75,10 +75,10 @@ def test_arvizs_summary_agrees_with_ours(fit, idata):
         "bias",
     ]
     columns = ["mean", "ess_bulk"]
-    np.testing.assert_allclose(ours[columns], theirs.loc[ours.index, columns].astype(float))
+    assert_close(ours[columns], theirs.loc[ours.index, columns].astype(float))
     # For chains of odd length, az.summary and az.rhat fold the draws about slightly different medians.
     r_hat = az.rhat(idata, var_names=list(ours.index))
-    np.testing.assert_allclose(ours["r_hat"], [r_hat[name].item() for name in ours.index])
+    assert_close(ours["r_hat"], [r_hat[name].item() for name in ours.index])
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")

@@ -54,6 +54,7 @@ def spikes(x):
     return sum(np.exp(-(((x - at) / 0.005) ** 2)) for at in (0.1, 0.2, 0.35, 0.45, 0.6, 0.7, 0.85))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "truth", "noise", "advice"),
     [

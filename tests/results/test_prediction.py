@@ -4,7 +4,19 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import X, Y, assert_agree, flat, independent_mean, quick_fit, small_model, z_score
+from helpers import (
+    X,
+    Y,
+    assert_agree,
+    assert_close,
+    assert_same,
+    assert_same_table,
+    flat,
+    independent_mean,
+    quick_fit,
+    small_model,
+    z_score,
+)
 from scipy import stats
 
 import porbnet_stan as pn
@@ -23,14 +35,14 @@ def test_function_draws_are_the_stored_networks(fit, motorcycle):
     expected = motorcycle.accel.mean() + motorcycle.accel.std(ddof=0) * (
         constant["bias"][-1] + units @ draws["weights"][last]
     )
-    np.testing.assert_allclose(fit.sample_function(TIMES)[-1, -1], expected, atol=1e-5)
+    assert_close(fit.sample_function(TIMES)[-1, -1], expected, atol=1e-5)
 
 
 def test_a_units_width_is_the_lengthscale_at_its_center(fit):
     draws, scaling = fit._ensemble.draws.terms[0], fit._ensemble.bound.x_scaling
     first = slice(draws["n_units"][0])
     lengthscales = fit.sample_lengthscale(scaling.to_user(draws["centers"][first]))[0, 0]
-    np.testing.assert_allclose(lengthscales, scaling.unit * np.sqrt(2) / draws["inverse_widths"][first, 0])
+    assert_close(lengthscales, scaling.unit * np.sqrt(2) / draws["inverse_widths"][first, 0])
 
 
 def test_predict_summarises_the_function_draws_on_the_callers_index(fit):
@@ -38,14 +50,14 @@ def test_predict_summarises_the_function_draws_on_the_callers_index(fit):
     assert draws.dims == ("chain", "draw", "point")
     assert list(draws["point"].values) == list(table.index) == list("wxyz")
     expected = [flat(draws).mean(0), flat(draws).std(0), *np.quantile(flat(draws), [0.1, 0.9], axis=0)]
-    np.testing.assert_allclose(table[["mean", "sd", "lower", "upper"]].T, expected)
+    assert_close(table[["mean", "sd", "lower", "upper"]].T, expected)
 
 
 def test_an_observations_interval_holds_its_level_of_the_mixture(fit):
     table = fit.predict(TIMES, level=0.95, kind="observation")
     noise = stats.norm(flat(fit.sample_function(TIMES)), flat(fit.sample_noise_sd(TIMES)))
-    np.testing.assert_allclose(noise.cdf(table["lower"]).mean(0), 0.025, atol=1e-6)
-    np.testing.assert_allclose(noise.cdf(table["upper"]).mean(0), 0.975, atol=1e-6)
+    assert_close(noise.cdf(table["lower"]).mean(0), 0.025, atol=1e-6)
+    assert_close(noise.cdf(table["upper"]).mean(0), 0.975, atol=1e-6)
     squares = (flat(fit.sample_observations(TIMES, seed=1)) - table["mean"].to_numpy()) ** 2
     assert_agree(dict(enumerate(z_score(independent_mean(squares), (table["sd"] ** 2, 0)))))
 
@@ -55,18 +67,19 @@ def test_the_predictive_density_is_the_posterior_average(fit):
     noise = stats.norm(flat(fit.sample_function(new)), flat(fit.sample_noise_sd(new)))
     for y in ("accel", new, new["accel"], new["accel"].tolist()):
         density = fit.log_predictive_density(new, y)
-        np.testing.assert_allclose(density, np.log(noise.pdf(new["accel"]).mean(0)))
+        assert_close(density, np.log(noise.pdf(new["accel"]).mean(0)))
         assert density.index.equals(new.index)
 
 
 @pytest.mark.parametrize("kind", ["function", "observation"])
 def test_a_row_predicts_alike_alone_in_a_batch_and_in_chunks(fit, kind, monkeypatch):
     batch = fit.predict(TIMES, kind=kind)
-    np.testing.assert_allclose(fit.predict(21.0, kind=kind), batch.loc[["y"]])
+    assert_close(fit.predict(21.0, kind=kind), batch.loc[["y"]])
     monkeypatch.setattr(chunks, "CHUNK", 3 * fit._ensemble.n_draws)
-    pd.testing.assert_frame_equal(fit.predict(TIMES, kind=kind), batch)
+    assert_same_table(fit.predict(TIMES, kind=kind), batch)
 
 
+@pytest.mark.slow
 def test_a_million_points_never_form_draws_times_points():
     fit, x = quick_fit(small_model("matern32"), X, Y, draws=100), np.linspace(0, 1, 1_000_000)
     tracemalloc.start()
@@ -109,10 +122,10 @@ def test_bad_requests(fit, call, message):
 def test_the_plot_has_the_data_the_band_and_the_lengthscale(fit, motorcycle):
     top, bottom = fit.plot().axes
     lines = {line.get_label(): line.get_xydata() for line in top.lines}
-    np.testing.assert_array_equal(lines["data"], motorcycle)
-    np.testing.assert_allclose(lines["mean of f"][:, 1], fit.predict(lines["mean of f"][:, 0])["mean"])
+    assert_same(lines["data"], motorcycle)
+    assert_close(lines["mean of f"][:, 1], fit.predict(lines["mean of f"][:, 0])["mean"])
     x, median = bottom.lines[0].get_data()
-    np.testing.assert_allclose(median, fit.sample_lengthscale(x).median(["chain", "draw"]))
+    assert_close(median, fit.sample_lengthscale(x).median(["chain", "draw"]))
     assert len(top.collections) == 2
     assert (top.get_ylabel(), bottom.get_xlabel()) == ("accel", "times")
     plt.close("all")

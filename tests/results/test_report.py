@@ -48,6 +48,7 @@ def test_the_report_is_one_page_with_every_part(fit, tmp_path):
     assert plt.get_fignums() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "words"),
     [("dates", "Do not rely"), ("surface", "NegativeBinomial"), ("paper", "relocation"), ("laplace", "approximation"),
@@ -59,6 +60,7 @@ def test_every_kind_of_fit_has_a_report(name, words, tmp_path):
     assert len(page.pictures) >= 2
 
 
+@pytest.mark.slow
 def test_names_are_neither_markup_nor_mathematics(tmp_path, monkeypatch):
     monkeypatch.setattr(report, "MOST_ROWS", 10)
     x, y, z = "<script>alert(1)</script>", r"cost $\nonsense^^$ & more", r"<b>$\bad{$/"

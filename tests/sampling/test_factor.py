@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import assert_agree, assert_detected, chain_mean, independent_mean, z_score
+from helpers import assert_agree, assert_close, assert_detected, chain_mean, independent_mean, z_score
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import interpolate, stats
@@ -71,7 +71,7 @@ def test_rank_one_updates_match_a_fresh_factorisation(seed, count, inputs):
     slots = [*living, count, count + 1]
     columns = design(data, centers, inverse_widths)[:, np.argsort(slots)]
     fresh = np.linalg.cholesky(np.eye(len(slots)) + columns.T @ columns).T
-    np.testing.assert_allclose(np.triu(work.R[np.ix_(np.sort(slots), np.sort(slots))]), fresh, atol=1e-6)
+    assert_close(np.triu(work.R[np.ix_(np.sort(slots), np.sort(slots))]), fresh, atol=1e-6)
 
 
 @pytest.mark.parametrize("inputs", [1, 2])
@@ -87,8 +87,8 @@ def test_weights_come_from_their_exact_conditional(count, inputs):
     mean, columns = whitened(np.zeros(count + 2))
     root = np.column_stack([whitened(unit)[0] - mean for unit in np.eye(count + 2)])
     covariance = np.linalg.inv(np.eye(count + 2) + columns.T @ columns)
-    np.testing.assert_allclose(mean, covariance @ columns.T @ data.response, atol=1e-6)
-    np.testing.assert_allclose(root @ root.T, covariance, atol=1e-7)
+    assert_close(mean, covariance @ columns.T @ data.response, atol=1e-6)
+    assert_close(root @ root.T, covariance, atol=1e-7)
 
 
 def three_rows(inputs):
@@ -107,6 +107,7 @@ def against_importance_sampling(chain, values, log_weights):
     return {i: z_score(chain_mean(each), (mean[i], error[i])) for i, each in enumerate(np.transpose(chain))}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("table", "shape", "bins"), [([0.5, 7, 0.4, 3], [4], 7), ([0.5, 9, 1, 3, 0.2, 6], [3, 2], 3)])
 def test_births_deaths_and_shifts_alone_sample_the_centers_posterior(table, shape, bins):
     """NUTS is left out, so that it cannot hide a wrong ratio."""
@@ -122,7 +123,10 @@ def test_births_deaths_and_shifts_alone_sample_the_centers_posterior(table, shap
     assert_agree(against_importance_sampling(chain, np.array([counts(c, grid, bins) for c in draws]), log_weights))
 
 
-@pytest.mark.parametrize(("blind", "judge"), [(False, assert_agree), (True, assert_detected)])
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("blind", "judge"), [(False, assert_agree), pytest.param(True, assert_detected, marks=pytest.mark.calibration)]
+)
 def test_flips_alone_sample_the_posterior_of_g_and_the_centers(blind, judge):
     """Flips that are blind to the units' likelihood must fail."""
     rng, data, grid = np.random.default_rng(0), three_rows(1), make_grid(REGION[:1], [3])
@@ -139,6 +143,7 @@ def test_flips_alone_sample_the_posterior_of_g_and_the_centers(blind, judge):
     judge(against_importance_sampling(chain, np.array(values), log_weights))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [[3], [3, 2], [2, 3, 2]])
 def test_rethinning_turns_one_poisson_process_into_another(shape):
     rng, region = np.random.default_rng(0), REGION[: len(shape)]

@@ -4,8 +4,8 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-import oracle
 import pytest
+from bugs import BUGS
 from helpers import (
     INTENSITIES,
     X,
@@ -14,17 +14,18 @@ from helpers import (
     assert_detected,
     bind,
     chain_mean,
+    exact_prior,
     independent_mean,
+    present,
     small_model,
+    wrap,
     z_score,
 )
 
 from porbnet_stan.binding.draws import Draws
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.results.ensemble import Ensemble
-from porbnet_stan.sampling.collapsed import smooth_moves
 from porbnet_stan.sampling.nuts import NUTS
-from porbnet_stan.sampling.paper import birth_death, thinning
 from porbnet_stan.sampling.problem import Problem
 from porbnet_stan.sampling.samplers import SAMPLERS
 
@@ -36,7 +37,7 @@ def moments(scalars, n_units, f, lengthscale, y):
         named |= {name: values, f"{name}^2": values**2, f"K {name}": n_units * values}
     for i in (0, 2, 5):
         named |= {f"f{i}": f[:, i], f"|f{i}|": np.abs(f[:, i])}
-        if np.ptp(lengthscale[:, i]) > 1e-9:
+        if np.ptp(present(lengthscale[:, i])) > 1e-9:
             named |= {f"log l{i}": np.log(lengthscale[:, i]), f"K / l{i}": n_units / lengthscale[:, i]}
     residuals = (y - f) / scalars["noise_sd"][:, None]
     return named | {"roughness": np.abs(f[:, 1] - f[:, 0]), "residuals": np.mean(residuals**2, axis=1)}
@@ -44,8 +45,7 @@ def moments(scalars, n_units, f, lengthscale, y):
 
 @cache
 def exact_moments(intensity):
-    rng = np.random.default_rng(0)
-    prior = oracle.simulate(small_model(intensity), X, 40_000, rng)
+    prior, rng = exact_prior(intensity), np.random.default_rng(2)
     scalars = {name: values for name, values in prior.items() if name.startswith(("noise", "amplitude", "gp_"))}
     y = rng.normal(prior["f"], prior["noise_sd"][:, None])
     named = moments(scalars, prior["n_units"], prior["f"], prior["lengthscale"], y)
@@ -81,39 +81,42 @@ def geweke(sampler_name, intensity, sweeps):
     return {name: z_score(chain_mean(sampled[name]), exact) for name, exact in exact_moments(intensity).items()}
 
 
-def test_the_default_sampler_keeps_the_prior_with_every_hyperparameter_learned():
-    assert_agree(geweke("collapsed", "matern32", 6000))
+# The sweeps that CI runs. Each number is enough to catch the bugs that are planted below.
+# For the paper's sampler with a learned intensity, CI relies on test_posterior.py, which catches the same bugs sooner.
+SWEEPS = {
+    ("collapsed", "matern32"): 6000,
+    ("collapsed", "positive_mean"): 4000,
+    ("paper", "fixed"): 700,
+}
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("case", SWEEPS, ids="-".join)
+def test_sweeps_keep_the_prior(case):
+    assert_agree(geweke(*case, SWEEPS[case]))
+
+
+@pytest.mark.calibration
 @pytest.mark.parametrize("intensity", INTENSITIES)
 @pytest.mark.parametrize(("sampler", "sweeps"), [("collapsed", 20_000), ("paper", 8000)])
-def test_sweeps_keep_the_prior(sampler, sweeps, intensity):
+def test_many_sweeps_keep_the_prior(sampler, sweeps, intensity):
     assert_agree(geweke(sampler, intensity, sweeps))
 
 
-@pytest.mark.slow
+@pytest.mark.calibration
 @pytest.mark.parametrize(
-    ("module", "intensity"),
+    ("sampler", "intensity", "bug"),
     [
-        (birth_death, "squared_intensity"),
-        (birth_death, "fixed"),
-        (birth_death, "matern32"),
-        (thinning, "matern32"),
+        ("collapsed", "matern32", "too many units"),
+        ("collapsed", "positive_mean", "too many units"),
+        ("collapsed", "matern32", "prior in NUTS"),
+        ("paper", "squared_intensity", "birth ratio"),
+        ("paper", "fixed", "birth ratio"),
+        ("paper", "matern32", "birth ratio"),
+        ("paper", "matern32", "thinned birth ratio"),
+        ("paper", "matern32", "prior in NUTS"),
     ],
 )
-def test_a_wrong_birth_ratio_in_the_papers_sampler_is_detected(module, intensity, monkeypatch):
-    right = module.log_birth_ratio
-    monkeypatch.setattr(module, "log_birth_ratio", lambda *arguments: right(*arguments) + 0.25)
-    assert_detected(geweke("paper", intensity, 4000))
-
-
-@pytest.mark.slow
-def test_a_wrong_birth_ratio_in_the_collapsed_sampler_is_detected(monkeypatch):
-    right = smooth_moves.move_units
-
-    def wrong(data, centers, table, grid, s0, *rest):
-        return right(data, centers, 1.1 * table, grid, s0 / 1.1, *rest)  # the same widths, but Λ is off
-
-    monkeypatch.setattr(smooth_moves, "move_units", wrong)
-    assert_detected(geweke("collapsed", "matern32", 6000))
+def test_a_wrong_move_is_detected(sampler, intensity, bug, monkeypatch):
+    wrap(monkeypatch, *BUGS[bug])
+    assert_detected(geweke(sampler, intensity, SWEEPS.get((sampler, intensity), 3000)))

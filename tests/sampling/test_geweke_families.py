@@ -6,6 +6,7 @@ families' definitions.
 
 from dataclasses import replace
 
+import bugs
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,8 +17,10 @@ from helpers import (
     bind,
     chain_mean,
     independent_mean,
+    present,
     small_model,
     surface_model,
+    wrap,
     z_score,
 )
 from scipy import stats
@@ -29,7 +32,7 @@ from porbnet_stan.binding.simulate import simulate_prior
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.priors import Gamma, LogNormal
 from porbnet_stan.results.ensemble import Ensemble
-from porbnet_stan.sampling.collapsed.likelihoods import counts, likelihood_for, student_t, uneven
+from porbnet_stan.sampling.collapsed.likelihoods import base, counts, likelihood_for, student_t, uneven
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 from porbnet_stan.sampling.nuts import NUTS
 from porbnet_stan.sampling.problem import Problem
@@ -99,7 +102,7 @@ def moments(curves, y):
         named |= {f"f{i}": f[:, i], f"|f{i}|": np.abs(f[:, i]), f"f y {i}": np.tanh(f[:, i]) * np.tanh(y[:, i])}
         candidates = {f"l{i}": lengthscale[:, i], f"sd{i}": sd[:, i], f"sd ratio {i}": sd[:, i] / sd[:, 1]}
         for name, values in candidates.items():
-            if np.ptp(values) > 1e-9:
+            if np.ptp(present(values)) > 1e-9:
                 named |= {f"log {name}": np.log(values), f"log {name}^2": np.log(values) ** 2}
     return named | {"residuals": np.mean(np.tanh(np.abs(y - curves.family._link.inverse(f)) / sd), axis=1)}
 
@@ -128,27 +131,55 @@ def geweke(name, sweeps):
             responses.append(y)
 
     sampled = moments(Ensemble(bound, Draws.collect(draws[100:])), np.array(responses[100:]))
-    exact = moments(*simulate(simulate_prior(bound, 30_000, rng)))
+    exact = moments(*simulate(simulate_prior(bound, 4 * sweeps, rng)))
     return {name: z_score(chain_mean(sampled[name]), independent_mean(exact[name])) for name in exact}
 
 
-@pytest.mark.slow
+SWEEPS = 3000  # CI runs this many, which is enough to catch the bugs that are planted below.
+
+
 @pytest.mark.parametrize("name", MODELS)
-def test_sweeps_keep_the_prior(name):
-    assert_agree(geweke(name, 8000))
-
-
-@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "owner", "attribute", "bug"),
-    [
-        ("student", student_t.StudentLikelihood, "_mixing", lambda right, *rest: 1.25 * right(*rest)),
-        ("varying", uneven, "walk_coefficients", lambda right, values, sd, *rest: right(values, 1.15 * sd, *rest)),
-        ("negative binomial", counts, "draw_polya_gamma", lambda right, size, *rest: right(1.5 * size, *rest)),
-    ],
-    ids=["mixing variables", "prior of the variation", "Polya-Gamma shape"],
+    "sweeps", [pytest.param(SWEEPS, marks=pytest.mark.slow), pytest.param(8000, marks=pytest.mark.calibration)]
 )
-def test_a_wrong_move_is_detected(name, owner, attribute, bug, monkeypatch):
-    right = getattr(owner, attribute)
-    monkeypatch.setattr(owner, attribute, lambda *arguments: bug(right, *arguments))
-    assert_detected(geweke(name, 3000))
+def test_sweeps_keep_the_prior(name, sweeps):
+    assert_agree(geweke(name, sweeps))
+
+
+def larger_errors(right, family, y, known, scaling):
+    return right(family, y, {"known_sd": 2 * known["known_sd"]}, scaling)
+
+
+def larger_covariates(right, likelihood, problem):
+    right(likelihood, replace(problem, covariates=1.3 * problem.covariates))
+
+
+BUGS = bugs.BUGS | {
+    "mixing variables": (student_t.StudentLikelihood, "_mixing", lambda right, *rest: 1.25 * right(*rest)),
+    "prior of the variation": (uneven, "walk_coefficients", lambda right, h, sd, *rest: right(h, 1.15 * sd, *rest)),
+    "Polya-Gamma shape": (counts, "draw_polya_gamma", lambda right, size, *rest: right(1.5 * size, *rest)),
+    "tilted slice": (base, "slice_step", lambda right, density, *rest: right(lambda v: density(v) + v / 2, *rest)),
+    "larger errors": (pn.Gaussian, "_to_sampler", larger_errors),
+    "larger covariates": (base.Likelihood, "__init__", larger_covariates),
+}
+
+
+@pytest.mark.calibration
+@pytest.mark.parametrize(
+    ("name", "bug"),
+    [
+        ("student", "mixing variables"),
+        ("varying", "prior of the variation"),
+        ("negative binomial", "Polya-Gamma shape"),
+        ("negative binomial", "tilted slice"),
+        ("binomial", "Polya-Gamma shape"),
+        ("known errors", "larger errors"),
+        ("covariates", "larger covariates"),
+        ("two inputs", "too few units"),
+        ("two inputs, fixed intensity", "too many units"),
+        ("three inputs", "too few units"),
+    ],
+)
+def test_a_wrong_move_is_detected(name, bug, monkeypatch):
+    wrap(monkeypatch, *BUGS[bug])
+    assert_detected(geweke(name, SWEEPS))

@@ -94,6 +94,7 @@ def test_nuts_moves_the_smallest_states(engine, n_units, n_thinned):
     sampler = PaperSampler(problem, engine)
     moved, _ = sampler._run_nuts(state, sampler.initial_tuning(), rng)
     assert (len(moved.centers), len(moved.g_thinned)) == (n_units, n_thinned)
+    assert np.isfinite([moved.bias, *moved.centers, *moved.g_thinned]).all()
     assert moved.bias != state.bias
     assert np.all(moved.centers != state.centers)
     assert np.all(moved.g_thinned != state.g_thinned)

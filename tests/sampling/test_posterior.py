@@ -3,23 +3,25 @@
 from functools import cache
 
 import numpy as np
-import oracle
 import pytest
-from helpers import X, Y, assert_agree, chain_mean, quick_fit, small_model, z_score
+from bugs import BUGS
+from helpers import X, Y, assert_agree, assert_detected, chain_mean, exact_prior, quick_fit, small_model, wrap, z_score
 
 import porbnet_stan as pn
+
+PAPER_DRAWS = 800
 
 
 @cache
 def exact_posterior(intensity):
     """By weighting prior draws with their marginal likelihood."""
-    prior = oracle.simulate(small_model(intensity), X, 60_000, np.random.default_rng(0))
+    prior = exact_prior(intensity)
     covariance = prior["covariance"] + prior["noise_sd"][:, None, None] ** 2 * np.eye(len(X))
     solved = np.linalg.solve(covariance, Y)
     weights = np.exp(-0.5 * (solved @ Y + np.linalg.slogdet(covariance)[1]))
     weights /= weights.sum()
-    prior["f"] = np.einsum("nij,nj->ni", prior["covariance"], solved)
-    named = compared(prior, prior["f"], prior["lengthscale"])
+    f = np.einsum("nij,nj->ni", prior["covariance"], solved)
+    named = compared(prior, f, prior["lengthscale"])
     return {name: (weights @ v, np.linalg.norm(weights * (v - weights @ v))) for name, v in named.items()}
 
 
@@ -37,22 +39,41 @@ def estimates(fit, x):
     return {name: chain_mean(values) for name, values in named.items()}
 
 
+def z_scores(intensity, **options):
+    sampled = estimates(quick_fit(small_model(intensity), X, Y, warmup=100, **options), X)
+    return {name: z_score(sampled[name], exact) for name, exact in exact_posterior(intensity).items()}
+
+
 @pytest.mark.parametrize("intensity", ["squared_intensity", "matern32"])
 @pytest.mark.parametrize(
     ("sampler", "engine", "draws"),
     [
         ("collapsed", "resident", 2000),
-        ("paper", "resident", 800),
-        pytest.param("collapsed", "cmdstanpy", 600, marks=pytest.mark.slow),
-        pytest.param("paper", "cmdstanpy", 600, marks=pytest.mark.slow),
+        pytest.param("paper", "resident", PAPER_DRAWS, marks=pytest.mark.slow),
+        pytest.param("collapsed", "cmdstanpy", 600, marks=pytest.mark.calibration),
+        pytest.param("paper", "cmdstanpy", 600, marks=pytest.mark.calibration),
     ],
 )
 def test_a_fit_has_the_exact_posterior(intensity, sampler, engine, draws):
-    fit = quick_fit(small_model(intensity), X, Y, sampler=sampler, engine=engine, warmup=100, draws=draws)
-    sampled = estimates(fit, X)
-    assert_agree({name: z_score(sampled[name], exact) for name, exact in exact_posterior(intensity).items()})
+    assert_agree(z_scores(intensity, sampler=sampler, engine=engine, draws=draws))
 
 
+@pytest.mark.calibration
+@pytest.mark.parametrize(
+    ("intensity", "bug"),
+    [
+        ("squared_intensity", "birth ratio"),
+        ("matern32", "birth ratio"),
+        ("matern32", "thinned birth ratio"),
+        ("matern32", "prior in NUTS"),
+    ],
+)
+def test_a_wrong_move_in_the_papers_sampler_is_detected(intensity, bug, monkeypatch):
+    wrap(monkeypatch, *BUGS[bug])
+    assert_detected(z_scores(intensity, sampler="paper", engine="resident", draws=PAPER_DRAWS))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", ["collapsed", "paper"])
 def test_a_model_that_often_has_no_units_and_learns_no_scale(sampler):
     """Then NUTS has nothing to move. With almost no amplitude, the data leave K at its Poisson prior."""
@@ -62,7 +83,7 @@ def test_a_model_that_often_has_no_units_and_learns_no_scale(sampler):
     assert_agree({k: z_score(chain_mean(n_units == k), (np.exp(-rate) * rate**k, 0)) for k in (0, 1)})
 
 
-@pytest.mark.slow
+@pytest.mark.calibration
 def test_both_samplers_agree_on_the_motorcycle_data(motorcycle):
     model = pn.PoRBNet(intensity=pn.CoxIntensity(min_lengthscale=3.0))
     collapsed, paper = (
@@ -75,7 +96,7 @@ def test_both_samplers_agree_on_the_motorcycle_data(motorcycle):
     assert_agree({name: z_score(collapsed[name], paper[name]) for name in collapsed})
 
 
-@pytest.mark.slow
+@pytest.mark.calibration
 def test_both_engines_agree_on_the_motorcycle_data(motorcycle, fit):
     other = quick_fit(pn.PoRBNet(), motorcycle.times, motorcycle.accel, engine="cmdstanpy", warmup=150, draws=500)
     resident, cmdstanpy = estimates(fit, [5, 21, 32, 50]), estimates(other, [5, 21, 32, 50])

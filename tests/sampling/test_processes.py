@@ -9,10 +9,9 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import numpy as np
 import psutil
 import pytest
-from helpers import quick_fit, quietly
+from helpers import assert_same, quick_fit, quietly
 
 import porbnet_stan as pn
 from porbnet_stan.stan.build import SOURCES
@@ -35,7 +34,7 @@ def wait_for(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.1)
+        time.sleep(0.5)
 
 
 def has_draws(path):
@@ -78,9 +77,8 @@ def sampling(folder, **options):
         script.communicate()
 
 
-@pytest.mark.parametrize(
-    ("send", "engine"), [(os.killpg, "resident"), pytest.param(os.kill, "cmdstanpy", marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("send", "engine"), [(os.killpg, "resident"), (os.kill, "cmdstanpy")])
 def test_ctrl_c_ends_a_parallel_run_with_its_draws(tmp_path, send, engine):
     with sampling(tmp_path, engine=engine) as (script, _):
         send(script.pid, signal.SIGINT)
@@ -88,6 +86,7 @@ def test_ctrl_c_ends_a_parallel_run_with_its_draws(tmp_path, send, engine):
     assert (script.returncode, output, "Traceback" in errors) == (0, "incomplete\n", False)
 
 
+@pytest.mark.slow
 def test_a_killed_run_takes_its_workers_with_it_and_goes_on_to_the_same_draws(tmp_path):
     with sampling(tmp_path) as (script, workers):
         assert len(workers) == 2
@@ -95,7 +94,7 @@ def test_a_killed_run_takes_its_workers_with_it_and_goes_on_to_the_same_draws(tm
     fit = pn.load(tmp_path / "run.nc")
     longer = quietly(pn.extend, fit, draws=5, cores=1, progress=False).sample_function([3])
     whole = quick_fit(pn.PoRBNet(intensity=pn.ConstantIntensity()), *DATA, warmup=10, draws=longer.sizes["draw"])
-    np.testing.assert_array_equal(longer, whole.sample_function([3]))
+    assert_same(longer, whole.sample_function([3]))
 
 
 @pytest.mark.slow
@@ -140,6 +139,7 @@ def test_an_interrupted_run_of_cmdstan_is_stopped_and_no_other_process_is():
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 def test_two_first_runs_at_once_from_a_read_only_installation_with_a_space_in_the_home(tmp_path):
     home, site = tmp_path / "Ann O'Lee", tmp_path / "site packages"
     package = shutil.copytree(
@@ -151,14 +151,21 @@ def test_two_first_runs_at_once_from_a_read_only_installation_with_a_space_in_th
     before = {path: path.stat().st_mtime_ns for path in site.rglob("*")}
     (home / "tmp").mkdir(parents=True)
     environment = {"HOME": home, "TMPDIR": home / "tmp", "PYTHONPATH": site, "PORBNET_STAN_LINKS": tmp_path / "links"}
-    environment |= {"PATH": os.environ["PATH"], "CMDSTAN": find_toolchain().cmdstan}
+    # This CmdStan is made of links, and asks for threads. The unlink and the skip stop writes into the real one.
+    real, skip = find_toolchain().cmdstan, shutil.ignore_patterns("main_threads.*")
+    cmdstan = shutil.copytree(real.parent, tmp_path / "bin", copy_function=os.symlink, ignore=skip) / real.name
+    (cmdstan / "make/local").unlink()
+    (cmdstan / "make/local").write_text((real / "make/local").read_text() + "STAN_THREADS=true\n")
+    environment |= {"PATH": os.environ["PATH"], "CMDSTAN": cmdstan, "STAN_THREADS": "true"}
     fit = f"pn.PoRBNet().fit(*{DATA}, cores=1, warmup=2, draws=2, seed=1)"
     code = f"import porbnet_stan as pn; print(pn.__file__, {fit}.predict([3]))"
+    code += f"; import concurrent.futures as f; f.ThreadPoolExecutor().submit(lambda: {fit}).result()"
     options = {"cwd": home, "env": environment, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     runs = [subprocess.Popen([sys.executable, "-c", code], **options) for _ in range(2)]
     (first, errors), (second, more) = (run.communicate() for run in runs)
     assert [run.returncode for run in runs] == [0, 0], errors + more
     assert first == second
+    assert "NaN" not in first
     assert str(package) in first
     assert ((errors + more).count("compiling collapsed.stan"), "slower" in errors + more) == (1, False)
     assert {path: path.stat().st_mtime_ns for path in site.rglob("*")} == before

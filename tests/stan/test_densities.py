@@ -1,13 +1,13 @@
 """The Stan programs compute the model's density, and the hand-written derivatives are right."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ENGINES, INTENSITIES, X, Y, bind, small_model, small_problem, surface_model
+from helpers import ENGINES, INTENSITIES, X, Y, assert_close, bind, small_model, small_problem, surface_model
 from joint import collapsed_log_density, paper_log_density
+from programs import write_plain_program
 
 import porbnet_stan as pn
 from porbnet_stan.binding.simulate import draw_hyperparameters
@@ -40,7 +40,7 @@ def test_the_papers_program_agrees_with_numpy(engine, intensity, n_units):
     states = [each.select_units(slice(n_units)).select_thinned(slice(n_thinned)) for each in states]
     stan = [load_engine(sampler.nuts.program, engine).log_density(*sampler.stan_input(each))[0] for each in states]
     numpy = [paper_log_density(small_model(intensity), X, Y, each, whitened=True) for each in states]
-    np.testing.assert_allclose(np.diff(stan), np.diff(numpy), atol=2e-3 if intensity == "fixed" else 1e-6)
+    assert_close(np.diff(stan), np.diff(numpy), atol=2e-3 if intensity == "fixed" else 1e-6)
 
 
 MODELS = {name: small_model(name) for name in INTENSITIES}
@@ -82,18 +82,16 @@ def test_the_collapsed_program_agrees_with_numpy(name, n_units):
         for s in states
     ]
     numpy = [collapsed_log_density(model, problem, each) for each in states]
-    np.testing.assert_allclose(np.diff(stan), np.diff(numpy), atol=1e-6)
+    assert_close(np.diff(stan), np.diff(numpy), atol=1e-6)
 
 
 @pytest.fixture(scope="module")
 def plain_engine(tmp_path_factory):
     """collapsed.stan, with its C++ functions replaced by plain Stan."""
-    program = tmp_path_factory.mktemp("stan") / "plain.stan"
-    functions = Path(__file__).with_name("plain_functions.stanfunctions").read_text()
-    program.write_text(CollapsedSampler.nuts.program.read_text().replace("#include collapsed.stanfunctions", functions))
-    return load_engine(program, "resident")
+    return load_engine(write_plain_program(tmp_path_factory.mktemp("stan")), "resident")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("rows", [5, 8, 61])
 def test_hand_written_gradients_match_autodiff(plain_engine, name, rows):
@@ -105,4 +103,4 @@ def test_hand_written_gradients_match_autodiff(plain_engine, name, rows):
         value, gradient = load_engine(sampler.nuts.program, "resident").log_density(*arguments)
         plain_value, plain_gradient = plain_engine.log_density(*arguments)
         assert value == pytest.approx(plain_value, abs=1e-6)
-        np.testing.assert_allclose(gradient, plain_gradient, rtol=1e-6, atol=1e-5)
+        assert_close(gradient, plain_gradient, rtol=1e-6, atol=1e-5)

@@ -2,7 +2,7 @@ import tempfile
 
 import numpy as np
 import pytest
-from helpers import ENGINES, X, Y, quick_fit, small_model, small_problem
+from helpers import ENGINES, X, Y, assert_close, assert_same, present, quick_fit, small_model, small_problem
 
 import porbnet_stan as pn
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
@@ -33,7 +33,7 @@ def test_both_engines_compute_the_same_density():
         for name in ("resident", "cmdstanpy")
     )
     assert resident[0] == pytest.approx(cmdstanpy[0], abs=1e-9)
-    np.testing.assert_allclose(resident[1], cmdstanpy[1], atol=1e-9)
+    assert_close(resident[1], cmdstanpy[1], atol=1e-9)
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -42,7 +42,7 @@ def test_a_transition_reports_the_density_and_gradient_where_it_ends(engine):
     end = step(engine, data, position)
     value, gradient = load_engine(CollapsedSampler.nuts.program, "resident").log_density(data, end.position)
     assert end.log_density == pytest.approx(value, abs=1e-9)
-    np.testing.assert_allclose(end.gradient, gradient, atol=1e-9)
+    assert_close(end.gradient, gradient, atol=1e-9)
     assert (end.tree_depth, end.n_steps, end.diverging) == (3, 7, 0)
     assert 0.9 < end.acceptance_rate <= 1
 
@@ -50,8 +50,10 @@ def test_a_transition_reports_the_density_and_gradient_where_it_ends(engine):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_transition_obeys_its_start_seed_metric_and_step_size(engine):
     data, position = stan_input()
-    np.testing.assert_array_equal(step(engine, data, position).position, step(engine, data, position).position)
-    assert np.all(step(engine, data, position).position != step(engine, data, position, seed=2).position)
+    assert_same(step(engine, data, position).position, step(engine, data, position).position)
+    assert np.all(
+        present(step(engine, data, position).position) != present(step(engine, data, position, seed=2).position)
+    )
     frozen = np.arange(len(position)) % 2 == 0
     moved = step(engine, data, position, inverse_metric=np.where(frozen, 1e-26, 1)).position - position
     assert np.abs(moved[frozen]).max() < 1e-12 < np.abs(moved[~frozen]).min()

@@ -1,7 +1,9 @@
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import flat, quick_fit
+from helpers import assert_close, flat, quick_fit
 from scipy.special import expit
 
 import porbnet_stan as pn
@@ -28,14 +30,20 @@ def simulate(rows=400):
 TABLE, LINEAR = simulate(), ["age", "site", "smoker"]
 
 
+@cache
+def fitted(y):
+    family = {"y": pn.Gaussian(), "k": pn.Binomial(trials=20)}[y]
+    return quick_fit(pn.PoRBNet(family=family, linear=LINEAR), "x", y, data=TABLE, warmup=100, draws=200)
+
+
 @pytest.fixture(scope="module")
 def fit():
-    return quick_fit(pn.PoRBNet(linear=LINEAR), "x", "y", data=TABLE, warmup=100, draws=200)
+    return fitted("y")
 
 
-@pytest.mark.parametrize(("y", "family"), [("y", pn.Gaussian()), ("k", pn.Binomial(trials=20))])
-def test_effects_are_recovered(y, family):
-    summary = quick_fit(pn.PoRBNet(family=family, linear=LINEAR), "x", y, data=TABLE, warmup=100, draws=200).summary()
+@pytest.mark.parametrize("y", ["y", pytest.param("k", marks=pytest.mark.slow)])
+def test_effects_are_recovered(y):
+    summary = fitted(y).summary()
     for name, truth in EFFECTS.items():
         mean, sd = summary.loc[f"coefficient[{name}]", ["mean", "sd"]]
         assert abs(mean - truth) < 3.5 * sd < abs(truth)
@@ -47,7 +55,7 @@ def test_a_prediction_is_the_smooth_plus_each_term(fit):
     assert list(each["term"].values) == list(EFFECTS)
     terms = each.values.reshape(-1, 4) @ [[10, 10], [0, 0], [0, 1], [0, 1]]
     smooth = flat(fit.sample_function([0.5, 0.5], terms="smooth"))
-    np.testing.assert_allclose(flat(fit.sample_function(new)), smooth + terms)
+    assert_close(flat(fit.sample_function(new)), smooth + terms)
 
 
 def test_pandas_categories_set_the_reference(no_stan):
@@ -62,6 +70,7 @@ def test_linear_sd_is_in_the_users_units(no_stan):
     assert np.std(old - young) == pytest.approx(50 * 0.02, abs=4.5 / np.sqrt(8000))
 
 
+@pytest.mark.slow
 def test_folds_keep_each_rows_own_columns():
     model = pn.PoRBNet(family=pn.Binomial(trials="n"), linear=LINEAR)
     table = TABLE.assign(n=20).set_index(TABLE.index[::-1])

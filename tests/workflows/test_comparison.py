@@ -4,7 +4,7 @@ import arviz as az
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from helpers import PAPERS_MODEL, demonstration, quick_fit
+from helpers import PAPERS_MODEL, assert_close, demonstration, present, quick_fit
 from scipy import stats
 
 import porbnet_stan as pn
@@ -58,20 +58,20 @@ def test_held_out_rows_rank_every_kind_of_fit(fits):
     table = pn.compare(fits, test=TEST)
     assert table["rank"].tolist() == list(range(1, 8))
     assert set(table.index[-2:]) == {"one unit", "stiff"}
-    best, last = (fits[name].log_predictive_density(*TEST) for name in table.index[[0, -1]])
+    best, last = (present(fits[name].log_predictive_density(*TEST)) for name in table.index[[0, -1]])
     expected = [
         last.sum(),
         np.sqrt(40) * last.std(ddof=0),
         (last - best).sum(),
         np.sqrt(40) * (last - best).std(ddof=0),
     ]
-    np.testing.assert_allclose(table[["elpd_test", "test_se", "elpd_diff", "diff_se"]].iloc[-1], expected)
+    assert_close(table[["elpd_test", "test_se", "elpd_diff", "diff_se"]].iloc[-1], expected)
 
 
 def test_k_fold_refits_without_each_fold(fits):
     few = {name: fits[name] for name in ("variational", "laplace", "plug-in", "ridge", "stiff")}
     table = pn.compare(few, folds=3)
-    assert table["rank"].notna().all()
+    present(table[["rank", "elpd_kfold"]])
     assert "3 of 3 folds did not converge" in table.loc["stiff", "warning"]
     assert table.loc["plug-in", "elpd_kfold"] != table.loc["laplace", "elpd_kfold"]
 
@@ -91,9 +91,9 @@ def test_k_fold_of_single_rows_is_the_exact_leave_one_out_score():
 def test_distances_from_a_reference(fits):
     table = pn.compare(fits, reference="variational")
     assert table.loc["variational", ["mean_distance", "sd_ratio"]].tolist() == [0, 1]
-    ours, theirs = fits["porbnet"].predict(X), fits["variational"].predict(X)
+    ours, theirs = present(fits["porbnet"].predict(X)), present(fits["variational"].predict(X))
     gaps, ratios = (ours["mean"] - theirs["mean"]) / theirs["sd"], ours["sd"] / theirs["sd"]
-    np.testing.assert_allclose(
+    assert_close(
         table.loc["porbnet", ["mean_distance", "sd_ratio"]].tolist(), [np.sqrt(np.mean(gaps**2)), stats.gmean(ratios)]
     )
     assert table.loc["plug-in", "sd_ratio"] == 0
@@ -125,5 +125,5 @@ def test_the_plot_overlays_every_fit(fits):
     assert [line.get_label() for line in top.lines] == [*fits, "data"]
     assert len(top.collections) == len(bottom.lines) == 5  # point estimates have no band
     x, mean = top.lines[1].get_data()
-    np.testing.assert_allclose(mean, fits["variational"].predict(x)["mean"])
+    assert_close(mean, fits["variational"].predict(x)["mean"])
     plt.close("all")

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from examples import TABLE
-from helpers import X, Y, quick_fit, quietly, small_model
-from threadpoolctl import threadpool_info
+from helpers import X, Y, assert_same, assert_same_table, quick_fit, quietly, small_model
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import porbnet_stan as pn
 from porbnet_stan.stan.build import SOURCES, build
+from porbnet_stan.stan.engines import load_engine
 from porbnet_stan.stan.toolchain import find_toolchain
 
 SHORT = {"chains": 2, "warmup": 10, "draws": 10, "seed": 1, "progress": False}
@@ -38,7 +39,7 @@ def test_each_group_gets_its_own_curve_and_its_own_random_numbers():
     assert list(fits) == ["a", "b", "c"]
     assert draws(fits["a"]).mean() == pytest.approx(draws(fits["b"]).mean() + 100, abs=1)
     assert not np.array_equal(draws(fits["b"]), draws(fits["c"]))
-    np.testing.assert_array_equal(draws(groups(SITES[SITES["site"] == "c"], by=["site"])["c",]), draws(fits["c"]))
+    assert_same(draws(groups(SITES[SITES["site"] == "c"], by=["site"])["c",]), draws(fits["c"]))
 
 
 def test_a_failed_group_does_not_lose_the_others():
@@ -99,7 +100,7 @@ def test_each_row_is_scored_by_a_fit_that_has_not_seen_it(split):
     for _, held in table.groupby(scores["fold"]):
         fit = model.fit("x", "y", data=table.drop(held.index))
         expected = fit.predict(held, kind="observation").join(fit.log_predictive_density(held, "y"))
-        pd.testing.assert_frame_equal(scores.loc[held.index, expected.columns], expected)
+        assert_same_table(scores.loc[held.index, expected.columns], expected)
 
 
 def test_a_block_at_an_end_is_predicted_and_failures_to_converge_are_told():
@@ -114,18 +115,19 @@ def test_a_block_at_an_end_is_predicted_and_failures_to_converge_are_told():
 def assert_same_as_serial(executor):
     model = small_model("fixed")
     serial, shared = quick_fit(model, X, Y, chains=3), quick_fit(model, X, Y, chains=3, cores=None, executor=executor)
-    np.testing.assert_array_equal(draws(shared), draws(serial))
+    assert_same(draws(shared), draws(serial))
     serial, shared = groups(), groups(executor=executor)
-    np.testing.assert_array_equal([*map(draws, shared.values())], [*map(draws, serial.values())])
-    pd.testing.assert_frame_equal(folds(executor=executor), folds(), check_exact=True)
+    assert_same([*map(draws, shared.values())], [*map(draws, serial.values())])
+    assert_same_table(folds(executor=executor), folds(), check_exact=True)
 
 
 def test_threads_give_the_serial_draws_and_leave_blas_as_it_was():
     quick_fit(MODEL, X, Y)
-    before = threadpool_info()
-    with ThreadPoolExecutor(3) as executor:
-        assert_same_as_serial(executor)
-    assert threadpool_info() == before
+    with threadpool_limits(2):
+        before = threadpool_info()
+        with ThreadPoolExecutor(3) as executor:
+            assert_same_as_serial(executor)
+        assert threadpool_info() == before
 
 
 def dask_client(environments):
@@ -143,9 +145,10 @@ def dask_client(environments):
 
 @pytest.mark.slow
 def test_a_dask_cluster_gives_the_serial_draws_and_each_worker_has_its_own_stan(tmp_path):
-    built, caches = build(SOURCES / "collapsed.stan", "resident"), [tmp_path / "finds", tmp_path / "builds"]
-    caches[0].mkdir()
-    (caches[0] / built.name).write_bytes(built.read_bytes())
+    built, caches = build(SOURCES / "collapsed.stan", "resident"), [tmp_path / "first", tmp_path / "second"]
+    for cache in caches:
+        cache.mkdir()
+        (cache / built.name).write_bytes(built.read_bytes())
     shared = {"CMDSTAN": str(find_toolchain().cmdstan), "PYTHONPATH": os.pathsep.join(sys.path)}
     cluster, client = dask_client([shared | {"PORBNET_STAN_CACHE": str(cache)} for cache in caches])
     with cluster, client:
@@ -154,6 +157,8 @@ def test_a_dask_cluster_gives_the_serial_draws_and_each_worker_has_its_own_stan(
             quick_fit(MODEL, X, Y, cores=None, executor=client.get_executor(workers=[address], pure=False))
         with pytest.raises(TypeError, match="get_executor"):
             groups(executor=client)
+        loaded = client.run(lambda: load_engine(SOURCES / "collapsed.stan", "resident")._library._name)
+    assert sorted(loaded.values()) == [str(cache / built.name) for cache in caches]
     assert [len(list(cache.glob("collapsed-*.so"))) for cache in caches] == [1, 1]
 
 
