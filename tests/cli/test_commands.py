@@ -17,26 +17,7 @@ SHORT = "--seed 1 --chains 2 --cores 1 --warmup 20 --draws 20"
 @pytest.mark.parametrize(("sampler", "engine"), [("collapsed", "auto"), ("paper", "cmdstanpy")])
 def test_the_demo_prints_a_summary_and_writes_the_plot_and_the_report(tmp_path, monkeypatch, capsys, sampler, engine):
     monkeypatch.chdir(tmp_path)
-    assert (
-        main(
-            [
-                "demo",
-                "--sampler",
-                sampler,
-                "--engine",
-                engine,
-                "--warmup",
-                "2",
-                "--draws",
-                "8",
-                "--chains",
-                "2",
-                "--cores",
-                "1",
-            ]
-        )
-        == 0
-    )
+    assert main(["demo", "--sampler", sampler, "--engine", engine, "--warmup", "2", "--draws", "8"]) == 0
     out = capsys.readouterr().out
     assert all(words in out for words in ("Silverman", "133 rows", "noise_sd", "r_hat", "NOT converged", sampler))
     assert (tmp_path / "motorcycle.png").read_bytes().startswith(b"\x89PNG")

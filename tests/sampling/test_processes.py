@@ -138,7 +138,7 @@ def test_an_interrupted_run_of_cmdstan_is_stopped_and_no_other_process_is():
     assert running == [False, True]
 
 
-@pytest.mark.slow
+@pytest.mark.calibration
 @pytest.mark.longest
 def test_two_first_runs_at_once_from_a_read_only_installation_with_a_space_in_the_home(tmp_path):
     home, site = tmp_path / "Ann O'Lee", tmp_path / "site packages"

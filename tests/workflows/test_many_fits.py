@@ -144,6 +144,7 @@ def dask_client(environments):
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 def test_a_dask_cluster_gives_the_serial_draws_and_each_worker_has_its_own_stan(tmp_path):
     built, caches = build(SOURCES / "collapsed.stan", "resident"), [tmp_path / "first", tmp_path / "second"]
     for cache in caches:
