@@ -54,6 +54,7 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_a_messy_file_gives_the_librarys_fit_and_predictions(folder, capsys):
     options = "--x when --y count --family binomial --trials n --linear x --categorical side"
     outputs = "--save fit.nc --report fit.html --predictions rows.csv --level 0.8 --kind observation"

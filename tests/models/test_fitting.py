@@ -21,7 +21,8 @@ def test_the_default_fit_converges_and_follows_the_data(fit, motorcycle):
     assert calm > 2 * crash
 
 
-@pytest.mark.parametrize("sampler", ["collapsed", pytest.param("paper", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("sampler", ["collapsed", "paper"])
 def test_a_seed_gives_the_same_draws_however_the_work_is_shared(sampler, monkeypatch):
     def draws(**options):
         fit = quick_fit(small_model("matern32"), X, Y, sampler=sampler, chains=3, warmup=40, **options)

@@ -44,12 +44,13 @@ def z_scores(intensity, **options):
     return {name: z_score(sampled[name], exact) for name, exact in exact_posterior(intensity).items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("intensity", ["squared_intensity", "matern32"])
 @pytest.mark.parametrize(
     ("sampler", "engine", "draws"),
     [
         ("collapsed", "resident", 2000),
-        pytest.param("paper", "resident", PAPER_DRAWS, marks=pytest.mark.slow),
+        ("paper", "resident", PAPER_DRAWS),
         pytest.param("collapsed", "cmdstanpy", 600, marks=pytest.mark.calibration),
         pytest.param("paper", "cmdstanpy", 600, marks=pytest.mark.calibration),
     ],

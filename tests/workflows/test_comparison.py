@@ -68,6 +68,7 @@ def test_held_out_rows_rank_every_kind_of_fit(fits):
     assert_close(table[["elpd_test", "test_se", "elpd_diff", "diff_se"]].iloc[-1], expected)
 
 
+@pytest.mark.slow
 def test_k_fold_refits_without_each_fold(fits):
     few = {name: fits[name] for name in ("variational", "laplace", "plug-in", "ridge", "stiff")}
     table = pn.compare(few, folds=3)

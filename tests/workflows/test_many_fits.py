@@ -121,6 +121,7 @@ def assert_same_as_serial(executor):
     assert_same_table(folds(executor=executor), folds(), check_exact=True)
 
 
+@pytest.mark.slow
 def test_threads_give_the_serial_draws_and_leave_blas_as_it_was():
     quick_fit(MODEL, X, Y)
     with threadpool_limits(2):
