@@ -9,8 +9,8 @@ PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 JOBS ?= 3
 PREPARE := $(MAKE) --no-print-directory --jobs $(JOBS)
 # The Stan programs that the tests need, each with its engine.
-PROGRAMS := collapsed.resident paper.resident fixed_rbf.cmdstanpy baselines.cmdstanpy
-SLOW_PROGRAMS := plain.resident collapsed.cmdstanpy paper.cmdstanpy
+PROGRAMS := collapsed.resident paper.resident
+SLOW_PROGRAMS := fixed_rbf.cmdstanpy baselines.cmdstanpy plain.resident collapsed.cmdstanpy paper.cmdstanpy
 
 .PHONY: demo test test-slow calibrate lint vignettes api warm-up $(PROGRAMS) $(SLOW_PROGRAMS)
 
@@ -27,7 +27,7 @@ test-slow:
 
 # The long runs that CI leaves out. Run them after any change to a sampler.
 calibrate:
-	@$(PREPARE) $(READY) $(PROGRAMS) collapsed.cmdstanpy paper.cmdstanpy warm-up
+	@$(PREPARE) $(READY) $(PROGRAMS) $(SLOW_PROGRAMS) warm-up
 	$(PYTEST) -m calibration
 
 $(PROGRAMS) $(SLOW_PROGRAMS): $(BARE)

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import arviz as az
 import numpy as np
@@ -17,6 +18,8 @@ from porbnet_stan.sampling.problem import Problem
 MOST_Z = 4.5
 # The second needs a compile of its own for each program.
 ENGINES = ["resident", pytest.param("cmdstanpy", marks=pytest.mark.slow)]
+# The methods and models whose Stan programs `make test` does not compile.
+SLOW_TO_COMPILE = {"nuts", "pathfinder", "stan_laplace", "lgp", "bnn"}
 
 # x spans [0, 1], and y has mean 0 and sd 1, so the sampler's scale is the user's.
 X = np.array([0.0, 0.15, 0.4, 0.4, 0.7, 1.0])
@@ -89,6 +92,14 @@ def quick_fit(model, x, y, **options):
     """A fit that need not converge."""
     options = {"chains": 2, "cores": 1, "warmup": 20, "draws": 20, "seed": 1, "progress": False} | options
     return quietly(model.fit, x, y, **options)
+
+
+def tiered(cases):
+    """Return the names or files as parameters, of which those that need a further Stan program are slow tests."""
+    return [
+        pytest.param(case, marks=[pytest.mark.slow] * (Path(case).stem.lower() in SLOW_TO_COMPILE), id=str(case))
+        for case in cases
+    ]
 
 
 def quietly(fit, *arguments, **options):

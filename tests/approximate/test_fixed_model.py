@@ -17,6 +17,7 @@ from helpers import (
     papers_curve,
     present,
     quietly,
+    tiered,
     z_score,
 )
 from scipy import stats
@@ -62,7 +63,7 @@ def test_the_papers_demonstration(seed):
     assert fit.summary().loc["noise_sd", "mean"] == pytest.approx(0.005**0.5, rel=0.3)
 
 
-@pytest.mark.parametrize("method", ["variational", "laplace", "nuts", "stan_laplace"])
+@pytest.mark.parametrize("method", tiered(["variational", "laplace", "nuts", "stan_laplace"]))
 def test_with_centers_and_precisions_fixed_it_is_bayesian_linear_regression(method):
     (x, y), centers, widths = demonstration(0), np.array([-1.5, 0, 0.5, 2]), np.array([1, 0.8, 1.2, 1])
     options = {"lengthscale": widths, "parameter_precision": 0.7, "noise_precision": 30.0, "standardize": False}
@@ -84,6 +85,7 @@ def test_with_centers_and_precisions_fixed_it_is_bayesian_linear_regression(meth
         assert fit._ensemble.approximation_k < 0.3
 
 
+@pytest.mark.slow
 def test_nuts_matches_importance_sampling_with_free_centers_in_two_dimensions():
     rng = np.random.default_rng(0)
     x, y, widths = rng.normal(size=(5, 2)), rng.normal(size=5), np.array([[1.0, 2.0], [1.5, 0.8]])

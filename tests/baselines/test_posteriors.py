@@ -99,6 +99,7 @@ def test_widths_that_follow_the_intensity_are_detected(monkeypatch):
 @pytest.mark.parametrize(
     "model", [MODELS["LGP"], MODELS["BNN"], replace(MODELS["BNN"], n_units=40)], ids=["LGP", "3", "40"]
 )
+@pytest.mark.slow
 def test_the_programs_density_and_gradient_agree_with_scipy(model):
     rng = np.random.default_rng(0)
     x = rng.uniform(10, 14, 21)

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_close, assert_same, flat, quick_fit, quietly
+from helpers import assert_close, assert_same, flat, quick_fit, quietly, tiered
 
 import porbnet_stan as pn
 from porbnet_stan.baselines import BNN, BRBFN, GP, LGP, WilliamsRBFN
@@ -22,7 +22,7 @@ def fitted(name, x="times"):
     return quick_fit(MODELS[name], x, "accel", data=DATA, warmup=40, draws=60)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", tiered(MODELS))
 def test_slopes_areas_and_peaks_are_those_of_the_draws(name):
     fit, grid = fitted(name), np.linspace(10, 40, 3001)
     f = flat(fit.sample_function(grid))
@@ -48,7 +48,7 @@ def test_a_report_and_arviz_take_a_fit_to_dates(name, tmp_path):
 
 def test_a_bnn_has_no_lengthscale_to_sample():
     with pytest.raises(ValueError, match="BNN has no lengthscale"):
-        fitted("BNN").sample_lengthscale([20])
+        MODELS["BNN"].sample_prior(DATA.times, draws=2).sample_lengthscale([20])
 
 
 @pytest.mark.slow
@@ -65,7 +65,7 @@ def test_blocked_folds_can_predict_beyond_their_own_rows():
     assert np.isfinite(table["log_predictive_density"]).all()
 
 
-@pytest.mark.parametrize("name", ["LGP", "B-RBFN"])
+@pytest.mark.parametrize("name", tiered(["LGP", "B-RBFN"]))
 def test_longer_chains_keep_the_draws_so_far(name):
     longer = quietly(pn.extend, fitted(name), draws=5, cores=1, progress=False)
     assert_same(longer.sample_noise_sd([20])[:, :60], fitted(name).sample_noise_sd([20]))

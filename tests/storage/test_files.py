@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from examples import EXAMPLES, TABLE, answers, example
-from helpers import quietly
+from helpers import quietly, tiered
 
 import porbnet_stan as pn
 from porbnet_stan.storage import netcdf
@@ -22,7 +22,7 @@ def path(tmp_path):
     return tmp_path / "fit.nc"
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", tiered(EXAMPLES))
 def test_every_kind_of_fit_comes_back_the_same(name, tmp_path):
     fit = example(name)
     fit.save(tmp_path / "a fit.nc")

@@ -56,6 +56,7 @@ def test_extending_gives_the_draws_of_a_longer_run_and_leaves_the_fit_alone(samp
     assert short.sample_function(X).sizes["draw"] == 10
 
 
+@pytest.mark.slow
 def test_a_fixed_networks_chains_keep_their_draws_and_gain_more(tmp_path):
     (fit := EXAMPLES["nuts"]()).save(tmp_path / "fit.nc")
     longer = extend(pn.load(tmp_path / "fit.nc"), draws=7).sample_function(X)

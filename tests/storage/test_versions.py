@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from examples import CHECKPOINTS, EXAMPLES, FILES, PRESENT, TABLE, answers, example, write_checkpoint
-from helpers import quietly
+from helpers import quietly, tiered
 
 import porbnet_stan as pn
 from porbnet_stan.storage import netcdf
@@ -47,7 +47,7 @@ def test_a_kept_file_gives_the_answers_that_it_gave_and_saves_again(file, tmp_pa
     assert (type(again), repr(again.model)) == (type(fit), repr(fit.model))
 
 
-@pytest.mark.parametrize("file", KEPT, ids=str)
+@pytest.mark.parametrize("file", tiered(KEPT))
 def test_a_kept_files_chains_go_on(file):
     fit = pn.load(FILES / file)
     if "r_hat" not in fit.summary():
@@ -103,7 +103,7 @@ def layout(part, path=""):
     return {f"{path} {part.ndim}" if isinstance(part, np.ndarray) else path}
 
 
-@pytest.mark.parametrize("name", [*EXAMPLES, *CHECKPOINTS])
+@pytest.mark.parametrize("name", tiered([*EXAMPLES, *CHECKPOINTS]))
 def test_what_is_written_has_the_layout_of_every_kept_file_once_that_is_migrated(name, tmp_path):
     """A change that fails this needs a new version."""
     if name in EXAMPLES:

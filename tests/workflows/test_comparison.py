@@ -107,7 +107,7 @@ def test_pareto_k_tells_a_wide_proposal_from_a_narrow_one(sd, least, most):
 
 
 @pytest.mark.parametrize("function", [pn.compare, pn.plot_comparison])
-@pytest.mark.parametrize(("x", "y"), [(X, 2 * Y), (X[:-1], Y[:-1]), (X + 1, Y)])
+@pytest.mark.parametrize(("x", "y"), [(X, 2 * Y), (X[:-1], Y[:-1]), (X[::-1], Y[::-1])])
 def test_fits_to_different_data_are_refused(fits, function, x, y):
     with pytest.raises(ValueError, match="'other' and 'one unit' were fitted to different data"):
         function(fits | {"other": pn.RidgeRBFNet().fit(x, y)})

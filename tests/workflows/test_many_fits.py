@@ -52,7 +52,7 @@ def test_a_failed_group_does_not_lose_the_others():
 
 
 def test_ctrl_c_keeps_the_groups_so_far(monkeypatch):
-    def fit_group(model, x, y, rows, options):
+    def fit_group(model, x, y, rows, options, like):
         if rows["site"].iloc[0] == "b":
             raise KeyboardInterrupt
         return model.fit(x, y, data=rows, **options)
