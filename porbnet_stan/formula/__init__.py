@@ -1,0 +1,1 @@
+"""Formulas as plain descriptions of their terms. Nothing in a formula is ever evaluated."""

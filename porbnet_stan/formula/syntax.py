@@ -1,0 +1,91 @@
+"""What a formula says, before it meets any data. Each part's text is one that parses to the same part."""
+
+import re
+from dataclasses import dataclass
+
+
+def quoted(column: str) -> str:
+    """A column's name as a formula writes it, which is in backticks unless it is a plain word."""
+    plain = re.fullmatch(r"[^\W\d_][\w.]*", column) and column not in ("True", "False", "None")
+    return column if plain else f"`{column}`"
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A column, or a function of one that `porbnet_stan.data.transforms.TRANSFORMS` names."""
+
+    column: str
+    transform: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.transform}({quoted(self.column)})" if self.transform else quoted(self.column)
+
+
+@dataclass(frozen=True)
+class SmoothTerm:
+    """``s(x, z, by=g)`` or ``s(x, period=P)``. A period is a number, or for dates a text such as "year"."""
+
+    inputs: tuple[Variable, ...]
+    by: str | None = None
+    period: float | str | None = None
+
+    @property
+    def identity(self) -> object:
+        """What two ways of writing the same term have in common."""
+        return frozenset(self.inputs), self.by, self.period
+
+    def __str__(self) -> str:
+        parts = [*map(str, self.inputs), *([f"by={quoted(self.by)}"] if self.by else [])]
+        if self.period is not None:
+            parts.append(f'period="{self.period}"' if isinstance(self.period, str) else f"period={self.period:.15g}")
+        return f"s({', '.join(parts)})"
+
+
+@dataclass(frozen=True)
+class LinearTerm:
+    """``x``, or the interaction ``a:b``."""
+
+    variables: tuple[Variable, ...]
+
+    @property
+    def identity(self) -> object:
+        return frozenset(self.variables)
+
+    def __str__(self) -> str:
+        return ":".join(map(str, self.variables))
+
+
+@dataclass(frozen=True)
+class GroupTerm:
+    """``(1 + x | g)``, or ``(s(x) | g)``, which has no other slopes. The groups of ``a:b`` are the pairs that occur."""
+
+    grouping: tuple[str, ...]
+    intercept: bool = True
+    slopes: tuple[LinearTerm, ...] = ()
+    smooth: Variable | None = None
+
+    @property
+    def identity(self) -> object:
+        return frozenset(self.grouping), self.intercept, frozenset(each.identity for each in self.slopes), self.smooth
+
+    @property
+    def grouping_text(self) -> str:
+        return ":".join(map(quoted, self.grouping))
+
+    def __str__(self) -> str:
+        effects = [f"s({self.smooth})"] if self.smooth else [str(int(self.intercept)), *map(str, self.slopes)]
+        return f"({' + '.join(effects)} | {self.grouping_text})"
+
+
+FormulaTerm = SmoothTerm | LinearTerm | GroupTerm
+
+
+@dataclass(frozen=True)
+class Formula:
+    """The response's column, and the terms in the order written, with ``*`` and ``/`` written out."""
+
+    response: str
+    terms: tuple[FormulaTerm, ...]
+
+    def __str__(self) -> str:
+        return f"{quoted(self.response)} ~ {' + '.join(map(str, self.terms)) or 1}"
