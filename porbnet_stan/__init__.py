@@ -12,6 +12,7 @@ from porbnet_stan.families.binomial import Binomial
 from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.families.negative_binomial import NegativeBinomial
 from porbnet_stan.families.student_t import StudentT
+from porbnet_stan.models.additive.model import Additive
 from porbnet_stan.models.fixed import FixedRBFNet, RidgeRBFNet
 from porbnet_stan.models.porbnet import PoRBNet
 from porbnet_stan.results.chains import PoRBNetFit
@@ -20,6 +21,7 @@ from porbnet_stan.results.fit import Fit
 from porbnet_stan.results.fixed import FixedRBFFit
 from porbnet_stan.results.prior import PriorDraws
 from porbnet_stan.terms.intensity import ConstantIntensity, CoxIntensity, FixedIntensity
+from porbnet_stan.terms.smooth_prior import Smooth
 from porbnet_stan.workflows.comparison import compare, plot_comparison
 from porbnet_stan.workflows.cross_validation import cross_validate
 from porbnet_stan.workflows.extension import extend
@@ -28,6 +30,7 @@ from porbnet_stan.workflows.loading import load
 
 __version__ = _version("porbnet-stan")
 __all__ = [
+    "Additive",
     "Binomial",
     "ConstantIntensity",
     "ConvergenceWarning",
@@ -45,6 +48,7 @@ __all__ = [
     "PoRBNetFit",
     "PriorDraws",
     "RidgeRBFNet",
+    "Smooth",
     "StanError",
     "StudentT",
     "baselines",

@@ -83,6 +83,8 @@ def _record_option(value: Any) -> Any:
         return value._record()
     if isinstance(value, tuple | list):
         return [_record_option(each) for each in value]
+    if isinstance(value, dict):
+        return {"kind": "mapping", "items": [[key, _record_option(each)] for key, each in value.items()]}
     if isinstance(value, pd.Timestamp):
         return {"kind": "date", "value": value.isoformat()}
     if isinstance(value, pd.Timedelta):
@@ -94,6 +96,8 @@ def _read_option(value: Any) -> Any:
     match value:
         case list():
             return tuple(map(_read_option, value))
+        case {"kind": "mapping"}:
+            return {key: _read_option(each) for key, each in value["items"]}
         case {"kind": "date"}:
             return pd.Timestamp(value["value"])
         case {"kind": "duration"}:

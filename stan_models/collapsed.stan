@@ -19,6 +19,7 @@ data {
   array[D] int grid_shape;            // of the nodes at which the intensity is held
   vector[prod(grid_shape)] node_volumes;
   matrix[D, 2] contrasts;             // from hyper[ASPECT] to the log of each input's factor on the inverse widths
+  int<lower=0, upper=1> periodic;     // whether the region is the interval from 0 to 1, closed into a circle
   int<lower=0, upper=1> widths_only;  // whether the field is flat and sets the widths, but not the number of units
 
   int<lower=0> n_basis;               // functions in the basis of g
@@ -59,7 +60,8 @@ model {
   target += hyper_log_prior(hyper, free, learned, least, prior_kind, prior_a, prior_b);
   target += network_log_density(head(position, K * D), intensity, times(contrasts, hyper[ASPECT]),
                                 hyper[AMPLITUDE] * (s0 / sqrt(pi())) ^ (0.5 * D), hyper[NOISE_SD],
-                                x, root_precision, response, linear, region, grid_shape, node_volumes, s0);
+                                x, root_precision, response, linear, region, grid_shape, node_volumes, s0,
+                                periodic);
   target += -n_observations * log(hyper[NOISE_SD]);
   if (widths_only) target += dot_product(node_volumes, intensity) - K * log(intensity[1]);  // takes eq. 2 out again
 }

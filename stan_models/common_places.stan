@@ -1,4 +1,4 @@
-// The places of a PoRB-Net's hyperparameters, as Smooth.stan_data in porbnet_stan/terms/smooth.py orders them.
+// The places of a PoRB-Net's hyperparameters, as `stan_data` in porbnet_stan/terms/smooth.py orders them.
 int NOISE_SD = 1;
 int AMPLITUDE = 2;
 int LEVEL = 3;                        // the mean of g, or what a known shape of the intensity is scaled by

@@ -23,6 +23,7 @@ constexpr double LEAST_EXPONENT = -60;
 struct Regression {
   View x, root_precision, response, linear;
   double weight_sd, noise_sd;
+  bool periodic;
 };
 
 // log p, less its term in log(noise_sd), and the derivatives of that.

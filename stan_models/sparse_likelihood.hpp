@@ -1,10 +1,12 @@
 // The marginal likelihood for one input.
 //
 // A unit is taken as zero beyond REACH widths, so on sorted rows it covers an interval. With the units in
-// order of their intervals' right ends, A's nonzero entries fill its envelope exactly.
+// order of their intervals' right ends, A's nonzero entries fill its envelope exactly. On a circle, a unit
+// that reaches past an end is the sum of its copies, and covers all the rows.
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "envelope.hpp"
@@ -12,7 +14,7 @@
 
 namespace porbnet {
 
-constexpr double REACH = 6.5;  // as in porbnet_stan/numerics/units.py
+constexpr double REACH = 6.5, FLAT = 0.9;  // as in porbnet_stan/numerics/units.py
 
 class SparseLikelihood {
  public:
@@ -47,6 +49,7 @@ class SparseLikelihood {
     int index;        // in `centers`; past the end for the bias and the covariates
     int start, stop;  // the blocks that it covers
     int origin;       // design_[origin + b] is its block b
+    bool wraps = false;
   };
 
   Blocks x_, height_, residual_, design_, adjoint_;
@@ -77,7 +80,11 @@ class SparseLikelihood {
     for (int k = 0; k < K; ++k) {
       const int start = row_at(centers(k) - REACH / inverse_widths(k));
       const int stop = row_at(centers(k) + REACH / inverse_widths(k));
-      if (start < stop) units_.push_back({k, start / WIDTH, (stop + WIDTH - 1) / WIDTH, 0});
+      if (data.periodic && std::min(centers(k), 1 - centers(k)) < REACH / inverse_widths(k)) {
+        units_.push_back({k, 0, blocks, 0, true});
+      } else if (start < stop) {
+        units_.push_back({k, start / WIDTH, (stop + WIDTH - 1) / WIDTH, 0});
+      }
     }
     std::sort(units_.begin(), units_.end(), [](const Unit& a, const Unit& b) {
       return a.stop != b.stop ? a.stop < b.stop : a.start < b.start;
@@ -95,11 +102,33 @@ class SparseLikelihood {
         fill(&design_[unit.origin], data.linear.row(unit.index - K).transpose() / data.noise_sd);
         continue;
       }
+      if (unit.wraps) {
+        for (int b = 0; b < blocks; ++b) {
+          design_[unit.origin + b] = height_[b] * wrapped(x_[b], centers(unit.index), inverse_widths(unit.index))[0];
+        }
+        continue;
+      }
       for (int b = unit.start; b < unit.stop; ++b) {
         const Block exponent = -0.5 * ((x_[b] - centers(unit.index)) * inverse_widths(unit.index)).square();
         design_[unit.origin + b] = height_[b] * exponent.max(LEAST_EXPONENT).exp();
       }
     }
+  }
+
+  // The sums over a unit's copies of its value times the powers 0, 1 and 2 of the distance in widths.
+  static std::array<Block, 3> wrapped(const Block& x, double center, double inverse_width) {
+    const Block flat = Block::Constant(inverse_width < FLAT ? std::sqrt(2 * EIGEN_PI) / inverse_width : 0);
+    std::array<Block, 3> sums{flat, Block::Zero(), flat};
+    if (inverse_width < FLAT) return sums;
+    const double reach = REACH / inverse_width;
+    for (double copy = std::ceil(x.minCoeff() - reach - center); copy <= x.maxCoeff() + reach - center; ++copy) {
+      const Block distance = (x - (center + copy)) * inverse_width;
+      const Block value = (-0.5 * distance.square()).max(LEAST_EXPONENT).exp();
+      sums[0] += value;
+      sums[1] += value * distance;
+      sums[2] += value * distance.square();
+    }
+    return sums;
   }
 
   void build_precision() {
@@ -142,6 +171,12 @@ class SparseLikelihood {
       const int k = unit.index;
       Block first_moment = Block::Zero(), second_moment = Block::Zero();
       for (int b = unit.start; b < unit.stop; ++b) {
+        if (unit.wraps) {
+          const auto moments = wrapped(x_[b], centers(k), inverse_widths(k));
+          first_moment += adjoint_[b] * height_[b] * moments[1];
+          second_moment += adjoint_[b] * height_[b] * moments[2];
+          continue;
+        }
         const Block distance = (x_[b] - centers(k)) * inverse_widths(k);
         const Block term = adjoint_[b] * design_[unit.origin + b] * distance;
         first_moment += term;

@@ -75,6 +75,16 @@ def bind(model, x, y, data=None):
     return model._bind(model._read(x, y, data, "raise"))
 
 
+def lone_state(state):
+    """The only smooth's state as its moves take it, with the family's values too."""
+    return state.smooths[0].with_values(**state.values)
+
+
+def collapsed_input(sampler, own, metric):
+    """The data and the position that Stan gets for a `lone_state`."""
+    return sampler.moves[0].stan_input(own, sampler.likelihood.lone_rows(sampler.likelihood.rough), metric)
+
+
 def surface_model(intensity, inputs, **changes):
     """`small_model` for several inputs, each of which spans [0, 1]."""
     intensities = {

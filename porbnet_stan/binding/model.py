@@ -32,8 +32,9 @@ class BoundModel:
 
     @cached_property
     def hyperparameters(self) -> Hyperparameters:
-        """The family's hyperparameters, and then each term's."""
-        parts = [self.family.hyperparameters, *(term.own_hyperparameters for term in self.terms)]
+        """The family's hyperparameters, and then each term's. A formula's terms share names, so are left out."""
+        terms = (term for term in self.terms if term.formula_text is None)
+        parts = [self.family.hyperparameters, *(term.own_hyperparameters for term in terms)]
         return Hyperparameters(each for part in parts for each in part.values())
 
     def scaled_rows(self) -> tuple[np.ndarray, np.ndarray]:

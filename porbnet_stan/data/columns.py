@@ -10,6 +10,7 @@ import pandas as pd
 
 from porbnet_stan.data.containers import as_pandas, as_series, decoded, has_index, names_in, resolve, select
 from porbnet_stan.data.dates import Clock, as_times, natural_unit
+from porbnet_stan.data.transforms import TRANSFORMS
 
 MISSING = "missing (NaN)"
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
@@ -28,6 +29,7 @@ class Column:
     index: pd.Index | None = None
     clocks: tuple[Clock | None, ...] = (None,)  # for each input; where there is one, the values are days
     levels: tuple[Any, Any] | None = None  # the categories that 0 and 1 stand for, in a y that held two
+    transforms: tuple[str | None, ...] = ()  # for each input, a function that was applied to the user's values
 
     @property
     def clock(self) -> Clock | None:
@@ -54,8 +56,10 @@ class Column:
         """Each input on its own."""
         if self.values.ndim == 1:
             return [self]
-        parts = zip(self.values.T, self.names, self.clocks, strict=True)
-        return [Column(values, self.role, name, self.index, (clock,)) for values, name, clock in parts]
+        return [
+            Column(values, self.role, name, self.index, self.clocks[i : i + 1], transforms=self.transforms[i : i + 1])
+            for i, (values, name) in enumerate(zip(self.values.T, self.names, strict=True))
+        ]
 
     @property
     def matrix(self) -> np.ndarray:
@@ -66,7 +70,7 @@ class Column:
         """The inputs at the given positions."""
         if list(positions) == list(range(len(self.clocks))):
             return self
-        return _side_by_side([self.columns[position] for position in positions])
+        return side_by_side([self.columns[position] for position in positions])
 
     def take(self, rows: np.ndarray) -> "Column":
         """The rows where the boolean array holds. They keep their labels, or else their positions."""
@@ -81,7 +85,8 @@ class Column:
         """A value that this column could hold, as text for a message."""
         if self.values.ndim == 2:
             return f"({', '.join(column.describe(each) for column, each in zip(self.columns, point, strict=True))})"
-        value, span = np.asarray(point).item(), np.ptp(self.values)
+        undo = TRANSFORMS[self.transforms[0] if self.transforms else None].undo
+        value, span = undo(np.asarray(point).item()), np.ptp(undo(self.values))
         if self.clock:
             return self.clock.describe(value, span)
         # An offset needs digits of its own.
@@ -107,7 +112,7 @@ class Column:
 
 def read_inputs(source: Any, data: Any) -> Column:
     """Each column of a table or matrix, or each named column of `data`. Missing values stay, as NaN."""
-    return _side_by_side([_read(part, "x", data, times=True) for part in names_in(source, data) or _parts(source)])
+    return side_by_side([_read(part, "x", data, times=True) for part in names_in(source, data) or _parts(source)])
 
 
 def read_column(source: Any, role: str, data: Any = None, *, complete: bool = True) -> Column:
@@ -127,7 +132,12 @@ def read_new(source: Any, like: Column) -> Column:
     columns = [_read(part, like.role, None, clock=clock) for part, clock in zip(parts, like.clocks, strict=True)]
     if len(columns) > 1:
         columns = [replace(column, name=name) for column, name in zip(columns, like.names, strict=True)]
-    return _side_by_side([_complete(column) for column in columns])
+    return side_by_side([_complete(column) for column in columns])
+
+
+def read_numbers_or_times(series: pd.Series, role: str, like: Column | None = None) -> Column:
+    """A complete column of a table. Times get a clock of their own, unless they are new values of the column `like`."""
+    return _complete(_read(series, role, None, times=like is None, clock=like.clock if like else None))
 
 
 def check_aligned(x: Column, y: Column) -> None:
@@ -161,7 +171,8 @@ def _parts(source: Any) -> list[Any]:
     return [source]
 
 
-def _side_by_side(columns: list[Column]) -> Column:
+def side_by_side(columns: list[Column]) -> Column:
+    """Single inputs as one column of several."""
     if len(columns) == 1:
         return columns[0]
     for column in columns[1:]:
@@ -170,7 +181,8 @@ def _side_by_side(columns: list[Column]) -> Column:
     if names and len(set(names)) < len(names):
         raise ValueError(f"x names a column twice: {list(names)}.")
     values = np.column_stack([column.values for column in columns])
-    return Column(values, "x", names, columns[0].index, tuple(column.clock for column in columns))
+    clocks, transforms = tuple(each.clock for each in columns), tuple(t for each in columns for t in each.transforms)
+    return Column(values, "x", names, columns[0].index, clocks, transforms=transforms)
 
 
 def _read(source: Any, role: str, data: Any, *, times: bool = False, clock: Clock | None = None) -> Column:

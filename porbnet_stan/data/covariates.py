@@ -52,6 +52,10 @@ class CategoricalCovariate:
         return 0.0
 
     def encode(self, series: pd.Series) -> np.ndarray:
+        return self.indicators(self.codes(series))
+
+    def codes(self, series: pd.Series) -> np.ndarray:
+        """Each row's position in `levels`."""
         column, series = _complete(series), as_categories(series)
         # A dict takes True for 1 and for 1.0, so a flag may come later in any of those forms.
         places = {level: place for place, level in enumerate(self.levels)}
@@ -61,7 +65,7 @@ class CategoricalCovariate:
                 f"{column} has the category {series[codes < 0].tolist()[0]!r}, which the fit has not seen. "
                 f"It knows {', '.join(map(repr, self.levels))}."
             )
-        return self.indicators(codes)
+        return codes
 
     def indicators(self, codes: np.ndarray) -> np.ndarray:
         """A column of zeros and ones for each category but the first, given each row's position in `levels`."""
@@ -71,13 +75,18 @@ class CategoricalCovariate:
 Covariate = NumericCovariate | CategoricalCovariate
 
 
+def is_categorical(series: pd.Series) -> bool:
+    """Whether a column holds text, booleans or categories."""
+    return holds_categories(series) or pd.api.types.infer_dtype(series) == "boolean"
+
+
 def learn_covariate(series: pd.Series, fallback: Covariate | None = None) -> Covariate:
     """The coding of a column. Text, booleans and categories are categorical, in the order of `as_categories`.
 
     A constant column is refused, unless it is part of a larger one whose coding is the `fallback`.
     """
     name, column = series.name, _complete(series)
-    if not holds_categories(series) and pd.api.types.infer_dtype(series) != "boolean":
+    if not is_categorical(series):
         column = read_column(series, _ROLE)
         if fallback and np.ptp(column.values) == 0:
             return fallback

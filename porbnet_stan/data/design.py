@@ -1,7 +1,7 @@
 """A model's training rows, and how to read new rows in the same way."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -9,7 +9,16 @@ import numpy as np
 import pandas as pd
 
 from porbnet_stan.data.checks import check_choice
-from porbnet_stan.data.columns import MISSING, Column, check_aligned, check_varies, read_column, read_inputs, read_new
+from porbnet_stan.data.columns import (
+    MISSING,
+    Column,
+    check_aligned,
+    check_varies,
+    read_column,
+    read_inputs,
+    read_new,
+    read_numbers_or_times,
+)
 from porbnet_stan.data.containers import as_pandas, as_rows, as_table, is_name, names_in, resolve, select
 from porbnet_stan.data.covariates import MOST_COEFFICIENTS, Covariate, learn_covariate
 from porbnet_stan.data.outcomes import Levels, read_outcomes
@@ -95,8 +104,23 @@ class Design:
     def codings(self) -> Codings:
         return Codings({each.name: each for each in self.covariates}, self.response.levels)
 
-    def read(self, source: Any, *, covariates: bool = False, family: Observer | None = None) -> tuple[Column, Points]:
-        """New inputs, and the points that they make with the covariates and a family's columns, if asked for."""
+    @property
+    def numbers(self) -> list[Column]:
+        """The columns of x that hold numbers or times."""
+        return self.x.columns
+
+    def read(
+        self,
+        source: Any,
+        *,
+        covariates: bool = False,
+        family: Observer | None = None,
+        needs: Collection[int] | None = None,
+    ) -> tuple[Column, Points]:
+        """New inputs, and the points that they make with the covariates and a family's columns, if asked for.
+
+        `needs` has the positions in x that a question depends on. Only a formula's design can do without the others.
+        """
         # A covariate that is an input too is read as that.
         wanted = [each for each in self.covariates if covariates and each.name not in self.x.names]
         needed = [*(each.name for each in wanted), *(family._known_columns.values() if family else ())]
@@ -111,8 +135,22 @@ class Design:
         if isinstance(source, Mapping):
             for name in source.keys() & needed:
                 check_aligned(x, marked(select(source, name, "x"), "a column"))
-        known = _read_known(family, source, len(x.values)) if family else {}
+        known = read_known(family, source, len(x.values)) if family else {}
         return x, Points(x.values, _code(wanted, source), known, x.index)
+
+    def hold(self, at: Mapping[Any, Any]) -> Points:
+        """One point with the given values. Other inputs are at their means, and covariates at their references."""
+        check_held(at, [*self.x.names, *self.coded])
+        x = self.x.matrix.mean(axis=0)
+        for position, (name, column) in enumerate(zip(self.x.names, self.x.columns, strict=True)):
+            if name in at:
+                x[position] = read_numbers_or_times(pd.Series([at[name]], name=name), "at=", column).values[0]
+        given = [each for each in self.covariates if each.name in at and each.name not in self.x.names]
+        return Points(x[None], _code(given, {name: [value] for name, value in at.items()}))
+
+    def describe(self, point: np.ndarray) -> str:
+        """A row of x, as text for a message."""
+        return f"x = {self.x.describe(point)}"
 
     def read_response(self, source: Any, rows: Any, family: Observer) -> Column:
         """New values of y, or the column of the new `rows` that `source` names."""
@@ -143,8 +181,10 @@ class Design:
         to, all of the rows do that.
         """
         x, y, points = self.x.take(rows), self.response.take(rows), self.rows[rows]
-        varied = len(x.values) >= FEWEST_ROWS and all(np.ptp(each.values) > 0 for each in _gauges(x, y, family))
-        return Design(x, y, self.covariates, points.covariates, points.known, whole=None if varied else self.gauge)
+        part = replace(self, x=x, y=y, coded=points.covariates, known=points.known, dropped=0, whole=None)
+        gauges = _gauges(part.numbers, y, family)
+        varied = len(x.values) >= FEWEST_ROWS and all(np.ptp(each.values) > 0 for each in gauges)
+        return part if varied else replace(part, whole=self.gauge)
 
 
 def read_design(
@@ -187,7 +227,7 @@ def read_design(
     named = {name: select(table, name, role) for name, role in roles.items()}
     others = [response] if response else []
     others += [marked(series, roles[name]) for name, series in named.items()]
-    keep = _complete_rows(inputs, others, missing)
+    keep = complete_rows([*inputs.columns, *others], missing)
     if not keep.all():
         inputs, response = inputs.take(keep), response and response.take(keep)
         named = {name: series[keep] for name, series in named.items()}
@@ -196,10 +236,16 @@ def read_design(
     covariates = tuple(learn_covariate(named[name], like.covariates[name] if like else None) for name in linear)
     if (count := sum(len(each.labels) for each in covariates)) > MOST_COEFFICIENTS:
         raise ValueError(f"linear= makes {count} coefficients, and the limit is {MOST_COEFFICIENTS}.")
-    known = _read_known(family, named, len(inputs.values))
+    known = read_known(family, named, len(inputs.values))
     if response is not None:
         family._check_response(response, known)
     return Design(inputs, response, covariates, _code(covariates, named), known, int(np.sum(~keep)))
+
+
+def check_held(at: Mapping[Any, Any], names: Sequence[Any]) -> None:
+    """Refuse values for columns that the model does not use."""
+    for name in (each for each in at if each not in names):
+        raise ValueError(f"at= names the column {name!r}, but the model uses {list(names)}.")
 
 
 def marked(series: pd.Series, role: str) -> Column:
@@ -223,12 +269,14 @@ def _check_names(inputs: Column, response: Column | None, roles: Mapping[str, st
         raise ValueError(f"x includes {response.name!r}, which is y itself. Name the inputs' columns alone.")
 
 
-def _complete_rows(inputs: Column, others: Sequence[Column], missing: str) -> np.ndarray:
-    if len(inputs.values) > MOST_ROWS:
-        raise ValueError(f"{inputs} has {len(inputs.values):,} rows, and the limit is {MOST_ROWS:,}. Fit a sample.")
-    keep = np.ones(len(inputs.values), dtype=bool)
-    for column in [*inputs.columns, *others]:
-        check_aligned(inputs, column)
+def complete_rows(columns: Sequence[Column], missing: str) -> np.ndarray:
+    """Which rows have a value in all the columns. With ``missing="raise"``, all must."""
+    first = columns[0]
+    if len(first.values) > MOST_ROWS:
+        raise ValueError(f"{first} has {len(first.values):,} rows, and the limit is {MOST_ROWS:,}. Fit a sample.")
+    keep = np.ones(len(first.values), dtype=bool)
+    for column in columns:
+        check_aligned(first, column)
         if missing == "raise":
             refuse_gaps(column)
         keep &= ~np.isnan(column.values)
@@ -238,20 +286,21 @@ def _complete_rows(inputs: Column, others: Sequence[Column], missing: str) -> np
 def _check_rows(inputs: Column, response: Column | None, family: Observer, fewest: int) -> None:
     if len(inputs.values) < fewest:
         raise ValueError(f"This needs at least {fewest} complete rows, but {inputs} has {len(inputs.values)}.")
-    for column in _gauges(inputs, response, family):
+    for column in _gauges(inputs.columns, response, family):
         check_varies(column)
 
 
-def _gauges(inputs: Column, response: Column | None, family: Observer) -> list[Column]:
+def _gauges(inputs: list[Column], response: Column | None, family: Observer) -> list[Column]:
     """The columns whose spread sets a model's units. Counts need none, since their link has a unit of its own."""
-    return [*inputs.columns, *([response] if response and not family._discrete else [])]
+    return [*inputs, *([response] if response and not family._discrete else [])]
 
 
 def _code(covariates: Sequence[Covariate], table: Any) -> Arrays:
     return {each.name: each.encode(select(table, each.name, "linear=")) for each in covariates}
 
 
-def _read_known(family: Observer, table: Any, count: int) -> Arrays:
+def read_known(family: Observer, table: Any, count: int) -> Arrays:
+    """What the family knows of each of so many rows, from the table's columns or from its own numbers."""
     known = {}
     for option, source in family._known.items():
         if option in family._known_columns:

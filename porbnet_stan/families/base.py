@@ -101,3 +101,9 @@ class Family(Specification, ABC):
     def _residual_notes(self, residuals: Callable[[], Residuals]) -> list[str]:
         """Advice on residuals that call for another family. They are computed only if this asks for them."""
         return []
+
+
+def check_family(family: object) -> None:
+    if not isinstance(family, Family):
+        names = ", ".join(f"pn.{each.__name__}(...)" for each in FAMILIES.values())
+        raise TypeError(f"family must be one of {names}, not {family!r}.")

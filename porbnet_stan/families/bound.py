@@ -10,8 +10,8 @@ from porbnet_stan.data.design import Arrays, Points
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.base import Family
 from porbnet_stan.families.distribution import Distribution
-from porbnet_stan.families.noise_field import NoiseField, relative_variance
-from porbnet_stan.numerics.grid import interpolate_rows
+from porbnet_stan.families.noise_field import relative_variance
+from porbnet_stan.families.variation import Variation
 from porbnet_stan.parameters.geometry import Geometry
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.parameters.local import LocalParameter
@@ -29,25 +29,29 @@ class BoundFamily:
     x_scaling: Scaling
     y_unit: float
     hyperparameters: Hyperparameters
-    noise_field: NoiseField | None = None
+    variation: Variation | None = None
 
     @classmethod
     def of(cls, family: Family, geometry: Geometry, y_unit: float) -> Self:
         """Bind a family whose defaults have been filled in."""
-        hyperparameters = Hyperparameters(family._hyperparameters(y_unit))
-        return cls(family, geometry.scaling, y_unit, hyperparameters, family._noise_field(geometry))
+        hyperparameters, field = Hyperparameters(family._hyperparameters(y_unit)), family._noise_field(geometry)
+        return cls(family, geometry.scaling, y_unit, hyperparameters, Variation((field,)) if field else None)
+
+    @property
+    def needs(self) -> frozenset[int]:
+        """The positions of the columns of a formula's x along which the noise varies."""
+        return frozenset(each.input.position for each in self.variation.along) if self.variation else frozenset()
 
     def draw(self, values: Values, latent: Arrays) -> dict[str, Any]:
         """One draw as a fit stores it. `latent` has the coefficients of a varying noise, as ``variation``."""
         draw = {name: values[name] for name in self.hyperparameters}
-        return draw | {"h": latent["variation"] @ self.noise_field.functions} if self.noise_field else draw
+        return draw | {"h": self.variation.at_nodes(latent["variation"])} if self.variation else draw
 
     def simulate(self, values: Values, rng: np.random.Generator) -> dict[str, Any]:
         """One draw from the prior, given the hyperparameters."""
-        field = self.noise_field
-        return self.draw(
-            values, {"variation": rng.normal(0, values["varying_sd"], len(field.functions))} if field else {}
-        )
+        if self.variation is None:
+            return self.draw(values, {})
+        return self.draw(values, {"variation": rng.normal(0, values["varying_sd"], len(self.variation.squares))})
 
     def observation(self, draws: Arrays, f: np.ndarray, points: Points) -> Distribution:
         """The distribution of y at each draw and point, given f there in the user's units."""
@@ -63,13 +67,13 @@ class BoundFamily:
                 f"{type(self.specification).__name__} has no noise sd: its variance follows from its mean."
             )
         level = draws["noise_sd"][:, None] * self.y_unit
-        if self.noise_field is None:
+        if self.variation is None:
             return level
-        h = interpolate_rows(draws["h"], self.noise_field.grid, self.x_scaling.points(x))
+        h = self.variation.h(draws["h"], self.variation.places(self.x_scaling.points(x)))
         return level * np.sqrt(relative_variance(h))
 
     def local_parameters(self, draws: Arrays) -> list[LocalParameter]:
-        return [LocalParameter("local_noise_sd", "noise sd", partial(self.noise_sd, draws))] if self.noise_field else []
+        return [LocalParameter("local_noise_sd", "noise sd", partial(self.noise_sd, draws))] if self.variation else []
 
     def notes(self, draws: Arrays, chains: int) -> list[str]:
         """A note if the noise has sunk to its floor."""
@@ -87,11 +91,11 @@ class BoundFamily:
         return {
             "specification": self.specification._record(),
             "hyperparameters": self.hyperparameters.record(),
-            "noise_field": self.noise_field and self.noise_field.record(),
+            "noise_field": self.variation and self.variation.record(),
         }
 
     @classmethod
     def from_record(cls, record: Record, x_scaling: Scaling, y_unit: float) -> Self:
         hyperparameters = Hyperparameters.from_record(record["hyperparameters"])
-        field = record["noise_field"] and NoiseField.from_record(record["noise_field"])
+        field = record["noise_field"] and Variation.from_record(record["noise_field"])
         return cls(read_specification(record["specification"]), x_scaling, y_unit, hyperparameters, field)

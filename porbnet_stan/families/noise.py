@@ -75,7 +75,7 @@ class AdditiveNoise(Family):
         assert isinstance(length, float)
         with single_thread():
             x = geometry.scaling.points(geometry.x.values)
-            return NoiseField.covering(geometry.region, length * geometry.proportions(given), x)
+            return NoiseField.covering(geometry.region, length * geometry.proportions(given), x, geometry.periodic)
 
     def _residual_notes(self, residuals: Callable[[], Residuals]) -> list[str]:
-        return [] if self.varying else unevenness_notes(residuals(), type(self).__name__)
+        return [] if self.varying or not residuals().x.size else unevenness_notes(residuals(), type(self).__name__)

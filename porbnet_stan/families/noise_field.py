@@ -31,10 +31,15 @@ class NoiseField:
     squares: np.ndarray  # each function's sum of squares over the rows
 
     @classmethod
-    def covering(cls, region: np.ndarray, lengthscale: np.ndarray, x: np.ndarray) -> "NoiseField":
-        """The field over a region, given a lengthscale for each input and the rows x."""
+    def covering(
+        cls, region: np.ndarray, lengthscale: np.ndarray, x: np.ndarray, periodic: bool = False
+    ) -> "NoiseField":
+        """The field over a region, given a lengthscale for each input and the rows x. A circle uses chords."""
         grid = make_grid(region, [DIMENSIONS[len(region)].noise_nodes] * len(region))
-        nodes = nodes_of(grid) / lengthscale
+        nodes = nodes_of(grid)
+        if periodic:
+            nodes = np.hstack([np.cos(2 * np.pi * nodes), np.sin(2 * np.pi * nodes)]) / (2 * np.pi)
+        nodes = nodes / lengthscale
         variances, axes = np.linalg.eigh(Matern32().correlation(cdist(nodes, nodes)))
         count = min(int(np.searchsorted(variances[::-1].cumsum(), _VARIANCE_KEPT * len(nodes))) + 1, _MOST_FUNCTIONS)
         functions = np.ascontiguousarray((axes[:, -count:] * np.sqrt(variances[-count:])).T)

@@ -28,6 +28,10 @@ class Model(Specification, ABC):
     def _read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
         """The user's rows, checked for this model. The options are those of `read_design`."""
 
+    def _fit_design(self: Any, design: Design, **options: Any) -> Any:
+        """A fit to rows that have been read already."""
+        return self.fit(design, None, **options)
+
     @property
     def _family(self) -> Family:
         """The family, which is Gaussian for a model that offers no choice."""

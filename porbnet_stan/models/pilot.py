@@ -10,8 +10,10 @@ from porbnet_stan.data.design import Design
 from porbnet_stan.families.base import Family
 from porbnet_stan.numerics.dimensions import DIMENSIONS
 from porbnet_stan.numerics.threads import single_thread
+from porbnet_stan.priors import LogNormal
 from porbnet_stan.sampling.rows import Merger
 
+LINEAR_SDS = 2.5  # a coefficient's default prior sd, in sds of y for each sd of its covariate
 _LENGTHSCALES = 2.0 ** -np.arange(0, 9.5, 0.5)
 _SIGNAL_TO_NOISE = 10.0 ** np.arange(-2, 6.25, 0.25)  # ratios of variances
 _MOST_ROWS, _MOST_DENSE_ROWS = 20_000, 700
@@ -24,6 +26,11 @@ class Survey(NamedTuple):
     sd: float
     smooth_sd: float  # the sd that the covariates leave
     pilot: np.ndarray  # a stationary GP's rough lengthscale along each scaled input
+
+
+def default_amplitude(sd: float) -> LogNormal:
+    """The prior of a smooth's amplitude. It keeps clear of zero, so a smooth with no effect loses its units instead."""
+    return LogNormal(median=sd, sigma=0.6)
 
 
 def survey(design: Design, family: Family, x: np.ndarray, isotropic: bool) -> Survey:

@@ -12,23 +12,20 @@ from porbnet_stan.data.checks import check_box, check_flag, check_name, check_nu
 from porbnet_stan.data.containers import is_name
 from porbnet_stan.data.design import Design, read_design
 from porbnet_stan.data.scaling import Scaling
-from porbnet_stan.families.base import FAMILIES, Family
+from porbnet_stan.families.base import Family, check_family
 from porbnet_stan.families.bound import BoundFamily
 from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.models.base import PoissonModel
-from porbnet_stan.models.pilot import survey
+from porbnet_stan.models.pilot import LINEAR_SDS, default_amplitude, survey
 from porbnet_stan.models.smooths import place, scale_inputs
 from porbnet_stan.numerics.dimensions import DIMENSIONS
 from porbnet_stan.parameters.hyperparameters import Hyperparameter
 from porbnet_stan.parameters.settings import Setting, check_setting, or_default, rescale
 from porbnet_stan.parameters.time_options import model_in_days, model_in_time
-from porbnet_stan.priors import LogNormal
 from porbnet_stan.terms.bias import Bias
 from porbnet_stan.terms.covariance import smooth_covariance
-from porbnet_stan.terms.intensity import CoxIntensity, Intensity
+from porbnet_stan.terms.intensity import CoxIntensity, Intensity, check_intensity
 from porbnet_stan.terms.linear import Linear
-
-LINEAR_SDS = 2.5  # a coefficient's default prior sd, in sds of y for each sd of its covariate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,14 +75,8 @@ class PoRBNet(PoissonModel):
     isotropic: bool = False
 
     def __post_init__(self) -> None:
-        if not isinstance(self.intensity, Intensity):
-            raise TypeError(
-                "intensity must be pn.CoxIntensity(...), pn.ConstantIntensity(...) or pn.FixedIntensity(...), "
-                f"not {self.intensity!r}."
-            )
-        if not isinstance(self.family, Family):
-            names = ", ".join(f"pn.{each.__name__}(...)" for each in FAMILIES.values())
-            raise TypeError(f"family must be one of {names}, not {self.family!r}.")
+        check_intensity(self.intensity)
+        check_family(self.family)
         check_setting("amplitude", self.amplitude)
         for name in ("s0", "bias_mean", "bias_sd"):
             if (value := getattr(self, name)) is not None:
@@ -136,7 +127,7 @@ class PoRBNet(PoissonModel):
             asked,
             intensity=asked.intensity._resolve(placement.length_defaults()),
             family=asked.family._resolve(data.smooth_sd, dimension.varying_lengthscale * geometry.unit),
-            amplitude=or_default(self.amplitude, LogNormal(median=data.smooth_sd, sigma=0.6)),
+            amplitude=or_default(self.amplitude, default_amplitude(data.smooth_sd)),
             bias_mean=or_default(self.bias_mean, data.mean),
             bias_sd=or_default(self.bias_sd, data.sd),
             s0=or_default(self.s0, dimension.s0),

@@ -1,5 +1,6 @@
 """Bind a smooth to its inputs, with defaults that are scaled to the data."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from porbnet_stan.parameters.geometry import Geometry, geometric_mean
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Hyperparameters
 from porbnet_stan.parameters.settings import or_default
 from porbnet_stan.terms.intensity import BoundIntensity, LengthDefaults
-from porbnet_stan.terms.smooth import Smooth
+from porbnet_stan.terms.smooth import BoundSmooth
 
 
 class Placement(NamedTuple):
@@ -32,10 +33,10 @@ class Placement(NamedTuple):
             inputs=geometry.inputs,
         )
 
-    def bind(self, amplitude: Hyperparameter, intensity: BoundIntensity) -> Smooth:
+    def bind(self, amplitude: Hyperparameter, intensity: BoundIntensity) -> BoundSmooth:
         """The term. It raises if that would need more units than a sampler can afford."""
         geometry = self.geometry
-        smooth = Smooth(
+        smooth = BoundSmooth(
             columns=tuple(range(geometry.inputs)),
             scaling=geometry.scaling,
             region=self.region,
@@ -46,6 +47,7 @@ class Placement(NamedTuple):
             shortest_lengthscale=intensity.shortest_lengthscale,
             pilot=self.pilot,
             amplitude=amplitude.name,
+            periodic=geometry.periodic,
         )
         check_units(_expected_units(smooth, geometric_mean(self.pilot)), geometry.inputs, self._distinct_rows())
         return smooth
@@ -87,7 +89,13 @@ def place(x: Column, scaling: Scaling, pilot: np.ndarray, region: Any, s0: float
     return Placement(geometry, region, pilot)
 
 
-def _expected_units(smooth: Smooth, pilot: float) -> float:
+def place_on_circle(phases: Column, period: float, pilot: np.ndarray, s0: float | None) -> Placement:
+    """The placement of a periodic smooth, given its input modulo the period."""
+    placement = place(phases, Scaling(np.zeros(1), np.full(1, period)), pilot, (0.0, period), s0, isotropic=False)
+    return placement._replace(geometry=replace(placement.geometry, periodic=True))
+
+
+def _expected_units(smooth: BoundSmooth, pilot: float) -> float:
     """The units under the prior's medians, or at the pilot's lengthscale if the data may pull it that far."""
     field, medians = smooth.field, smooth.hyperparameters.medians()
     count = float(np.mean(field.intensity(medians, field.g(medians, np.zeros(field.n_coordinates))))) * smooth.volume

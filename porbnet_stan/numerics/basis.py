@@ -57,6 +57,18 @@ class Basis:
             functions = (functions[:, None] * along).reshape(-1, len(kept))
         return cls(kernel, make_grid(region, shape), squares[kept], functions)
 
+    @classmethod
+    def on_circle(cls, kernel: Kernel, shortest: float) -> "Basis":
+        """The Fourier basis of a g with a period of one, whose covariance is the sum of the kernel's copies."""
+        fewest, most = _FREQUENCIES[1]
+        waves = int(np.clip(math.ceil(kernel.cutoff / shortest / (2 * math.pi)), fewest, most - 1))
+        frequencies = 2 * math.pi * np.arange(1, waves + 1)
+        nodes = np.linspace(0, 1, max(DIMENSIONS[1].fewest_nodes, _NODES_PER_WAVE * waves + 1))
+        phases = np.outer(nodes, frequencies)
+        functions = np.column_stack([np.ones(len(nodes)), math.sqrt(2) * np.cos(phases), math.sqrt(2) * np.sin(phases)])
+        grid, squares = make_grid(np.array([[0.0, 1.0]]), [len(nodes)]), np.r_[0, frequencies, frequencies] ** 2
+        return cls(kernel, grid, squares, functions * math.sqrt(kernel.normaliser(1)))
+
     @property
     def size(self) -> int:
         return len(self.squared_frequencies)

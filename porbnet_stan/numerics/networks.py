@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from porbnet_stan.numerics.compiled import compiled
-from porbnet_stan.numerics.units import REACH, evaluate_networks, fill_unit
+from porbnet_stan.numerics.units import FLAT, REACH, evaluate_networks, fill_unit, unit_values
 
 
 class Network(NamedTuple):
@@ -27,6 +27,19 @@ class Network(NamedTuple):
     def at_sorted(self, x: np.ndarray) -> np.ndarray:
         """f at points as `evaluate_networks` takes them."""
         return evaluate_networks(x, np.array([len(self.weights)]), *self[:3], np.array([self.bias]))[0]
+
+    def unrolled(self) -> "Network":
+        """See `Networks.unrolled`."""
+        owners, centers, constants = _copies(self.centers, self.inverse_widths)
+        return Network(centers, self.inverse_widths[owners], self.weights[owners], self.bias + constants @ self.weights)
+
+    def columns(self, x: np.ndarray, periodic: bool) -> np.ndarray:
+        """Each unit's value without its weight, with the shape (points, units), at points in any order."""
+        if not periodic:
+            return unit_values(x, np.ascontiguousarray(self.centers.T), np.ascontiguousarray(self.inverse_widths.T))
+        owners, centers, constants = _copies(self.centers, self.inverse_widths)
+        copies = Network(centers, self.inverse_widths[owners], self.weights[owners], 0.0).columns(x, periodic=False)
+        return constants + copies @ (owners[:, None] == np.arange(len(constants)))
 
 
 class Networks(NamedTuple):
@@ -89,6 +102,14 @@ class Networks(NamedTuple):
         )
         return Networks(self.sizes + other.sizes, centers, inverse_widths, weights, bias, slopes)
 
+    def unrolled(self) -> "Networks":
+        """Networks on a circle of length one, as plain ones that have the same values between 0 and 1."""
+        owners, centers, constants = _copies(self.centers, self.inverse_widths)
+        networks, count = self._owners, len(self.sizes)
+        bias = self.bias + np.bincount(networks, constants * self.weights, count)
+        sizes = np.bincount(networks[owners], minlength=count)
+        return Networks(sizes, centers, self.inverse_widths[owners], self.weights[owners], bias)
+
     def times(self, factor: float) -> "Networks":
         """Each network multiplied by a number."""
         slopes = None if self.slopes is None else factor * self.slopes
@@ -125,6 +146,19 @@ class Networks(NamedTuple):
         gaps = (self.centers - self.centers.clip(*box.T)) * self.inverse_widths
         near = self.inverse_widths[np.sum(gaps**2, axis=1) < REACH**2]
         return 1 / np.vstack([near, 1 / np.ptp(box, axis=1)]).max(axis=0)
+
+
+def _copies(centers: np.ndarray, inverse_widths: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The copies of units on a circle that reach the interval from 0 to 1, as their units' numbers and their centers.
+
+    A unit whose copies add up to a constant has none. The third result is that constant, and zero for other units.
+    """
+    at, flat, reach = centers[:, 0], inverse_widths[:, 0] < FLAT, REACH / inverse_widths[:, 0]
+    first = np.ceil(-reach - at)
+    counts = np.where(flat, 0, np.floor(1 + reach - at) - first + 1).astype(int)
+    owners = np.repeat(np.arange(len(at)), counts)
+    shifts = first[owners] + np.arange(len(owners)) - (counts.cumsum() - counts)[owners]
+    return owners, centers[owners] + shifts[:, None], flat * math.sqrt(2 * math.pi) / inverse_widths[:, 0]
 
 
 @compiled

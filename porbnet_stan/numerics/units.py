@@ -10,6 +10,8 @@ from porbnet_stan.numerics.compiled import compiled, leaf
 
 # Beyond this many widths 1/s a unit is below 1e-9 of its peak, and is taken as zero.
 REACH = 6.5
+# Below this inverse width, the copies of a unit on a circle of length one add up to a constant, to within 1e-10.
+FLAT = 0.9
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 
 
@@ -85,6 +87,44 @@ def fill_unit(
     for i in range(points):
         out[i] = bell(out[i]) if out[i] < REACH**2 else 0.0
     return 0, x.shape[1]
+
+
+@leaf
+def wraps(center: float, inverse_width: float) -> bool:
+    """Whether a unit on a circle of length one reaches past either end of the interval from 0 to 1."""
+    return min(center, 1 - center) < REACH / inverse_width
+
+
+@leaf
+def fill_wrapped_unit(out: np.ndarray, along: np.ndarray, center: float, inverse_width: float) -> tuple[int, int]:
+    """Write the sum of a unit's copies, one apart, at all the sorted points between 0 and 1."""
+    flat, reach = inverse_width < FLAT, REACH / inverse_width
+    for i in range(np.uint64(len(along))):
+        out[i] = math.sqrt(2 * math.pi) / inverse_width if flat else 0.0
+    if not flat:
+        for copy in range(math.ceil(-reach - center), math.floor(1 + reach - center) + 1):
+            at = center + copy
+            for i in range(np.uint64(count_below(along, at - reach)), np.uint64(count_below(along, at + reach))):
+                out[i] += bell(((along[i] - at) * inverse_width) ** 2)
+    return 0, len(along)
+
+
+@compiled
+def unit_values(x: np.ndarray, centers: np.ndarray, inverse_widths: np.ndarray) -> np.ndarray:
+    """Each unit at each point, with the shape (points, units). The points may be in any order.
+
+    x has the shape (points, inputs), and the other two have the shape (inputs, units).
+    """
+    values, count = np.zeros((len(x), centers.shape[1])), np.uint64(centers.shape[1])
+    for i in range(len(x)):
+        row = values[i]
+        for axis in range(len(centers)):
+            at, own_centers, own_widths = x[i, axis], centers[axis], inverse_widths[axis]
+            for k in range(count):
+                row[k] += ((at - own_centers[k]) * own_widths[k]) ** 2
+        for k in range(count):
+            row[k] = bell(row[k]) if row[k] < REACH**2 else 0.0
+    return values
 
 
 @leaf

@@ -33,6 +33,7 @@ class Geometry:
     s0: float
     isotropic: bool
     x: Column  # the training inputs, which say how to name a place or a length
+    periodic: bool = False  # whether the region, which then runs from 0 to 1, closes into a circle
 
     @property
     def inputs(self) -> int:

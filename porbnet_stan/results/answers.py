@@ -1,12 +1,23 @@
 """Labelled draws of what a user asks about whole curves. A box is its lowest and highest corners, as values of x."""
 
+from collections.abc import Iterator, Sequence
+from typing import Any
+
 import numpy as np
+import pandas as pd
 import xarray as xr
 
+from porbnet_stan.data.columns import Column
 from porbnet_stan.data.dates import as_durations
 from porbnet_stan.data.design import Points
+from porbnet_stan.data.formula_design import FormulaDesign
+from porbnet_stan.data.inputs import own_column
 from porbnet_stan.results import features
 from porbnet_stan.results.ensemble import Ensemble
+from porbnet_stan.results.intervals import SUMMARY_COLUMNS, summarise_draws, widen_to_simultaneous
+from porbnet_stan.results.quantity import Quantity
+from porbnet_stan.results.selection import find_terms
+from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 
 def extremum(ensemble: Ensemble, box: np.ndarray, scale: str, sign: int) -> xr.Dataset:
@@ -40,9 +51,49 @@ def upcrossings(ensemble: Ensemble, box: np.ndarray, height: float | None, scale
     return ensemble.by_draw(counts).rename("upcrossings")
 
 
-def lengthscale(ensemble: Ensemble, points: Points) -> xr.DataArray:
-    """The local lengthscale at each point, and with several inputs along each of them."""
-    values, x = ensemble.lengthscale(points.x), ensemble.x
-    if points.x.ndim > 1:
+def lengthscale(ensemble: Ensemble, new: Any, term: str | None) -> xr.DataArray:
+    """A smooth's local lengthscale at each of the user's rows, and with several inputs along each of them."""
+    if term is None and not isinstance(ensemble.design, FormulaDesign):
+        points = ensemble.read(new)
+        return _lengths(ensemble, ensemble.lengthscale(points.x), points, ensemble.x)
+    numbers = range(len(ensemble.terms)) if term is None else find_terms(ensemble.bound, term)
+    smooths = {n: each for n in numbers if isinstance(each := ensemble.bound.terms[n], FormulaSmooth)}
+    if len({each.text for each in smooths.values()}) != 1:
+        texts = [each.text for each in ensemble.bound.terms if isinstance(each, FormulaSmooth)]
+        raise ValueError(f"term= must name one of the model's smooths, which are {list(dict.fromkeys(texts))}.")
+    first = next(iter(smooths.values()))
+    needs = first.needs if len(smooths) > 1 else frozenset(each.position for each in first.inputs)
+    points = ensemble.read(new, Quantity(terms=tuple(smooths), needs=needs))
+    values = np.empty((ensemble.n_draws, len(points), len(first.inputs)))
+    for number, smooth in smooths.items():
+        rows = smooth.covers(points.x) if len(smooths) > 1 else slice(None)
+        values[:, rows] = smooth.lengthscale(ensemble.draws.terms[number], points.x[rows])
+    return _lengths(ensemble, values, points, own_column(first.inputs, ensemble.x))
+
+
+def contrast(
+    ensemble: Ensemble, sides: Sequence[tuple[Points, Quantity]], level: float, simultaneous: bool
+) -> pd.DataFrame:
+    """The summary of the first side less the second, row by row. A side of one row serves for all of the other's."""
+    first, second = (points for points, _ in sides)
+    if len(first) != len(second) and 1 not in (len(first), len(second)):
+        raise ValueError(
+            f"The two tables must have as many rows, or one a single row, not {len(first)} and {len(second)}."
+        )
+    longer = second if len(second) > len(first) else first
+
+    def differences() -> Iterator[np.ndarray]:
+        for rows in ensemble.chunks(len(longer)):
+            yield np.subtract(*(ensemble.values(each[rows] if len(each) > 1 else each, asked) for each, asked in sides))
+
+    summaries = [summarise_draws(each, level) for each in differences()]
+    table = pd.DataFrame(np.concatenate(summaries), longer.index, SUMMARY_COLUMNS)
+    if simultaneous:
+        table[["lower", "upper"]] = widen_to_simultaneous(differences(), level)
+    return table
+
+
+def _lengths(ensemble: Ensemble, values: np.ndarray, points: Points, x: Column) -> xr.DataArray:
+    if x.values.ndim > 1:
         return ensemble.by_point(values, points, "lengthscale", "input").assign_coords(input=x.names)
     return ensemble.by_point(as_durations(values[..., 0]) if x.clock else values[..., 0], points, "lengthscale")

@@ -10,6 +10,8 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.dates import natural_unit
 
+CURVE = "#1f6fb2"  # the colour of f
+
 
 def along(x: Column, values: Any) -> np.ndarray:
     """Convert values of one input to what is drawn: numbers, dates, or durations in a unit that reads well."""

@@ -56,13 +56,13 @@ class ChainPosterior(Posterior):
         def residuals() -> Residuals:
             rows = slice(None, None, -(-self.n_rows // _MOST_ROWS))
             levels = self.thinned(_MOST_DRAWS).observation(self.design.rows[rows]).cdf(self.y.values[rows])
-            return Residuals(self.x.matrix[rows], ndtri(levels.clip(1e-16, 1 - 1e-16)))
+            return Residuals(self.x.matrix[rows, : len(self.design.numbers)], ndtri(levels.clip(1e-16, 1 - 1e-16)))
 
         return self.family._residual_notes(residuals) if self.n_rows >= _FEWEST_ROWS else []
 
 
 class PoRBNetFit(Fit):
-    """Posterior draws of a PoRB-Net or a B-RBFN."""
+    """Posterior draws of a PoRB-Net, an additive model or a B-RBFN."""
 
     _ensemble: ChainPosterior
 

@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtri
 
+from porbnet_stan.data.columns import Column
 from porbnet_stan.results.arviz_adapter import trace_figure
-from porbnet_stan.results.axes import along, label_axis
+from porbnet_stan.results.axes import CURVE, along, label_axis
 from porbnet_stan.results.diagnosis import HIGH_PARETO_K
-from porbnet_stan.results.plots import CURVE
 from porbnet_stan.results.posterior import Posterior
 
 _REPLICATES = 40
@@ -75,9 +75,13 @@ def plot_units(n_units: np.ndarray) -> Figure:
 
 
 def plot_traces(posterior: Posterior) -> Figure:
-    watched = {"log likelihood": posterior.statistics()["total_log_likelihood"]} | posterior.scalars()
+    """Plot the chains of the log likelihood and the scalars, or if those are many, of the ones that mix worst."""
+    scalars = posterior.scalars()
+    slowest = posterior.diagnose().table["ess_bulk"].reindex(scalars).fillna(0).nsmallest(_MOST_TRACES - 1)
+    watched = {"log likelihood": posterior.statistics()["total_log_likelihood"]}
+    watched |= {name: values for name, values in scalars.items() if name in slowest}
     moving = {name: posterior.by_draw(values) for name, values in watched.items() if np.ptp(values) > 0}
-    return trace_figure(xr.Dataset(dict(list(moving.items())[:_MOST_TRACES])))
+    return trace_figure(xr.Dataset(moving))
 
 
 def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
@@ -89,6 +93,6 @@ def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
 
 
 def _against_input(axes: Axes, posterior: Posterior, rows: np.ndarray, values: np.ndarray, most_ticks: int) -> None:
-    first = posterior.x.columns[0]
+    first, *_ = *posterior.design.numbers, Column(np.arange(posterior.n_rows), "row")
     axes.plot(along(first, first.values[rows]), values, ".", color="0.2", markersize=3 if len(rows) < 1000 else 1)
     label_axis(axes.xaxis, first, most_ticks)

@@ -6,16 +6,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from porbnet_stan.data.checks import check_choice, check_level, check_number, resolve_seed
+from porbnet_stan.data.checks import check_choice, check_level, resolve_seed
 from porbnet_stan.results import answers
 from porbnet_stan.results.ensemble import Ensemble
-from porbnet_stan.results.quantity import read_quantity, time_step
+from porbnet_stan.results.quantity import Quantity, read_quantity
+from porbnet_stan.results.shapes import Shapes
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
-class Curves:
+class Curves(Shapes):
     """Draws of a curve or surface. Each method takes x as numbers, or as a DataFrame with the model's columns."""
 
     _examples = 0  # how many single draws `plot` shows in place of the mean
@@ -39,7 +41,8 @@ class Curves:
         wrt: Any = None,
         time_unit: Any = None,
         scale: str = "response",
-        terms: str = "all",
+        terms: Any = "all",
+        average: bool = False,
     ) -> pd.DataFrame:
         """The mean, sd and equal-tailed interval at each x.
 
@@ -52,7 +55,7 @@ class Curves:
             Whether to describe f, or a new y with its noise. The second needs the family's own column, if it has one.
         band : {"pointwise", "simultaneous"}
             With the second, `level` is the probability that f lies within the intervals at all of these x at once.
-        derivative, wrt, time_unit, scale, terms
+        derivative, wrt, time_unit, scale, terms, average
             As for `sample_function`.
 
         Returns
@@ -64,16 +67,56 @@ class Curves:
         check_choice("kind", kind, ("function", "observation"))
         check_choice("band", band, ("pointwise", "simultaneous"))
         quantity = read_quantity(self._ensemble.bound, scale, terms, derivative, wrt, time_unit)
-        if kind == "observation" and (scale, terms, band, derivative) != ("response", "all", "pointwise", 0):
+        if kind == "observation" and (
+            average or (scale, terms, band, derivative) != ("response", "all", "pointwise", 0)
+        ):
             raise ValueError(
-                'kind="observation" describes y itself, so it takes no scale=, terms=, band= or derivative=.'
+                'kind="observation" describes y itself, so it takes no scale=, terms=, band=, derivative= or average=.'
             )
-        points = self._ensemble.read(x, covariates=quantity.covariates, observed=kind == "observation")
-        self._ensemble.warn_if_unreliable(points.x)
+        quantity = self._ensemble.averaging(x, quantity, average)
+        points = self._ensemble.read(x, quantity, observed=kind == "observation")
+        self._ensemble.warn_if_unreliable(points.x, quantity)
         table = self._ensemble.predict(points, level, kind, quantity)
         if band == "simultaneous":
             table[["lower", "upper"]] = self._ensemble.simultaneous_band(points, level, quantity)
         return table
+
+    def contrast(
+        self,
+        first: Any,
+        second: Any,
+        *,
+        level: float = 0.9,
+        band: str = "pointwise",
+        derivative: int = 0,
+        wrt: Any = None,
+        time_unit: Any = None,
+        scale: str = "response",
+        terms: Any = "all",
+        average: bool = False,
+    ) -> pd.DataFrame:
+        """The mean, sd and equal-tailed interval of f at the first rows less f at the second, row by row.
+
+        Parameters
+        ----------
+        first, second : array_like or DataFrame
+            They are paired by position. Either may be a single row, with which all of the other's are compared.
+        level, band, derivative, wrt, time_unit, scale, terms, average
+            As for `predict`.
+
+        Returns
+        -------
+        DataFrame
+            As from `predict`, on the first's index unless the second is longer.
+        """
+        check_level(level)
+        check_choice("band", band, ("pointwise", "simultaneous"))
+        quantity, sides = read_quantity(self._ensemble.bound, scale, terms, derivative, wrt, time_unit), []
+        for x in (first, second):
+            own = self._ensemble.averaging(x, quantity, average)
+            sides.append((points := self._ensemble.read(x, own), own))
+            self._ensemble.warn_if_unreliable(points.x, own)
+        return answers.contrast(self._ensemble, sides, level, band == "simultaneous")
 
     def sample_function(
         self,
@@ -83,7 +126,8 @@ class Curves:
         wrt: Any = None,
         time_unit: Any = None,
         scale: str = "response",
-        terms: str = "all",
+        terms: Any = "all",
+        average: bool = False,
     ) -> xr.DataArray:
         """Draws of f or of an exact derivative, with dimensions (chain, draw, point), in the units of y and x.
 
@@ -98,79 +142,19 @@ class Curves:
         scale : {"response", "link"}
             For counts, the first is the probability of success or the rate for each unit of exposure. The second is
             the log odds or log rate. For other families they are the same.
-        terms : {"all", "smooth"}
-            The second leaves out the covariates, which is to hold each at its mean or its first category.
+        terms : {"all", "population", "smooth"}, a term or a list of terms
+            With all terms, a group that the fit has not seen is a fresh draw from the population. The second sets the
+            group effects to zero. The third leaves out the covariates too, which is to hold each at its mean or its
+            first category. Terms of a formula, such as ``"s(age)"``, are added up without the bias, on the scale of the
+            link, and each smooth is less its mean over the training rows. x needs only the columns of the chosen terms.
+        average : bool
+            For an `Additive` model, whether to average over the training rows' values of the columns that x lacks.
         """
         quantity = read_quantity(self._ensemble.bound, scale, terms, derivative, wrt, time_unit)
-        points = self._ensemble.read(x, covariates=quantity.covariates)
-        self._ensemble.warn_if_unreliable(points.x)
+        quantity = self._ensemble.averaging(x, quantity, average)
+        points = self._ensemble.read(x, quantity)
+        self._ensemble.warn_if_unreliable(points.x, quantity)
         return self._ensemble.by_point(self._ensemble.values(points, quantity), points, "f" + "'" * derivative)
-
-    def sample_maximum(self, *, between: Any = None, scale: str = "response") -> xr.Dataset:
-        """Draws of where f is highest and how high, with each covariate at its mean or first category.
-
-        A covariate that is also an input is not held, so its line is part of f here as it is in `predict`.
-
-        Parameters
-        ----------
-        between : (low, high), or one pair for each input, optional
-            Where to look; by default, over the range of the data. The maximum may lie at an end.
-        scale
-            As for `sample_function`.
-
-        Returns
-        -------
-        Dataset
-            ``location`` and ``height``, with dimensions (chain, draw). With several inputs, each has its own
-            ``location_<name>``. Dates that have a time zone are in UTC.
-        """
-        box = self._ensemble.read_box(between, scale)
-        self._ensemble.warn_if_unreliable(box)
-        return answers.extremum(self._ensemble, box, scale, 1)
-
-    def sample_minimum(self, *, between: Any = None, scale: str = "response") -> xr.Dataset:
-        """Draws of where f is lowest and how low. See `sample_maximum`."""
-        box = self._ensemble.read_box(between, scale)
-        self._ensemble.warn_if_unreliable(box)
-        return answers.extremum(self._ensemble, box, scale, -1)
-
-    def sample_integral(self, *, between: Any = None, time_unit: Any = None, scale: str = "response") -> xr.DataArray:
-        """Draws of the integral of f, with dimensions (chain, draw), in the units of y times those of x.
-
-        It is exact, except for counts on the response scale, where it comes from Gaussian quadrature.
-
-        Parameters
-        ----------
-        between, scale
-            As for `sample_maximum`.
-        time_unit : str or Timedelta, optional
-            For dates, the unit in which to measure x. The default is a day.
-        """
-        box, step = self._ensemble.read_box(between, scale), time_step(self._ensemble.x, time_unit)
-        self._ensemble.warn_if_unreliable(box)
-        return answers.integral(self._ensemble, box, scale) / step
-
-    def sample_upcrossings(
-        self, *, between: Any = None, height: float | None = None, scale: str = "response"
-    ) -> xr.DataArray:
-        """Draws of how often f rises through a height, with dimensions (chain, draw). It takes one input.
-
-        For a Gaussian process and its own mean, the expected count is the interval's length over 2π lengthscale.
-
-        Parameters
-        ----------
-        between, scale
-            As for `sample_maximum`.
-        height : float, optional
-            By default, the prior mean of f.
-        """
-        if (inputs := len(self._ensemble.x.names)) > 1:
-            raise ValueError(f"Upcrossings are counted along one input, and x has {inputs}.")
-        box = self._ensemble.read_box(between, scale)
-        if height is not None:
-            check_number("height", height, positive=False)
-        self._ensemble.warn_if_unreliable(box)
-        return answers.upcrossings(self._ensemble, box, height, scale)
 
     def sample_observations(self, x: Any, *, seed: int | None = None) -> xr.DataArray:
         """Draws of a new y, with dimensions (chain, draw, point)."""
@@ -179,31 +163,56 @@ class Curves:
         self._ensemble.warn_if_unreliable(points.x)
         return self._ensemble.by_point(self._ensemble.observation(points).sample(rng), points, "y")
 
-    def sample_lengthscale(self, x: Any) -> xr.DataArray:
+    def sample_lengthscale(self, x: Any, *, term: str | None = None) -> xr.DataArray:
         """Draws of the local lengthscale, in the units of x.
 
         The dimensions are (chain, draw, point), and with several inputs also ``input``. For one input of dates the
         draws are durations. Among several inputs, those for dates count days. It is a ValueError for a model that
         has no such lengthscale: a BNN, or a network of Barber and Schottky's.
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+        term : str, optional
+            The smooth, if a formula has more than one. With ``by=``, each row gets that of its own level.
         """
-        points = self._ensemble.read(x)
-        return answers.lengthscale(self._ensemble, points)
+        return answers.lengthscale(self._ensemble, x, term)
 
     def sample_noise_sd(self, x: Any) -> xr.DataArray:
         """Draws of the noise's sd, with dimensions (chain, draw, point), in the units of y.
 
         Known errors are not part of it. For `StudentT` it is the scale.
         """
-        points = self._ensemble.read(x)
+        points = self._ensemble.read(x, Quantity(needs=self._ensemble.bound.family.needs))
         return self._ensemble.by_point(self._ensemble.noise_sd(points.x) * np.ones(len(points)), points, "noise_sd")
 
     def plot(self, *, level: float = 0.9) -> "Figure":
         """A matplotlib figure of the data and f, with bands of the given level.
 
         A PoRB-Net's lengthscale is drawn beneath, and so is a noise that varies. Two inputs get maps of the mean and
-        sd of f and of those, and three get the same maps at three values of the last input.
+        sd of f and of those, and three get the same maps at three values of the last input. An `Additive` model
+        gets the panel of `plot_term` for each term.
         """
         from porbnet_stan.results.plots import plot_curves  # matplotlib is slow to import
 
         check_level(level)
         return plot_curves(self._ensemble, level, self._examples)
+
+    def plot_term(self, term: str, *, ax: "Axes | None" = None, level: float = 0.9) -> "Axes":
+        """Draw one term of an `Additive` model on the scale of the link, and return the axes.
+
+        Smooths and linear terms are drawn with their bands and their partial residuals, or as a map if they have
+        several numeric inputs. Group effects are drawn as sorted intervals, or as a curve for each group.
+
+        Parameters
+        ----------
+        term : str
+            As the formula writes it, or as the summary names one level's smooth.
+        ax : matplotlib Axes, optional
+            By default, those of a new figure.
+        level : float
+        """
+        from porbnet_stan.results.term_plots import plot_term  # matplotlib is slow to import
+
+        check_level(level)
+        return plot_term(self._ensemble, term, ax, level)

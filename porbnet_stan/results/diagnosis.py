@@ -82,16 +82,16 @@ def diagnose(watched: Mapping[str, np.ndarray], sweeps: int, notes: Sequence[str
     return Diagnosis(table, tuple(problems), tuple(notes))
 
 
-def divergence_notes(diverging: np.ndarray) -> list[str]:
-    """A note on how many NUTS transitions diverged and what to do, or no note if none did."""
+def divergence_notes(diverging: np.ndarray, transitions: int = 1) -> list[str]:
+    """A note on how many NUTS transitions diverged and what to do, given the count among so many for each draw."""
     if not diverging.any():
         return []
     advice = (
         "That is enough to slow the chains and hide parts of the posterior. Try a longer warmup."
-        if diverging.mean() > _MANY_DIVERGENCES
+        if diverging.mean() > _MANY_DIVERGENCES * transitions
         else "A few are usual, since one step size must serve networks of many shapes."
     )
-    return [f"{diverging.sum():.0f} of {len(diverging):,} NUTS transitions diverged. {advice}"]
+    return [f"{diverging.sum():.0f} of {len(diverging) * transitions:,} NUTS transitions diverged. {advice}"]
 
 
 def shortfall(table: pd.DataFrame) -> float:

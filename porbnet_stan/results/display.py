@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from porbnet_stan.data.formula_design import FormulaDesign
 from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind
 from porbnet_stan.results.summary import summarise
@@ -19,9 +20,17 @@ def headline(posterior: Posterior) -> str:
     draws = "one estimate" if run.kind is Kind.POINT else f"{posterior.n_draws // posterior.chains:,} draws"
     chains = f"{posterior.chains} × " if run.kind is Kind.CHAINS else ""
     return (
-        f"{type(posterior.bound.model).__name__} fit of {posterior.y.label} on {posterior.x.label}: "
+        f"{type(posterior.bound.model).__name__} fit of {subject(posterior)}: "
         f"{rows}, {chains}{draws}, {run.method}, seed {run.seed}"
     )
+
+
+def subject(posterior: Posterior) -> str:
+    """What was regressed on what."""
+    if not isinstance(posterior.design, FormulaDesign):
+        return f"{posterior.y.label} on {posterior.x.label}"
+    terms = dict.fromkeys(term.formula_text for term in posterior.bound.terms if term.formula_text)
+    return f"{posterior.y.label} ~ {' + '.join(terms) or 1}"
 
 
 def summary_text(posterior: Posterior) -> pd.DataFrame:

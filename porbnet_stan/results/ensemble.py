@@ -12,9 +12,10 @@ import xarray as xr
 
 from porbnet_stan.binding.draws import Draws
 from porbnet_stan.binding.model import BoundModel
-from porbnet_stan.data.checks import check_box, check_choice
+from porbnet_stan.data.checks import check_box, check_choice, check_flag
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Arrays, Points
+from porbnet_stan.data.formula_design import FormulaDesign
 from porbnet_stan.errors import EdgeWarning
 from porbnet_stan.families.distribution import Distribution
 from porbnet_stan.numerics.chunks import chunks
@@ -23,6 +24,7 @@ from porbnet_stan.parameters.local import LocalParameter
 from porbnet_stan.parameters.time_options import places_in_days
 from porbnet_stan.results.intervals import SUMMARY_COLUMNS, summarise_draws, summarise_mixture, widen_to_simultaneous
 from porbnet_stan.results.quantity import F, Quantity
+from porbnet_stan.results.summation import Summation
 from porbnet_stan.terms.base import Term
 
 
@@ -42,25 +44,13 @@ class Ensemble:
         """Each term with its own draws."""
         return list(zip(self.bound.terms, self.draws.terms, strict=True))
 
-    def f(self, points: Points, scale: str = "link", terms: str = "all") -> np.ndarray:
+    def f(self, points: Points, scale: str = "link") -> np.ndarray:
         """Draws of f. A covariate that the points lack, and that is no input, is held at its mean or first category."""
-        total = np.zeros((self.n_draws, len(points)))
-        for term, draws in self._chosen(terms):
-            total += term.evaluate(draws, points)
-        f = self.bound.y_scaling.to_user(total)
-        return f if scale == "link" else self.family._link.inverse(f)
+        return self.values(points, Quantity(scale))
 
     def values(self, points: Points, quantity: Quantity) -> np.ndarray:
-        """Draws of f or of a derivative."""
-        if not quantity.derivative:
-            return self.f(points, quantity.scale, quantity.terms)
-        own = self._derivative(points, quantity)
-        if quantity.scale == "link" or self.family._link.is_identity:
-            return own
-        first, second = self.family._link.slopes(self.f(points, "link", quantity.terms))
-        if quantity.derivative == 1:
-            return first * own
-        return first * own + second * self._derivative(points, quantity._replace(derivative=1)) ** 2
+        """Draws of some terms of f, or of a derivative."""
+        return Summation(self.bound, self.draws, quantity)(points)
 
     def observation(self, points: Points) -> Distribution:
         """The distribution of y at each draw and point."""
@@ -79,7 +69,7 @@ class Ensemble:
 
     def simultaneous_band(self, points: Points, level: float, quantity: Quantity) -> np.ndarray:
         """The two ends at each point. A band for f is found on the link's scale, to stay in the response's range."""
-        linked = quantity.scale == "response" and not quantity.derivative
+        linked = quantity.scale == "response" and not quantity.derivative and not quantity.averaged
         quantity = quantity._replace(scale="link") if linked else quantity
         ends = widen_to_simultaneous((self.values(points[rows], quantity) for rows in self.chunks(len(points))), level)
         return self.family._link.inverse(ends) if linked else ends
@@ -114,13 +104,23 @@ class Ensemble:
         """At most so many of the draws, evenly spaced, as one chain."""
         return Ensemble(self.bound, self.draws.select(np.arange(self.n_draws) % -(-self.n_draws // most) == 0))
 
-    def read(self, x: Any, *, covariates: bool = False, observed: bool = False) -> Points:
-        """A user's new rows, with their covariates if asked, or with all that an observation depends on."""
-        inputs, points = self.design.read(
-            x, covariates=covariates or observed, family=self.family if observed else None
-        )
-        self._check_inputs(inputs)
+    def read(self, x: Any, quantity: Quantity = F, *, observed: bool = False) -> Points:
+        """A user's new rows, with the columns that a quantity needs, or with all that an observation depends on."""
+        needs = None if observed or quantity.needs is None else quantity.needs.difference(quantity.averaged)
+        family = self.family if observed else None
+        inputs, points = self.design.read(x, covariates=quantity.covariates or observed, family=family, needs=needs)
+        self._check_inputs(inputs, quantity)
         return points
+
+    def averaging(self, x: Any, quantity: Quantity, average: bool) -> Quantity:
+        """The quantity, averaged if asked over the training values of the columns that the user's rows lack."""
+        check_flag("average", average)
+        if not average:
+            return quantity
+        if not isinstance(self.design, FormulaDesign):
+            raise ValueError('average=True is for an Additive model. To hold the covariates, pass terms="smooth".')
+        present = self.design.present(x)
+        return quantity._replace(averaged=tuple(i for i in range(len(self.x.names)) if i not in present))
 
     def read_box(self, between: Any, scale: str) -> np.ndarray:
         """The lowest and highest corners of a user's box, as two values of x. By default it spans the data."""
@@ -132,18 +132,23 @@ class Ensemble:
         if box.size != 2 * len(self.x.names):
             raise ValueError(f"between must have one pair (low, high) for each of the inputs, {self.x.names}.")
         corners = box.T.reshape(2, *x.shape[1:])
-        self._check_inputs(replace(self.x, values=corners, role="between", index=None))
+        self.check_inputs(corners, "between")
         return corners
 
-    def warn_if_unreliable(self, x: np.ndarray) -> None:
-        """Warn the caller of a public method if an edge has narrowed the intervals of f at x."""
-        for term, draws in self.terms:
+    def warn_if_unreliable(self, x: np.ndarray, quantity: Quantity = F, depth: int = 1) -> None:
+        """Warn the caller of a public method, `depth` calls up, if an edge has narrowed the intervals at x."""
+        for term, draws in self.chosen(quantity):
             if message := term.edge_warning(draws, x, self.x):
-                warnings.warn(message, EdgeWarning, stacklevel=3)
+                warnings.warn(message, EdgeWarning, stacklevel=2 + depth)
 
     def chunks(self, points: int) -> Iterator[slice]:
         """Slices of so many points, each few enough to hold a value for every draw."""
         return chunks(points, self.n_draws)
+
+    def batches(self, points: int) -> Iterator["Ensemble"]:
+        """Runs of the draws, each few enough to hold a value for so many points."""
+        for some in chunks(self.n_draws, points):
+            yield Ensemble(self.bound, self.draws.between(some.start, min(some.stop, self.n_draws)))
 
     def by_chain(self, values: np.ndarray) -> np.ndarray:
         """An array whose first dimension, the draws, is split into chain and draw."""
@@ -161,16 +166,14 @@ class Ensemble:
         places = {"x": ("point", self.x.shown(points.x))} if points.x.ndim == 1 else {}
         return self.by_draw(values, "point", *extra).assign_coords({"point": index, **places}).rename(name)
 
-    def _chosen(self, terms: str) -> list[tuple[Term, Arrays]]:
-        return [(term, draws) for term, draws in self.terms if terms == "all" or term.covariate is None]
+    def check_inputs(self, x: np.ndarray, role: str, quantity: Quantity = F) -> None:
+        """Refuse rows of x that an option implies, if a term of the quantity cannot be evaluated there."""
+        self._check_inputs(replace(self.x, values=x, role=role, index=None), quantity)
 
-    def _derivative(self, points: Points, quantity: Quantity) -> np.ndarray:
-        """Draws of a derivative of f on the scale of the link."""
-        total = np.zeros((self.n_draws, len(points)))
-        for term, draws in self._chosen(quantity.terms):
-            total += term.differentiate(draws, points, quantity.derivative, quantity.axis)
-        return total * (self.bound.y_scaling.unit * quantity.step**quantity.derivative)
+    def chosen(self, quantity: Quantity) -> list[tuple[Term, Arrays]]:
+        """A quantity's terms, each with its own draws."""
+        return self.terms if quantity.terms is None else [self.terms[number] for number in quantity.terms]
 
-    def _check_inputs(self, x: Column) -> None:
-        for term in self.bound.terms:
+    def _check_inputs(self, x: Column, quantity: Quantity) -> None:
+        for term, _ in self.chosen(quantity):
             term.check_inputs(x, self.x)

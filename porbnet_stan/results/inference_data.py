@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from porbnet_stan.data.checks import check_choice
+from porbnet_stan.data.formula_design import FormulaDesign
 from porbnet_stan.results.arviz_adapter import container
 from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind
@@ -17,7 +18,14 @@ MOST_POINTWISE_VALUES = 500_000_000  # draws times rows: 4 GB for each group
 MOST_SAVED_VALUES = 5_000_000  # draws times rows, for those groups to be saved
 _POINTWISE = ("log_likelihood", "posterior_predictive")
 _TYPES = {"diverging": bool, "tree_depth": int, "n_steps": int}
-_LABELLED = {"coefficient": "term", "lengthscale_ratio": "other_input"}
+# The dimensions of the variables that have labels. Any other belongs to the smooths.
+_DIMENSIONS = {
+    "coefficient": "term",
+    "lengthscale_ratio": "other_input",
+    "group_sd": "effect",
+    "group_correlation": "effect_pair",
+    "group_effect": "group",
+}
 
 
 def to_arviz(posterior: Posterior, groups: Iterable[str] | None) -> Any:
@@ -56,10 +64,17 @@ def _posterior(posterior: Posterior) -> xr.Dataset:
     dataset = _sampled(
         posterior, {name: v for name, v in scalars.items() if "[" not in name} | posterior.on_grid(), "grid"
     )
-    for stem, dimension in _LABELLED.items():
-        if members := {name[len(stem) + 1 : -1]: v for name, v in scalars.items() if name.startswith(f"{stem}[")}:
-            dataset[stem] = ("chain", "draw", dimension), posterior.by_chain(np.column_stack(list(members.values())))
-            dataset.coords[dimension] = list(members)
+    labelled: dict[str, dict[str, np.ndarray]] = {}
+    for name in (name for name in scalars if "[" in name):
+        stem, _, label = name[:-1].partition("[")
+        labelled.setdefault(stem, {})[label] = scalars[name]
+    if effects := {label: v for term, draws in posterior.terms for label, v in term.effects(draws).items()}:
+        labelled["group_effect"] = effects
+    for stem, members in labelled.items():
+        of_all_smooths = members.keys() == labelled.get("n_units", {}).keys()
+        dimension = _DIMENSIONS.get(stem, "smooth" if of_all_smooths else f"{stem}_smooth")
+        dataset[stem] = ("chain", "draw", dimension), posterior.by_chain(np.column_stack(list(members.values())))
+        dataset.coords[dimension] = list(members)
     for term, draws in posterior.terms:
         for name, (dimensions, values) in term.arrays(draws).items():
             dataset[name] = ("chain", "draw", *dimensions), posterior.by_chain(values)
@@ -89,6 +104,22 @@ def _posterior_predictive(posterior: Posterior) -> xr.Dataset:
 
 def _observed_data(posterior: Posterior) -> xr.Dataset:
     return _column("y", posterior.y.values.astype(_type_of_y(posterior)))
+
+
+def _constant_data(posterior: Posterior) -> xr.Dataset:
+    """x, or a formula's predictors by name. A DataTree reads a slash as a path, so that becomes a division slash."""
+    if not isinstance(design := posterior.design, FormulaDesign):
+        return _column("x", posterior.x.shown(posterior.x.values))
+    dataset = xr.Dataset(coords={"row": np.arange(posterior.n_rows)})
+    for predictor, column in zip(design.predictors, design.x.columns, strict=True):
+        labels, name = (
+            np.array([*map(predictor.label, range(len(predictor.levels)))]),
+            str(predictor.name).replace("/", "∕"),
+        )
+        while name in dataset.variables or name in ("", "."):
+            name += "_"
+        dataset[name] = "row", labels[column.values.astype(int)] if len(labels) else column.shown(column.values.copy())
+    return dataset
 
 
 def _type_of_y(posterior: Posterior) -> type:
@@ -121,5 +152,5 @@ _GROUPS: dict[str, Callable[[Posterior], xr.Dataset]] = {
     "log_likelihood": _log_likelihood,
     "posterior_predictive": _posterior_predictive,
     "observed_data": _observed_data,
-    "constant_data": lambda posterior: _column("x", posterior.x.shown(posterior.x.values)),
+    "constant_data": _constant_data,
 }

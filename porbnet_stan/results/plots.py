@@ -10,16 +10,20 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from porbnet_stan.data.dates import natural_unit
 from porbnet_stan.data.design import Points
-from porbnet_stan.results.axes import along, label_axis
+from porbnet_stan.data.formula_design import FormulaDesign
+from porbnet_stan.results.axes import CURVE, along, label_axis
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.intervals import summarise_draws
 from porbnet_stan.results.maps import plot_maps
+from porbnet_stan.results.term_plots import plot_terms
 
-CURVE, _BENEATH = "#1f6fb2", ("#c2571a", "#3c8452")
+_BENEATH = ("#c2571a", "#3c8452")
 
 
 def plot_curves(ensemble: Ensemble, level: float, examples: int = 0) -> Figure:
     """The figure of `Curves.plot`. Given a number of `examples`, it shows those draws in place of the mean."""
+    if isinstance(ensemble.design, FormulaDesign):
+        return plot_terms(ensemble, level, examples)
     if ensemble.x.values.ndim == 2:
         return plot_maps(ensemble, examples)
     grid, beneath = _grid(ensemble), ensemble.local_parameters()
@@ -39,13 +43,13 @@ def plot_curves(ensemble: Ensemble, level: float, examples: int = 0) -> Figure:
 
 def plot_overlay(fits: Mapping[str, Ensemble], level: float) -> Figure:
     first = next(iter(fits.values()))
-    if first.x.values.ndim == 2:
-        raise ValueError("Only fits with one input can be overlaid. Each fit's plot() draws maps for more.")
+    if len(first.x.names) != 1 or not first.design.numbers:
+        raise ValueError("Only fits with one input can be overlaid. Each fit's plot() draws more.")
     grid = _grid(first)
-    x = along(first.x, grid)
+    x = along(first.x.columns[0], grid)
     figure, panels = plt.subplots(2, sharex=True, height_ratios=(5, 2), figsize=(8, 6), layout="constrained")
     for name, fit in fits.items():
-        band = fit.predict(Points(grid), level, "function")
+        band = fit.predict(Points(grid.reshape(-1, *fit.x.values.shape[1:])), level, "function")
         (line,) = panels[0].plot(x, band["mean"], label=str(name))
         if fit.n_draws > 1:
             panels[0].fill_between(x, band["lower"], band["upper"], color=line.get_color(), alpha=0.15, lw=0)
@@ -73,9 +77,9 @@ def _finish(panels: np.ndarray, ensemble: Ensemble) -> None:
             values, label = values - _covariates_effect(ensemble), "data less covariates"
         many = len(values) > 2000
         style = {"markersize": 1, "alpha": 0.3, "zorder": 0.5, "rasterized": True} if many else {"markersize": 4}
-        panels[0].plot(along(ensemble.x, rows.x), values, ".", color="0.2", label=label, **style)
+        panels[0].plot(along(ensemble.x.columns[0], rows.x), values, ".", color="0.2", label=label, **style)
     panels[0].set_ylabel(name, parse_math=False)
-    label_axis(panels[-1].xaxis, ensemble.x)
+    label_axis(panels[-1].xaxis, ensemble.x.columns[0])
     legend = panels[0].legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)

@@ -40,7 +40,7 @@ class Posterior(Ensemble):
         of_family = self.bound.family.hyperparameters.report(self.draws.family)
         rows = self.counts() | {name: each for name, each in of_family.items() if name == "noise_sd"}
         for term, draws in self.terms:
-            rows |= term.own_hyperparameters.report(draws)
+            rows |= term.reported(draws)
         rows |= of_family
         for term, draws in self.terms:
             rows |= term.scalars(draws, self.x)
@@ -117,7 +117,8 @@ class Posterior(Ensemble):
         return {}
 
     def _notes(self) -> list[str]:
-        notes = divergence_notes(self.draws.statistics["diverging"]) + self._residual_notes()
+        diverging = self.draws.statistics.get("diverging", np.zeros(1))  # without a smooth there is no NUTS
+        notes = divergence_notes(diverging, max(len(self.counts()), 1)) + self._residual_notes()
         notes += [note for term, draws in self.terms for note in term.notes(draws, self.x)]
         return notes + self.bound.family.notes(self.draws.family, self.chains)
 
@@ -127,10 +128,12 @@ class Posterior(Ensemble):
 
     def _judge(self) -> Diagnosis:
         watched = self.scalars() | {"log likelihood": self.statistics()["total_log_likelihood"]}
-        places = [self.x.describe(point) for point in self.grid]
+        places = [self.design.describe(point) for point in self.grid]
         for name, values in self.on_grid().items():
             # The position in the grid keeps the names apart when x has a large offset.
-            watched |= {f"{name}[{i}] at x = {place}": values[:, i] for i, place in enumerate(places)}
+            watched |= {f"{name}[{i}] at {place}": values[:, i] for i, place in enumerate(places)}
+        for term, draws in self.terms:
+            watched |= term.watched(draws, self.x)
         watched = {name: self.by_chain(values) for name, values in watched.items()}
         return diagnose(watched, self.run.details["sweeps"], self._notes())
 

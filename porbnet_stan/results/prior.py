@@ -14,7 +14,8 @@ class PriorDraws(Curves):
     _examples = 6
 
     def __repr__(self) -> str:
-        units = "".join(f", with mean K {each.mean():.1f}" for each in self._ensemble.counts().values())
+        counts = self._ensemble.counts().values()
+        units = f", with mean K {sum(each.mean() for each in counts):.1f}" if counts else ""
         return f"<{self._ensemble.n_draws:,} draws from the prior of {type(self.model).__name__}{units}>"
 
     def variance(self, x: Any) -> pd.Series:

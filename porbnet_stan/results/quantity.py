@@ -1,4 +1,4 @@
-"""Which function of x a prediction is of: f or a derivative, on the scale of the link or of the response."""
+"""Which function of x a prediction is of: some terms of f or a derivative, on the link's scale or the response's."""
 
 from typing import Any, NamedTuple
 
@@ -6,39 +6,46 @@ from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.checks import check_choice, check_count
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.dates import days_in
+from porbnet_stan.data.design import Design
+from porbnet_stan.results.selection import choose_terms, is_part
 
 
 class Quantity(NamedTuple):
     """A function of x of which there are draws."""
 
     scale: str = "response"
-    terms: str = "all"
+    terms: tuple[int, ...] | None = None  # their numbers, or None for all
     derivative: int = 0
     axis: int = 0  # the input along which it is taken
     step: float = 1.0  # the length of x that a derivative is per
     covariates: bool = False  # whether it depends on the covariates' values
+    needs: frozenset[int] | None = None  # the columns of a formula's x on which it depends, or None for all
+    alone: bool = False  # whether the terms were named one by one, and so lack the prior mean of the bias
+    averaged: tuple[int, ...] = ()  # the columns of x whose training values it is averaged over
 
 
 F = Quantity()  # f itself
 
 
-def read_quantity(bound: BoundModel, scale: str, terms: str, derivative: int, wrt: Any, time_unit: Any) -> Quantity:
+def read_quantity(bound: BoundModel, scale: str, terms: Any, derivative: int, wrt: Any, time_unit: Any) -> Quantity:
     """The quantity that the options of `Curves.sample_function` describe, checked."""
     check_choice("scale", scale, ("response", "link"))
-    check_choice("terms", terms, ("all", "smooth"))
+    numbers, alone = choose_terms(bound, terms), not is_part(terms)
     check_count("derivative", derivative, least=0)
     if derivative > 2:
         raise ValueError(f"derivative must be 0, 1 or 2, not {derivative}.")
-    if not derivative:
-        if wrt is not None or time_unit is not None:
-            raise ValueError("wrt and time_unit describe a derivative, so they need derivative=1 or 2.")
-        return Quantity(scale, terms, covariates=terms == "all")
+    scale, axis, step = "link" if alone else scale, 0, 1.0
+    if derivative:
+        axis = read_axis(bound.design, wrt, frozenset().union(*(bound.terms[number].needs for number in numbers)))
+        step = time_step(bound.design.x.columns[axis], time_unit)
+    elif wrt is not None or time_unit is not None:
+        raise ValueError("wrt and time_unit describe a derivative, so they need derivative=1 or 2.")
 
-    axis = _read_axis(bound.design.x, wrt)
-    step = time_step(bound.design.x.columns[axis], time_unit)
-    # Through a link, the slope depends on f itself.
-    linked = scale == "response" and not bound.family.specification._link.is_identity
-    return Quantity(scale, terms, derivative, axis, step, linked and terms == "all")
+    # Through a link, the slope depends on f itself. Otherwise it depends only on the terms that have the input.
+    whole = not derivative or (scale == "response" and not bound.family.specification._link.is_identity)
+    numbers = [n for n in numbers if whole or not bound.terms[n].formula_text or axis in bound.terms[n].needs]
+    needs = frozenset().union(*(bound.terms[number].needs for number in numbers))
+    return Quantity(scale, tuple(numbers), derivative, axis, step, whole and terms != "smooth", needs, alone)
 
 
 def time_step(x: Column, time_unit: Any) -> float:
@@ -50,11 +57,14 @@ def time_step(x: Column, time_unit: Any) -> float:
     return days_in(time_unit) ** sum(map(bool, x.clocks))
 
 
-def _read_axis(x: Column, wrt: Any) -> int:
-    if wrt is None and len(x.names) == 1:
-        return 0
-    if wrt in x.names:
-        return x.names.index(wrt)
-    if isinstance(wrt, int) and 0 <= wrt < len(x.names):
+def read_axis(design: Design, wrt: Any, among: frozenset[int] = frozenset()) -> int:
+    """The position of the input that `wrt` names. By default it is the only one, or the only one `among` some."""
+    names = design.x.names[: len(design.numbers)]
+    likely = [position for position in range(len(names)) if position in among or not among]
+    if wrt is None and len(likely) == 1:
+        return likely[0]
+    if wrt in names:
+        return names.index(wrt)
+    if isinstance(wrt, int) and 0 <= wrt < len(names):
         return wrt
-    raise ValueError(f"wrt must name the input to differentiate along, one of {x.names} or its position, not {wrt!r}.")
+    raise ValueError(f"wrt must name the input to move along, one of {names} or its position, not {wrt!r}.")

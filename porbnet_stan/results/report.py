@@ -17,7 +17,7 @@ from porbnet_stan.priors import Prior
 from porbnet_stan.results import check_plots
 from porbnet_stan.results.arviz_adapter import FEWEST_DRAWS, FEWEST_RATIOS
 from porbnet_stan.results.diagnosis import HIGH_PARETO_K
-from porbnet_stan.results.display import render
+from porbnet_stan.results.display import render, subject
 from porbnet_stan.results.plots import plot_curves
 from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind
@@ -39,12 +39,13 @@ def write_report(posterior: Posterior, path: Path) -> None:
     page = render(
         "report.html",
         posterior,
-        title=f"{posterior.y.label} on {posterior.x.label}",
+        title=subject(posterior),
         plain_verdict=_plain_verdict(posterior),
         figures=figures,
         coverage=np.mean(np.abs(levels - 0.5) < 0.45),
         sampled=len(rows) if len(rows) < count else 0,
         loo=loo and _loo_table(posterior, rows, *loo),
+        chains=chains,
         moves=_moves(posterior) if chains else None,
         model=dict(_options(posterior.bound.model)),
         run=_run_table(posterior),
@@ -55,7 +56,7 @@ def write_report(posterior: Posterior, path: Path) -> None:
 def _figures(
     posterior: Posterior, rows: np.ndarray, levels: np.ndarray, loo: Any, rng: np.random.Generator
 ) -> Iterator[tuple[str, Figure]]:
-    if len(posterior.x.names) <= 3:
+    if 0 < len(posterior.x.names) <= 3 or any(term.formula_text for term in posterior.bound.terms):
         yield "fit", plot_curves(posterior, 0.9)
     if (units := posterior.counts().get("n_units")) is not None:
         yield "units", check_plots.plot_units(units)
@@ -98,22 +99,25 @@ def _loo_table(posterior: Posterior, rows: np.ndarray, densities: np.ndarray, sh
 
 
 def _moves(posterior: Posterior) -> dict[str, str]:
-    names = {"acceptance_rate": "NUTS"} | {
-        name: name.removesuffix("_acceptance").replace("_", " ")
+    names = {
+        name: "NUTS" if name == "acceptance_rate" else name.removesuffix("_acceptance").replace("_", " ")
         for name in posterior.statistics()
-        if "_acceptance" in name
+        if "acceptance" in name
     }
     return {label: f"{pd.Series(posterior.statistics()[name]).mean():.0%}" for name, label in names.items()}
 
 
 def _options(model: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
-    for each in fields(model):
-        value = getattr(model, each.name)
-        if is_dataclass(value) and not isinstance(value, Prior) and not callable(value):
-            yield each.name, type(value).__name__
-            yield from _options(value, f"{each.name}.")
+    """The options of a model, of one of its parts, or in its dict of priors."""
+    options = model if isinstance(model, dict) else {each.name: getattr(model, each.name) for each in fields(model)}
+    for name, value in options.items():
+        if isinstance(value, dict):
+            yield from _options(value, "prior of ")
+        elif is_dataclass(value) and not isinstance(value, Prior) and not callable(value):
+            yield prefix + name, type(value).__name__
+            yield from _options(value, f"{prefix}{name}.")
         elif value is not None:
-            yield prefix + each.name, _describe(value)
+            yield prefix + name, _describe(value)
 
 
 def _describe(value: Any) -> str:

@@ -9,6 +9,9 @@ from porbnet_stan.results.intervals import SUMMARY_COLUMNS, summarise_draws
 from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind
 
+_UNITS = dict.fromkeys(LENGTHS, "days") | {"squared_intensity": "1/day²"}
+_SLOPES = dict.fromkeys(("slope", "coefficient"), "per day")
+
 
 def summarise(posterior: Posterior, level: float = 0.9) -> pd.DataFrame:
     """The table of `Fit.summary`."""
@@ -17,9 +20,18 @@ def summarise(posterior: Posterior, level: float = 0.9) -> pd.DataFrame:
     table = pd.DataFrame(described, list(scalars), SUMMARY_COLUMNS)
     if posterior.run.kind is Kind.CHAINS:
         table = table.join(pd.DataFrame([mixing(posterior.by_chain(each)) for each in scalars.values()], table.index))
-    return table.assign(unit=[time_units(posterior).get(name, "") for name in scalars]) if posterior.x.clock else table
+    units = time_units(posterior)
+    return table.assign(unit=[units.get(name, "") for name in scalars]) if units else table
 
 
 def time_units(posterior: Posterior) -> dict[str, str]:
     """The units of the variables that are measured in time, by name."""
-    return dict.fromkeys(LENGTHS, "days") | {"squared_intensity": "1/day²"} if posterior.x.clock else {}
+    if posterior.x.clock:
+        return _UNITS
+    units: dict[str, str] = {}
+    numbers = len(posterior.design.numbers)
+    for term, draws in posterior.terms:
+        if [bool(posterior.x.clocks[position]) for position in term.needs if position < numbers] == [True]:
+            names = [*term.reported(draws), *term.scalars(draws, posterior.x)]
+            units |= {name: (_UNITS | _SLOPES).get(name.partition("[")[0], "") for name in names}
+    return units

@@ -29,6 +29,13 @@ class Rows(NamedTuple):
     linear: np.ndarray  # (coefficients, rows)
 
 
+class Observations(NamedTuple):
+    """Gaussian observations of f, in the order of a sorted problem. Their noise leaves out a learned ``noise_sd``."""
+
+    precision: np.ndarray
+    response: np.ndarray
+
+
 class Merger:
     """A merger of observations whose inputs stay fixed, while their precisions and responses change between calls.
 
@@ -37,30 +44,48 @@ class Merger:
 
     def __init__(self, x: np.ndarray, linear: np.ndarray, shortest_lengthscale: float) -> None:
         self._linear = linear
-        self._ties = np.flatnonzero(np.r_[True, np.diff(x, axis=0).any(axis=1)])
+        self._ties = np.flatnonzero(np.r_[True, np.diff(x, axis=0).any(axis=1)][: len(x)])
         self._distinct = np.ascontiguousarray(x[self._ties].T)
         self._bins = None
-        if len(self._distinct) == 1:
+        if len(self._distinct) == 1 and len(x):
             along = self._distinct[0]
             bins = np.floor((along - along[0]) / (WIDTHS_PER_BIN * shortest_lengthscale / math.sqrt(2)))
             edges = np.flatnonzero(np.r_[True, np.diff(bins), True])
             self._bins = edges if np.diff(edges).max() > ROWS_PER_BIN else None
 
-    def __call__(self, root_precision: np.ndarray, response: np.ndarray) -> Rows:
+    def __call__(self, root_precision: np.ndarray, response: np.ndarray, others: np.ndarray | None = None) -> Rows:
         """Merge the observations into rows with the same likelihood.
 
-        `response` is already multiplied by `root_precision`.
+        `response` is already multiplied by `root_precision`. `others` has the weighted products of the linear columns
+        and the response, summed over any further observations that no unit touches.
         """
-        x, root = self._distinct, root_precision
+        root = root_precision
         whole = columns = np.vstack([self._linear * root_precision, response])
         if len(self._ties) < len(root):
             root = np.sqrt(np.add.reduceat(root_precision**2, self._ties))
             columns = np.add.reduceat(columns * root_precision, self._ties, axis=1) / root
+        if others is not None:
+            return self._finish(root, columns, whole @ whole.T + others)
+        merges = self._bins is not None or len(root) < len(root_precision)
+        return self._finish(root, columns, whole @ whole.T if merges else None)
+
+    def of_ties(self, ones: np.ndarray, columns: np.ndarray, products: np.ndarray) -> Rows:
+        """Merge observations whose noise has a covariance V that links only ties.
+
+        With C for the linear columns and the response, the arguments are V⁻¹ 1, (V⁻¹ C)' and C' V⁻¹ C.
+        """
+        root = np.sqrt(np.add.reduceat(ones, self._ties).clip(1e-100))
+        return self._finish(root, np.add.reduceat(columns, self._ties, axis=1) / root, products)
+
+    def _finish(self, root: np.ndarray, columns: np.ndarray, products: np.ndarray | None) -> Rows:
+        """Merge the bins of the distinct inputs' rows, and add rows for what those leave of the whole's `products`."""
+        x = self._distinct
         if self._bins is not None:
             x, root, columns = _merge_bins(x[0], root, columns, self._bins)
-        if len(root) < len(root_precision):
-            squares, axes = np.linalg.eigh(whole @ whole.T - columns @ columns.T)
-            x = np.hstack([x, x[:, -1:].repeat(len(squares), axis=1)])
+        if products is not None:
+            squares, axes = np.linalg.eigh(products - columns @ columns.T)
+            last = x[:, -1:] if len(root) else np.zeros((len(x), 1))
+            x = np.hstack([x, last.repeat(len(squares), axis=1)])
             root = np.concatenate([root, np.zeros(len(squares))])
             columns = np.hstack([columns, axes * np.sqrt(squares.clip(0))])
         columns = np.ascontiguousarray(columns)
@@ -69,7 +94,7 @@ class Merger:
 
 def sorted_order(x: np.ndarray) -> np.ndarray:
     """The order in which `Merger` takes points of shape (points, inputs)."""
-    return np.lexsort(x.T[::-1])
+    return np.lexsort(x.T[::-1]) if x.shape[1] else np.arange(len(x))
 
 
 @compiled

@@ -31,7 +31,7 @@ class Sampler(ABC, Generic[State, Metric]):
     """A Markov transition for one problem. It holds no chain's state, and can be sent to another process."""
 
     nuts: Nuts  # a subclass states its own, and each instance puts that on an engine
-    targets: ClassVar[Mapping[str, float]]  # acceptance rates that warm-up aims for
+    targets: Mapping[str, float]  # acceptance rates that warm-up aims for
     default_warmup: ClassVar[int]
 
     def __init__(self, problem: Problem, engine: str) -> None:

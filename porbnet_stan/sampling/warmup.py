@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from porbnet_stan.binding.simulate import draw_hyperparameters
 from porbnet_stan.sampling.chain import Chain, WarmUpStage
 from porbnet_stan.sampling.nuts import NUTS
 from porbnet_stan.sampling.run_state import RunState
@@ -17,14 +16,9 @@ _FEWEST_OBSERVATIONS = 20  # a metric is estimated only from at least this many
 
 
 def start_chains(sampler: Sampler, count: int, seed: int) -> list[Chain]:
-    """Start chains with independent generators, and hyperparameters spread over the middle 80% of their priors."""
-    chains = []
-    for rng in np.random.default_rng(seed).spawn(count):
-        values = draw_hyperparameters(sampler.prior.hyperparameters, rng, (), tail=0.1) | sampler.prior.smooth.start(
-            rng
-        )
-        chains.append(Chain(sampler.initial_state(values, rng), rng))
-    return chains
+    """Start chains apart, with independent generators."""
+    generators = np.random.default_rng(seed).spawn(count)
+    return [Chain(sampler.initial_state(sampler.prior.starting_values(rng), rng), rng) for rng in generators]
 
 
 def begin_warmup(state: RunState, sweeps: int) -> None:
@@ -41,7 +35,7 @@ def end_warmup_stage(sampler: Sampler, state: RunState) -> None:
     if parts := [part for chain in state.outputs for part in chain]:
         observed = WarmUpStage.join(parts)
         steps = {name: math.exp(np.log(observed[name]).mean()) for name in steps}
-        if len(state.warmup) > 1 and len(observed[NUTS]) >= _FEWEST_OBSERVATIONS:
+        if len(state.warmup) > 1 and len(observed.get(NUTS, ())) >= _FEWEST_OBSERVATIONS:
             metric = sampler.estimate_metric(observed)
     state.tuning, state.warmup = Tuning(steps, metric), state.warmup[1:]
     state.begin_stage()

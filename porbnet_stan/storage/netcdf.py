@@ -1,6 +1,6 @@
 """The file: ArviZ's groups, one more from which the fit is rebuilt, and one for its sampler's state."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -10,14 +10,12 @@ import xarray as xr
 
 from porbnet_stan.records import Record, UnknownKindError
 from porbnet_stan.storage.files import write_whole
+from porbnet_stan.storage.migrations import MIGRATIONS, SAMPLER_MIGRATIONS
 from porbnet_stan.storage.tree import Variables, digest, join, split
 from porbnet_stan.storage.version_1 import read_version_1
 
 FORMAT_VERSION = 2
-SAMPLER_VERSION = 1
-# For each earlier version, the step that brings its record to the next. Format 1 has a reader of its own.
-MIGRATIONS: dict[int, Callable[[Record], Record]] = {}
-SAMPLER_MIGRATIONS: dict[int, Callable[[Record], Record]] = {}
+SAMPLER_VERSION = 2
 
 _FIT, _SAMPLER = "porbnet_stan", "porbnet_stan_sampler"  # the groups
 _VERSION = "porbnet_stan_format_version"

@@ -38,6 +38,21 @@ class Term(ABC):
         return None
 
     @property
+    def formula_text(self) -> str | None:
+        """How a formula writes the term, if one does. The names of such a term's hyperparameters are its own."""
+        return None
+
+    @property
+    def needs(self) -> frozenset[int]:
+        """The positions of the columns of x that a formula's term reads."""
+        return frozenset()
+
+    @property
+    def in_population(self) -> bool:
+        """Whether ``terms="population"`` keeps the term."""
+        return True
+
+    @property
     def own_hyperparameters(self) -> Hyperparameters:
         """The scalars that a sampler moves for this term. The draws hold each under its name."""
         return Hyperparameters()
@@ -50,9 +65,14 @@ class Term(ABC):
     def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
         """The first or second derivative along one input, per unit of the user's, in the shape of `evaluate`."""
 
-    @abstractmethod
     def networks(self, draws: Arrays, scaling: Scaling) -> Networks:
-        """The term as a function of the inputs alone, on the given scale. Peaks and integrals are found from it."""
+        """The term as a function of the inputs alone, on the given scale. A formula's terms have no such form."""
+        raise NotImplementedError
+
+    def count_widths(self, draws: Arrays, scaling: Scaling, x: np.ndarray, axis: int) -> np.ndarray:
+        """A rising function at rows of x that rise along one input. It gains one in the width of the finest detail."""
+        narrowest = self.networks(draws, scaling).inverse_widths[:, axis].max(initial=0)
+        return scaling.points(x)[:, axis] * narrowest
 
     @abstractmethod
     def record(self) -> Record:
@@ -71,12 +91,24 @@ class Term(ABC):
         """The term's size in each draw, if that varies. These are the first rows of a summary."""
         return {}
 
+    def reported(self, draws: Arrays) -> Arrays:
+        """The rows of a summary for the term's hyperparameters."""
+        return self.own_hyperparameters.report(draws)
+
+    def watched(self, draws: Arrays, training: Column) -> Arrays:
+        """Further quantities on which convergence is judged, each with the shape (draws,)."""
+        return {}
+
     def scalars(self, draws: Arrays, training: Column) -> Arrays:
         """The rows of a summary beyond the counts and hyperparameters, each with the shape (draws,)."""
         return {}
 
     def arrays(self, draws: Arrays) -> Mapping[str, tuple[tuple[str, ...], np.ndarray]]:
         """The dimensions and draws of any further parameters that ArviZ should get."""
+        return {}
+
+    def effects(self, draws: Arrays) -> Arrays:
+        """Parameters that are too many for a summary. ArviZ gets each as one label of the variable that they share."""
         return {}
 
     def local_parameters(self, draws: Arrays) -> list[LocalParameter]:

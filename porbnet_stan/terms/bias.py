@@ -31,6 +31,9 @@ class Bias(Term):
     def networks(self, draws: Arrays, scaling: Scaling) -> Networks:
         return Networks.without_units(draws["bias"], len(scaling.unit))
 
+    def count_widths(self, draws: Arrays, scaling: Scaling, x: np.ndarray, axis: int) -> np.ndarray:
+        return np.zeros(len(x))
+
     def simulate(self, values: Values, rng: np.random.Generator) -> dict[str, Any]:
         return {"bias": rng.normal(0, self.sd)}
 

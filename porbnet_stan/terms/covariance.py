@@ -7,13 +7,13 @@ from scipy.special import ndtr
 from porbnet_stan.numerics.units import lengthscale_for, share_inside
 from porbnet_stan.parameters.geometry import ASPECT, aspect_of
 from porbnet_stan.terms.fields import NOTHING, KnownField
-from porbnet_stan.terms.smooth import Smooth
+from porbnet_stan.terms.smooth import BoundSmooth
 
 # A learned level is averaged over by the trapezium rule in its normal score, which converges geometrically.
 _SCORES = np.linspace(-6, 6, 97)
 
 
-def smooth_covariance(smooth: Smooth, x: np.ndarray, edges: bool) -> np.ndarray:
+def smooth_covariance(smooth: BoundSmooth, x: np.ndarray, edges: bool) -> np.ndarray:
     """E[amplitude²] E[exp(−(x − x')² / (2 lengthscale²))] on the sampler's scale, times eq. 9's factor if `edges`."""
     field, hyperparameters = smooth.field, smooth.hyperparameters
     if not isinstance(field, KnownField) or np.ptp(field.base) > 0 or hyperparameters.learns(ASPECT[0]):

@@ -257,9 +257,11 @@ class CoxIntensity(Intensity):
         length = Hyperparameter("gp_lengthscale", setting, unit=geometry.unit)
         # Several inputs leave room for far fewer frequencies along each.
         short, median, long = length.quantile(np.array([1e-4, 0.5, 0.99] if geometry.inputs == 1 else [0.1, 0.5, 0.9]))
-        basis = Basis.covering(
-            KERNELS[self.kernel], geometry.region, max(short, median / 10), long, geometry.proportions(ratios)
-        )
+        kernel, short = KERNELS[self.kernel], max(short, median / 10)
+        if geometry.periodic:
+            basis = Basis.on_circle(kernel, short)
+        else:
+            basis = Basis.covering(kernel, geometry.region, short, long, geometry.proportions(ratios))
         if basis.variance_kept(median) < DIMENSIONS[geometry.inputs].variance_kept[1]:
             side = geometric_mean(np.ptp(geometry.region, axis=1)) * geometry.unit
             raise ValueError(
@@ -270,6 +272,14 @@ class CoxIntensity(Intensity):
         assert isinstance(shortest, float)
         field = CoxField(intensity_for(shortest, geometry.s0, geometry.inputs), basis)
         return BoundIntensity(field, [mean, sd, length, *geometry.aspect(given, fixed=False)], shortest)
+
+
+def check_intensity(intensity: object) -> None:
+    if not isinstance(intensity, Intensity):
+        raise TypeError(
+            "intensity must be pn.CoxIntensity(...), pn.ConstantIntensity(...) or pn.FixedIntensity(...), "
+            f"not {intensity!r}."
+        )
 
 
 def _times(length: Any, factor: float) -> Any:

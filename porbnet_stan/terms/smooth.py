@@ -28,7 +28,7 @@ _DRAWS_AT_ONCE = 1000  # whose intensities are held at all the nodes
 
 
 @dataclass(frozen=True, eq=False)
-class Smooth(Term):
+class BoundSmooth(Term):
     """Σ w_k exp(−½ Σ_d s_kd² (x_d − c_kd)²), with the prior of eqs. 2 to 4.
 
     Its draws are the units, the hyperparameters, and ``g`` at the field's nodes.
@@ -44,6 +44,7 @@ class Smooth(Term):
     shortest_lengthscale: float  # a bound if the intensity has one, and else a far quantile of its prior
     pilot: np.ndarray | None  # a stationary GP's rough lengthscale along each input, around which chains start
     amplitude: str = "amplitude"  # the name of the hyperparameter that scales the weights
+    periodic: bool = False  # whether the region closes into a circle, around which a unit is the sum of its copies
     kind = "smooth"
 
     @property
@@ -65,11 +66,12 @@ class Smooth(Term):
 
     def geometry(self, training: Column) -> Geometry:
         """The geometry in which the term was bound."""
-        return Geometry(self.scaling, self.grid.region, self.s0, self.isotropic, training)
+        return Geometry(self.scaling, self.grid.region, self.s0, self.isotropic, training, self.periodic)
 
     def scaled(self, x: np.ndarray) -> np.ndarray:
         """The term's own inputs among the model's, on the sampler's scale and with the shape (points, inputs)."""
-        return self.scaling.to_sampler(x.reshape(len(x), -1).take(self.columns, axis=1))
+        scaled = self.scaling.to_sampler((x[:, None] if x.ndim == 1 else x).take(self.columns, axis=1))
+        return scaled % 1 if self.periodic else scaled
 
     # The prior, as the samplers meet it.
 
@@ -122,13 +124,13 @@ class Smooth(Term):
     # Answers from its draws.
 
     def evaluate(self, draws: Arrays, points: Points) -> np.ndarray:
-        return networks_of(draws)(self.scaled(points.x))
+        return self._networks(draws)(self.scaled(points.x))
 
     def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
         if axis not in self.columns:
             return np.zeros((1, 1))
         own = self.columns.index(axis)
-        return networks_of(draws)(self.scaled(points.x), order, own) / self.scaling.unit[own] ** order
+        return self._networks(draws)(self.scaled(points.x), order, own) / self.scaling.unit[own] ** order
 
     def networks(self, draws: Arrays, scaling: Scaling) -> Networks:
         assert self.inputs == len(scaling.unit)  # then the model's scaling is the term's own
@@ -155,14 +157,17 @@ class Smooth(Term):
         return self._mean_lengthscale(draws, x)[..., None] * self._proportions(draws)[:, None]
 
     def check_inputs(self, new: Column, training: Column) -> None:
-        check_inside(new.select(self.columns), training.select(self.columns), self.region)
+        if not self.periodic:
+            check_inside(new.select(self.columns), training.select(self.columns), self.region)
 
     def edge_warning(self, draws: Arrays, x: np.ndarray, training: Column) -> str | None:
+        if self.periodic:
+            return None
         return edges.extrapolation_warning(self._edges(draws, training), x.reshape(len(x), -1))
 
     def notes(self, draws: Arrays, training: Column) -> list[str]:
         notes = self.field.notes(draws, self.geometry(training.select(self.columns)), self.shortest_lengthscale)
-        notes += edges.region_notes(self._edges(draws, training))
+        notes += [] if self.periodic else edges.region_notes(self._edges(draws, training))
         # An inverse width is √2 / lengthscale. Only a learned constant lengthscale has no bound to keep it within this.
         if self.inputs == 1 and np.mean(draws["inverse_widths"] * self.shortest_lengthscale > 1.5 * np.sqrt(2)) > 0.01:
             notes.append(
@@ -170,6 +175,9 @@ class Smooth(Term):
                 "that the prior implies. Refit with a prior that covers the posterior."
             )
         return notes
+
+    def _networks(self, draws: Arrays) -> Networks:
+        return networks_of(draws).unrolled() if self.periodic else networks_of(draws)
 
     def _edges(self, draws: Arrays, training: Column) -> edges.Edges:
         return edges.Edges(self.region, training, self.columns, lambda x: np.median(self.lengthscale(draws, x), axis=0))
@@ -197,6 +205,7 @@ class Smooth(Term):
             "hyperparameters": self.hyperparameters.record(),
             "shortest_lengthscale": self.shortest_lengthscale,
             "amplitude": self.amplitude,
+            "periodic": self.periodic,
         }
 
     @classmethod
@@ -213,4 +222,5 @@ class Smooth(Term):
             shortest_lengthscale=record["shortest_lengthscale"],
             pilot=None,
             amplitude=record["amplitude"],
+            periodic=record.get("periodic", False),
         )

@@ -103,7 +103,7 @@ def plot_comparison(fits: Mapping[str, Fit], *, level: float = 0.9) -> "Figure":
 
     first = _check_same_rows(fits)
     for name, fit in fits.items():
-        if not np.array_equal(fit._ensemble.x.values, first._ensemble.x.values):
+        if not np.array_equal(fit._ensemble.x.matrix, first._ensemble.x.matrix):
             raise ValueError(
                 f"{name!r} and {next(iter(fits))!r} were fitted to different data along x, so they cannot share an "
                 "axis. compare() takes such fits, and each has its own plot()."
@@ -150,7 +150,8 @@ def _check_test_inputs(fits: Mapping[str, Fit], x: Any) -> None:
     for (name, fit), (other_name, other) in itertools.combinations(fits.items(), 2):
         first, second = fit._ensemble.x, other._ensemble.x
         if by_name and first.name is not None and second.name is not None:
-            pairs = [(a, b) for a, b in itertools.product(first.columns, second.columns) if a.name == b.name]
+            columns = itertools.product(fit._ensemble.design.numbers, other._ensemble.design.numbers)
+            pairs = [(a, b) for a, b in columns if a.name == b.name]
         else:
             pairs = [(first, second)]
         if not all(np.array_equal(a.values, b.values) for a, b in pairs):

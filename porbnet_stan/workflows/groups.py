@@ -52,8 +52,8 @@ class GroupFits(Mapping[Any, Fit]):
 
 def fit_groups(
     model: Any,
-    x: Any,
-    y: Any,
+    x: Any = None,
+    y: Any = None,
     *,
     data: Any,
     by: Any,
@@ -69,9 +69,9 @@ def fit_groups(
 
     Parameters
     ----------
-    model : PoRBNet, FixedRBFNet, RidgeRBFNet or a model of `porbnet_stan.baselines`
+    model : PoRBNet, Additive, FixedRBFNet, RidgeRBFNet or a model of `porbnet_stan.baselines`
     x, y : str or list of str
-        Names of columns of `data`.
+        Names of columns of `data`. An `Additive` model takes none, since its formula names them.
     data : DataFrame
     by : str or list of str
         The column that names the groups. With a list, the keys are tuples.
@@ -86,7 +86,7 @@ def fit_groups(
         For the model's ``fit``.
     """
     options, seed = batch_options(model, options, executor) | {"missing": missing}, resolve_seed(seed)
-    groups, like = _groups(data, by, missing), _codings(model, x, y, data)
+    groups, like = split_groups(data, by, missing), _codings(model, x, y, data)
     tasks = {
         key: partial(_fit_group, model, x, y, rows, seeded(model, options, _seed_for(key, seed)), like)
         for key, rows in groups
@@ -110,12 +110,13 @@ def fit_groups(
     return _warned(GroupFits({key: fits[key] for key in tasks if key in fits}, unfitted))
 
 
-def _groups(data: Any, by: Any, missing: str) -> list[tuple[Any, pd.DataFrame]]:
+def split_groups(data: Any, by: Any, missing: str, option: str = "by=") -> list[tuple[Any, pd.DataFrame]]:
+    """Each group's key and rows. Rows with no group are refused, or left out if `missing` is "drop"."""
     check_choice("missing", missing, ("raise", "drop"))
     table = pd.DataFrame(as_table(data))
-    keys = [decoded(select(table, name, "by=")) for name in (by if isinstance(by, list) else [by])]
+    keys = [decoded(select(table, name, option)) for name in (by if isinstance(by, list) else [by])]
     for key in keys if missing == "raise" else []:
-        refuse_gaps(marked(key, "by="))
+        refuse_gaps(marked(key, option))
     if not (groups := list(table.groupby(keys if isinstance(by, list) else keys[0], observed=True))):
         raise ValueError(f"data has no rows with a value of {by!r}.")
     return groups
@@ -135,7 +136,7 @@ def _seed_for(key: Any, seed: int) -> int:
 
 
 def _fit_group(model: Any, x: Any, y: Any, rows: pd.DataFrame, options: Mapping[str, Any], like: Codings | None) -> Fit:
-    fit = model.fit(model._read(x, y, rows, options["missing"], like=like), None, **options)
+    fit = model._fit_design(model._read(x, y, rows, options["missing"], like=like), **options)
     fit.diagnose()  # here, so that an executor shares this work too
     return fit
 

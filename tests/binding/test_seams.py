@@ -1,6 +1,6 @@
 """Terms and families can be added from outside the code that samples, summarises and stores them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,13 +9,11 @@ from examples import TABLE
 from helpers import quick_fit, quietly
 
 import porbnet_stan as pn
-from porbnet_stan.binding.draws import Draws
-from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.base import Family, Spread
 from porbnet_stan.families.gaussian import NormalNoise
 from porbnet_stan.parameters.hyperparameters import Hyperparameter
-from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.sampling.collapsed.likelihoods.base import Likelihood, move_for
+from porbnet_stan.sampling.rows import Observations
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,8 +41,8 @@ class ReplicatedMove(Likelihood):
     def augment(self, state, settling, rng):
         f = self.f(state)
         values = self._slice(state.values, "scatter", lambda trial: self.total(f, trial), rng)
-        rows = self.merge(self.known["replicates"] / values["scatter"] ** 2, self.y - self.offset)
-        return state._replace(values=values), rows, {}
+        observations = Observations(self.known["replicates"] / values["scatter"] ** 2, self.y - self.offset)
+        return state._replace(values=values), observations, {}
 
     def log_likelihood(self, state):
         return self.total(self.f(state), state.values)
@@ -79,26 +77,3 @@ def test_a_family_without_a_move_is_named(no_stan):
 
     with pytest.raises(TypeError, match="no move for the family Idle"):
         pn.PoRBNet(family=Idle()).fit("x", "y", data=TABLE)
-
-
-def test_a_file_holds_several_smooths_and_results_add_them_up(tmp_path):
-    model, new = pn.PoRBNet(intensity=pn.ConstantIntensity()), TABLE[3:6]
-    fits = [quick_fit(model, name, "y", data=TABLE, warmup=5, draws=5) for name in ("x", "z")]
-    first, second = (fit._ensemble for fit in fits)
-    bound = replace(
-        first.bound,
-        design=model._read(["x", "z"], "y", TABLE, "raise"),
-        x_scaling=Scaling(np.zeros(2), np.ones(2)),
-        terms=(*first.bound.terms, replace(second.bound.terms[0], columns=(1,))),
-    )
-    draws = Draws(10, (*first.draws.terms, second.draws.terms[0]), first.draws.family, first.draws.statistics)
-    pn.Fit(Posterior(bound, draws, first.run)).save(tmp_path / "fit.nc")
-
-    both, bias = pn.load(tmp_path / "fit.nc"), fits[1].to_arviz(["posterior"])["posterior"]["bias"]
-    expected = fits[0].sample_function(new).values + (fits[1].sample_function(new) - bias).values
-    np.testing.assert_allclose(both.sample_function(new), expected, equal_nan=False)
-    for name, fit in zip(("x", "z"), fits, strict=True):
-        slope = fit.sample_function(new, derivative=1)
-        np.testing.assert_allclose(both.sample_function(new, derivative=1, wrt=name), slope, equal_nan=False)
-    with pytest.raises(ValueError, match=r"'z'.* outside the model's region"):
-        both.predict(new.assign(z=100))

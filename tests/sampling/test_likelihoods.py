@@ -10,6 +10,7 @@ from scipy.special import expit
 import porbnet_stan as pn
 from porbnet_stan.sampling.collapsed.likelihoods.polya_gamma import draw_polya_gamma
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
+from porbnet_stan.sampling.collapsed.weights import Block
 from porbnet_stan.sampling.problem import Problem
 
 
@@ -53,16 +54,17 @@ def test_the_weights_own_move_samples_their_posterior():
     bound = bind(small_model("fixed", family=pn.Binomial(trials="n"), bias_sd=2.0), "x", "y", table)
     sampler, rng = (CollapsedSampler(Problem.of(bound), "resident"), np.random.default_rng(0))
     state = sampler.initial_state(bound.hyperparameters.medians(), rng)
-    state = state._replace(centers=np.array([[0.7]]), inverse_widths=np.array([5.0]), weights=np.zeros(1))
+    own = state.smooths[0]._replace(centers=np.array([[0.7]]), inverse_widths=np.array([5.0]), weights=np.zeros(1))
+    state = state.with_smooth(0, own)
     chain = []
     for _ in range(6000):
-        state = sampler.likelihood._move_weights(state, rng)[0]
-        chain.append([state.weights[0], 2 * state.coefficients[0]])
+        state = sampler.likelihood._move_weights(state, Block([0], None), rng)[0]
+        chain.append([state.smooths[0].weights[0], 2 * state.coefficients[0]])
 
     weight, bias = np.meshgrid(*[np.linspace(-8, 8, 401)] * 2)
     chance = expit(bias[..., None] + weight[..., None] * np.exp(-12.5 * (X - 0.7) ** 2))
     density = stats.binom(table.n, chance).pmf(table.y).prod(axis=-1) * stats.norm(0, 2).pdf(bias)
-    density *= stats.norm(0, sampler.prior.smooth.weight_sd(state.values)).pdf(weight)
+    density *= stats.norm(0, sampler.prior.smooth.weight_sd(own.values)).pdf(weight)
     assert_agree(
         {
             (i, power): z_score(

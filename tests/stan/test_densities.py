@@ -5,7 +5,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ENGINES, INTENSITIES, X, Y, assert_close, bind, small_model, small_problem, surface_model
+from helpers import (
+    ENGINES,
+    INTENSITIES,
+    X,
+    Y,
+    assert_close,
+    bind,
+    collapsed_input,
+    lone_state,
+    small_model,
+    small_problem,
+    surface_model,
+)
 from joint import collapsed_log_density, paper_log_density
 from programs import write_plain_program
 
@@ -23,7 +35,7 @@ def random_states(sampler, count, rng):
 
 
 def random_metric(sampler, rng):
-    metric = sampler.initial_tuning().metric
+    metric = sampler.moves[0].initial_metric()
     root = metric.root + rng.normal(0, 0.02, metric.root.shape)
     return replace(metric, root=root, inverse_root=np.linalg.inv(root))
 
@@ -65,17 +77,13 @@ def random_problem(model, rows, rng):
     return replace(Problem.of(bind(replace(model, linear=None), names, y, table)), covariates=covariates)
 
 
-def collapsed_input(sampler, state, metric):
-    return sampler.moves.stan_input(state, sampler.likelihood.rough_rows, metric)
-
-
 @pytest.mark.parametrize("name", [name for name in MODELS if "narrow" not in name and "exponential," not in name])
 @pytest.mark.parametrize("n_units", [0, 1, 9])
 def test_the_collapsed_program_agrees_with_numpy(name, n_units):
     rng, model = np.random.default_rng(n_units), MODELS[name]
     problem = random_problem(model, 7, rng)
     sampler = CollapsedSampler(problem, "resident")
-    metric, states = random_metric(sampler, rng), random_states(sampler, 4, rng)
+    metric, states = random_metric(sampler, rng), map(lone_state, random_states(sampler, 4, rng))
     states = [each._replace(centers=rng.random((n_units, problem.x.shape[1]))) for each in states]
     stan = [
         load_engine(sampler.nuts.program, "resident").log_density(*collapsed_input(sampler, s, metric))[0]
@@ -85,6 +93,18 @@ def test_the_collapsed_program_agrees_with_numpy(name, n_units):
     assert_close(np.diff(stan), np.diff(numpy), atol=1e-6)
 
 
+CIRCLES = {
+    "circle, narrow and wide units": pn.CoxIntensity(min_lengthscale=0.03, gp_mean=-1.0, gp_sd=1.5),
+    "circle, flat units": pn.ConstantIntensity(lengthscale=pn.priors.LogNormal(median=1.6, sigma=0.4)),
+}
+
+
+def problem_on_circle(intensity, rows, rng):
+    table = pd.DataFrame({"x": rng.uniform(-2, 3, rows), "y": rng.normal(size=rows)})
+    model = pn.Additive("y ~ s(x, period=1)", priors={"s(x, period=1)": pn.Smooth(intensity=intensity)})
+    return Problem.of(bind(model, None, None, table))
+
+
 @pytest.fixture(scope="module")
 def plain_engine(tmp_path_factory):
     """collapsed.stan, with its C++ functions replaced by plain Stan."""
@@ -92,12 +112,13 @@ def plain_engine(tmp_path_factory):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [*MODELS, *CIRCLES])
 @pytest.mark.parametrize("rows", [5, 8, 61])
 def test_hand_written_gradients_match_autodiff(plain_engine, name, rows):
     rng = np.random.default_rng(rows)
-    sampler = CollapsedSampler(random_problem(MODELS[name], rows, rng), "resident")
-    states, inputs = random_states(sampler, 5, rng), sampler.prior.smooth.inputs
+    problem = random_problem(MODELS[name], rows, rng) if name in MODELS else problem_on_circle(CIRCLES[name], rows, rng)
+    sampler = CollapsedSampler(problem, "resident")
+    states, inputs = [*map(lone_state, random_states(sampler, 5, rng))], sampler.prior.smooth.inputs
     for state in [*states, *(states[0]._replace(centers=rng.random((count, inputs))) for count in (0, 1))]:
         arguments = collapsed_input(sampler, state, random_metric(sampler, rng))
         value, gradient = load_engine(sampler.nuts.program, "resident").log_density(*arguments)

@@ -2,7 +2,19 @@ import tempfile
 
 import numpy as np
 import pytest
-from helpers import ENGINES, X, Y, assert_close, assert_same, present, quick_fit, small_model, small_problem
+from helpers import (
+    ENGINES,
+    X,
+    Y,
+    assert_close,
+    assert_same,
+    collapsed_input,
+    lone_state,
+    present,
+    quick_fit,
+    small_model,
+    small_problem,
+)
 
 import porbnet_stan as pn
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
@@ -13,7 +25,7 @@ from porbnet_stan.stan.engines import load_engine
 def stan_input():
     sampler = CollapsedSampler(small_problem("matern32"), "resident")
     state = sampler.initial_state(sampler.prior.hyperparameters.medians(), np.random.default_rng(0))
-    return sampler.moves.stan_input(state, sampler.likelihood.rough_rows, sampler.initial_tuning().metric)
+    return collapsed_input(sampler, lone_state(state), sampler.moves[0].initial_metric())
 
 
 def step(engine, data, position, **changes):

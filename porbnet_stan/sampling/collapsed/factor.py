@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from porbnet_stan.numerics.compiled import compiled, leaf
-from porbnet_stan.numerics.units import REACH, fill_unit
+from porbnet_stan.numerics.units import REACH, fill_unit, fill_wrapped_unit, wraps
 
 # Unsigned indices cannot wrap around, which lets loops over them use SIMD.
 index = np.uint64
@@ -28,6 +28,7 @@ class Regression(NamedTuple):
     linear: np.ndarray  # the columns of Ψ for the bias and the covariates
     aspect: np.ndarray
     weight_sd: float
+    periodic: bool = False  # whether x lies on a circle of length one
 
 
 class Factor(NamedTuple):
@@ -55,7 +56,10 @@ def allocate(slots: int, data: Regression) -> Factor:
 def load(factor: Factor, data: Regression, slot: int, center: np.ndarray, inverse_width: float) -> float:
     """Put a unit's column in a slot, and return its product with the response."""
     height, response, column = data.height, data.response, factor.columns[slot]
-    start, stop = fill_unit(column, data.x, center, inverse_width, data.aspect)
+    if data.periodic and wraps(center[0], inverse_width):
+        start, stop = fill_wrapped_unit(column, data.x[0], center[0], inverse_width)
+    else:
+        start, stop = fill_unit(column, data.x, center, inverse_width, data.aspect)
     factor.inverse_widths[slot], factor.start[slot], factor.stop[slot] = inverse_width, start, stop
     for axis in range(len(center)):
         factor.centers[slot, axis] = center[axis]
@@ -94,7 +98,11 @@ def factorise(factor: Factor, data: Regression, centers: np.ndarray, inverse_wid
     Returns the log marginal likelihood, which is not finite if rounding error has spoilt the factor.
     """
     count, size, u = len(centers), len(centers) + len(data.linear), factor.u
-    order = np.argsort(centers[:, 0] + REACH / inverse_widths)
+    ends = centers[:, 0] + REACH / inverse_widths
+    for i in range(count):
+        if data.periodic and wraps(centers[i, 0], inverse_widths[i]):
+            ends[i] += 1  # it covers all the rows, so it must follow those that do not
+    order = np.argsort(ends)
     for i in range(count):
         u[i] = load(factor, data, i, centers[order[i]], inverse_widths[order[i]])
     for i in range(count, size):

@@ -1,6 +1,7 @@
 """What the collapsed sampler learns of the posterior's shape in warm-up."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,8 +9,8 @@ from porbnet_stan.records import Record
 
 
 @dataclass(frozen=True, eq=False)
-class CollapsedMetric:
-    """The shape of the steps that NUTS and the flips take."""
+class SmoothMetric:
+    """The shape of the steps that a smooth's NUTS and flips take."""
 
     center_variance: np.ndarray  # the variance of a center's logit, along each input
     root: np.ndarray  # root @ root.T is the inverse metric of the hyperparameters and g's coordinates
@@ -21,8 +22,21 @@ class CollapsedMetric:
         return {"center_variance": self.center_variance, **roots, "flip_directions": self.flip_directions}
 
     @classmethod
-    def from_record(cls, record: Record) -> "CollapsedMetric":
+    def from_record(cls, record: Record) -> "SmoothMetric":
         return cls(record["center_variance"], record["root"], record["inverse_root"], record["flip_directions"])
+
+
+class CollapsedMetric(NamedTuple):
+    """A metric for each smooth."""
+
+    smooths: tuple[SmoothMetric, ...]
+
+    def record(self) -> Record:
+        return {"smooths": [each.record() for each in self.smooths]}
+
+    @classmethod
+    def from_record(cls, record: Record) -> "CollapsedMetric":
+        return cls(tuple(map(SmoothMetric.from_record, record["smooths"])))
 
 
 def metric_roots(gradients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

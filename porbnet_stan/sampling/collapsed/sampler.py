@@ -1,32 +1,38 @@
 """The collapsed sampler's sweep."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, TypeVar
 
 import numpy as np
 
+from porbnet_stan.binding.centring import centre
 from porbnet_stan.binding.draws import Draw
-from porbnet_stan.numerics.grid import draw_process
 from porbnet_stan.parameters.hyperparameters import Values
+from porbnet_stan.sampling.collapsed.effects import EffectsPrecision
 from porbnet_stan.sampling.collapsed.likelihoods import likelihood_for
-from porbnet_stan.sampling.collapsed.metric import CollapsedMetric, metric_roots
+from porbnet_stan.sampling.collapsed.metric import CollapsedMetric
+from porbnet_stan.sampling.collapsed.scales import move_scales
 from porbnet_stan.sampling.collapsed.smooth_moves import SmoothMoves
-from porbnet_stan.sampling.collapsed.state import CollapsedState, redraw_weights, regression_of
+from porbnet_stan.sampling.collapsed.state import CollapsedState, GroupState
+from porbnet_stan.sampling.collapsed.summands import SmoothRows
+from porbnet_stan.sampling.collapsed.weights import JointWeights, choose_blocks, conditional_weights
 from porbnet_stan.sampling.nuts import NUTS, Nuts, Statistics
-from porbnet_stan.sampling.problem import Problem
-from porbnet_stan.sampling.rows import Rows
+from porbnet_stan.sampling.problem import Problem, scattered
+from porbnet_stan.sampling.rows import Observations, Rows
 from porbnet_stan.sampling.sampler import Sampler, Tuning
 from porbnet_stan.stan.build import SOURCES
+from porbnet_stan.terms.base import Term
+from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
-# A few centers are far stiffer than the average one. Slowing them all lets g take longer steps.
-CENTER_PACE = 0.2
+Value = TypeVar("Value")
+_FIRST_STEPS = {NUTS: 0.1, "shift_acceptance": 1.0, "flip_acceptance": 0.5}
+_POOLING: dict[str, Any] = {"diverging": sum, "n_steps": sum, "tree_depth": max}  # other statistics are averaged
 
 
 class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
-    """Moves the centers, the hyperparameters and g under the marginal likelihood, and then draws the weights."""
+    """Moves each smooth's centers, hyperparameters and g under the marginal likelihood, and then draws the weights."""
 
     nuts = Nuts(SOURCES / "collapsed.stan", max_depth=5, target=0.88)
-    targets: ClassVar = {NUTS: nuts.target, "shift_acceptance": 0.5, "flip_acceptance": 0.3}
     default_warmup = 300
     read_state = staticmethod(CollapsedState.from_record)
     read_metric = staticmethod(CollapsedMetric.from_record)
@@ -34,63 +40,145 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
     def __init__(self, problem: Problem, engine: str) -> None:
         super().__init__(problem, engine)
         self.likelihood = likelihood_for(problem)
-        self.moves = SmoothMoves(problem)
+        self.summands, lone = self.likelihood.summands, self.prior.lone
+        self.moves = [
+            SmoothMoves(rows, self.prior.hyperparameters if lone else rows.smooth.hyperparameters)
+            for rows in self.summands.smooths
+        ]
+        self.targets = self._for_each({NUTS: self.nuts.target, "shift_acceptance": 0.5, "flip_acceptance": 0.3})
 
     def sweep(
         self, state: CollapsedState, tuning: Tuning[CollapsedMetric], rng: np.random.Generator
     ) -> tuple[CollapsedState, Statistics]:
-        state, rows, family = self.likelihood.augment(state, tuning.settling, rng)
-        regression = regression_of(self.prior, rows, state.values)
-        state, thinning = self.moves.flip(state, regression, tuning, rng)
-        state, birth_death = self.moves.birth_and_death(state, regression, tuning, rng)
-        state, nuts = self.moves.run_nuts(self.nuts, state, rows, tuning, rng)
-        return self._complete(state, rows, rng), nuts | birth_death | thinning | family
+        state, observations, of_family = self.likelihood.augment(state, tuning.settling, rng)
+        if self.prior.lone:
+            rows = self.likelihood.lone_rows(observations)
+            state, statistics = self._move_smooth(self.summands.smooths[0], state, rows, tuning, rng)
+        else:
+            state, statistics = self._move_in_turn(state, observations, tuning, rng)
+            state = self._move_together(state, observations, rng)
+        return state, statistics | of_family
 
-    def _complete(self, state: CollapsedState, rows: Rows, rng: np.random.Generator) -> CollapsedState:
-        """The state with the widths, weights and coefficients that the collapsed moves left out."""
-        return redraw_weights(self.moves.with_widths(state), regression_of(self.prior, rows, state.values), rng)
+    def _move_smooth(
+        self, smooth: SmoothRows, state: CollapsedState, rows: Rows, tuning: Tuning, rng: np.random.Generator
+    ) -> tuple[CollapsedState, Statistics]:
+        """Sweep one smooth, which borrows the family's values, since a lone one's NUTS moves the noise's sd."""
+        number, own = smooth.number, state.smooths[smooth.number]
+        own_tuning = Tuning(_own(tuning.steps, number), tuning.metric.smooths[number])
+        moved, coefficients, statistics = self.moves[number].sweep(
+            self.nuts, own.with_values(**state.values), rows, own_tuning, rng
+        )
+        state = state._replace(values=_pick(moved.values, state.values))
+        state = state.with_smooth(number, moved._replace(values=_pick(moved.values, own.values)))
+        return smooth.with_coefficients(state, coefficients), _numbered(statistics, number)
+
+    def _move_in_turn(
+        self, state: CollapsedState, observations: Observations, tuning: Tuning, rng: np.random.Generator
+    ) -> tuple[CollapsedState, Statistics]:
+        """Sweep each smooth on the residuals of the terms that its moves do not integrate out."""
+        statistics: Statistics = {}
+        precision = observations.precision / self.summands.noise_sd(state) ** 2
+        residuals = observations.response - self.summands.f(state)
+        for smooth in self.summands.smooths:
+            if groupings := smooth.groupings:
+                factor = EffectsPrecision(groupings, precision).factorise(state, 1.0)
+                partial = Observations(precision, residuals + smooth.at(state) + groupings.at(state))
+                rows = smooth.merge_over_groups(partial, factor)
+            else:
+                partial = Observations(precision, residuals + smooth.at(state))
+                rows = smooth.merge(partial)
+            state, own = self._move_smooth(smooth, state, rows, tuning, rng)
+            residuals, statistics = partial.response - smooth.at(state), statistics | own
+            if groupings:
+                state = groupings.with_effects(state, factor.draw(groupings.design.T @ (precision * residuals), rng))
+                residuals -= groupings.at(state)
+        return state, statistics
+
+    def _move_together(
+        self, state: CollapsedState, observations: Observations, rng: np.random.Generator
+    ) -> CollapsedState:
+        """Move the sds, and then draw all weights, coefficients and effects at once, so that terms trade freely."""
+        for block in choose_blocks(self.summands, state, rng):
+            joint, family = JointWeights(self.summands, block, state, observations), self.prior.family.hyperparameters
+            state = move_scales(state, joint.given_weights(state), block.groupings, family, self.n_rows, rng)
+            state = joint.draw(state, rng)
+        return state
 
     def draw(self, state: CollapsedState, statistics: Statistics, rng: np.random.Generator) -> Draw:
-        network = state.network(self.prior.bias.sd * state.coefficients[0])
-        statistics = statistics | {"total_log_likelihood": self.likelihood.log_likelihood(state)}
-        return self.prior.draw(
-            state.values, self.moves.g(state), network, state.coefficients[1:], state.latent, statistics
-        )
+        prior = self.prior
+        means: dict[Term, float] = {}
+        own: dict[Term, Any] = {prior.bias: {"bias": prior.bias.sd * state.coefficients[0]}}
+        for term, moves, rows, each in zip(
+            prior.smooths, self.moves, self.summands.smooths, state.smooths, strict=True
+        ):
+            own[term] = moves.smooth.draw(each.values, moves.g(each), each.network)
+            if isinstance(term, FormulaSmooth):
+                means[term] = rows.mean(each, state.coefficients)
+        for groups, (values, effects) in zip(prior.groups, state.groups, strict=True):
+            own[groups] = groups.draw(values, effects, rng)
+        statistics = _pooled(statistics) | {"total_log_likelihood": self.likelihood.log_likelihood(state)}
+        draw = prior.draw(own, state.coefficients, prior.family.draw(state.values, state.latent), statistics)
+        return draw._replace(terms=centre(prior.terms, draw.terms, means))
 
     def initial_state(self, values: Values, rng: np.random.Generator) -> CollapsedState:
-        smooth = self.prior.smooth
-        whitened = rng.normal(0, 0.5, smooth.field.n_coordinates)
-        empty = CollapsedState(np.empty((0, smooth.inputs)), values, whitened, self.likelihood.initial_latent())
-        centers = draw_process(self.moves.process(empty).intensity, smooth.grid, rng)
-        return self._complete(empty._replace(centers=centers), self.likelihood.rough_rows, rng)
+        smooths = []
+        for moves in self.moves:
+            own = moves.smooth.hyperparameters
+            start = _pick(values, own) if self.prior.lone else scattered(own, rng) | moves.smooth.start(rng)
+            smooths.append(moves.initial_state(start, rng))
+        groups = [
+            GroupState(scattered(term.hyperparameters, rng), np.zeros((len(term.groups), term.width)))
+            for term in self.prior.groups
+        ]
+        family = _pick(values, self.prior.family.hyperparameters), self.likelihood.initial_latent()
+        state = CollapsedState(*family, np.zeros(len(self.summands.linear)), tuple(smooths), tuple(groups))
+        for block in choose_blocks(self.summands, state, rng):
+            state = conditional_weights(self.summands, block, state, self.likelihood.rough).draw(state, rng)
+        return state
 
     def initial_tuning(self) -> Tuning[CollapsedMetric]:
-        hyperparameters, smooth = self.prior.hyperparameters, self.prior.smooth
-        sds = [(2 * self.n_rows) ** -0.5 if each.name == "noise_sd" else 0.15 for each in hyperparameters.in_nuts]
-        root = np.concatenate((sds, np.full(smooth.field.n_coordinates, 0.6)))
-        directions = self.moves.flip_directions(hyperparameters.medians(), 10.0)
-        metric = CollapsedMetric(np.full(smooth.inputs, 1e-3), np.diag(root), np.diag(1 / root), directions)
-        return Tuning({NUTS: 0.1, "shift_acceptance": 1.0, "flip_acceptance": 0.5}, metric)
+        return Tuning(
+            self._for_each(_FIRST_STEPS), CollapsedMetric(tuple(each.initial_metric() for each in self.moves))
+        )
 
     def observe(self, state: CollapsedState) -> dict[str, Any]:
-        count = state.centers.size
-        return {
-            "n_units": len(state.centers),
-            "center_curvature": np.sum(state.gradient[:count].reshape(state.centers.shape) ** 2, axis=0),
-            "gradient": state.gradient[count:],
-            "g": self.moves.g(state),
-            **state.values,
-        }
+        observed = dict(state.values)
+        for number, (moves, own) in enumerate(zip(self.moves, state.smooths, strict=True)):
+            observed |= _numbered(moves.observe(own), number)
+        return observed
 
     def estimate_metric(self, observed: Mapping[str, np.ndarray]) -> CollapsedMetric:
-        values = {name: np.median(observed[name]) for name in self.prior.hyperparameters}
-        center_curvature = (1 + observed["center_curvature"].sum(axis=0)) / (1 + observed["n_units"].sum())
-        directions = self.moves.flip_directions(
-            values, self.prior.smooth.field.intensity(values, observed["g"].mean(0))
-        )
-        return CollapsedMetric(CENTER_PACE / center_curvature, *metric_roots(observed["gradient"]), directions)
+        return CollapsedMetric(tuple(each.estimate_metric(_own(observed, n)) for n, each in enumerate(self.moves)))
 
     def most_sweeps(self, n_units: float) -> int:
-        rows = len(self.likelihood.rough_rows.response)
-        cost = n_units + rows / 12 if self.prior.smooth.inputs == 1 else n_units + rows * n_units**2 / 20_000
-        return int(np.clip(1.5e6 / cost, 2000, 40_000))
+        cost = n_units + (0 if self.prior.lone else 25 * len(self.prior.terms) + self.n_rows / 100)
+        for smooth in self.summands.smooths:
+            rows = len(smooth.merge(self.likelihood.rough).response)
+            cost += rows / 12 if smooth.smooth.inputs == 1 else rows * n_units**2 / 20_000
+        return int(np.clip(1.5e6 * max(len(self.moves), 1) ** 0.5 / cost, 2000, 40_000))
+
+    def _for_each(self, values: Mapping[str, float]) -> dict[str, float]:
+        return {name: value for n in range(len(self.moves)) for name, value in _numbered(values, n).items()}
+
+
+def _pick(values: Values, names: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: values[name] for name in names}
+
+
+def _numbered(values: Mapping[str, Value], number: int) -> dict[str, Value]:
+    """One smooth's values, under names that set them apart from the others'. The first smooth's keep their own."""
+    return {f"{name}#{number}" if number else name: value for name, value in values.items()}
+
+
+def _own(values: Mapping[str, Value], number: int) -> dict[str, Value]:
+    """The inverse of `_numbered`."""
+    parts = ((*name.partition("#"), value) for name, value in values.items())
+    return {name: value for name, _, owner, value in parts if int(owner or 0) == number}
+
+
+def _pooled(statistics: Statistics) -> Statistics:
+    """One figure of each kind for all the smooths."""
+    kinds: dict[str, list[float]] = {}
+    for name, value in statistics.items():
+        kinds.setdefault(name.partition("#")[0], []).append(value)
+    return {name: _POOLING[name](own) if name in _POOLING else sum(own) / len(own) for name, own in kinds.items()}

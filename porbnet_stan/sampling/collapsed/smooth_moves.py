@@ -1,32 +1,40 @@
 """The three moves of one smooth, each under the marginal likelihood of some Gaussian rows."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from porbnet_stan.numerics.dimensions import DIMENSIONS, check_units
-from porbnet_stan.numerics.grid import inverse_widths_at, nodes_of
+from porbnet_stan.numerics.grid import draw_process, inverse_widths_at, nodes_of
 from porbnet_stan.parameters.geometry import CONTRASTS
-from porbnet_stan.parameters.hyperparameters import Values
+from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.priors import Normal
 from porbnet_stan.sampling.collapsed.birth_death import move_units
 from porbnet_stan.sampling.collapsed.factor import Regression
-from porbnet_stan.sampling.collapsed.metric import CollapsedMetric, flip_directions
-from porbnet_stan.sampling.collapsed.state import CollapsedState
+from porbnet_stan.sampling.collapsed.metric import SmoothMetric, flip_directions, metric_roots
+from porbnet_stan.sampling.collapsed.state import SmoothState, redraw_weights, regression_of
+from porbnet_stan.sampling.collapsed.summands import SmoothRows
 from porbnet_stan.sampling.collapsed.thinning import flip_points
 from porbnet_stan.sampling.nuts import NUTS, Nuts, Statistics, from_logits, to_logits
-from porbnet_stan.sampling.problem import Problem
 from porbnet_stan.sampling.rows import Rows
 from porbnet_stan.sampling.sampler import Tuning
 from porbnet_stan.stan.interface import StanData
 from porbnet_stan.terms.fields import NOTHING, CoxField, Process
 
 FLIPS = 24  # in a sweep
+# A few centers are far stiffer than the average one. Slowing them all lets g take longer steps.
+CENTER_PACE = 0.2
 
 
 class SmoothMoves:
-    """Flips, births and deaths, and NUTS. It holds what they need that no sweep changes."""
+    """Flips, births and deaths, and NUTS. It holds what they need that no sweep changes.
 
-    def __init__(self, problem: Problem) -> None:
-        self.smooth, self.hyperparameters = problem.prior.smooth, problem.prior.hyperparameters
+    The `hyperparameters` are the smooth's own, and for a lone smooth the family's too. A state has values for them all.
+    """
+
+    def __init__(self, rows: SmoothRows, hyperparameters: Hyperparameters) -> None:
+        self.smooth, self.hyperparameters, self.n_rows = rows.smooth, hyperparameters, len(rows.covered)
         self.cox = self.smooth.field if isinstance(self.smooth.field, CoxField) else None
         # With a normal prior, g's mean is one more linear coordinate of g. Otherwise only NUTS moves it.
         mean = self.hyperparameters["gp_mean"].setting if self.cox else None
@@ -35,13 +43,15 @@ class SmoothMoves:
         grid, basis = self.smooth.grid, self.cox.basis if self.cox else None
         functions = basis.functions if basis else np.empty((0, 0))
         nodes, spacing = nodes_of(grid), (grid.high - grid.low) / (grid.shape - 1)
-        self.over_data = np.all((nodes >= problem.x.min(0) - spacing) & (nodes <= problem.x.max(0) + spacing), axis=1)
+        x = rows.x if rows.x.size else grid.region  # a fold can lack a level
+        self.over_data = np.all((nodes >= x.min(axis=1) - spacing) & (nodes <= x.max(axis=1) + spacing), axis=1)
         self.basis_average = functions[self.over_data].mean(0) if self.mean_prior else np.zeros(functions.shape[1])
         self.constants = {
             **self.smooth.stan_data(self.hyperparameters),
             "D": self.smooth.inputs,
-            "P": 1 + problem.covariates.shape[1],
-            "n_observations": float(len(problem.y)),
+            "P": len(rows.free),
+            "n_observations": float(self.n_rows),
+            "periodic": int(self.smooth.periodic),
             "region": grid.region,
             "grid_shape": grid.shape,
             "node_volumes": grid.weights,
@@ -53,9 +63,20 @@ class SmoothMoves:
             "basis": functions - self.basis_average,
         }
 
+    def sweep(
+        self, nuts: Nuts, state: SmoothState, rows: Rows, tuning: Tuning[SmoothMetric], rng: np.random.Generator
+    ) -> tuple[SmoothState, np.ndarray, Statistics]:
+        """Make the three moves, and then draw the weights and the rows' coefficients, which they left out."""
+        regression = self.regression(state, rows)
+        state, thinning = self.flip(state, regression, tuning, rng)
+        state, birth_death = self.birth_and_death(state, regression, tuning, rng)
+        state, of_nuts = self.run_nuts(nuts, state, rows, tuning, rng)
+        state, coefficients = redraw_weights(self.with_widths(state), self.regression(state, rows), rng)
+        return state, coefficients, of_nuts | birth_death | thinning
+
     def flip(
-        self, state: CollapsedState, regression: Regression, tuning: Tuning[CollapsedMetric], rng: np.random.Generator
-    ) -> tuple[CollapsedState, Statistics]:
+        self, state: SmoothState, regression: Regression, tuning: Tuning[SmoothMetric], rng: np.random.Generator
+    ) -> tuple[SmoothState, Statistics]:
         """Change g and the units together, as `thinning` describes. Only a Cox process has this move."""
         if self.cox is None:
             return state, {}
@@ -77,8 +98,8 @@ class SmoothMoves:
         return state._replace(centers=centers, whitened=end[1:]), {"flip_acceptance": rate}
 
     def birth_and_death(
-        self, state: CollapsedState, regression: Regression, tuning: Tuning[CollapsedMetric], rng: np.random.Generator
-    ) -> tuple[CollapsedState, Statistics]:
+        self, state: SmoothState, regression: Regression, tuning: Tuning[SmoothMetric], rng: np.random.Generator
+    ) -> tuple[SmoothState, Statistics]:
         """Add, remove and shift units at a fixed intensity, and then let the field respond to their number."""
         (intensity, s0), step = self.process(state), tuning.steps["shift_acceptance"]
         proposals = DIMENSIONS[self.smooth.inputs].proposals_per_unit
@@ -88,8 +109,8 @@ class SmoothMoves:
         return state._replace(centers=centers, values=values), dict(zip(names, rates.tolist(), strict=True))
 
     def run_nuts(
-        self, nuts: Nuts, state: CollapsedState, rows: Rows, tuning: Tuning[CollapsedMetric], rng: np.random.Generator
-    ) -> tuple[CollapsedState, Statistics]:
+        self, nuts: Nuts, state: SmoothState, rows: Rows, tuning: Tuning[SmoothMetric], rng: np.random.Generator
+    ) -> tuple[SmoothState, Statistics]:
         """Move the centers, the hyperparameters and g together, given the number of units."""
         count, metric = state.centers.size, tuning.metric
         data, position = self.stan_input(state, rows, metric)
@@ -106,7 +127,7 @@ class SmoothMoves:
             gradient=np.concatenate((end.gradient[:count], end.gradient[count:] @ metric.inverse_root)),
         ), statistics
 
-    def stan_input(self, state: CollapsedState, rows: Rows, metric: CollapsedMetric) -> tuple[StanData, np.ndarray]:
+    def stan_input(self, state: SmoothState, rows: Rows, metric: SmoothMetric) -> tuple[StanData, np.ndarray]:
         """The data and position that stand for a state in ``collapsed.stan``."""
         free = self.hyperparameters.unconstrain(self._shift_mean(state.values, state.whitened, 1))
         coordinates = metric.inverse_root @ np.concatenate((free, state.whitened))
@@ -114,19 +135,55 @@ class SmoothMoves:
         position = np.concatenate((to_logits(state.centers, self.smooth.grid), coordinates))
         return self.constants | rows._asdict() | changing, position
 
-    def g(self, state: CollapsedState) -> np.ndarray:
+    def regression(self, state: SmoothState, rows: Rows) -> Regression:
+        noise = self.hyperparameters.get("noise_sd")
+        return regression_of(
+            self.smooth, rows, state.values, state.values["noise_sd"] if noise and noise.in_stan else 1
+        )
+
+    def g(self, state: SmoothState) -> np.ndarray:
         return self.smooth.field.g(state.values, state.whitened)
 
-    def process(self, state: CollapsedState) -> Process:
+    def process(self, state: SmoothState) -> Process:
         """The Poisson process of the centers. It raises if that asks for more units than the sampler can afford."""
         process = self.smooth.field.process(state.values, self.g(state), self.smooth.s0)
         check_units(process.intensity @ self.smooth.grid.weights)
         return process
 
-    def with_widths(self, state: CollapsedState) -> CollapsedState:
+    def with_widths(self, state: SmoothState) -> SmoothState:
         """The state with the widths that follow from its field."""
         intensity, grid = self.smooth.field.intensity(state.values, self.g(state)), self.smooth.grid
         return state._replace(inverse_widths=inverse_widths_at(intensity, grid, state.centers, self.smooth.s0))
+
+    def initial_state(self, values: Values, rng: np.random.Generator) -> SmoothState:
+        """Units from the prior, given the hyperparameters. Their weights are zero."""
+        whitened = rng.normal(0, 0.5, self.smooth.field.n_coordinates)
+        empty = SmoothState(np.empty((0, self.smooth.inputs)), values, whitened)
+        centers = draw_process(self.process(empty).intensity, self.smooth.grid, rng)
+        return self.with_widths(empty._replace(centers=centers, weights=np.zeros(len(centers))))
+
+    def initial_metric(self) -> SmoothMetric:
+        sds = [(2 * self.n_rows) ** -0.5 if each.name == "noise_sd" else 0.15 for each in self.hyperparameters.in_nuts]
+        root = np.concatenate((sds, np.full(self.smooth.field.n_coordinates, 0.6)))
+        directions = self.flip_directions(self.hyperparameters.medians(), 10.0)
+        return SmoothMetric(np.full(self.smooth.inputs, 1e-3), np.diag(root), np.diag(1 / root), directions)
+
+    def observe(self, state: SmoothState) -> dict[str, Any]:
+        """What `estimate_metric` needs to know of a state that a sweep returned."""
+        count = state.centers.size
+        return {
+            "n_units": len(state.centers),
+            "center_curvature": np.sum(state.gradient[:count].reshape(state.centers.shape) ** 2, axis=0),
+            "gradient": state.gradient[count:],
+            "g": self.g(state),
+            **state.values,
+        }
+
+    def estimate_metric(self, observed: Mapping[str, np.ndarray]) -> SmoothMetric:
+        values = {name: np.median(observed[name]) for name in self.smooth.hyperparameters}
+        center_curvature = (1 + observed["center_curvature"].sum(axis=0)) / (1 + observed["n_units"].sum())
+        directions = self.flip_directions(values, self.smooth.field.intensity(values, observed["g"].mean(0)))
+        return SmoothMetric(CENTER_PACE / center_curvature, *metric_roots(observed["gradient"]), directions)
 
     def flip_directions(self, values: Values, intensity: np.ndarray | float) -> np.ndarray:
         """The steps from which flips choose, for typical hyperparameters and a typical intensity."""

@@ -10,72 +10,95 @@ from porbnet_stan.parameters.geometry import aspect_of
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.records import Record
 from porbnet_stan.sampling.collapsed.factor import Regression, draw_weights
-from porbnet_stan.sampling.problem import JointPrior
 from porbnet_stan.sampling.rows import Rows
 from porbnet_stan.sampling.sampler import read_values
 from porbnet_stan.terms.fields import NOTHING
+from porbnet_stan.terms.smooth import BoundSmooth
 
 
-class CollapsedState(NamedTuple):
-    """One point of a chain.
-
-    Within a sweep, the collapsed moves leave `inverse_widths`, `weights` and `coefficients` stale until its end.
-    """
+class SmoothState(NamedTuple):
+    """One smooth's units and field. Its collapsed moves leave `inverse_widths` and `weights` stale until their end."""
 
     centers: np.ndarray  # (units, inputs)
-    values: Values  # of all the hyperparameters
+    values: Values  # of its hyperparameters
     whitened: np.ndarray  # the coordinates of g
-    latent: Arrays  # any arrays that the family's move keeps between sweeps
     inverse_widths: np.ndarray = NOTHING  # s0 · λ(c)^(1/D), which each input's aspect multiplies
     weights: np.ndarray = NOTHING
-    coefficients: np.ndarray = NOTHING  # the bias and then the covariates', each over its prior sd
     gradient: np.ndarray = NOTHING  # where NUTS last stopped, by the centers' logits and then the rest
 
-    def with_values(self, **changes: float) -> "CollapsedState":
+    def with_values(self, **changes: float) -> "SmoothState":
         return self._replace(values={**self.values, **changes})
 
-    def network(self, bias: float) -> Network:
+    @property
+    def network(self) -> Network:
         aspect = aspect_of(self.values, self.centers.shape[1])
-        return Network(self.centers, self.inverse_widths[:, None] * aspect, self.weights, bias)
-
-    def units_at(self, x: np.ndarray) -> np.ndarray:
-        """The units' sum, at sorted points of shape (inputs, points)."""
-        return self.network(0.0).at_sorted(x)
+        return Network(self.centers, self.inverse_widths[:, None] * aspect, self.weights, 0.0)
 
     def record(self) -> Record:
         """All but the gradient, which each sweep finds again before it is read."""
+        held = {"centers": self.centers, "hyperparameters": dict(self.values), "whitened": self.whitened}
+        return held | {"inverse_widths": self.inverse_widths, "weights": self.weights}
+
+    @classmethod
+    def from_record(cls, record: Record) -> "SmoothState":
+        held = record["centers"], read_values(record["hyperparameters"]), record["whitened"]
+        return cls(*held, record["inverse_widths"], record["weights"])
+
+
+class GroupState(NamedTuple):
+    """One term of group effects."""
+
+    values: Values  # of its hyperparameters
+    effects: np.ndarray  # (groups, effects in each)
+
+
+class CollapsedState(NamedTuple):
+    """One point of a chain."""
+
+    values: Values  # of the family's hyperparameters
+    latent: Arrays  # any arrays that the family's move keeps between sweeps
+    coefficients: np.ndarray  # the bias and then the linear terms', each over its prior sd
+    smooths: tuple[SmoothState, ...]
+    groups: tuple[GroupState, ...] = ()
+
+    def with_smooth(self, number: int, own: SmoothState) -> "CollapsedState":
+        return self._replace(smooths=(*self.smooths[:number], own, *self.smooths[number + 1 :]))
+
+    def with_group(self, number: int, own: GroupState) -> "CollapsedState":
+        return self._replace(groups=(*self.groups[:number], own, *self.groups[number + 1 :]))
+
+    def record(self) -> Record:
         return {
-            "centers": self.centers,
             "hyperparameters": dict(self.values),
-            "whitened": self.whitened,
             "latent": dict(self.latent),
-            "inverse_widths": self.inverse_widths,
-            "weights": self.weights,
             "coefficients": self.coefficients,
+            "smooths": [each.record() for each in self.smooths],
+            "groups": [{"hyperparameters": dict(each.values), "effects": each.effects} for each in self.groups],
         }
 
     @classmethod
     def from_record(cls, record: Record) -> "CollapsedState":
-        held = record["centers"], read_values(record["hyperparameters"]), record["whitened"], record["latent"]
-        return cls(*held, record["inverse_widths"], record["weights"], record["coefficients"])
+        smooths = tuple(map(SmoothState.from_record, record["smooths"]))
+        groups = tuple(GroupState(read_values(each["hyperparameters"]), each["effects"]) for each in record["groups"])
+        return cls(read_values(record["hyperparameters"]), record["latent"], record["coefficients"], smooths, groups)
 
 
-def regression_of(prior: JointPrior, rows: Rows, values: Values) -> Regression:
-    """The rows scaled to unit noise and unit weights. They lack only a noise sd that NUTS moves."""
-    noise = prior.hyperparameters.get("noise_sd")
-    noise_sd, weight_sd = values["noise_sd"] if noise and noise.in_stan else 1.0, prior.smooth.weight_sd(values)
+def regression_of(smooth: BoundSmooth, rows: Rows, values: Values, noise_sd: float = 1.0) -> Regression:
+    """The rows scaled to unit noise and unit weights, given any noise sd that they leave out."""
+    weight_sd = smooth.weight_sd(values)
     return Regression(
         rows.x,
         rows.root_precision * (weight_sd / noise_sd),
         rows.response / noise_sd,
         rows.linear / noise_sd,
-        aspect_of(values, prior.smooth.inputs),
+        aspect_of(values, smooth.inputs),
         weight_sd,
+        smooth.periodic,
     )
 
 
-def redraw_weights(state: CollapsedState, data: Regression, rng: np.random.Generator) -> CollapsedState:
-    """The state with weights and coefficients from their exact conditional. The units may change places."""
-    noise = rng.standard_normal(len(state.centers) + len(data.linear))
-    centers, inverse_widths, weights, coefficients = draw_weights(data, state.centers, state.inverse_widths, noise)
-    return state._replace(centers=centers, inverse_widths=inverse_widths, weights=weights, coefficients=coefficients)
+def redraw_weights(own: SmoothState, data: Regression, rng: np.random.Generator) -> tuple[SmoothState, np.ndarray]:
+    """A smooth's weights and the coefficients of its rows, from their exact conditional. Units may change places."""
+    noise = rng.standard_normal(len(own.centers) + len(data.linear))
+    centers, inverse_widths, weights, coefficients = draw_weights(data, own.centers, own.inverse_widths, noise)
+    return own._replace(centers=centers, inverse_widths=inverse_widths, weights=weights), coefficients

@@ -1,7 +1,7 @@
 """The sweep of the paper's sampler."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -36,7 +36,6 @@ class PaperSampler(Sampler[PaperState, PaperMetric]):
     """The paper's sampler, which moves the weights too, and holds g exactly at the centers and the thinned points."""
 
     nuts = Nuts(SOURCES / "paper.stan", max_depth=6, target=0.8)
-    targets: ClassVar = {NUTS: nuts.target}
     default_warmup = 500
     read_state = staticmethod(PaperState.from_record)
     read_metric = staticmethod(PaperMetric.from_record)
@@ -44,7 +43,7 @@ class PaperSampler(Sampler[PaperState, PaperMetric]):
     def __init__(self, problem: Problem, engine: str) -> None:
         super().__init__(problem, engine)
         _check_covers(problem.prior)
-        self.problem, self.smooth = problem, problem.prior.smooth
+        self.problem, self.smooth, self.targets = problem, problem.prior.smooth, {NUTS: self.nuts.target}
         self.cox = self.smooth.field if isinstance(self.smooth.field, CoxField) else None
         if self.cox and (points := self.cox.bound * self.smooth.volume) > MOST_POINTS:
             raise ValueError(
@@ -110,7 +109,9 @@ class PaperSampler(Sampler[PaperState, PaperMetric]):
     def draw(self, state: PaperState, statistics: Statistics, rng: np.random.Generator) -> Draw:
         g = gp.draw_conditional(self.cox.basis.kernel, state, self.nodes, rng) if self.cox else NOTHING
         total = {"total_log_likelihood": log_likelihood(self.problem, state)}
-        return self.prior.draw(state.values, g, network_of(self.smooth, state), NOTHING, {}, statistics | total)
+        units = self.smooth.draw(state.values, g, network_of(self.smooth, state))
+        own = {self.smooth: units, self.prior.bias: {"bias": state.bias}}
+        return self.prior.draw(own, NOTHING, self.prior.family.draw(state.values, {}), statistics | total)
 
     def initial_state(self, values: Values, rng: np.random.Generator) -> PaperState:
         smooth = self.smooth
@@ -158,6 +159,8 @@ class PaperSampler(Sampler[PaperState, PaperMetric]):
 
 def _check_covers(prior: JointPrior) -> None:
     """Refuse any model but the paper's own, which has one input and a constant Gaussian noise."""
+    if any(term.formula_text for term in prior.terms) or not prior.lone:
+        raise ValueError('sampler="paper" does not cover a formula. Use the default sampler.')
     family, field = prior.family.specification, prior.smooth.field
     uncovered = [f"family={type(family).__name__}()"]
     if isinstance(family, Gaussian):

@@ -10,7 +10,7 @@ from porbnet_stan.records import Record
 from porbnet_stan.sampling.problem import Problem, gaussian_log_likelihood
 from porbnet_stan.sampling.sampler import read_values
 from porbnet_stan.terms.fields import NOTHING, CoxField
-from porbnet_stan.terms.smooth import Smooth
+from porbnet_stan.terms.smooth import BoundSmooth
 
 
 class PaperState(NamedTuple):
@@ -69,7 +69,7 @@ class PaperMetric(NamedTuple):
         return cls(record["variances"])
 
 
-def network_of(smooth: Smooth, state: PaperState) -> Network:
+def network_of(smooth: BoundSmooth, state: PaperState) -> Network:
     """The state's network. A unit's inverse width is s0 times the intensity at its center (eq. 3)."""
     centers = state.centers.reshape(-1, 1)
     if isinstance(smooth.field, CoxField):

@@ -10,7 +10,7 @@ from porbnet_stan.sampling.paper.gp import draw_conditional
 from porbnet_stan.sampling.paper.state import PaperState
 from porbnet_stan.sampling.problem import Problem
 from porbnet_stan.terms.fields import CoxField
-from porbnet_stan.terms.smooth import Smooth
+from porbnet_stan.terms.smooth import BoundSmooth
 
 
 def propose_birth(problem: Problem, state: PaperState, rng: np.random.Generator) -> Proposal:
@@ -42,15 +42,15 @@ def propose_relocation(problem: Problem, state: PaperState, rng: np.random.Gener
     return moved, log_expit(-moved.g_thinned[-1]) - log_expit(-state.g_thinned[chosen])
 
 
-def log_birth_ratio(smooth: Smooth, count: int, g: float) -> float:
+def log_birth_ratio(smooth: BoundSmooth, count: int, g: float) -> float:
     """The log acceptance ratio of a birth that leaves `count` thinned points. The likelihood does not see them."""
     return math.log(_cox(smooth).bound * smooth.volume / count) + log_expit(-g)
 
 
-def _add_point(smooth: Smooth, state: PaperState, point: float, rng: np.random.Generator) -> PaperState:
+def _add_point(smooth: BoundSmooth, state: PaperState, point: float, rng: np.random.Generator) -> PaperState:
     return state.with_thinned(point, draw_conditional(_cox(smooth).basis.kernel, state, np.array([point]), rng)[0])
 
 
-def _cox(smooth: Smooth) -> CoxField:
+def _cox(smooth: BoundSmooth) -> CoxField:
     assert isinstance(smooth.field, CoxField)
     return smooth.field

@@ -9,32 +9,29 @@ import numpy as np
 
 from porbnet_stan.data.design import Arrays
 from porbnet_stan.families.base import Family
-from porbnet_stan.numerics.slice import slice_step
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.sampling.collapsed.state import CollapsedState
+from porbnet_stan.sampling.collapsed.summands import Summands
 from porbnet_stan.sampling.nuts import Statistics
 from porbnet_stan.sampling.problem import Problem
-from porbnet_stan.sampling.rows import Merger, Rows, sorted_order
+from porbnet_stan.sampling.rows import Observations, Rows
+from porbnet_stan.sampling.slicing import slice_value
 
 
 class Likelihood(ABC):
-    """A family's move. It holds the observations, sorted. Its rows leave out a noise sd that NUTS moves."""
+    """A family's move. It holds the observations, sorted."""
 
     def __init__(self, problem: Problem) -> None:
-        order = sorted_order(problem.x)
-        self.prior, self.offset = problem.prior, problem.offset
-        self.x, self.y = problem.x[order], problem.y[order]
-        self.known = {option: values[order] for option, values in problem.known.items()}
-        # The bias is one more covariate.
-        self.linear = np.vstack([np.full(len(order), self.prior.bias.sd), problem.covariates[order].T])
-        self._merger = Merger(self.x, self.linear, self.prior.smooth.shortest_lengthscale)
-        self.rough_rows = self.merge(*self._rough())
+        problem = problem.sorted()
+        self.prior, self.offset, self.summands = problem.prior, problem.offset, Summands(problem)
+        self.x, self.y, self.known = problem.x, problem.y, problem.known
+        self.rough = self._rough()
 
     @abstractmethod
     def augment(
         self, state: CollapsedState, settling: bool, rng: np.random.Generator
-    ) -> tuple[CollapsedState, Rows, Statistics]:
-        """Move the family's own quantities given f, and then draw the rows that make the likelihood Gaussian.
+    ) -> tuple[CollapsedState, Observations, Statistics]:
+        """Move the family's own quantities given f, and then draw observations that make the likelihood Gaussian.
 
         While a chain is `settling`, a family may hold still what could mistake an unfitted signal for noise.
         """
@@ -47,18 +44,17 @@ class Likelihood(ABC):
         """The arrays that the move keeps between sweeps, as a chain starts with them."""
         return {}
 
-    def merge(self, precision: np.ndarray, response: np.ndarray) -> Rows:
-        """Rows with the likelihood of Gaussian observations that have these precisions and responses."""
-        root = np.sqrt(precision)
-        return self._merger(root, root * response)
+    def lone_rows(self, observations: Observations) -> Rows:
+        """The merged rows of a lone smooth."""
+        return self.summands.smooths[0].merge(observations)
 
     def f(self, state: CollapsedState) -> np.ndarray:
         """The sum of the terms at each observation."""
-        return state.units_at(np.ascontiguousarray(self.x.T)) + state.coefficients @ self.linear
+        return self.summands.f(state)
 
-    def _rough(self) -> tuple[np.ndarray, np.ndarray]:
+    def _rough(self) -> Observations:
         """A precision and response from the data alone, from which a chain can start."""
-        return np.ones(len(self.y)), self.y
+        return Observations(np.ones(len(self.y)), self.y)
 
     def _slice(
         self,
@@ -68,15 +64,9 @@ class Likelihood(ABC):
         rng: np.random.Generator,
         width: float = 1.0,
     ) -> Values:
-        """The values after a slice sampling step for the named one, if the model learns it."""
-        if not self.prior.hyperparameters.learns(name):
-            return values
-        moved = self.prior.hyperparameters[name]
-
-        def log_density(free: float) -> float:
-            return moved.log_prior(free) + log_likelihood({**values, name: moved.constrain(free)})
-
-        return {**values, name: moved.constrain(slice_step(log_density, moved.unconstrain(values[name]), width, rng))}
+        """The values after a slice sampling step for the named one, if the family learns it."""
+        moved = self.prior.family.hyperparameters.get(name)
+        return slice_value(values, moved, log_likelihood, rng, width) if moved else values
 
 
 Maker = TypeVar("Maker", bound=Callable[[Problem], Likelihood])

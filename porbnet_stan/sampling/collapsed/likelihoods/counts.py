@@ -14,12 +14,12 @@ from scipy.special import expit
 
 from porbnet_stan.families.counts import Counts
 from porbnet_stan.parameters.hyperparameters import Values
-from porbnet_stan.sampling.collapsed.factor import Regression, log_marginal
 from porbnet_stan.sampling.collapsed.likelihoods.base import Likelihood
 from porbnet_stan.sampling.collapsed.likelihoods.polya_gamma import draw_polya_gamma
-from porbnet_stan.sampling.collapsed.state import CollapsedState, redraw_weights, regression_of
+from porbnet_stan.sampling.collapsed.state import CollapsedState
+from porbnet_stan.sampling.collapsed.weights import Block, JointWeights, LoneWeights, choose_blocks, conditional_weights
 from porbnet_stan.sampling.nuts import Statistics
-from porbnet_stan.sampling.rows import Rows
+from porbnet_stan.sampling.rows import Observations
 
 _LEAST_CURVATURE = 1e-8
 
@@ -29,7 +29,7 @@ class Quadratic(NamedTuple):
 
     precision: np.ndarray
     response: np.ndarray
-    regression: Regression
+    weights: LoneWeights | JointWeights
     log_marginal: float
 
     def log_density(self, f: np.ndarray) -> float:
@@ -54,42 +54,45 @@ class CountLikelihood(Likelihood):
 
     def augment(
         self, state: CollapsedState, settling: bool, rng: np.random.Generator
-    ) -> tuple[CollapsedState, Rows, Statistics]:
-        state, f, accepted = self._move_weights(state, rng)
+    ) -> tuple[CollapsedState, Observations, Statistics]:
+        for block in choose_blocks(self.summands, state, rng):
+            state, f, accepted = self._move_weights(state, block, rng)
         values = state.values
         for name in self.prior.family.hyperparameters:
             values = self._slice(values, name, lambda trial: self._total(f, trial), rng, width=2.0)
         size, log_odds = self._size(values), self._distribution(f, values).log_odds
         precision = draw_polya_gamma(size, log_odds, rng)
-        rows = self.merge(precision, (self.y - size / 2) / precision - (log_odds - f))
-        return state._replace(values=values), rows, {"weight_acceptance": float(accepted)}
+        observations = Observations(precision, (self.y - size / 2) / precision - (log_odds - f))
+        return state._replace(values=values), observations, {"weight_acceptance": float(accepted)}
 
     def log_likelihood(self, state: CollapsedState) -> float:
         return self._total(self.f(state), state.values)
 
-    def _rough(self) -> tuple[np.ndarray, np.ndarray]:
+    def _rough(self) -> Observations:
         estimate, precision = self._family._empirical(self.y, self.known[self._family._per])
         # Large counts may be far more dispersed than they look one by one.
-        return np.minimum(precision, 25.0), estimate - self.offset
+        return Observations(np.minimum(precision, 25.0), estimate - self.offset)
 
     def _total(self, f: np.ndarray, values: Values) -> float:
         return float(self._distribution(f, values).log_density(self.y).sum())
 
-    def _move_weights(self, state: CollapsedState, rng: np.random.Generator) -> tuple[CollapsedState, np.ndarray, bool]:
-        """Take one Metropolis step for all the weights. Returns the state, its f, and whether it moved."""
+    def _move_weights(
+        self, state: CollapsedState, block: Block, rng: np.random.Generator
+    ) -> tuple[CollapsedState, np.ndarray, bool]:
+        """Take one Metropolis step for all of a block's weights. Returns the state, its f, and whether it moved."""
         f = self.f(state)
-        forward = self._expand(state, f)
-        proposal = redraw_weights(state, forward.regression, rng)
+        forward = self._expand(state, block, f)
+        proposal = forward.weights.draw(state, rng)
         new_f = self.f(proposal)
         log_ratio = self._total(new_f, state.values) - self._total(f, state.values)
         if np.isfinite(log_ratio):
-            log_ratio += self._expand(state, new_f).log_density(f) - forward.log_density(new_f)
+            log_ratio += self._expand(state, block, new_f).log_density(f) - forward.log_density(new_f)
         return (proposal, new_f, True) if log_ratio > -rng.standard_exponential() else (state, f, False)
 
-    def _expand(self, state: CollapsedState, f: np.ndarray) -> Quadratic:
+    def _expand(self, state: CollapsedState, block: Block, f: np.ndarray) -> Quadratic:
         size, log_odds = self._size(state.values), self._distribution(f, state.values).log_odds
         expected = size * expit(log_odds)
         precision = np.maximum(expected * expit(-log_odds), _LEAST_CURVATURE)
         response = f + (self.y - expected) / precision
-        regression = regression_of(self.prior, self.merge(precision, response), state.values)
-        return Quadratic(precision, response, regression, log_marginal(regression, state.centers, state.inverse_widths))
+        weights = conditional_weights(self.summands, block, state, Observations(precision, response))
+        return Quadratic(precision, response, weights, weights.log_marginal(state))

@@ -8,23 +8,34 @@ from porbnet_stan.sampling.collapsed.likelihoods.uneven import UnevenNoise
 from porbnet_stan.sampling.collapsed.state import CollapsedState
 from porbnet_stan.sampling.nuts import Statistics
 from porbnet_stan.sampling.problem import Problem, gaussian_log_likelihood
-from porbnet_stan.sampling.rows import Rows
+from porbnet_stan.sampling.rows import Observations, Rows
 
 
 @move_for(Gaussian)
 def gaussian_likelihood(problem: Problem) -> Likelihood:
-    return UnevenNoise(problem) if problem.prior.family.noise_field or problem.known else ConstantNoise(problem)
+    return UnevenNoise(problem) if problem.prior.family.variation or problem.known else ConstantNoise(problem)
 
 
 class ConstantNoise(Likelihood):
-    """A constant noise needs no move. Its rows merge once, so a sweep never touches the observations."""
+    """A constant noise needs no move. A lone smooth's rows merge once, so its sweeps never touch the observations."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self._rows = super().lone_rows(self.rough) if self.prior.lone else None
 
     def augment(
         self, state: CollapsedState, settling: bool, rng: np.random.Generator
-    ) -> tuple[CollapsedState, Rows, Statistics]:
-        return state, self.rough_rows, {}
+    ) -> tuple[CollapsedState, Observations, Statistics]:
+        return state, self.rough, {}
+
+    def lone_rows(self, observations: Observations) -> Rows:
+        assert self._rows is not None
+        return self._rows
 
     def log_likelihood(self, state: CollapsedState) -> float:
-        rows = self.rough_rows
-        residuals = rows.response - rows.root_precision * state.units_at(rows.x) - state.coefficients @ rows.linear
+        if rows := self._rows:
+            units = self.summands.smooths[0].units_at(state.smooths[0], rows.x)
+            residuals = rows.response - rows.root_precision * units - state.coefficients @ rows.linear
+        else:
+            residuals = self.y - self.f(state)
         return gaussian_log_likelihood(residuals @ residuals, len(self.y), state.values["noise_sd"])

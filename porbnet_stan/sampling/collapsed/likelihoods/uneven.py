@@ -6,14 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from porbnet_stan.data.design import Arrays
-from porbnet_stan.families.noise_field import FLOOR, NoiseField, relative_variance
+from porbnet_stan.families.noise_field import FLOOR, relative_variance
+from porbnet_stan.families.variation import Variation
 from porbnet_stan.numerics.compiled import compiled, leaf
 from porbnet_stan.numerics.grid import Grid, interpolate
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.sampling.collapsed.likelihoods.base import Likelihood
 from porbnet_stan.sampling.collapsed.state import CollapsedState
 from porbnet_stan.sampling.nuts import Statistics
-from porbnet_stan.sampling.rows import Rows
+from porbnet_stan.sampling.rows import Observations
 
 _STEPS_PER_FUNCTION = 2
 _STEP = 2.4  # in posterior sds, the best for a random walk in one dimension
@@ -27,16 +28,21 @@ class UnevenNoise(Likelihood):
         """Each row's known error."""
         return self.known.get("known_sd", np.zeros(len(self.y)))
 
+    @cached_property
+    def places(self) -> list[np.ndarray]:
+        """Where the rows lie on the grid of each field of a varying noise."""
+        return self.prior.family.variation.places(self.x) if self.prior.family.variation else []
+
     def initial_latent(self) -> Arrays:
-        field = self.prior.family.noise_field
-        return {"variation": np.zeros(len(field.functions))} if field else {}
+        variation = self.prior.family.variation
+        return {"variation": np.zeros(len(variation.squares))} if variation else {}
 
     def augment(
         self, state: CollapsedState, settling: bool, rng: np.random.Generator
-    ) -> tuple[CollapsedState, Rows, Statistics]:
+    ) -> tuple[CollapsedState, Observations, Statistics]:
         squares, statistics = (self.y - self.f(state)) ** 2, {}
-        if (field := self.prior.family.noise_field) and not settling:
-            state, statistics["noise_acceptance"] = self._move_variation(field, state, squares, rng)
+        if (variation := self.prior.family.variation) and not settling:
+            state, statistics["noise_acceptance"] = self._move_variation(variation, state, squares, rng)
         relative = self._relative_variance(state)
 
         def log_likelihood(values: Values) -> float:
@@ -49,14 +55,16 @@ class UnevenNoise(Likelihood):
         precision = self._mixing(squares / variance, values, rng) / variance
         if self.prior.hyperparameters["noise_sd"].in_stan:
             precision *= values["noise_sd"] ** 2
-        return state._replace(values=values), self.merge(precision, self.y), statistics
+        return state._replace(values=values), Observations(precision, self.y), statistics
 
     def log_likelihood(self, state: CollapsedState) -> float:
         return self._total((self.y - self.f(state)) ** 2, self._relative_variance(state), state.values)
 
-    def _rough(self) -> tuple[np.ndarray, np.ndarray]:
+    def _rough(self) -> Observations:
         noise = self.prior.hyperparameters["noise_sd"]
-        return np.ones(len(self.y)) if noise.in_stan else 1 / (self.errors**2 + noise.quantile(0.5) ** 2), self.y
+        return (
+            super()._rough() if noise.in_stan else Observations(1 / (self.errors**2 + noise.quantile(0.5) ** 2), self.y)
+        )
 
     def _df(self, values: Values) -> float:
         return math.inf
@@ -69,35 +77,33 @@ class UnevenNoise(Likelihood):
         return total_log_density(squares, self.errors, values["noise_sd"], relative, self._df(values))
 
     def _relative_variance(self, state: CollapsedState) -> np.ndarray:
-        if (field := self.prior.family.noise_field) is None:
+        if (variation := self.prior.family.variation) is None:
             return np.ones(len(self.y))
-        return relative_variance(interpolate(state.latent["variation"] @ field.functions, field.grid, self.x))
+        return relative_variance(self._h(variation, state.latent["variation"]))
+
+    def _h(self, variation: Variation, coefficients: np.ndarray) -> np.ndarray:
+        return variation.h(variation.at_nodes(coefficients)[None], self.places)[0]
 
     def _move_variation(
-        self, field: NoiseField, state: CollapsedState, squares: np.ndarray, rng: np.random.Generator
+        self, variation: Variation, state: CollapsedState, squares: np.ndarray, rng: np.random.Generator
     ) -> tuple[CollapsedState, float]:
         """Move each coefficient of h, and then their prior sd."""
         sd, df = state.values["noise_sd"], self._df(state.values)
         # Fisher's information on each coefficient. It only sets the moves' sizes, so it need not be exact.
-        information = 2 * field.squares * np.mean((1 + (self.errors / sd) ** 2) ** -2) / (1 + 3 / df)
+        information = 2 * variation.squares * np.mean((1 + (self.errors / sd) ** 2) ** -2) / (1 + 3 / df)
 
         def posterior_sds(values: Values) -> np.ndarray:
             return (information + values["varying_sd"] ** -2) ** -0.5
 
-        steps = _STEP * posterior_sds(state.values)
-        coefficients, rate = walk_coefficients(
-            state.latent["variation"],
-            state.values["varying_sd"],
-            steps,
-            field.functions,
-            field.grid,
-            self.x,
-            squares,
-            self.errors,
-            sd,
-            df,
-            rng,
-        )
+        coefficients, prior_sd = state.latent["variation"].copy(), state.values["varying_sd"]
+        h, steps, accepted = self._h(variation, coefficients), variation.split(_STEP * posterior_sds(state.values)), 0
+        for own, step, field, x in zip(
+            variation.split(coefficients), steps, variation.fields, self.places, strict=True
+        ):
+            accepted += walk_coefficients(
+                own, prior_sd, step, field.functions, field.grid, x, h, squares, self.errors, sd, df, rng
+            )
+        rate = accepted / (_STEPS_PER_FUNCTION * len(coefficients))
         # Holding the coefficients in posterior sds lets those that the data do not pin down follow their prior
         # sd, while the others stay. Holding them as they are, or in prior sds, would jam one kind or the other.
         standard = coefficients / posterior_sds(state.values)
@@ -133,15 +139,15 @@ def walk_coefficients(
     functions: np.ndarray,
     grid: Grid,
     x: np.ndarray,
+    h: np.ndarray,
     squares: np.ndarray,
     known: np.ndarray,
     sd: float,
     df: float,
     rng: np.random.Generator,
-) -> tuple[np.ndarray, float]:
-    """Take Metropolis steps for each of h's coefficients in turn. Returns the coefficients and the acceptance rate."""
-    coefficients, accepted = coefficients.copy(), 0
-    h = interpolate(coefficients @ functions, grid, x)
+) -> int:
+    """Take Metropolis steps that change a field's coefficients and h in place. Returns the number accepted."""
+    accepted = 0
     current = total_log_density(squares, known, sd, np.exp(2 * h) + FLOOR**2, df)
     for j in range(len(coefficients)):
         effect = interpolate(functions[j], grid, x)
@@ -153,4 +159,4 @@ def walk_coefficients(
                 h += step * effect
                 current = proposed
                 accepted += 1
-    return coefficients, accepted / (_STEPS_PER_FUNCTION * len(coefficients))
+    return accepted

@@ -1,0 +1,152 @@
+"""Bind a formula's smooths, and a noise that varies along their inputs."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from porbnet_stan.data.columns import Column
+from porbnet_stan.data.dates import days_in, in_days
+from porbnet_stan.data.formula_design import FormulaDesign
+from porbnet_stan.data.inputs import Coding, Input, own_column
+from porbnet_stan.data.scaling import Scaling
+from porbnet_stan.data.transforms import TRANSFORMS
+from porbnet_stan.families.variation import Along, Variation
+from porbnet_stan.formula.syntax import SmoothTerm
+from porbnet_stan.models.additive.rows import input_of
+from porbnet_stan.models.pilot import default_amplitude, pilot_lengthscale
+from porbnet_stan.models.smooths import place, place_on_circle, scale_inputs
+from porbnet_stan.numerics.dimensions import DIMENSIONS
+from porbnet_stan.parameters.geometry import Geometry
+from porbnet_stan.parameters.hyperparameters import Hyperparameter
+from porbnet_stan.parameters.settings import or_default, rescale
+from porbnet_stan.parameters.time_options import model_in_days, model_in_time
+from porbnet_stan.terms.formula_smooth import FormulaSmooth, Level, Slope
+from porbnet_stan.terms.smooth_prior import Smooth
+
+MOST_SMOOTHS = 100  # with one for each level of a by=
+_SLOPE_SDS = 0.5  # a line's default prior sd, in sds of y for each sd of its input
+_FEWEST_FOR_PILOT = 5  # rows of a level
+
+
+class Site(NamedTuple):
+    """Where a smooth lies among the rows to which defaults are scaled."""
+
+    term: SmoothTerm
+    inputs: tuple[Input, ...]
+    x: Column  # the inputs' values, modulo any period
+    period: float | None
+    by: int | None  # the position of the factor
+    levels: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, term: SmoothTerm, design: FormulaDesign) -> "Site":
+        inputs = tuple(input_of(each, design) for each in term.inputs)
+        x = own_column(inputs, design.x)
+        if period := _period(term, x):
+            x = replace(x, values=np.round(x.values / period, 9) % 1 * period)
+            if np.ptp(x.values) == 0:
+                raise ValueError("Every row lies at the same place in the cycle. Check the period.")
+        by = design.position([term.by], "factor") if term.by else None
+        return cls(term, inputs, x, period, by, (None,) if by is None else design.predictors[by].levels)
+
+    def members(self, x: np.ndarray) -> np.ndarray:
+        """Which of the model's rows belong to each level, with the shape (rows, levels)."""
+        return np.full((len(x), 1), True) if self.by is None else x[:, self.by, None] == np.arange(len(self.levels))
+
+    def scaling(self, isotropic: bool = False) -> Scaling:
+        return Scaling(np.zeros(1), np.full(1, self.period)) if self.period else scale_inputs(self.x, isotropic)
+
+    def pilot(self, rows: np.ndarray, members: np.ndarray, residuals: np.ndarray | None, isotropic: bool) -> np.ndarray:
+        """The finest of the levels' rough lengthscales, given the partial residuals of some rows."""
+        x, pilots = self.scaling(isotropic).points(self.x.values)[rows], []
+        for own in members.T:
+            if residuals is not None and own.sum() >= min(_FEWEST_FOR_PILOT, len(own)) and np.ptp(residuals[own]):
+                standard = (residuals[own] - residuals[own].mean()) / residuals[own].std()
+                pilots.append(pilot_lengthscale(x[own], standard, isotropic))
+        return np.min(pilots, axis=0) if pilots else np.full(x.shape[1], DIMENSIONS[x.shape[1]].typical_lengthscale)
+
+
+def bind_smooth(
+    site: Site, request: Smooth, pilot: np.ndarray, *, sd: float, y_sd: float, y_unit: float, linear: Collection[object]
+) -> tuple[list[FormulaSmooth], Smooth]:
+    """The smooth of each level, and their prior with its defaults filled in.
+
+    `sd` is that of the partial residuals, and `linear` has the identities of the formula's linear terms.
+    """
+    asked, term = model_in_days(request, site.x), site.term
+    if site.period:
+        placement = place_on_circle(site.x, site.period, pilot, asked.s0)
+    else:
+        region = asked.region and _map_region(asked.region, site, "apply")
+        placement = place(site.x, site.scaling(asked.isotropic), pilot, region, asked.s0, asked.isotropic)
+    spreads = zip(term.inputs, site.x.matrix.std(axis=0).tolist(), strict=True)
+    slope_sds = [0.0 if site.period or frozenset([v]) in linear else _SLOPE_SDS * y_sd / each for v, each in spreads]
+    prior = replace(
+        asked,
+        intensity=asked.intensity._resolve(placement.length_defaults()),
+        amplitude=or_default(asked.amplitude, default_amplitude(sd)),
+        slope_sd=or_default(asked.slope_sd, slope_sds if len(slope_sds) > 1 else slope_sds[0]),
+        s0=placement.geometry.s0,
+        region=None if site.period else asked.region or _map_region(placement.region, site, "undo"),
+    )
+
+    amplitude = Hyperparameter("amplitude", rescale(prior.amplitude, 1 / y_unit), unit=y_unit)
+    units = placement.bind(amplitude, prior.intensity._bind(placement.geometry))
+    lines = zip(
+        site.inputs, site.x.matrix.mean(axis=0).tolist(), np.broadcast_to(prior.slope_sd, len(pilot)), strict=True
+    )
+    slopes = tuple(Slope(Coding(each, mean), float(sd)) for each, mean, sd in lines if sd)
+    smooths = []
+    for code, level in enumerate(site.levels):
+        label = f"{replace(term, by=None)}:{term.by}={level}" if term.by else str(term)
+        own = None if site.by is None else Level(site.by, code)
+        smooths.append(FormulaSmooth(str(term), label, units, site.inputs, slopes, own, y_unit))
+    return smooths, model_in_time(prior, request, site.x)
+
+
+def bind_variation(family: Any, sites: Sequence[Site], design: FormulaDesign) -> tuple[Variation, Any]:
+    """A field for each input of a smooth, or with no smooth for each number; and their lengthscales."""
+    cycles = dict.fromkeys((each, site.period) for site in sites for each in site.inputs)
+    cycles = cycles or dict.fromkeys((Input(i), None) for i, each in enumerate(design.numbers) if np.ptp(each.values))
+    if not cycles:
+        raise ValueError("With varying=True the noise changes along the formula's numeric columns, but it has none.")
+    given = family.varying_lengthscale
+    if isinstance(given, tuple) and len(given) != len(cycles):
+        names = [design.x.names[each.position] for each, _ in cycles]
+        raise ValueError(f"varying_lengthscale has {len(given)} values. Give one, or one for each of {names}.")
+    fields, along, lengths = [], [], []
+    for number, (each, period) in enumerate(cycles):
+        x, length = own_column([each], design.x), given[number] if isinstance(given, tuple) else given
+        if isinstance(length, pd.Timedelta) and not x.clock:
+            raise TypeError(f"varying_lengthscale is a duration, but {x} holds numbers. Give one value for each input.")
+        scaling = Scaling(np.zeros(1), np.full(1, period)) if period else scale_inputs(x, isotropic=False)
+        x, margin = (replace(x, values=x.values % period), 0) if period else (x, DIMENSIONS[1].margins[0])
+        lengths.append(or_default(in_days(length), DIMENSIONS[1].varying_lengthscale * float(scaling.unit[0])))
+        geometry = Geometry(scaling, np.array([[-margin, 1 + margin]]), 1.0, False, x, periodic=bool(period))
+        fields.append(replace(family, varying_lengthscale=lengths[-1])._noise_field(geometry))
+        along.append(Along(each, scaling, bool(period)))
+    return Variation(tuple(fields), tuple(along)), tuple(lengths)
+
+
+def _period(term: SmoothTerm, x: Column) -> float | None:
+    if term.period is None:
+        return None
+    if x.clock and not isinstance(term.period, str):
+        raise TypeError(f'The column holds {x.clock.kind}, so the period is text, such as period="{term.period:g}D".')
+    if isinstance(term.period, str) and not x.clock:
+        raise TypeError("The column holds numbers, so the period is a number in their unit.")
+    return days_in(term.period) if isinstance(term.period, str) else term.period
+
+
+def _map_region(region: Any, site: Site, direction: str) -> Any:
+    """A region in x as one in the functions of x that the smooth takes, or the reverse."""
+    pairs = np.reshape(region, (-1, 2)).tolist()
+    for pair, each in zip(pairs, site.inputs, strict=False):  # a wrong shape is reported later
+        with np.errstate(all="ignore"):
+            pair[:] = getattr(TRANSFORMS[each.transform], direction)(np.array(pair)).tolist()
+        if not np.isfinite(pair).all():
+            raise ValueError(f"For {each.transform}, the region must be {TRANSFORMS[each.transform].domain}.")
+    return pairs[0] if len(pairs) == 1 else pairs

@@ -1,0 +1,171 @@
+"""The public methods that ask about the shape of a whole curve: its extremes, its integral and its crossings."""
+
+from typing import Any
+
+import xarray as xr
+
+from porbnet_stan.data.checks import check_number
+from porbnet_stan.results import answers
+from porbnet_stan.results.ensemble import Ensemble
+from porbnet_stan.results.quantity import time_step
+from porbnet_stan.results.sections import Section, needs_section
+
+
+class Shapes:
+    """Each method gives one answer for each draw, with the dimensions (chain, draw)."""
+
+    _ensemble: Ensemble
+
+    def sample_maximum(
+        self,
+        *,
+        between: Any = None,
+        scale: str = "response",
+        wrt: Any = None,
+        at: Any = None,
+        derivative: int = 0,
+        time_unit: Any = None,
+        terms: Any = "all",
+    ) -> xr.Dataset:
+        """Draws of where f or a derivative is highest, and how high.
+
+        A covariate that is also an input is not held, so its line is part of f here as it is in `predict`.
+
+        Parameters
+        ----------
+        between : (low, high), or one pair for each input, optional
+            Where to look; by default, over the range of the data. The maximum may lie at an end.
+        wrt : str or int, optional
+            The one input to move along, which is needed only if there is a choice. Without it or any later option, a
+            model that has no formula is searched along all its inputs at once.
+        at : dict, optional
+            The values at which to hold other columns. Those not named are held at their means or first categories, and
+            group effects at zero.
+        scale, derivative, time_unit, terms
+            As for `sample_function`.
+
+        Returns
+        -------
+        Dataset
+            ``location`` and ``height``, with dimensions (chain, draw). In a search along several inputs, each has its
+            own ``location_<name>``. Dates that have a time zone are in UTC.
+        """
+        options = {"wrt": wrt, "at": at, "derivative": derivative, "time_unit": time_unit, "terms": terms}
+        return self._extremum(1, between, scale, options)
+
+    def sample_minimum(
+        self,
+        *,
+        between: Any = None,
+        scale: str = "response",
+        wrt: Any = None,
+        at: Any = None,
+        derivative: int = 0,
+        time_unit: Any = None,
+        terms: Any = "all",
+    ) -> xr.Dataset:
+        """Draws of where f or a derivative is lowest, and how low. See `sample_maximum`."""
+        options = {"wrt": wrt, "at": at, "derivative": derivative, "time_unit": time_unit, "terms": terms}
+        return self._extremum(-1, between, scale, options)
+
+    def sample_integral(
+        self,
+        *,
+        between: Any = None,
+        time_unit: Any = None,
+        scale: str = "response",
+        wrt: Any = None,
+        at: Any = None,
+        derivative: int = 0,
+        terms: Any = "all",
+    ) -> xr.DataArray:
+        """Draws of the integral of f, with dimensions (chain, draw), in the units of y times those of x.
+
+        Over all the inputs of one network it is exact, unless a link bends it. Otherwise it comes from quadrature.
+
+        Parameters
+        ----------
+        between, scale, wrt, at, derivative, terms
+            As for `sample_maximum`.
+        time_unit : str or Timedelta, optional
+            For dates, the unit in which to measure x. The default is a day.
+        """
+        options: dict[str, Any] = {"wrt": wrt, "at": at, "derivative": derivative, "terms": terms}
+        if needs_section(self._ensemble, **options):
+            section = Section(self._ensemble, between, scale, time_unit=time_unit if derivative else None, **options)
+            self._ensemble.warn_if_unreliable(section.ends, section.quantity)
+            return section.integral() / time_step(section.column, time_unit)
+        box, step = self._ensemble.read_box(between, scale), time_step(self._ensemble.x, time_unit)
+        self._ensemble.warn_if_unreliable(box)
+        return answers.integral(self._ensemble, box, scale) / step
+
+    def sample_crossing(
+        self,
+        *,
+        height: float | None = None,
+        fraction: float | None = None,
+        between: Any = None,
+        scale: str = "response",
+        wrt: Any = None,
+        at: Any = None,
+        terms: Any = "all",
+    ) -> xr.DataArray:
+        """Draws of where f first reaches a level, from above or below, with dimensions (chain, draw).
+
+        A draw that never does gives NaN, or for dates NaT. Give one of the first two parameters.
+
+        Parameters
+        ----------
+        height : float, optional
+            The level itself.
+        fraction : float, optional
+            The level lies this far, from 0 to 1, on the way from each draw's value at the start of `between` to its
+            value at the end. For a dose and its response, 0.5 gives the dose for half the effect.
+        between, scale, wrt, at, terms
+            As for `sample_maximum`, along one input.
+        """
+        section = Section(self._ensemble, between, scale, wrt=wrt, at=at, terms=terms)
+        self._ensemble.warn_if_unreliable(section.ends, section.quantity)
+        return section.crossing(height, fraction)
+
+    def sample_upcrossings(
+        self,
+        *,
+        between: Any = None,
+        height: float | None = None,
+        scale: str = "response",
+        wrt: Any = None,
+        at: Any = None,
+        terms: Any = "all",
+    ) -> xr.DataArray:
+        """Draws of how often f rises through a height along one input, with dimensions (chain, draw).
+
+        For a Gaussian process and its own mean, the expected count is the interval's length over 2π lengthscale.
+
+        Parameters
+        ----------
+        between, scale, wrt, at, terms
+            As for `sample_maximum`.
+        height : float, optional
+            By default, the prior mean of f.
+        """
+        if needs_section(self._ensemble, wrt=wrt, at=at, terms=terms):
+            section = Section(self._ensemble, between, scale, wrt=wrt, at=at, terms=terms)
+            self._ensemble.warn_if_unreliable(section.ends, section.quantity)
+            return section.upcrossings(height)
+        if (inputs := len(self._ensemble.x.names)) > 1:
+            raise ValueError(f"Upcrossings are counted along one input, and x has {inputs}. Name it with wrt=.")
+        box = self._ensemble.read_box(between, scale)
+        if height is not None:
+            check_number("height", height, positive=False)
+        self._ensemble.warn_if_unreliable(box)
+        return answers.upcrossings(self._ensemble, box, height, scale)
+
+    def _extremum(self, sign: int, between: Any, scale: str, options: dict[str, Any]) -> xr.Dataset:
+        if needs_section(self._ensemble, **options):
+            section = Section(self._ensemble, between, scale, **options)
+            self._ensemble.warn_if_unreliable(section.ends, section.quantity, depth=2)
+            return section.extremum(sign)
+        box = self._ensemble.read_box(between, scale)
+        self._ensemble.warn_if_unreliable(box, depth=2)
+        return answers.extremum(self._ensemble, box, scale, sign)

@@ -1,0 +1,275 @@
+"""A panel for each term of a formula, on the scale of the link."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from porbnet_stan.data.columns import Column
+from porbnet_stan.data.design import Points
+from porbnet_stan.data.formula_design import FormulaDesign
+from porbnet_stan.results.axes import CURVE, along, label_axis
+from porbnet_stan.results.ensemble import Ensemble
+from porbnet_stan.results.intervals import summarise_draws
+from porbnet_stan.results.quantity import Quantity
+from porbnet_stan.results.selection import find_terms
+from porbnet_stan.terms.formula_smooth import FormulaSmooth
+from porbnet_stan.terms.group_effects import GroupEffects
+
+_MOST_DRAWS, _MOST_ROWS = 1000, 3000
+_MOST_IN_LEGEND, _MOST_LABELS, _MOST_CURVES, _MOST_INTERVALS = 10, 25, 100, 300
+_NODES, _SIDE = 300, 45  # of a curve, and along each axis of a map
+_SIZE = (4.3, 3.3)  # of a panel, in inches
+
+
+def plot_terms(ensemble: Ensemble, level: float, examples: int) -> Figure:
+    """The levels of a smooth of one input share a panel. Those of a surface have one each."""
+    panels: dict[str, list[int]] = {}
+    for number, term in enumerate(ensemble.bound.terms):
+        if term.formula_text:
+            name = term.label if isinstance(term, FormulaSmooth) and len(term.inputs) > 1 else term.formula_text
+            panels.setdefault(name, []).append(number)
+    if not panels:
+        raise ValueError("The formula has no terms to draw. The summary shows its bias.")
+    across = 2 if len(panels) == 4 else min(len(panels), 3)
+    down = math.ceil(len(panels) / across)
+    size = (_SIZE[0] * across, _SIZE[1] * down) if len(panels) > 1 else (7, 4.4)
+    figure, painter = plt.figure(figsize=size, layout="constrained"), Painter(ensemble, level, examples)
+    for place, numbers in enumerate(panels.values(), 1):
+        Panel(painter, numbers, figure.add_subplot(down, across, place)).draw()
+    return figure
+
+
+def plot_term(ensemble: Ensemble, text: str, axes: Axes | None, level: float) -> Axes:
+    numbers = find_terms(ensemble.bound, text)
+    first, *others = terms = [ensemble.bound.terms[number] for number in numbers]
+    if len({term.formula_text for term in terms}) > 1:
+        raise ValueError(f"{text!r} is more than one term. Draw one at a time, such as {first.formula_text!r}.")
+    if others and isinstance(first, FormulaSmooth) and len(first.inputs) > 1:
+        raise ValueError(f"{text!r} has a map for each level. Draw one at a time, such as {first.label!r}.")
+    if axes is None:
+        axes = plt.figure(figsize=(7, 4.4), layout="constrained").add_subplot()
+    elif not isinstance(axes, Axes):
+        raise TypeError(f"ax must be one matplotlib Axes, not {type(axes).__name__}.")
+    Panel(Painter(ensemble, level, 0), numbers, axes).draw()
+    return axes
+
+
+class Painter:
+    """What the panels share: some of the draws, and some of the rows with their residuals."""
+
+    def __init__(self, ensemble: Ensemble, level: float, examples: int) -> None:
+        assert isinstance(ensemble.design, FormulaDesign)
+        self.ensemble, self.design = ensemble.thinned(_MOST_DRAWS), ensemble.design
+        self.level, self.examples = level, examples
+        self.rows = np.sort(np.random.default_rng(0).permutation(len(ensemble.x.values))[:_MOST_ROWS])
+
+    @cached_property
+    def residuals(self) -> np.ndarray | None:
+        """Working residuals: each y's distance from its fitted mean, over the slope of the link. A prior has none."""
+        if self.examples or self.design.y is None:
+            return None
+        family, points = self.ensemble.family, self.design.rows[self.rows]
+        f = self.ensemble.predict(points, 0.5, "function", Quantity("link"))["mean"].to_numpy()
+        y = self.design.y.values[self.rows] / (points.known[family._per] if family._per else 1)
+        return (y - family._link.inverse(f)) / np.maximum(family._link.slopes(f)[0], 1e-12)
+
+
+class Panel:
+    """One term, or all the levels of one smooth, in one set of axes."""
+
+    def __init__(self, painter: Painter, numbers: list[int], axes: Axes) -> None:
+        self.painter, self.axes, self.design = painter, axes, painter.design
+        self.term, self.draws = painter.ensemble.terms[numbers[0]]
+        self.quantity = Quantity("link", tuple(numbers), alone=True)
+        roles = {position: self.design.predictors[position].role for position in sorted(self.term.needs)}
+        self.numbers = [position for position, role in roles.items() if role == "number"]
+        self.factors = [position for position, role in roles.items() if role == "factor"]
+        self.name, self.x = str(self.term.formula_text), self.design.x.values
+        if isinstance(self.term, FormulaSmooth):
+            self.numbers = [each.position for each in self.term.inputs]
+            if len(numbers) == 1 and self.term.covers(self.x).any():
+                self.name, self.x = self.term.label, self.x[self.term.covers(self.x)]
+
+    def draw(self) -> None:
+        if isinstance(self.term, GroupEffects):
+            self._draw_groups(self.term)
+        elif len(self.numbers) > 1:
+            self._draw_map()
+        elif self.numbers:
+            self._draw_curves()
+        else:
+            self._draw_levels()
+        self.axes.spines[["top", "right"]].set_visible(False)
+
+    def _draw_curves(self) -> None:
+        """A curve for each combination of the factors' levels, over the range of its own rows."""
+        (position,), cells = self.numbers, self._cells()
+        column, lines, bands = self.design.x.columns[position], [], []
+        for number, rows in enumerate(cells.values()):
+            colour = CURVE if len(cells) == 1 else f"C{number % 10}"
+            grid = self._grid(rows[:, position], position)
+            values, x = self._values(rows[0], {position: grid}), along(column, grid)
+            mean, _, *band = summarise_draws(values, self.painter.level).T
+            self.axes.fill_between(x, *band, color=colour, alpha=0.22, lw=0)
+            curves = values[: self.painter.examples].T if self.painter.examples else mean
+            lines += self.axes.plot(x, curves, color=colour, lw=0.8 if self.painter.examples else 1.6)[:1]
+            own, partial = self._partial_residuals(rows[0])
+            self._scatter(
+                along(column, self._wrapped(own[:, position], position)), partial, colour if self.factors else "0.3"
+            )
+            bands += band
+        if 1 < len(cells) <= _MOST_IN_LEGEND:
+            title = ":".join(str(self.design.predictors[each].name) for each in self.factors)
+            legend = self.axes.legend(lines, list(cells), title=title, frameon=False, fontsize="small")
+            for text in (legend.get_title(), *legend.get_texts()):
+                text.set_parse_math(False)
+        self._label_input(self.axes.xaxis, position)
+        self._label_term(np.concatenate(bands))
+
+    def _draw_levels(self) -> None:
+        cells, rng = self._cells(), np.random.default_rng(0)
+        values = np.hstack([self._values(rows[0], {}) for rows in cells.values()])
+        mean, _, lower, upper = summarise_draws(values, self.painter.level).T
+        for place, rows in enumerate(cells.values()):
+            _, partial = self._partial_residuals(rows[0])
+            self._scatter(place + rng.uniform(-0.25, 0.25, len(partial)), partial, "0.3")
+        self.axes.vlines(range(len(cells)), lower, upper, color=CURVE, lw=3)
+        self.axes.plot(mean, "o", color=CURVE, markeredgecolor="white")
+        self._label_categories(list(cells), ":".join(str(self.design.predictors[each].name) for each in self.factors))
+        self._label_term(np.concatenate([lower, upper]))
+
+    def _draw_map(self) -> None:
+        """The mean over the first two inputs, with any other at its median, and any factor at its last level."""
+        first, second, *others = self.numbers
+        across, up = np.meshgrid(*(self._grid(self.x[:, each], each, _SIDE) for each in (first, second)))
+        row, columns = np.median(self.x, axis=0), self.design.x.columns
+        row[self.factors] = self.x[:, self.factors].max(axis=0)
+        values = self._values(row, {first: across.ravel(), second: up.ravel()})
+        values = (values[0] if self.painter.examples else values.mean(axis=0)).reshape(across.shape)
+        reach = np.abs(values).max() + 1e-300
+        style: dict[str, Any] = {
+            "shading": "gouraud",
+            "cmap": "RdBu_r",
+            "vmin": -reach,
+            "vmax": reach,
+            "rasterized": True,
+        }
+        mesh = self.axes.pcolormesh(along(columns[first], across), along(columns[second], up), values, **style)
+        shown = self.x[:: -(-len(self.x) // _MOST_ROWS)]
+        self.axes.plot(
+            *(along(columns[each], shown[:, each]) for each in (first, second)), ".", color="0.2", markersize=2
+        )
+        self.axes.figure.colorbar(mesh, cax=self.axes.inset_axes((1.03, 0, 0.04, 1)))
+        held = [f"{columns[each].label} = {columns[each].describe(row[each])}" for each in others]
+        if not isinstance(self.term, FormulaSmooth):
+            held += [
+                f"{columns[each].label} = {self.design.predictors[each].label(int(row[each]))}" for each in self.factors
+            ]
+        self.axes.set_title(self.name + f" at {', '.join(held)}" * bool(held), parse_math=False, fontsize="medium")
+        self._label_input(self.axes.xaxis, first)
+        self._label_input(self.axes.yaxis, second)
+
+    def _draw_groups(self, term: GroupEffects) -> None:
+        """Each group's mean curve if it has one input, and otherwise the sorted intervals of the first effect."""
+        if len(self.numbers) == 1 and not self.factors:
+            (position,), codes = self.numbers, np.unique(self.x[:, term.position])
+            for code in codes[:: -(-len(codes) // _MOST_CURVES)]:
+                rows = self.x[self.x[:, term.position] == code]
+                grid = self._grid(rows[:, position], position, 40)
+                values = self._values(rows[0], {position: grid})
+                curve, marker = values[0] if self.painter.examples else values.mean(axis=0), "" if np.ptp(grid) else "."
+                self.axes.plot(
+                    along(self.design.x.columns[position], grid), curve, marker=marker, color=CURVE, lw=0.8, alpha=0.6
+                )
+            self._label_input(self.axes.xaxis, position)
+            self.axes.set_ylabel(self.name, parse_math=False)
+        else:
+            effects = np.column_stack([*term.effects(self.draws).values()][: len(term.groups)])
+            mean, _, lower, upper = summarise_draws(effects, self.painter.level).T
+            places = np.arange(len(mean))[:: -(-len(mean) // _MOST_INTERVALS)]
+            order = np.argsort(mean, kind="stable")[places]
+            self.axes.vlines(places, lower[order], upper[order], color=CURVE, alpha=0.45, lw=min(2, 150 / len(places)))
+            self.axes.plot(places, mean[order], ".", color=CURVE, markersize=6 if len(places) < 60 else 2)
+            self._label_categories(
+                [term.groups[each] for each in np.argsort(mean, kind="stable")], f"{term.grouping}, sorted"
+            )
+            self.axes.set_ylabel(f"({term.names[0]} | {term.grouping})", parse_math=False)
+        self.axes.axhline(0, color="0.5", lw=0.6, zorder=0)
+
+    def _cells(self) -> dict[str, np.ndarray]:
+        """The rows of each combination of the factors' levels that occurs."""
+        cells, members = np.unique(self.x[:, self.factors], axis=0, return_inverse=True)
+        predictors = [self.design.predictors[each] for each in self.factors]
+        labels = (":".join(p.label(int(code)) for p, code in zip(predictors, cell, strict=True)) for cell in cells)
+        return {label: self.x[members.ravel() == number] for number, label in enumerate(labels)}
+
+    def _values(self, row: np.ndarray, changes: dict[int, np.ndarray]) -> np.ndarray:
+        """Draws of the term at a row of x, as some of its columns run over the given values."""
+        x = np.tile(row, (max(map(len, changes.values()), default=1), 1))
+        for position, values in changes.items():
+            x[:, position] = values
+        return self.painter.ensemble.values(Points(x), self.quantity)
+
+    def _partial_residuals(self, like: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Some rows with the same levels as the given one, and the term's mean plus the residual at each."""
+        x, residuals = self.design.x.values[self.painter.rows], self.painter.residuals
+        own = np.all(x[:, self.factors] == like[self.factors], axis=1)
+        if residuals is None or not own.any():
+            return x[:0], np.empty(0)
+        return x[own], self.painter.ensemble.values(Points(x[own]), self.quantity).mean(axis=0) + residuals[own]
+
+    def _scatter(self, x: np.ndarray, y: np.ndarray, colour: str) -> None:
+        size, alpha = (9, 0.5) if len(self.painter.rows) <= 600 else (4, 0.3)
+        self.axes.scatter(x, y, s=size, color=colour, alpha=alpha, lw=0, zorder=0.5)
+
+    def _cycle(self, position: int) -> tuple[float, float] | None:
+        """The start and the length of the one cycle that is drawn of a periodic smooth. Dates start a day or a year."""
+        if not (isinstance(self.term, FormulaSmooth) and self.term.units.periodic):
+            return None
+        period, clock = float(self.term.units.scaling.unit[0]), self.design.x.clocks[position]
+        if clock is None or clock.origin is None:
+            return 0.0, period
+        start = clock.times(0)[0].normalize()
+        return float(clock.days([start.replace(month=1, day=1) if period > 360 else start], "")[0]), period
+
+    def _wrapped(self, values: np.ndarray, position: int) -> np.ndarray:
+        cycle = self._cycle(position)
+        return values if cycle is None else cycle[0] + (values - cycle[0]) % cycle[1]
+
+    def _grid(self, values: np.ndarray, position: int, count: int = _NODES) -> np.ndarray:
+        if cycle := self._cycle(position):
+            return cycle[0] + np.linspace(0, cycle[1], count)
+        return (np.geomspace if self._is_logged(position) else np.linspace)(values.min(), values.max(), count)
+
+    def _is_logged(self, position: int) -> bool:
+        return isinstance(self.term, FormulaSmooth) and (position, "log") in self.term.inputs
+
+    def _label_input(self, axis: Any, position: int) -> None:
+        column: Column = self.design.x.columns[position]
+        if self._is_logged(position):
+            self.axes.set(**{f"{axis.axis_name}scale": "log"})
+        label_axis(axis, column, most_ticks=7)
+        if self._cycle(position):
+            axis.set_label_text(f"{axis.get_label_text()}, over one cycle", parse_math=False)
+            axis.get_offset_text().set_visible(False)
+
+    def _label_categories(self, labels: list[str], name: str) -> None:
+        if len(labels) <= _MOST_LABELS:
+            slanted = sum(map(len, labels)) > 32
+            style: dict[str, Any] = (
+                {"rotation": 45, "ha": "right", "rotation_mode": "anchor", "size": "small"} if slanted else {}
+            )
+            self.axes.set_xticks(range(len(labels)), labels, parse_math=False, **style)
+        self.axes.set_xlabel(name, parse_math=False)
+
+    def _label_term(self, band: np.ndarray) -> None:
+        """Name the term. Through a link a few working residuals can be huge, and those are left off the scale."""
+        self.axes.set_ylabel(self.name, parse_math=False)
+        if self.painter.residuals is not None and not self.painter.ensemble.family._link.is_identity:
+            low, high = np.quantile(self.painter.residuals, [0.03, 0.97]).clip(-4, 4)
+            self.axes.set_ylim(band.min() + min(low, -0.01), band.max() + max(high, 0.01))

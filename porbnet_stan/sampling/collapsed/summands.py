@@ -1,0 +1,114 @@
+"""The terms of f at the observations, and the rows that each smooth's moves see."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from porbnet_stan.sampling.collapsed.effects import EffectsFactor, Groupings, GroupRows
+from porbnet_stan.sampling.collapsed.state import CollapsedState, SmoothState
+from porbnet_stan.sampling.problem import Problem, units_of
+from porbnet_stan.sampling.rows import Merger, Observations, Rows, sorted_order
+from porbnet_stan.terms.formula_smooth import FormulaSmooth
+from porbnet_stan.terms.product import Product
+
+
+class Summands:
+    """All the terms at the observations of a sorted problem."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.prior = prior = problem.prior
+        self.linear = np.vstack([np.full(len(problem.y), prior.bias.sd), problem.covariates.T])  # the bias comes first
+        self.groups = [GroupRows.of(number, term, problem.x) for number, term in enumerate(prior.groups)]
+        self.groupings = Groupings.partition(self.groups)
+        self.smooths = [SmoothRows(problem, number, self.linear, self.groups) for number in range(len(prior.smooths))]
+
+    def f(self, state: CollapsedState) -> np.ndarray:
+        """The sum of the terms at each observation."""
+        total = state.coefficients @ self.linear
+        for rows, own in zip(self.smooths, state.smooths, strict=True):
+            total[rows.order] += rows.units_at(own, rows.x)
+        for term in self.groups:
+            total += term.at(state)
+        return total
+
+    def noise_sd(self, state: CollapsedState) -> float:
+        """The sd that observations leave out of their precisions."""
+        noise = self.prior.hyperparameters.get("noise_sd")
+        return state.values["noise_sd"] if noise and noise.in_stan else 1.0
+
+
+class SmoothRows:
+    """One smooth at the observations, with the other terms that its moves integrate out.
+
+    Those are the bias and the coefficients that can stand in for its level and its line, or all the coefficients for
+    a lone smooth. They are also the effects of any grouping within which its inputs are constant, which
+    would otherwise pin the smooth down.
+    """
+
+    def __init__(self, problem: Problem, number: int, linear: np.ndarray, groups: Sequence[GroupRows]) -> None:
+        term = problem.prior.smooths[number]
+        self.number, self.smooth = number, units_of(term)
+        self.covered, self.places = np.full(len(problem.y), True), problem.x  # the observations' own inputs, scaled
+        if isinstance(term, FormulaSmooth):
+            self.covered = term.covers(problem.x)
+            self.places = self.smooth.scaled(term.own(problem.x)) * self.covered[:, None]
+        self.order = np.flatnonzero(self.covered)[sorted_order(self.places[self.covered])]
+        self.x = np.ascontiguousarray(self.places[self.order].T)
+
+        self._line = problem.prior.places.get(term, np.empty(0, int))
+        self._line_means = linear[self._line] @ self.covered / max(len(self.order), 1)
+        self.free = np.arange(len(linear)) if problem.prior.lone else _free_coefficients(problem, number)
+        self.linear = linear if len(self.free) == len(linear) else linear[self.free]
+        self._merger = Merger(self.x.T, self.linear[:, self.order], self.smooth.shortest_lengthscale)
+        constant = [g for g in groups if g.holds_constant(self.places) and g.holds_constant(self.covered)]
+        self.groupings = next(iter(Groupings.partition(constant)), None) if len(self.order) else None
+
+    def units_at(self, own: SmoothState, x: np.ndarray) -> np.ndarray:
+        """The units' sum, at sorted points of shape (inputs, points)."""
+        return (own.network.unrolled() if self.smooth.periodic else own.network).at_sorted(x)
+
+    def at(self, state: CollapsedState) -> np.ndarray:
+        """The units and the free coefficients' terms at each observation."""
+        total = state.coefficients[self.free] @ self.linear
+        total[self.order] += self.units_at(state.smooths[self.number], self.x)
+        return total
+
+    def mean(self, own: SmoothState, coefficients: np.ndarray) -> float:
+        """The mean of the units and the line over the observations that the smooth covers."""
+        return self.units_at(own, self.x).sum() / max(len(self.order), 1) + coefficients[self._line] @ self._line_means
+
+    def merge(self, observations: Observations) -> Rows:
+        """Rows with the likelihood of observations of `at`."""
+        root, others = np.sqrt(observations.precision), None
+        response = root * observations.response
+        if len(self.order) < len(root):
+            columns = np.vstack([self.linear * root, response])[:, ~self.covered]
+            others = columns @ columns.T
+        return self._merger(root[self.order], response[self.order], others)
+
+    def merge_over_groups(self, observations: Observations, factor: EffectsFactor) -> Rows:
+        """Rows with the likelihood of observations of `at` plus the effects of `groupings`, which are integrated out.
+
+        By Woodbury's identity, the precision of the noise plus the effects is W − W Z A⁻¹ Z' W.
+        """
+        assert self.groupings is not None
+        design, precision = self.groupings.design, observations.precision[:, None]
+        columns = np.column_stack([np.ones(len(precision)), self.linear.T, observations.response])
+        solved = precision * (columns - design @ factor.solve(design.T @ (precision * columns)))
+        return self._merger.of_ties(solved[self.order, 0], solved[self.order, 1:].T, columns[:, 1:].T @ solved[:, 1:])
+
+    def with_coefficients(self, state: CollapsedState, free: np.ndarray) -> CollapsedState:
+        coefficients = state.coefficients.copy()
+        coefficients[self.free] = free
+        return state._replace(coefficients=coefficients)
+
+
+def _free_coefficients(problem: Problem, number: int) -> np.ndarray:
+    """The places of the bias, of a smooth's line, and of the coefficient of its level."""
+    term, places = problem.prior.smooths[number], problem.prior.places
+    assert isinstance(term, FormulaSmooth)
+    free = [0, *places[term]]
+    if term.level and term.level.code:
+        factor = next(each for each in places if isinstance(each, Product) and each.needs == {term.level.position})
+        free.append(places[factor][term.level.code - 1])
+    return np.array(free)

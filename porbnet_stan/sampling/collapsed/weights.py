@@ -1,0 +1,158 @@
+"""The Gaussian conditional of weights, coefficients and group effects, given the units and Gaussian observations."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from porbnet_stan.numerics.chunks import chunks
+from porbnet_stan.sampling.collapsed.effects import EffectsFactor, EffectsPrecision, Groupings
+from porbnet_stan.sampling.collapsed.factor import log_marginal
+from porbnet_stan.sampling.collapsed.state import CollapsedState, redraw_weights, regression_of
+from porbnet_stan.sampling.collapsed.summands import Summands
+from porbnet_stan.sampling.rows import Observations
+
+MOST_JOINT_UNITS = 800  # whose weights are drawn at once, since that costs their square for each row
+
+
+class Block(NamedTuple):
+    """The smooths and the group effects that are drawn together with all the coefficients."""
+
+    smooths: list[int]
+    groupings: Groupings | None
+
+
+def choose_blocks(summands: Summands, state: CollapsedState, rng: np.random.Generator) -> list[Block]:
+    """Usually one block of everything. The choice depends on the numbers of units, which no draw of a block changes."""
+    sizes, smooths = np.array([len(own.centers) for own in state.smooths]), np.arange(len(state.smooths))
+    if len(sizes) > 1 and sizes.sum() > MOST_JOINT_UNITS:
+        smooths = rng.permutation(smooths)
+        smooths = smooths[sizes[smooths].cumsum() <= MOST_JOINT_UNITS]
+    return [Block(smooths.tolist(), each) for each in summands.groupings] or [Block(smooths.tolist(), None)]
+
+
+class LoneWeights:
+    """The conditional of a lone smooth's weights and the coefficients, from merged rows and a banded factor."""
+
+    def __init__(self, summands: Summands, state: CollapsedState, observations: Observations) -> None:
+        (rows,), (own,) = summands.smooths, state.smooths
+        self._regression = regression_of(rows.smooth, rows.merge(observations), own.values, summands.noise_sd(state))
+
+    def log_marginal(self, state: CollapsedState) -> float:
+        """The log of the prior mean of exp(Σ precision · f · (response − f / 2))."""
+        return log_marginal(self._regression, state.smooths[0].centers, state.smooths[0].inverse_widths)
+
+    def draw(self, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
+        own, coefficients = redraw_weights(state.smooths[0], self._regression, rng)
+        return state._replace(smooths=(own,), coefficients=coefficients)
+
+
+class Elimination(NamedTuple):
+    """What is left of some dense columns and a response once the group effects are integrated out."""
+
+    root: np.ndarray  # the lower Cholesky factor of the precision of the columns' standard normal coefficients
+    projection: np.ndarray  # root⁻¹ times the columns' products with the response
+    log_likelihood: float  # with the coefficients integrated out too, less the term in the noise's sd
+    effects: EffectsFactor | None
+
+
+class JointWeights:
+    """The conditional of a block, with all other terms held.
+
+    It keeps the weighted products of the units, the linear columns and the response, among themselves and with the
+    effects' columns. Those do not depend on the groups' hyperparameters or on the noise's sd, which may thus change.
+    """
+
+    def __init__(self, summands: Summands, block: Block, state: CollapsedState, observations: Observations) -> None:
+        self._summands, self._block = summands, block
+        self._weight_sds = [summands.smooths[n].smooth.weight_sd(state.smooths[n].values) for n in block.smooths]
+        self._n_units = sum(len(state.smooths[n].centers) for n in block.smooths)
+        precision, groupings, size = observations.precision, block.groupings, self._n_units + len(summands.linear) + 1
+        self._squares = float(precision @ observations.response**2)
+        self._precision = EffectsPrecision(groupings, precision) if groupings else None
+        self._products = np.zeros((size, size))
+        self._crossed = np.zeros((groupings.design.shape[1] if groupings else 0, size))
+
+        response, roots = observations.response - self._held(state), np.sqrt(precision)[:, None]
+        for rows in chunks(len(response), size):
+            columns = np.column_stack([*self._units(state, rows), summands.linear[:, rows].T, response[rows]])
+            columns *= roots[rows]
+            self._products += columns.T @ columns
+            if groupings:
+                design = groupings.design if len(columns) == len(response) else groupings.design[rows]
+                self._crossed += design.T @ (columns * roots[rows])
+
+    def log_marginal(self, state: CollapsedState) -> float:
+        """As `LoneWeights.log_marginal`."""
+        squares = self._squares / self._summands.noise_sd(state) ** 2
+        return self._eliminate(state, self._products, self._crossed).log_likelihood + squares / 2
+
+    def draw(self, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
+        root, projection, _, effects = self._eliminate(state, self._products, self._crossed)
+        noisy, start = projection + rng.standard_normal(len(projection)), 0
+        values = solve_triangular(root, noisy, trans="T", lower=True, check_finite=False)
+        for number, sd in zip(self._block.smooths, self._weight_sds, strict=True):
+            own = state.smooths[number]
+            weights = sd * values[start : (start := start + len(own.centers))]
+            state = state.with_smooth(number, own._replace(weights=weights))
+        if effects and self._block.groupings:
+            left = self._crossed @ np.append(-values, 1) / self._summands.noise_sd(state) ** 2
+            state = self._block.groupings.with_effects(state, effects.draw(left, rng))
+        return state._replace(coefficients=values[start:])
+
+    def given_weights(self, state: CollapsedState) -> Callable[[CollapsedState], float]:
+        """The log likelihood of the groups' hyperparameters and the noise's sd, with the units' weights held."""
+        standard = [state.smooths[n].weights / sd for n, sd in zip(self._block.smooths, self._weight_sds, strict=True)]
+        mixing = np.eye(len(self._products))[:, self._n_units :]
+        mixing[: self._n_units, -1] = -np.concatenate([np.empty(0), *standard])
+        products, crossed = mixing.T @ self._products @ mixing, np.asfortranarray(self._crossed @ mixing)
+
+        def log_likelihood(trial: CollapsedState) -> float:
+            try:
+                total = self._eliminate(trial, products, crossed).log_likelihood
+            except np.linalg.LinAlgError:
+                return -math.inf
+            return total - self._summands.linear.shape[1] * math.log(self._summands.noise_sd(trial))
+
+        return log_likelihood
+
+    def _held(self, state: CollapsedState) -> np.ndarray:
+        """The sum of the terms outside the block."""
+        total, groupings = np.zeros(self._summands.linear.shape[1]), self._block.groupings
+        for rows in (each for each in self._summands.smooths if each.number not in self._block.smooths):
+            total[rows.order] += rows.units_at(state.smooths[rows.number], rows.x)
+        inside = [each.number for each in groupings.members] if groupings else []
+        return sum((each.at(state) for each in self._summands.groups if each.number not in inside), total)
+
+    def _units(self, state: CollapsedState, some: slice) -> Iterator[np.ndarray]:
+        """Each smooth's columns at some observations, for weights of unit prior variance."""
+        for number, sd in zip(self._block.smooths, self._weight_sds, strict=True):
+            rows = self._summands.smooths[number]
+            columns = state.smooths[number].network.columns(rows.places[some], rows.smooth.periodic)
+            columns *= sd * rows.covered[some, None]
+            yield columns
+
+    def _eliminate(self, state: CollapsedState, products: np.ndarray, crossed: np.ndarray) -> Elimination:
+        noise_sd = self._summands.noise_sd(state)
+        products, effects = (
+            products / noise_sd**2,
+            self._precision.factorise(state, noise_sd) if self._precision else None,
+        )
+        if effects:
+            products -= crossed.T @ effects.solve(crossed) / noise_sd**4
+        root = np.linalg.cholesky(products[:-1, :-1] + np.eye(len(products) - 1))
+        projection = solve_triangular(root, products[:-1, -1], lower=True, check_finite=False)
+        log_determinant = np.log(root.diagonal()).sum() + (effects.log_root_determinant if effects else 0)
+        return Elimination(
+            root, projection, 0.5 * (projection @ projection - products[-1, -1]) - log_determinant, effects
+        )
+
+
+def conditional_weights(
+    summands: Summands, block: Block, state: CollapsedState, observations: Observations
+) -> LoneWeights | JointWeights:
+    if summands.prior.lone:
+        return LoneWeights(summands, state, observations)
+    return JointWeights(summands, block, state, observations)

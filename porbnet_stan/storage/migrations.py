@@ -1,0 +1,33 @@
+"""The steps that bring a record of one version to the next. They import none of the classes."""
+
+from collections.abc import Callable
+
+from porbnet_stan.records import Record
+
+_OF_FAMILY = ("noise_sd", "varying_sd", "df", "dispersion")
+
+
+def _several_smooths(sampler: Record) -> Record:
+    """In version 1 of the sampler's state, the collapsed sampler had one smooth, whose keys lay among the others."""
+    if sampler["kind"] != "collapsed":
+        return sampler
+    tuning = sampler["tuning"] | {"metric": {"smooths": [sampler["tuning"]["metric"]]}}
+    chains = [chain | {"state": _split_state(chain["state"])} for chain in sampler["chains"]]
+    return sampler | {"tuning": tuning, "chains": chains}
+
+
+def _split_state(state: Record) -> Record:
+    values = state["hyperparameters"]
+    smooth = {name: state[name] for name in ("centers", "whitened", "inverse_widths", "weights")}
+    return {
+        "hyperparameters": {name: value for name, value in values.items() if name in _OF_FAMILY},
+        "latent": state["latent"],
+        "coefficients": state["coefficients"],
+        "smooths": [smooth | {"hyperparameters": {n: value for n, value in values.items() if n not in _OF_FAMILY}}],
+        "groups": [],
+    }
+
+
+# For each earlier version, its step. Format 1 has a reader of its own.
+MIGRATIONS: dict[int, Callable[[Record], Record]] = {}
+SAMPLER_MIGRATIONS: dict[int, Callable[[Record], Record]] = {1: _several_smooths}

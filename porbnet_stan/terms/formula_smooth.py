@@ -1,0 +1,195 @@
+"""A formula's smooth: a PoRB-Net's units and a line, in functions of some columns, perhaps for a factor's level."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from porbnet_stan.data.columns import Column
+from porbnet_stan.data.design import Arrays, Points
+from porbnet_stan.data.inputs import Coding, Input, count_bends, own_column
+from porbnet_stan.data.scaling import Scaling
+from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
+from porbnet_stan.records import Record
+from porbnet_stan.terms.base import Term
+from porbnet_stan.terms.smooth import BoundSmooth
+
+_WATCHED_VALUES, _WATCHED_LENGTHSCALES = 9, 5  # places among the rows at which convergence is judged
+
+
+class Slope(NamedTuple):
+    """The line in one input, which is its coefficient times the input's distance from its training mean."""
+
+    coding: Coding
+    sd: float  # of the coefficient's prior, in the user's units
+
+
+class Level(NamedTuple):
+    """One level of a factor."""
+
+    position: int  # of the factor in x
+    code: int
+
+
+@dataclass(frozen=True, eq=False)
+class FormulaSmooth(Term):
+    """The units plus the line, less their mean over the training rows. It is zero in rows of another level.
+
+    Its draws are those of the units, the line's ``coefficients`` in units of their prior sds, and that ``mean``.
+    """
+
+    text: str
+    label: str  # in a summary, which names the level too
+    units: BoundSmooth  # whose inputs are the values of `inputs`
+    inputs: tuple[Input, ...]
+    slopes: tuple[Slope, ...]
+    level: Level | None
+    y_unit: float
+    kind = "formula_smooth"
+
+    @property
+    def formula_text(self) -> str:
+        return self.text
+
+    @property
+    def needs(self) -> frozenset[int]:
+        return frozenset(each.position for each in (*self.inputs, self.level) if each)
+
+    @property
+    def own_hyperparameters(self) -> Hyperparameters:
+        return self.units.hyperparameters
+
+    def covers(self, x: np.ndarray) -> np.ndarray:
+        """Which rows of x belong to the term's level."""
+        return np.full(len(x), True) if self.level is None else x[:, self.level.position] == self.level.code
+
+    def own(self, x: np.ndarray) -> np.ndarray:
+        """The values of the term's inputs, as its units take them, with the shape (rows, inputs)."""
+        return np.column_stack([each.at(x) for each in self.inputs])
+
+    def own_rows(self, x: Column) -> Column:
+        """The term's inputs in the rows that it covers. A periodic one is taken modulo its period."""
+        column = own_column(self.inputs, x).take(self.covers(x.values))
+        return replace(column, values=column.values % self.units.scaling.unit[0]) if self.units.periodic else column
+
+    def columns(self, points: Points, order: int = 0, axis: int = 0) -> np.ndarray:
+        """What the line's draws multiply, or its derivative, with the shape (points, coefficients)."""
+        lines = [each.coding.columns(points.x, order, axis) * (each.sd / self.y_unit) for each in self.slopes]
+        return np.hstack([np.empty((len(points), 0)), *lines]) * self.covers(points.x)[:, None]
+
+    def evaluate(self, draws: Arrays, points: Points) -> np.ndarray:
+        values, covered = draws["coefficients"] @ self.columns(points).T, self._covered(points)
+        values[:, covered] += self.units.evaluate(draws, Points(self.own(points.x[covered]))) - draws["mean"][:, None]
+        return values
+
+    def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
+        if axis not in (positions := [each.position for each in self.inputs]):
+            return np.zeros((1, 1))
+        values, covered = draws["coefficients"] @ self.columns(points, order, axis).T, self._covered(points)
+        x, own = points.x[covered], positions.index(axis)
+        along, inner = self.inputs[own], Points(self.own(x))
+        values[:, covered] += self.units.differentiate(draws, inner, order, own) * along.at(x, 1) ** order
+        if order == 2 and along.transform:
+            values[:, covered] += self.units.differentiate(draws, inner, 1, own) * along.at(x, 2)
+        return values
+
+    def count_widths(self, draws: Arrays, scaling: Scaling, x: np.ndarray, axis: int) -> np.ndarray:
+        total = count_bends([Coding(each) for each in self.inputs], x, axis)
+        for own, each in enumerate(self.inputs):
+            if each.position == axis and self.covers(x).any():
+                total += each.at(x) / self.units.scaling.unit[own] * draws["inverse_widths"][:, own].max(initial=0)
+        return total
+
+    def simulate(self, values: Values, rng: np.random.Generator) -> dict[str, Any]:
+        return self.units.simulate(values, rng) | {"coefficients": rng.normal(size=len(self.slopes)), "mean": 0.0}
+
+    def counts(self, draws: Arrays) -> Arrays:
+        return self._labelled(self.units.counts(draws))
+
+    def reported(self, draws: Arrays) -> Arrays:
+        return self._labelled(self.units.reported(draws))
+
+    def scalars(self, draws: Arrays, training: Column) -> Arrays:
+        rows = dict(self.units.scalars(draws, own_column(self.inputs, training)))
+        for slope, coefficients in zip(self.slopes, draws["coefficients"].T, strict=True):
+            along = f"[{training.names[slope.coding.input.position]}]" * (len(self.inputs) > 1)
+            rows[f"slope{along}"] = coefficients * slope.sd
+        return self._labelled(rows)
+
+    def watched(self, draws: Arrays, training: Column) -> Arrays:
+        covered = training.values[self.covers(training.values)]
+        if not len(covered):
+            return {}
+        rows = covered[np.unique(self.units.scaled(self.own(covered)), axis=0, return_index=True)[1]]
+        places, watched = own_column(self.inputs, training), {}
+
+        def watch(name: str, count: int, at: Any) -> None:
+            x = rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)]
+            for i, (place, values) in enumerate(zip(self.own(x), at(x).T, strict=True)):
+                watched[f"{name}[{i}] at {places.label} = {places.describe(place)}"] = values
+
+        if len(rows) > 1:  # or else the term is its own mean
+            watch(self.label, _WATCHED_VALUES, lambda x: self.evaluate(draws, Points(x)))
+        for local in (each for each in self.units.local_parameters(draws) if each.watched):
+            watch(f"{local.name} of {self.label}", _WATCHED_LENGTHSCALES, lambda x, at=local.at: at(self.own(x)))
+        return watched
+
+    def lengthscale(self, draws: Arrays, x: np.ndarray) -> np.ndarray:
+        """Along a function of a column, this is the distance in the column that moves the function that far."""
+        return self.units.lengthscale(draws, self.own(x)) / np.column_stack([each.at(x, 1) for each in self.inputs])
+
+    def check_inputs(self, new: Column, training: Column) -> None:
+        for each in self.inputs:
+            each.check(new)
+        try:
+            self.units.check_inputs(own_column(self.inputs, new), own_column(self.inputs, training))
+        except ValueError as error:
+            raise ValueError(self._placed(str(error))) from None
+
+    def edge_warning(self, draws: Arrays, x: np.ndarray, training: Column) -> str | None:
+        own = self.own(x[self.covers(x) | np.isnan(x[:, self.level.position])] if self.level else x)
+        if not len(own := own[~np.isnan(own).any(axis=1)]):
+            return None
+        warning = self.units.edge_warning(draws, own, own_column(self.inputs, training))
+        return warning and self._placed(warning)
+
+    def notes(self, draws: Arrays, training: Column) -> list[str]:
+        own = self.own_rows(training)
+        return [self._placed(note) for note in self.units.notes(draws, own)] if len(own.values) else []
+
+    def _covered(self, points: Points) -> np.ndarray | slice:
+        return slice(None) if self.level is None else self.covers(points.x)
+
+    def _labelled(self, rows: Arrays) -> Arrays:
+        """Rows named ``name`` or ``name[input]``, as ``name[label]`` or ``name[label: input]``."""
+        return {
+            f"{name}[{self.label}: {rest}" if rest else f"{name}[{self.label}]": values
+            for (name, _, rest), values in ((key.partition("["), values) for key, values in rows.items())
+        }
+
+    def _placed(self, advice: str) -> str:
+        """Advice on the units, with the term that it concerns and the place where its options go."""
+        return f"{self.label}: {advice} Its options go in priors={{{self.text!r}: pn.Smooth(...)}}."
+
+    def record(self) -> Record:
+        return {
+            "text": self.text,
+            "label": self.label,
+            "units": self.units.record(),
+            "inputs": [list(each) for each in self.inputs],
+            "slopes": [{"coding": each.coding.record(), "sd": each.sd} for each in self.slopes],
+            "level": self.level and list(self.level),
+            "y_unit": self.y_unit,
+        }
+
+    @classmethod
+    def from_record(cls, record: Record) -> Self:
+        return cls(
+            text=record["text"],
+            label=record["label"],
+            units=BoundSmooth.from_record(record["units"]),
+            inputs=tuple(Input(*each) for each in record["inputs"]),
+            slopes=tuple(Slope(Coding.from_record(each["coding"]), each["sd"]) for each in record["slopes"]),
+            level=record["level"] and Level(*record["level"]),
+            y_unit=record["y_unit"],
+        )
