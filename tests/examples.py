@@ -36,6 +36,7 @@ TABLE = pd.DataFrame(
 COX = pn.CoxIntensity(min_lengthscale=0.6, gp_lengthscale=LogNormal(median=3, sigma=0.1), gp_mean=Normal(mean=0, sd=1))
 IN_TIME = pn.FixedIntensity(lengthscale=lambda t: pd.to_timedelta(2 + t.month, unit="D"))
 FLAT = pn.ConstantIntensity(squared_intensity=Gamma(shape=4, rate=8))
+PLAIN = pn.Smooth(intensity=pn.ConstantIntensity())
 SHORT = {"draws": 4, "warmup": 10}
 
 
@@ -46,6 +47,11 @@ def porbnet(x="x", y="y", sampler="collapsed", **model):
 def fixed(method, x="x", model=None, **options):
     model = model or pn.FixedRBFNet(n_units=2)
     return partial(quietly, model.fit, x, "y", data=TABLE, method=method, seed=1, **options)
+
+
+def additive(formula, **model):
+    options = {"chains": 2, "cores": 1, "seed": 1, "progress": False, **SHORT}
+    return partial(quietly, pn.Additive(formula, **model).fit, TABLE, **options)
 
 
 def baseline(model, x="x"):
@@ -62,6 +68,12 @@ EXAMPLES = {
     "function-of-two": porbnet(["x", "z"], intensity=pn.FixedIntensity(lengthscale=lambda x: 4 + x[:, 0] / 4)),
     "binary": porbnet(y="flag", intensity=pn.ConstantIntensity(lengthscale=1.0), family=pn.Binomial()),
     "outcomes": porbnet(y="kind", intensity=FLAT, family=pn.Binomial(), linear="x"),
+    "additive": additive(
+        "y ~ s(log1p(x), by=flag) + s(when, period='5D') + z:kind + (1 + z | n)",
+        family=pn.Gaussian(varying=True),
+        priors={"s(log1p(x), by=flag)": pn.Smooth(intensity=COX), "s(when, period='5D')": pn.Smooth(intensity=IN_TIME)},
+    ),
+    "mixed": additive("count ~ (s(x) | kind) + (1 | n:flag)", family=pn.NegativeBinomial()),
     "variational": fixed("variational", draws=8),
     "ranked": fixed("variational", ["x", "z"], pn.FixedRBFNet(n_units=[1, 2], standardize=False), draws=8),
     "laplace": fixed("laplace", draws=200),
@@ -78,6 +90,7 @@ EXAMPLES = {
 CHECKPOINTS = {
     "in-warm-up": (porbnet(intensity=COX, family=pn.Gaussian(varying=True), linear=["z", "kind"]), 14),
     "in-sampling": (EXAMPLES["dates"], 26),
+    "additive-in-warm-up": (additive("y ~ s(x) + s(z) + (1 | n)", priors=dict.fromkeys(["s(x)", "s(z)"], PLAIN)), 14),
     "paper-in-warm-up": (porbnet(sampler="paper", intensity=FLAT), 14),
     "brbfn-in-warm-up": (baseline(pn.baselines.BRBFN(), "when"), 14),
 }
@@ -96,7 +109,7 @@ def answers(fit):
         fit.log_predictive_density(TABLE[:3], y),
         summary[["mean", "sd", "lower", "upper"]],
         fit.sample_function(TABLE[:2], derivative=1, wrt=0)[:, :4],
-        fit.sample_integral(scale="link")[:, :4],
+        fit.sample_integral(scale="link", **{"wrt": 0} if isinstance(fit.model, pn.Additive) else {})[:, :4],
     ]
     if hasattr(fit.model, "region"):
         lengths = fit.sample_lengthscale(TABLE[:2]).values[:, :4]

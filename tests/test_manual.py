@@ -15,6 +15,7 @@ from helpers import wrap
 import porbnet_stan as pn
 from porbnet_stan.baselines.whitened import NutsModel
 from porbnet_stan.models import base
+from porbnet_stan.models.additive import model as additive
 
 pytestmark = pytest.mark.filterwarnings("ignore::porbnet_stan.ConvergenceWarning")
 ROOT = Path(__file__).parents[1]
@@ -39,7 +40,8 @@ def short_chains(tmp_path, monkeypatch):
         is_fit = command[1:4] == ["-m", "porbnet_stan", "fit"]
         return right([*command, *(f"--{name}={n}" for name, n in chains.items())] if is_fit else command, **options)
 
-    wrap(monkeypatch, base, "fit_model", fit_model)
+    for module in (base, additive):
+        wrap(monkeypatch, module, "fit_model", fit_model)
     monkeypatch.setattr(subprocess, "run", run)
     shorten(NutsModel, "fit", lambda _: chains)
     shorten(pn.FixedRBFNet, "fit", lambda options: {"starts": 1} | (chains if options.get("method") == "nuts" else {}))

@@ -13,6 +13,7 @@ from porbnet_stan.errors import StanError, quiet_fits
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     options = parser().parse_args(arguments)
+    options.check(options)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # the locale's own may lack a letter of the data
     try:

@@ -1,6 +1,7 @@
 """The commands' options."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -22,9 +23,14 @@ def parser() -> ArgumentParser:
     """Build the parser of the ``porbnet-stan`` command and its subcommands."""
     whole = _Parser(prog="porbnet-stan", description="Bayesian regression with PoRB-Nets.", allow_abbrev=False)
     whole.add_argument("--version", action="version", version=pn.__version__)
+    whole.set_defaults(check=lambda options: None)
     parts = whole.add_subparsers(title="commands", required=True)
     for run, groups, text in (
-        (commands.fit, (_fit, _sampling, _prediction, _reading), "fit a PoRB-Net to columns of a CSV file"),
+        (
+            commands.fit,
+            (_fit, _sampling, _prediction, _reading),
+            "fit a PoRB-Net or an additive model to columns of a CSV file",
+        ),
         (commands.predict, (_predict, _prediction, _reading), "predict a CSV file's rows from a saved fit"),
         (commands.demo, (_demo, _stan), "fit the motorcycle data, and write a plot and a report"),
         (commands.setup, (_stan,), "find or install CmdStan, and compile ahead of the first fit"),
@@ -38,14 +44,16 @@ def parser() -> ArgumentParser:
 
 def _fit(command: ArgumentParser) -> None:
     command.add_argument("file", type=Path)
-    command.add_argument("--x", nargs="+", action="extend", required=True, metavar="COLUMN", help="one to three inputs")
-    command.add_argument("--y", required=True, metavar="COLUMN")
+    command.add_argument("--x", nargs="+", action="extend", metavar="COLUMN", help="one to three inputs")
+    command.add_argument("--y", metavar="COLUMN")
+    command.add_argument("--formula", help='in place of --x and --y, such as "y ~ s(x) + s(z) + (1 | g)"')
+    command.set_defaults(check=partial(_check_model, command))
     model = command.add_argument_group("the model")
     model.add_argument("--family", choices=sorted(FAMILIES), default="gaussian", help=_DEFAULT)
     model.add_argument("--varying", action="store_true", default=None, help="let the noise change with x")
     for name, text in (("known-sd", "measurement errors"), ("trials", "binomial trials"), ("exposure", "for counts")):
         model.add_argument(f"--{name}", metavar="COLUMN", help=text)
-    for name, text in (("linear", "covariates"), ("categorical", "covariates whose numbers are codes")):
+    for name, text in (("linear", "covariates"), ("categorical", "columns whose numbers are codes")):
         model.add_argument(f"--{name}", nargs="+", action="extend", default=[], metavar="COLUMN", help=text)
     model.add_argument("--isotropic", action="store_true", help="the inputs share one unit, as on a map")
     model.add_argument("--region", nargs=2, action="append", metavar=("LOW", "HIGH"), help="once for each input")
@@ -57,6 +65,16 @@ def _fit(command: ArgumentParser) -> None:
         ("checkpoint", "the run's state, from which the same command resumes"),
     ):
         output.add_argument(f"--{name}", type=Path, metavar="FILE", help=text)
+
+
+def _check_model(command: ArgumentParser, options: Namespace) -> None:
+    """A model is named either by a formula or by its columns."""
+    if options.formula is None:
+        if absent := [f"--{name}" for name in ("x", "y") if getattr(options, name) is None]:
+            command.error(f"the following arguments are required: {', '.join(absent)}, unless --formula is given")
+    elif clash := next((name for name in ("x", "y", "linear", "isotropic", "region") if getattr(options, name)), None):
+        advice = "Name every term in the formula" if clash in ("x", "y", "linear") else "In Python, pn.Smooth takes it"
+        command.error(f"--{clash} does not go with --formula. {advice}")
 
 
 def _sampling(command: ArgumentParser) -> None:

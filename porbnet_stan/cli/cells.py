@@ -14,6 +14,7 @@ _TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _MARKS = {"point": (".", ","), "comma": (",", ".")}  # Each pair is a decimal mark and its thousands mark.
 _DAY_AND_MONTH = re.compile(r"^(\d{1,2})([./-])(\d{1,2})\2(\d{4})\b,?")
 _MONTH = r"(?i).*(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_WHOLE_DATE = r"\d{4}[./-]\d\d?[./-]\d|\d\d?[./ -](?:\d\d?|[A-Za-z]{3,9})[./ -]\d{4}\b"
 _OFFSET = r":\d\d(?:\.\d+)?\s*(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
 _EVIDENCE_ROWS = 1000
 
@@ -42,6 +43,13 @@ class Spelling:
     def are_numbers(self, column: pd.Series) -> bool:
         """Say whether most of a column's cells are numbers, so that a slip among numbers is reported as a slip."""
         return max(_numbers(present(column), mark).notna().mean() for mark in self.decimals) > 0.5
+
+    def are_dates(self, column: pd.Series) -> bool:
+        """Say whether most of a column's cells look like dates with a four-digit year, or fit the date format."""
+        cells = present(column)
+        if self.date_format not in (None, "none"):
+            return pd.to_datetime(cells, format=self.date_format, errors="coerce", utc=True).notna().mean() > 0.5
+        return self.date_format is None and cells.str.match(_WHOLE_DATE).mean() > 0.5
 
     def numbers(self, column: pd.Series) -> pd.Series:
         """Read a column as numbers, with NaN for its gaps. Any other cell is an error that names its line."""

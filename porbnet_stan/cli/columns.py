@@ -2,59 +2,90 @@
 
 import unicodedata
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from porbnet_stan.cli.cells import Spelling, present, truth_of
 from porbnet_stan.cli.sheets import plain_name
 from porbnet_stan.data.covariates import CategoricalCovariate
+from porbnet_stan.data.design import Design
+from porbnet_stan.data.formula_design import FormulaDesign
+from porbnet_stan.families.base import Family
 from porbnet_stan.results.fit import Fit
 
 
-def columns_for_fit(
-    cells: pd.DataFrame,
-    spelling: Spelling,
-    inputs: Sequence[str],
-    numeric: Sequence[str],
-    linear: Sequence[str],
-    categorical: Sequence[str],
-    outcome: str | None = None,
-) -> pd.DataFrame:
-    """The columns that a fit uses. Of the `numeric` ones, a binary `outcome` may hold two categories instead."""
-    columns = {name: spelling.numbers_or_dates(cells[name]) for name in inputs}
-    for name in numeric:
-        as_words = name == outcome and not spelling.are_numbers(cells[name])
+class Uses(NamedTuple):
+    """What a model takes each of a file's columns for."""
+
+    y: str
+    family: Family
+    inputs: Sequence[str]  # numbers or dates
+    linear: Sequence[str]  # numbers if most cells are, and otherwise categories
+    categorical: Sequence[str]
+    linear_dates: bool = False  # whether a linear column may hold dates
+
+    @property
+    def numeric(self) -> list[str]:
+        return [self.y, *self.family._known_columns.values()]
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.inputs, *self.numeric, *self.linear, *self.categorical]))
+
+
+def columns_for_fit(cells: pd.DataFrame, spelling: Spelling, uses: Uses) -> pd.DataFrame:
+    """The columns that a fit uses. A binary y may hold two categories in place of numbers."""
+    columns = {name: spelling.numbers_or_dates(cells[name]) for name in uses.inputs}
+    for name in uses.numeric:
+        as_words = name == uses.y and uses.family._binary and not spelling.are_numbers(cells[name])
         columns[name] = present(cells[name]) if as_words else spelling.numbers(cells[name])
-    for name in [*linear, *categorical]:
-        as_numbers = name not in categorical and spelling.are_numbers(cells[name])
-        columns[name] = spelling.numbers(cells[name]) if as_numbers else _categories(cells[name])
+    for name in [*uses.linear, *uses.categorical]:
+        if name not in uses.categorical and spelling.are_numbers(cells[name]):
+            columns[name] = spelling.numbers(cells[name])
+        elif name not in uses.categorical and uses.linear_dates and spelling.are_dates(cells[name]):
+            columns[name] = spelling.dates(cells[name])
+        else:
+            columns[name] = _categories(cells[name])
     return pd.DataFrame(columns, cells.index)
 
 
 def names_for_prediction(fit: Fit, kind: str) -> list[Any]:
     """The columns that a fit needs in order to predict f, or an observation."""
-    known = fit._ensemble.family._known_columns.values() if kind == "observation" else []
-    return list(
-        dict.fromkeys([*fit._ensemble.x.names, *(each.name for each in fit._ensemble.design.covariates), *known])
-    )
+    design, known = fit._ensemble.design, fit._ensemble.family._known_columns.values() if kind == "observation" else []
+    own = design.names() if isinstance(design, FormulaDesign) else [*design.x.names, *design.coded]
+    return list(dict.fromkeys([*own, *known]))
 
 
 def columns_for_prediction(cells: pd.DataFrame, spelling: Spelling, fit: Fit, kind: str) -> pd.DataFrame:
-    clocks = dict(zip(fit._ensemble.x.names, fit._ensemble.x.clocks, strict=True))
-    levels = {
-        each.name: each.levels for each in fit._ensemble.design.covariates if isinstance(each, CategoricalCovariate)
-    }
-    columns = {}
+    design, columns = fit._ensemble.design, {}
+    clocks, levels = dict(zip(design.x.names, (each.clock for each in design.numbers), strict=False)), _levels(design)
     for name in names_for_prediction(fit, kind):
         column = cells[str(name)]
         if name in levels:
-            columns[name] = _known_categories(column, levels[name])
+            known = _known_categories(column, levels[name])
+            if not any(isinstance(level, str | bool) for level in levels[name]):  # then a new group is a number too
+                known = known.where(
+                    known.isin(levels[name]), spelling.numbers_among(column).astype(object).fillna(known)
+                )
+            columns[name] = known
         elif clock := clocks.get(name):
             columns[name] = pd.to_timedelta(present(column)) if clock.origin is None else spelling.dates(column)
         else:
             columns[name] = spelling.numbers(column)
     return pd.DataFrame(columns, cells.index)
+
+
+def _levels(design: Design) -> dict[Any, list[Any]]:
+    """The categories or the groups' labels that a fit has seen in each column that it does not read as numbers."""
+    if not isinstance(design, FormulaDesign):
+        return {each.name: [*each.levels] for each in design.covariates if isinstance(each, CategoricalCovariate)}
+    levels: dict[Any, list[Any]] = {}
+    numbers = [each.name for each in design.numbers]
+    for each in design.predictors:
+        labels = zip(*each.levels, strict=True) if each.role == "grouping" else [each.levels]
+        levels |= {name: [*dict.fromkeys(own)] for name, own in zip(each.columns, labels, strict=True)}
+    return {name: own for name, own in levels.items() if name not in numbers}
 
 
 def _categories(column: pd.Series) -> pd.Series:

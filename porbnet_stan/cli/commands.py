@@ -14,11 +14,13 @@ import pandas as pd
 
 import porbnet_stan as pn
 from porbnet_stan.cli.cells import Spelling
-from porbnet_stan.cli.columns import columns_for_fit, columns_for_prediction, names_for_prediction
+from porbnet_stan.cli.columns import Uses, columns_for_fit, columns_for_prediction, names_for_prediction
 from porbnet_stan.cli.sheets import read_sheet, write_sheet
 from porbnet_stan.cli.summaries import refuse_summaries
 from porbnet_stan.data.checks import check_level
 from porbnet_stan.families.base import FAMILIES, Family
+from porbnet_stan.formula.syntax import GroupTerm, SmoothTerm
+from porbnet_stan.models.additive.rows import numbers_of, variables_of
 from porbnet_stan.sampling.samplers import SAMPLERS
 from porbnet_stan.stan.folders import cache_folder
 from porbnet_stan.stan.toolchain import find_toolchain
@@ -28,18 +30,16 @@ from porbnet_stan.storage.files import writable
 def fit(options: Namespace) -> None:
     check_level(options.level)
     _check_outputs(options, ["report", "save", "predictions", "checkpoint"], [options.file])
-    family, linear = _family(options), list(dict.fromkeys(options.linear + options.categorical))
-    region = options.region and [[_number_or_date(end) for end in pair] for pair in options.region]
-    model = pn.PoRBNet(family=family, linear=linear, isotropic=options.isotropic, region=region)
-    numeric, outcome = [options.y, *family._known_columns.values()], options.y if family._binary else None
-    sheet = read_sheet(options.file, [*options.x, *numeric, *linear], options.encoding)
+    family = _family(options)
+    run, uses = _porbnet(options, family) if options.formula is None else _additive(options, family)
+    sheet = read_sheet(options.file, uses.names, options.encoding)
     spelling = Spelling.of(sheet, options.decimal, options.date_format)
-    data = columns_for_fit(sheet.cells, spelling, options.x, numeric, options.linear, options.categorical, outcome)
+    data = columns_for_fit(sheet.cells, spelling, uses)
     refuse_summaries(sheet.cells, spelling, data, drop_missing=options.missing == "drop")
 
     names = ("chains", "cores", "draws", "warmup", "seed", "missing", "checkpoint")
     settings = {name: getattr(options, name) for name in names}
-    result = model.fit(options.x, options.y, data=data, progress=sys.stderr.isatty(), **settings)
+    result = run(data=data, progress=sys.stderr.isatty(), **settings)
     outputs: list[Callable[[], None]] = [partial(result.save, options.save)] if options.save else []
     outputs.append(partial(print, result, flush=True))
     if options.predictions:
@@ -96,6 +96,30 @@ def setup(options: Namespace) -> None:
 def _fit_motorcycle(options: Namespace, **settings: Any) -> pn.Fit:
     data = pn.datasets.motorcycle()
     return pn.PoRBNet().fit("times", "accel", data=data, sampler=options.sampler, engine=options.engine, **settings)
+
+
+def _porbnet(options: Namespace, family: Family) -> tuple[Callable[..., pn.Fit], Uses]:
+    """The call that fits the model to a table, and what it uses each column for."""
+    region = options.region and [[_number_or_date(end) for end in pair] for pair in options.region]
+    linear = list(dict.fromkeys(options.linear + options.categorical))
+    model = pn.PoRBNet(family=family, linear=linear, isotropic=options.isotropic, region=region)
+    return partial(model.fit, options.x, options.y), Uses(
+        options.y, family, options.x, options.linear, options.categorical
+    )
+
+
+def _additive(options: Namespace, family: Family) -> tuple[Callable[..., pn.Fit], Uses]:
+    """As `_porbnet`. The labels of groups and levels stay text, unless the formula takes them as numbers too."""
+    model = pn.Additive(options.formula, family=family)
+    terms = model._formula.terms
+    inputs = [each.column for term in terms for each in numbers_of(term)]
+    by = [term.by for term in terms if isinstance(term, SmoothTerm) and term.by]
+    linear = [each.column for term in terms for each in variables_of(term) if each.column not in inputs]
+    groupings = [name for term in terms if isinstance(term, GroupTerm) for name in term.grouping]
+    for name in (each for each in options.categorical if each not in linear + inputs + groupings):
+        raise ValueError(f"--categorical names {name!r}, which is not in the formula.")
+    labels = [*options.categorical, *by, *(name for name in groupings if name not in inputs + linear)]
+    return model.fit, Uses(model._formula.response, family, inputs, linear, labels, linear_dates=True)
 
 
 def _family(options: Namespace) -> Family:

@@ -134,7 +134,7 @@ def days_in(time_unit: Any) -> float:
     """The number of days in a duration, or in a named unit such as "day", "hours" or "year" (365.25 days)."""
     if isinstance(time_unit, DURATIONS) and in_days(time_unit) > 0:
         return in_days(time_unit)
-    if isinstance(time_unit, str):
+    if isinstance(time_unit, str) and any(map(str.isalpha, time_unit)):  # pandas reads a bare number as nanoseconds
         if days := _UNITS.get(time_unit.removesuffix("s") + "s"):
             return days
         try:

@@ -1,12 +1,14 @@
 """A panel for each term of a formula, on the scale of the link."""
 
 import math
+from datetime import UTC
 from functools import cached_property
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import DateFormatter
 from matplotlib.figure import Figure
 
 from porbnet_stan.data.columns import Column
@@ -23,6 +25,7 @@ from porbnet_stan.terms.group_effects import GroupEffects
 _MOST_DRAWS, _MOST_ROWS = 1000, 3000
 _MOST_IN_LEGEND, _MOST_LABELS, _MOST_CURVES, _MOST_INTERVALS = 10, 25, 100, 300
 _NODES, _SIDE = 300, 45  # of a curve, and along each axis of a map
+_CYCLE_FORMATS = {1: "%H:%M", 7: "%a", 365: "%b"}  # by the days in the period
 _SIZE = (4.3, 3.3)  # of a panel, in inches
 
 
@@ -254,13 +257,14 @@ class Panel:
         if self._is_logged(position):
             self.axes.set(**{f"{axis.axis_name}scale": "log"})
         label_axis(axis, column, most_ticks=7)
-        if self._cycle(position):
+        if cycle := self._cycle(position):
             axis.set_label_text(f"{axis.get_label_text()}, over one cycle", parse_math=False)
-            axis.get_offset_text().set_visible(False)
+            if column.clock and column.clock.origin is not None and (form := _CYCLE_FORMATS.get(round(cycle[1]))):
+                axis.set_major_formatter(DateFormatter(form, column.clock.times(0).tz or UTC))
 
     def _label_categories(self, labels: list[str], name: str) -> None:
         if len(labels) <= _MOST_LABELS:
-            slanted = sum(map(len, labels)) > 32
+            slanted = sum(len(label) + 1 for label in labels) > 36
             style: dict[str, Any] = (
                 {"rotation": 45, "ha": "right", "rotation_mode": "anchor", "size": "small"} if slanted else {}
             )
@@ -269,7 +273,9 @@ class Panel:
 
     def _label_term(self, band: np.ndarray) -> None:
         """Name the term. Through a link a few working residuals can be huge, and those are left off the scale."""
-        self.axes.set_ylabel(self.name, parse_math=False)
+        self.axes.set_ylabel(
+            self.name if isinstance(self.term, FormulaSmooth) else f"effect of {self.name}", parse_math=False
+        )
         if self.painter.residuals is not None and not self.painter.ensemble.family._link.is_identity:
             low, high = np.quantile(self.painter.residuals, [0.03, 0.97]).clip(-4, 4)
             self.axes.set_ylim(band.min() + min(low, -0.01), band.max() + max(high, 0.01))

@@ -205,8 +205,7 @@ class BoundSmooth(Term):
             "hyperparameters": self.hyperparameters.record(),
             "shortest_lengthscale": self.shortest_lengthscale,
             "amplitude": self.amplitude,
-            "periodic": self.periodic,
-        }
+        } | ({"periodic": True} if self.periodic else {})
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
