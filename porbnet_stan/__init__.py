@@ -8,9 +8,15 @@ from importlib.metadata import version as _version
 
 from porbnet_stan import baselines, datasets, priors
 from porbnet_stan.errors import ConvergenceWarning, EdgeWarning, StanError
+from porbnet_stan.families.beta import Beta
+from porbnet_stan.families.beta_binomial import BetaBinomial
 from porbnet_stan.families.binomial import Binomial
+from porbnet_stan.families.correlation import AR1
+from porbnet_stan.families.gamma import Gamma
 from porbnet_stan.families.gaussian import Gaussian
+from porbnet_stan.families.log_normal import LogNormal
 from porbnet_stan.families.negative_binomial import NegativeBinomial
+from porbnet_stan.families.poisson import Poisson
 from porbnet_stan.families.student_t import StudentT
 from porbnet_stan.models.additive.model import Additive
 from porbnet_stan.models.fixed import FixedRBFNet, RidgeRBFNet
@@ -30,7 +36,10 @@ from porbnet_stan.workflows.loading import load
 
 __version__ = _version("porbnet-stan")
 __all__ = [
+    "AR1",
     "Additive",
+    "Beta",
+    "BetaBinomial",
     "Binomial",
     "ConstantIntensity",
     "ConvergenceWarning",
@@ -41,11 +50,14 @@ __all__ = [
     "FixedIntensity",
     "FixedRBFFit",
     "FixedRBFNet",
+    "Gamma",
     "Gaussian",
     "GroupFits",
+    "LogNormal",
     "NegativeBinomial",
     "PoRBNet",
     "PoRBNetFit",
+    "Poisson",
     "PriorDraws",
     "RidgeRBFNet",
     "Smooth",

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from porbnet_stan.errors import EdgeWarning
-from porbnet_stan.families.noise import AdditiveNoise
 from porbnet_stan.models.porbnet import PoRBNet
 from porbnet_stan.records import Specification
 
@@ -79,9 +78,10 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         model = PoRBNet() if self.model is None else self.model
         if not isinstance(model, PoRBNet):
             raise TypeError(f"model must be a pn.PoRBNet(...), not {model!r}.")
-        if not isinstance(model.family, AdditiveNoise) or model.linear or model.family._known_columns:
+        if not model.family._link.is_identity or model.linear or model.family._known_columns:
             raise ValueError(
-                "PoRBNetRegressor takes no counts, linear= or known_sd=. Use the model's own fit for those."
+                "PoRBNetRegressor takes Gaussian or Student-t noise, and no counts, linear= or other named columns, "
+                "such as known_sd=. Use the model's own fit for those."
             )
         X, y = validate_data(self, _unmasked(X, "X"), _unmasked(y, "y"), y_numeric=True)
         seed = self.random_state

@@ -13,6 +13,9 @@ data {
   vector[N] root_precision;           // what the units' sum is multiplied by
   vector[N] response;
   matrix[P, N] linear;                // what standard normal coefficients are multiplied by
+  int<lower=0, upper=N> n_lags;       // N under a serial noise, and otherwise 0
+  vector[n_lags] lag;                 // what the units' sum at the earlier row is multiplied by, and taken away
+  array[n_lags] int earlier;          // counted from 0
   real<lower=0> n_observations;       // that the rows stand for
 
   matrix[D, 2] region;                // the box that holds the centers
@@ -61,7 +64,7 @@ model {
   target += network_log_density(head(position, K * D), intensity, times(contrasts, hyper[ASPECT]),
                                 hyper[AMPLITUDE] * (s0 / sqrt(pi())) ^ (0.5 * D), hyper[NOISE_SD],
                                 x, root_precision, response, linear, region, grid_shape, node_volumes, s0,
-                                periodic);
+                                periodic, lag, earlier);
   target += -n_observations * log(hyper[NOISE_SD]);
   if (widths_only) target += dot_product(node_volumes, intensity) - K * log(intensity[1]);  // takes eq. 2 out again
 }

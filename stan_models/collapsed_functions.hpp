@@ -113,7 +113,8 @@ Scalar network_log_density(const Logits& logit_centers, const Nodes& intensity_a
                            const Scalar& weight_sd, const Scalar& noise_sd, const DataMatrix& x,
                            const DataVector& root_precision, const DataVector& response, const DataMatrix& linear,
                            const DataMatrix& region, const std::vector<int>& shape, const DataVector& node_volumes,
-                           double s0, int periodic, std::ostream*) {
+                           double s0, int periodic, const DataVector& lag, const std::vector<int>& earlier,
+                           std::ostream*) {
   using namespace porbnet;
   using stan::math::value_of;
   const Vector logits = value_of(logit_centers), at_nodes = value_of(intensity_at_nodes);
@@ -137,8 +138,8 @@ Scalar network_log_density(const Logits& logit_centers, const Nodes& intensity_a
 
   static SparseLikelihood sparse;  // kept for their buffers
   static DenseLikelihood dense;
-  const Regression data{view(x), view(root_precision), view(response), view(linear), value_of(weight_sd),
-                        value_of(noise_sd), periodic != 0};
+  const Regression data{view(x), view(root_precision), view(response), view(linear), view(lag), earlier,
+                        value_of(weight_sd), value_of(noise_sd), periodic != 0};
   const Marginal& likelihood
       = D == 1 ? sparse.evaluate(data, centers, inverse_widths) : dense.evaluate(data, centers, inverse_widths);
   const double value = likelihood.value + intensity.array().log().sum() + 2 * fractions.array().log().sum()

@@ -35,38 +35,46 @@ class DenseLikelihood {
     result_.value = -0.5 * (residual.squaredNorm() + mean.squaredNorm())
                     - factor_.matrixLLT().diagonal().array().log().sum();
     result_.by_log_noise_sd = residual.squaredNorm() + smoother_.cwiseProduct(design_).sum();
-    differentiate(centers, inverse_widths, mean, residual);
+    differentiate(data, centers, inverse_widths, mean, residual);
     return result_;
   }
 
  private:
-  Matrix x_, design_, short_side_, gram_, smoother_;  // the last is Psi inverse(A)
-  Eigen::ArrayXd column_;
+  Matrix x_, units_, design_, short_side_, gram_, smoother_;  // the last is Psi inverse(A)
+  Eigen::ArrayXd column_, adjoint_, height_, lag_;
   Eigen::LLT<Matrix> factor_;
   Marginal result_;
 
   void build_design(const Regression& data, const Matrix& centers, const Matrix& inverse_widths) {
     const int K = centers.cols();
-    const Eigen::ArrayXd height = data.root_precision * (data.weight_sd / data.noise_sd);
+    height_ = data.root_precision * (data.weight_sd / data.noise_sd);
+    lag_ = data.lag.col(0) * (data.weight_sd / data.noise_sd);
     x_ = data.x.transpose();
+    units_.resize(x_.rows(), K);
     design_.resize(x_.rows(), K + data.linear.rows());
     for (int k = 0; k < K; ++k) {
       column_.setZero(x_.rows());
       for (int d = 0; d < x_.cols(); ++d) {
         column_ += ((x_.col(d).array() - centers(d, k)) * inverse_widths(d, k)).square();
       }
-      design_.col(k) = height * (-0.5 * column_).max(LEAST_EXPONENT).exp();
+      units_.col(k) = (-0.5 * column_).max(LEAST_EXPONENT).exp();
+      design_.col(k) = height_ * units_.col(k).array();
+      for (int i = 0; i < lag_.size(); ++i) design_(i, k) -= lag_[i] * units_(data.earlier[i], k);
     }
     design_.rightCols(data.linear.rows()) = data.linear.transpose() / data.noise_sd;
   }
 
-  void differentiate(const Matrix& centers, const Matrix& inverse_widths, const Vector& mean, const Vector& residual) {
+  void differentiate(const Regression& data, const Matrix& centers, const Matrix& inverse_widths, const Vector& mean,
+                     const Vector& residual) {
     result_.by_center.resizeLike(centers);
     result_.by_log_inverse_width.resizeLike(centers);
     result_.by_log_weight_sd = 0;
     for (int k = 0; k < centers.cols(); ++k) {
       // The derivative by the logarithm of each of the unit's values.
-      column_ = (mean[k] * residual - smoother_.col(k)).cwiseProduct(design_.col(k));
+      adjoint_ = mean[k] * residual - smoother_.col(k);
+      column_ = height_ * adjoint_;
+      for (int i = 0; i < lag_.size(); ++i) column_[data.earlier[i]] -= lag_[i] * adjoint_[i];
+      column_ *= units_.col(k).array();
       result_.by_log_weight_sd += column_.sum();
       for (int d = 0; d < x_.cols(); ++d) {
         const auto distance = (x_.col(d).array() - centers(d, k)) * inverse_widths(d, k);

@@ -10,6 +10,8 @@
 
 #include <stan/math/prim/fun/Eigen.hpp>
 
+#include <vector>
+
 namespace porbnet {
 
 using Vector = Eigen::VectorXd;
@@ -21,7 +23,8 @@ constexpr double LEAST_EXPONENT = -60;
 
 // As in the data block of collapsed.stan.
 struct Regression {
-  View x, root_precision, response, linear;
+  View x, root_precision, response, linear, lag;
+  const std::vector<int>& earlier;
   double weight_sd, noise_sd;
   bool periodic;
 };

@@ -2,7 +2,8 @@
 //
 // A unit is taken as zero beyond REACH widths, so on sorted rows it covers an interval. With the units in
 // order of their intervals' right ends, A's nonzero entries fill its envelope exactly. On a circle, a unit
-// that reaches past an end is the sum of its copies, and covers all the rows.
+// that reaches past an end is the sum of its copies, and covers all the rows. Under a serial noise, a unit also
+// covers the rows that follow its own in time. For a smooth of time those lie near, and A keeps its band.
 #pragma once
 
 #include <algorithm>
@@ -53,6 +54,8 @@ class SparseLikelihood {
   };
 
   Blocks x_, height_, residual_, design_, adjoint_;
+  Blocks earlier_x_, lag_;  // empty unless the noise is serial
+  int before_, after_;      // how far a row can lie from its earlier one
   std::vector<Unit> units_;
   std::vector<double> mean_;
   Envelope A_;
@@ -70,6 +73,19 @@ class SparseLikelihood {
     fill(x_.data(), data.x.row(0).transpose());
     fill(height_.data(), data.root_precision.col(0) * (data.weight_sd / data.noise_sd));
     fill(residual_.data(), data.response.col(0) / data.noise_sd);
+
+    const int lags = data.earlier.size();
+    for (Blocks* each : {&earlier_x_, &lag_}) each->resize(lags ? x_.size() : 0);
+    before_ = after_ = 0;
+    if (!lags) return;
+    Vector earlier_x(lags);
+    for (int i = 0; i < lags; ++i) {
+      earlier_x[i] = data.x(0, data.earlier[i]);
+      before_ = std::max(before_, data.earlier[i] - i);
+      after_ = std::max(after_, i - data.earlier[i]);
+    }
+    fill(earlier_x_.data(), earlier_x);
+    fill(lag_.data(), data.lag.col(0) * (data.weight_sd / data.noise_sd));
   }
 
   void build_design(const Regression& data, const Matrix& centers, const Matrix& inverse_widths) {
@@ -83,7 +99,8 @@ class SparseLikelihood {
       if (data.periodic && std::min(centers(k), 1 - centers(k)) < REACH / inverse_widths(k)) {
         units_.push_back({k, 0, blocks, 0, true});
       } else if (start < stop) {
-        units_.push_back({k, start / WIDTH, (stop + WIDTH - 1) / WIDTH, 0});
+        const int first = std::max(start - before_, 0), last = std::min<int>(stop + after_, data.x.cols());
+        units_.push_back({k, first / WIDTH, (last + WIDTH - 1) / WIDTH, 0});
       }
     }
     std::sort(units_.begin(), units_.end(), [](const Unit& a, const Unit& b) {
@@ -102,9 +119,9 @@ class SparseLikelihood {
         fill(&design_[unit.origin], data.linear.row(unit.index - K).transpose() / data.noise_sd);
         continue;
       }
-      if (unit.wraps) {
-        for (int b = 0; b < blocks; ++b) {
-          design_[unit.origin + b] = height_[b] * wrapped(x_[b], centers(unit.index), inverse_widths(unit.index))[0];
+      if (unit.wraps || !lag_.empty()) {
+        for (int b = unit.start; b < unit.stop; ++b) {
+          design_[unit.origin + b] = entries(unit, b, centers(unit.index), inverse_widths(unit.index))[0];
         }
         continue;
       }
@@ -115,18 +132,35 @@ class SparseLikelihood {
     }
   }
 
-  // The sums over a unit's copies of its value times the powers 0, 1 and 2 of the distance in widths.
-  static std::array<Block, 3> wrapped(const Block& x, double center, double inverse_width) {
+  // A unit's value times the powers 0, 1 and 2 of the distance in widths.
+  using Moments = std::array<Block, 3>;
+
+  // The moments as they enter a block of the design, for a unit that wraps or a noise that is serial.
+  Moments entries(const Unit& unit, int b, double center, double inverse_width) const {
+    const auto moments = unit.wraps ? wrapped : plain;
+    Moments own = moments(x_[b], center, inverse_width);
+    for (Block& each : own) each *= height_[b];
+    if (lag_.empty()) return own;
+    const Moments earlier = moments(earlier_x_[b], center, inverse_width);
+    for (int power = 0; power < 3; ++power) own[power] -= lag_[b] * earlier[power];
+    return own;
+  }
+
+  static Moments plain(const Block& x, double center, double inverse_width) {
+    const Block distance = (x - center) * inverse_width;
+    const Block value = (-0.5 * distance.square()).max(LEAST_EXPONENT).exp();
+    return {value, value * distance, value * distance.square()};
+  }
+
+  // The sums of the moments of a unit's copies.
+  static Moments wrapped(const Block& x, double center, double inverse_width) {
     const Block flat = Block::Constant(inverse_width < FLAT ? std::sqrt(2 * EIGEN_PI) / inverse_width : 0);
-    std::array<Block, 3> sums{flat, Block::Zero(), flat};
+    Moments sums{flat, Block::Zero(), flat};
     if (inverse_width < FLAT) return sums;
     const double reach = REACH / inverse_width;
     for (double copy = std::ceil(x.minCoeff() - reach - center); copy <= x.maxCoeff() + reach - center; ++copy) {
-      const Block distance = (x - (center + copy)) * inverse_width;
-      const Block value = (-0.5 * distance.square()).max(LEAST_EXPONENT).exp();
-      sums[0] += value;
-      sums[1] += value * distance;
-      sums[2] += value * distance.square();
+      const Moments own = plain(x, center + copy, inverse_width);
+      for (int power = 0; power < 3; ++power) sums[power] += own[power];
     }
     return sums;
   }
@@ -171,10 +205,10 @@ class SparseLikelihood {
       const int k = unit.index;
       Block first_moment = Block::Zero(), second_moment = Block::Zero();
       for (int b = unit.start; b < unit.stop; ++b) {
-        if (unit.wraps) {
-          const auto moments = wrapped(x_[b], centers(k), inverse_widths(k));
-          first_moment += adjoint_[b] * height_[b] * moments[1];
-          second_moment += adjoint_[b] * height_[b] * moments[2];
+        if (unit.wraps || !lag_.empty()) {
+          const Moments moments = entries(unit, b, centers(k), inverse_widths(k));
+          first_moment += adjoint_[b] * moments[1];
+          second_moment += adjoint_[b] * moments[2];
           continue;
         }
         const Block distance = (x_[b] - centers(k)) * inverse_widths(k);

@@ -67,6 +67,9 @@ def breaks(released, present):
         if (now := present.get(name)) is None:
             yield f"{name} has gone"
             continue
+        now = [
+            bare if (bare := each.partition("=")[0]) in before else each for each in now
+        ]  # a new default is no break
         yield from (f"{name} has lost {each}" for each in before if each not in now)
         by_position = [each for each in before if each.startswith("positional")]
         if [each for each in now if each.startswith("positional")][: len(by_position)] != by_position:
@@ -83,6 +86,7 @@ def test_every_released_name_argument_default_and_flag_is_still_there():
     ("later", "complaint"),
     [
         (lambda x, y, z=0, *, level=0.9, more=None: 0, None),
+        (lambda x=None, y=None, *, level=0.9: 0, None),
         (lambda y, x, *, level=0.9: 0, "another order"),
         (lambda x, y, *, level=0.95: 0, "has lost"),
         (lambda x, *, y, level=0.9: 0, "has lost"),

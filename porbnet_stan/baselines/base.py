@@ -58,7 +58,7 @@ class Baseline(Generative):
 
     def __post_init__(self) -> None:
         family, model = self.family, type(self).__name__
-        if not isinstance(family, Gaussian) or family.varying or family.known_sd is not None:
+        if not isinstance(family, Gaussian) or family.varying or family._known:
             raise ValueError(f"A {model} has constant Gaussian noise, so family must be pn.Gaussian(sd=...).")
         for name, value in vars(self).items():
             if isinstance(value, Prior) and name not in self._learnable:
@@ -71,7 +71,7 @@ class Baseline(Generative):
         """The default of each option that may have been left out. Times in the options that were given are in days."""
 
     def _noise_default(self, data: Extent) -> Gaussian:
-        return self.family._resolve(data.sd, None)
+        return self.family._resolve(data.sd, None, {})
 
     def _read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
         design = read_design(x, y, data, self.family, missing=missing, **options)

@@ -9,7 +9,6 @@ import numpy as np
 from porbnet_stan.baselines.gp_fit import GPFit
 from porbnet_stan.data.checks import check_count, resolve_seed
 from porbnet_stan.data.design import Points
-from porbnet_stan.families.noise import AdditiveNoise
 from porbnet_stan.models.base import Generative
 from porbnet_stan.parameters.settings import or_default
 from porbnet_stan.results.prior import PriorDraws
@@ -76,8 +75,10 @@ def match_prior(model: Matched, gp: GPFit, *, draws: int = 4000, seed: int | Non
 
 def _with_bias(model: Any, gp: GPFit) -> Any:
     family, amplitude = model.family, gp.model.amplitude
-    if not isinstance(family, AdditiveNoise) or family._known_columns or getattr(model, "linear", None):
-        raise ValueError("A GP has no counts, known_sd= or linear=, so match the model without them.")
+    if not family._link.is_identity or family._known_columns or getattr(model, "linear", None):
+        raise ValueError(
+            "A GP has no counts or other link, known_sd=, weights= or linear=, so match the model without them."
+        )
     model = model._with(bias_mean=or_default(model.bias_mean, gp.model.bias_mean))
     if not hasattr(model, "bias_sd"):
         return model

@@ -51,7 +51,15 @@ def _fit(command: ArgumentParser) -> None:
     model = command.add_argument_group("the model")
     model.add_argument("--family", choices=sorted(FAMILIES), default="gaussian", help=_DEFAULT)
     model.add_argument("--varying", action="store_true", default=None, help="let the noise change with x")
-    for name, text in (("known-sd", "measurement errors"), ("trials", "binomial trials"), ("exposure", "for counts")):
+    for name, text in (
+        ("known-sd", "measurement errors"),
+        ("weights", "each row's variance is divided by its weight"),
+        ("censored", "none, left or right; or true for right"),
+        ("ar1-time", "the times of a noise that is correlated in time"),
+        ("ar1-by", "the series within which it is correlated"),
+        ("trials", "binomial trials"),
+        ("exposure", "for counts"),
+    ):
         model.add_argument(f"--{name}", metavar="COLUMN", help=text)
     for name, text in (("linear", "covariates"), ("categorical", "columns whose numbers are codes")):
         model.add_argument(f"--{name}", nargs="+", action="extend", default=[], metavar="COLUMN", help=text)

@@ -26,20 +26,18 @@ class Uses(NamedTuple):
     linear_dates: bool = False  # whether a linear column may hold dates
 
     @property
-    def numeric(self) -> list[str]:
-        return [self.y, *self.family._known_columns.values()]
-
-    @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*self.inputs, *self.numeric, *self.linear, *self.categorical]))
+        known = self.family._known_columns.values()
+        return list(dict.fromkeys([*self.inputs, self.y, *known, *self.linear, *self.categorical]))
 
 
 def columns_for_fit(cells: pd.DataFrame, spelling: Spelling, uses: Uses) -> pd.DataFrame:
     """The columns that a fit uses. A binary y may hold two categories in place of numbers."""
     columns = {name: spelling.numbers_or_dates(cells[name]) for name in uses.inputs}
-    for name in uses.numeric:
-        as_words = name == uses.y and uses.family._binary and not spelling.are_numbers(cells[name])
-        columns[name] = present(cells[name]) if as_words else spelling.numbers(cells[name])
+    as_words = uses.family._binary and not spelling.are_numbers(cells[uses.y])
+    columns[uses.y] = present(cells[uses.y]) if as_words else spelling.numbers(cells[uses.y])
+    for option, name in uses.family._known_columns.items():
+        columns.setdefault(name, _known_column(option, cells[name], spelling))
     for name in [*uses.linear, *uses.categorical]:
         if name not in uses.categorical and spelling.are_numbers(cells[name]):
             columns[name] = spelling.numbers(cells[name])
@@ -52,7 +50,10 @@ def columns_for_fit(cells: pd.DataFrame, spelling: Spelling, uses: Uses) -> pd.D
 
 def names_for_prediction(fit: Fit, kind: str) -> list[Any]:
     """The columns that a fit needs in order to predict f, or an observation."""
-    design, known = fit._ensemble.design, fit._ensemble.family._known_columns.values() if kind == "observation" else []
+    design, known = (
+        fit._ensemble.design,
+        fit._ensemble.family._for_new_y._known_columns.values() if kind == "observation" else [],
+    )
     own = design.names() if isinstance(design, FormulaDesign) else [*design.x.names, *design.coded]
     return list(dict.fromkeys([*own, *known]))
 
@@ -72,8 +73,22 @@ def columns_for_prediction(cells: pd.DataFrame, spelling: Spelling, fit: Fit, ki
         elif clock := clocks.get(name):
             columns[name] = pd.to_timedelta(present(column)) if clock.origin is None else spelling.dates(column)
         else:
-            columns[name] = spelling.numbers(column)
+            option = next((key for key, each in fit._ensemble.family._known_columns.items() if each == name), "")
+            columns[name] = _known_column("" if name in clocks else option, column, spelling)
     return pd.DataFrame(columns, cells.index)
+
+
+def _known_column(option: str, column: pd.Series, spelling: Spelling) -> pd.Series:
+    """A column that an option of the family names. Most hold numbers."""
+    if option == "time":
+        return spelling.numbers_or_dates(column)
+    if option == "by":
+        return _categories(column)
+    if option == "censored":  # 0 and 1 stay text, for the family to refuse
+        cells = present(column)
+        truths = cells.map(lambda cell: truth_of(cell.lower()) if cell.isalpha() else None)
+        return truths.astype(object) if truths.notna().all() else cells
+    return spelling.numbers(column)
 
 
 def _levels(design: Design) -> dict[Any, list[Any]]:

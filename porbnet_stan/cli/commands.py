@@ -124,10 +124,18 @@ def _additive(options: Namespace, family: Family) -> tuple[Callable[..., pn.Fit]
 
 def _family(options: Namespace) -> Family:
     kind: Any = FAMILIES[options.family]
-    names = ("varying", "known_sd", "trials", "exposure")
+    names = ("varying", "known_sd", "weights", "censored", "trials", "exposure")
     given = {name: value for name in names if (value := getattr(options, name)) is not None}
     for name in sorted(given.keys() - {each.name for each in fields(kind)}):
         raise ValueError(f"--{name.replace('_', '-')} is not an option of --family {options.family}.")
+    if options.ar1_time is not None:
+        if kind is not pn.Gaussian:
+            raise ValueError(f"--ar1-time is not an option of --family {options.family}.")
+        given["correlation"] = pn.AR1(time=options.ar1_time, by=options.ar1_by)
+    elif options.ar1_by is not None:
+        raise ValueError("--ar1-by needs --ar1-time.")
+    if kind is pn.BetaBinomial and "trials" not in given:
+        raise ValueError("--family beta-binomial needs --trials.")
     return kind(**given)
 
 

@@ -43,7 +43,7 @@ class Observer(Protocol):
     @property
     def _known_columns(self) -> Mapping[str, Any]: ...
 
-    def _check_known(self, option: str, column: Column) -> None: ...
+    def _read_known(self, option: str, series: pd.Series) -> Arrays: ...
 
     def _check_response(self, y: Column, known: Arrays) -> None: ...
 
@@ -301,12 +301,10 @@ def _code(covariates: Sequence[Covariate], table: Any) -> Arrays:
 
 def read_known(family: Observer, table: Any, count: int) -> Arrays:
     """What the family knows of each of so many rows, from the table's columns or from its own numbers."""
-    known = {}
+    known: dict[str, np.ndarray] = {}
     for option, source in family._known.items():
         if option in family._known_columns:
-            column = read_column(select(table, source, f"{option}="), option)
-            family._check_known(option, column)
-            known[option] = column.values
+            known |= family._read_known(option, select(table, source, f"{option}="))
         else:
             known[option] = np.full(count, float(source))
     return known

@@ -68,6 +68,12 @@ class Predictor:
         return cls(record["role"], tuple(record["columns"]), tuple(levels))
 
 
+def label_codes(series: pd.Series) -> np.ndarray:
+    """A number for each row's label, which is the same in any table."""
+    labels, rows = _combinations([series])
+    return np.array([*map(_new_code, labels)], float)[rows]
+
+
 def _combinations(columns: list[pd.Series]) -> tuple[list[tuple[Any, ...]], np.ndarray]:
     """The distinct tuples of labels, in the order of the columns' categories, and each row's position among them."""
     for series in columns:

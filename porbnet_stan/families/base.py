@@ -5,10 +5,12 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
-from porbnet_stan.data.columns import Column
+from porbnet_stan.data.columns import Column, read_column
 from porbnet_stan.data.design import Arrays
 from porbnet_stan.data.scaling import Scaling
+from porbnet_stan.families.correlation import AR1
 from porbnet_stan.families.distribution import Distribution
 from porbnet_stan.families.links import Link
 from porbnet_stan.families.noise_field import NoiseField
@@ -60,7 +62,23 @@ class Family(Specification, ABC):
     @property
     def _has_band(self) -> bool:
         """Whether a plot can show one interval for a new observation at each x."""
-        return not self._known_columns and not self._binary
+        return not self._for_new_y._known_columns and not self._binary
+
+    @property
+    def _for_new_y(self) -> Self:
+        """The family without the columns that only say how a y was recorded, which a prediction does not need."""
+        return self
+
+    @property
+    def _correlation(self) -> AR1 | None:
+        """How the noise of different rows is linked, if it is."""
+        return None
+
+    def _read_known(self, option: str, series: pd.Series) -> Arrays:
+        """The checked numbers in the column that an option names."""
+        column = read_column(series, option)
+        self._check_known(option, column)
+        return {option: column.values}
 
     def _check_known(self, option: str, column: Column) -> None:
         """Refuse values that the family cannot have in the column that an option names."""
@@ -82,8 +100,8 @@ class Family(Specification, ABC):
         """The response and what is known of each row, as the family's move takes them."""
         return y, known
 
-    def _resolve(self, sd: float, varying_lengthscale: Any) -> Self:
-        """A copy with its defaults filled in, given f's rough sd and the default lengthscale of a varying noise."""
+    def _resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
+        """A copy with its defaults filled in, given f's rough sd and the default length of a varying noise."""
         return self
 
     def _hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
@@ -97,6 +115,24 @@ class Family(Specification, ABC):
     @abstractmethod
     def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         """The distribution of y, given f and the family's parameters by name, which all broadcast together."""
+
+    def _log_likelihood(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> np.ndarray:
+        """The log of each y's density, or of its probability."""
+        return distribution.log_density(y)
+
+    def _log_jacobian(self, y: np.ndarray, known: Arrays, y_unit: float) -> float:
+        """What turns the total log likelihood on the sampler's scale into that of y."""
+        return 0.0
+
+    def _levels(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> tuple[np.ndarray, np.ndarray]:
+        """The range of the distribution function that each y stands for. For an exact measurement it is one point."""
+        level = distribution.cdf(y)
+        return np.where(y > 0, distribution.cdf(np.maximum(y - 1, 0)), 0) if self._discrete else level, level
+
+    def _working_residuals(self, y: np.ndarray, f: np.ndarray, known: Arrays) -> np.ndarray:
+        """Each y's distance from its mean, over the slope of the link."""
+        y = y / known[self._per] if self._per else y
+        return (y - self._link.inverse(f)) / np.maximum(self._link.slopes(f)[0], 1e-12)
 
     def _residual_notes(self, residuals: Callable[[], Residuals]) -> list[str]:
         """Advice on residuals that call for another family. They are computed only if this asks for them."""

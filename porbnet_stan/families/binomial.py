@@ -1,23 +1,18 @@
 """The binomial family."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import special
 
-from porbnet_stan.data.checks import check_count
-from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Arrays
-from porbnet_stan.families.counts import Counts, check_counts
+from porbnet_stan.families.counts import Successes
 from porbnet_stan.families.distribution import Distribution
-from porbnet_stan.families.links import Logit
 from porbnet_stan.parameters.hyperparameters import Values
 
 
 @dataclass(frozen=True, kw_only=True)
-class Binomial(Counts):
+class Binomial(Successes):
     """y counts the successes in some trials, and f is their log odds.
 
     Parameters
@@ -30,36 +25,13 @@ class Binomial(Counts):
 
     trials: str | int = 1
     _flag = "binomial"
-    _link = Logit()
-    _per = "trials"
 
     def __post_init__(self) -> None:
-        if not isinstance(self.trials, str):
-            try:
-                check_count("trials", self.trials)
-            except TypeError:
-                raise TypeError(f"trials must be a column's name or a whole number, not {self.trials!r}.") from None
-
-    @property
-    def _known(self) -> Mapping[str, Any]:
-        return {"trials": self.trials if isinstance(self.trials, str) else float(self.trials)}
+        self._check_trials()
 
     @property
     def _binary(self) -> bool:
         return self.trials == 1
-
-    def _check_known(self, option: str, column: Column) -> None:
-        check_counts(column, "Trials are counts.")
-        column.refuse(column.values == 0, "zero", "Drop the rows that have no trials.")
-
-    def _check_response(self, y: Column, known: Arrays) -> None:
-        advice = "Binomial takes 0 or 1 unless given trials=, and then the number of successes, not their share."
-        check_counts(y, advice)
-        y.refuse(y.values > known["trials"], "too large", f"Successes cannot outnumber the trials. {advice}")
-
-    def _empirical(self, y: Any, size: Any) -> tuple[Any, Any]:
-        successes, failures = y + 0.5, size - y + 0.5
-        return np.log(successes / failures), successes * failures / (size + 1)
 
     def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         return BinomialCounts(f, known["trials"])

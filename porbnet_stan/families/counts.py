@@ -1,13 +1,17 @@
 """What the families of counts have in common."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
+from porbnet_stan.data.checks import check_count, check_name
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Arrays
 from porbnet_stan.families.base import Family, Spread
+from porbnet_stan.families.links import Log, Logit
 
 MOST_COUNT = 1e12
 
@@ -26,6 +30,64 @@ class Counts(Family):
         values, precision = self._empirical(y, known[self._per])
         pooled, _ = self._empirical(y.sum(), known[self._per].sum())
         return Spread(values, float(pooled), min(1.0, float(np.mean(1 / precision)) ** 0.5))
+
+
+class Successes(Counts):
+    """y counts the successes in some trials, and f is their log odds."""
+
+    trials: str | int
+    _link = Logit()
+    _per = "trials"
+
+    def _check_trials(self) -> None:
+        if not isinstance(self.trials, str):
+            try:
+                check_count("trials", self.trials)
+            except TypeError:
+                raise TypeError(f"trials must be a column's name or a whole number, not {self.trials!r}.") from None
+
+    @property
+    def _known(self) -> Mapping[str, Any]:
+        return {"trials": self.trials if isinstance(self.trials, str) else float(self.trials)}
+
+    def _check_known(self, option: str, column: Column) -> None:
+        check_counts(column, "Trials are counts.")
+        column.refuse(column.values == 0, "zero", "Drop the rows that have no trials.")
+
+    def _check_response(self, y: Column, known: Arrays) -> None:
+        advice = "y is 0 or 1 unless the family is given trials=, and then the number of successes, not their share."
+        check_counts(y, f"{advice} For shares with no trials, use Beta().")
+        y.refuse(y.values > known["trials"], "too large", f"Successes cannot outnumber the trials. {advice}")
+
+    def _empirical(self, y: Any, size: Any) -> tuple[Any, Any]:
+        successes, failures = y + 0.5, size - y + 0.5
+        return np.log(successes / failures), successes * failures / (size + 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Events(Counts):
+    """y counts the events over some exposure, and f is the logarithm of their rate."""
+
+    exposure: str | None = None
+    _link = Log()
+    _per = "exposure"
+
+    def __post_init__(self) -> None:
+        if self.exposure is not None:
+            check_name("exposure", self.exposure)
+
+    @property
+    def _known(self) -> Mapping[str, Any]:
+        return {"exposure": 1.0 if self.exposure is None else self.exposure}
+
+    def _check_known(self, option: str, column: Column) -> None:
+        column.refuse(column.values <= 0, "zero or negative", "Give the exposure itself, not its logarithm.")
+
+    def _check_response(self, y: Column, known: Arrays) -> None:
+        check_counts(y, f"{type(self).__name__} takes counts. For a rate, pass the count with exposure=.")
+
+    def _empirical(self, y: Any, size: Any) -> tuple[Any, Any]:
+        return np.log((y + 0.5) / size), y + 0.5
 
 
 def check_counts(column: Column, advice: str) -> None:

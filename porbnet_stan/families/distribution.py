@@ -6,6 +6,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from porbnet_stan.families.links import Link
+
 
 @dataclass(frozen=True, eq=False)
 class Distribution(ABC):
@@ -13,6 +15,7 @@ class Distribution(ABC):
 
     discrete: ClassVar[bool] = False
     most_mixed: ClassVar[int] = 1000  # draws whose distribution functions an interval averages; they are costly
+    support: ClassVar[Link] = Link()  # whose inverse maps the whole line onto a continuous y's range
 
     def __getitem__(self, index: Any) -> Self:
         parameters = np.broadcast_arrays(*(getattr(self, each.name) for each in fields(self)))
@@ -26,7 +29,11 @@ class Distribution(ABC):
     def cdf(self, y: np.ndarray) -> np.ndarray:
         """The probability of y or less."""
 
-    def quantile(self, probability: float) -> np.ndarray:
+    def log_tail(self, y: np.ndarray, side: np.ndarray) -> np.ndarray:
+        """The log probability of a value above y where `side` is 1, or below it where it is −1."""
+        raise NotImplementedError
+
+    def quantile(self, probability: Any) -> np.ndarray:
         """The inverse of `cdf`, which only a continuous distribution needs."""
         raise NotImplementedError
 

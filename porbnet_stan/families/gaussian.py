@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from porbnet_stan.data.checks import check_name
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Arrays
 from porbnet_stan.data.scaling import Scaling
+from porbnet_stan.families.correlation import AR1
 from porbnet_stan.families.distribution import Distribution
 from porbnet_stan.families.noise import AdditiveNoise
 from porbnet_stan.families.residuals import Residuals, outlier_notes
-from porbnet_stan.parameters.hyperparameters import Values
+from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
 from porbnet_stan.parameters.settings import check_setting
 
 
@@ -37,9 +39,18 @@ class Gaussian(AdditiveNoise):
     known_sd : str, optional
         The column that holds each row's known measurement error. The noise then has the variance
         ``known_sd² + sd²``; pass ``sd=0`` if the known errors are all of it.
+    weights : str, optional
+        The column that holds each row's weight w, such as the number of values that it averages. The noise then has
+        the variance ``sd² / w``.
+    censored : str, optional
+        The column that marks rows whose y is only a bound. It holds "left" where the true value is lower, "right"
+        where it is higher, and "none" elsewhere; or booleans, with True for "right".
+    correlation : AR1, optional
+        For noise that is correlated in time. It goes with `weights`, but with none of the other options above.
     """
 
     known_sd: str | None = None
+    correlation: AR1 | None = None
     _flag = "gaussian"
 
     def __post_init__(self) -> None:
@@ -47,7 +58,21 @@ class Gaussian(AdditiveNoise):
             check_name("known_sd", self.known_sd)
         if not self._only_known:
             check_setting("sd", self.sd)
-        self._check_variation()
+        self._check_options()
+        if self.correlation is not None:
+            if not isinstance(self.correlation, AR1):
+                raise TypeError(f'correlation must be pn.AR1(time="..."), not {self.correlation!r}.')
+            used = {
+                "varying": self.varying,
+                "known_sd": self.known_sd is not None,
+                "censored": self.censored is not None,
+            }
+            for name in (name for name, is_used in used.items() if is_used):
+                raise ValueError(f"correlation= does not go with {name}=. Leave one of them out.")
+
+    @property
+    def _correlation(self) -> AR1 | None:
+        return self.correlation
 
     @property
     def _only_known(self) -> bool:
@@ -55,18 +80,39 @@ class Gaussian(AdditiveNoise):
 
     @property
     def _known(self) -> Mapping[str, Any]:
-        return {} if self.known_sd is None else {"known_sd": self.known_sd}
+        errors = {} if self.known_sd is None else {"known_sd": self.known_sd}
+        return {**errors, **super()._known, **(self.correlation._known if self.correlation else {})}
+
+    def _read_known(self, option: str, series: pd.Series) -> Arrays:
+        if self.correlation and option in self.correlation._known:
+            return self.correlation._read_known(option, series)
+        return super()._read_known(option, series)
+
+    def _check_response(self, y: Column, known: Arrays) -> None:
+        if self.correlation:
+            self.correlation._check_times(y, known)
+
+    def _resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
+        resolved = super()._resolve(sd, varying_lengthscale, known)
+        return replace(resolved, correlation=self.correlation._resolve(known)) if self.correlation else resolved
+
+    def _hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
+        return [*super()._hyperparameters(y_unit), *([self.correlation._hyperparameter()] if self.correlation else [])]
 
     def _check_known(self, option: str, column: Column) -> None:
+        if option != "known_sd":
+            return super()._check_known(option, column)
         column.refuse(column.values < 0, "negative", "An error is a standard deviation.")
         if self._only_known:
             column.refuse(column.values == 0, "zero", "With sd=0, every row needs an error above zero.")
 
     def _to_sampler(self, y: np.ndarray, known: Arrays, y_scaling: Scaling) -> tuple[np.ndarray, Arrays]:
-        return y_scaling.to_sampler(y), {option: errors / y_scaling.unit for option, errors in known.items()}
+        return y_scaling.to_sampler(y), {
+            option: v / y_scaling.unit if option == "known_sd" else v for option, v in known.items()
+        }
 
     def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
-        sd = values["noise_sd"]
+        sd = self._scale(values, known)
         return NormalNoise(f, sd if self.known_sd is None else np.hypot(sd, known["known_sd"]))
 
     def _residual_notes(self, residuals: Callable[[], Residuals]) -> list[str]:
@@ -85,6 +131,9 @@ class NormalNoise(Distribution):
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
         return special.ndtr((y - self.f) / self.sd)
+
+    def log_tail(self, y: np.ndarray, side: np.ndarray) -> np.ndarray:
+        return special.log_ndtr(side * (self.f - y) / self.sd)
 
     def quantile(self, probability: float) -> np.ndarray:
         return self.f + self.sd * special.ndtri(probability)

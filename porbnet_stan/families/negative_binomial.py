@@ -1,25 +1,21 @@
 """The negative binomial family."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from scipy import special
 
-from porbnet_stan.data.checks import check_name
-from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Arrays
-from porbnet_stan.families.counts import Counts, check_counts
+from porbnet_stan.families.counts import Events
 from porbnet_stan.families.distribution import Distribution
-from porbnet_stan.families.links import Log
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
 from porbnet_stan.parameters.settings import Setting, check_setting, or_default, rescale
 from porbnet_stan.priors import LogNormal
 
 
 @dataclass(frozen=True, kw_only=True)
-class NegativeBinomial(Counts):
+class NegativeBinomial(Events):
     """y is a count with the mean μ = exposure · exp(f), and the variance μ + μ² / dispersion.
 
     Parameters
@@ -27,34 +23,17 @@ class NegativeBinomial(Counts):
     exposure : str, optional
         The column that holds each row's exposure, such as a population or a duration. By default it is one.
     dispersion : float or prior, optional
-        The larger, the nearer to a Poisson. The default is ``LogNormal(median=10, sigma=2)``.
+        The larger, the nearer to a Poisson. The default is ``priors.LogNormal(median=10, sigma=2)``.
     """
 
-    exposure: str | None = None
     dispersion: Setting | None = None
     _flag = "negative-binomial"
-    _link = Log()
-    _per = "exposure"
 
     def __post_init__(self) -> None:
-        if self.exposure is not None:
-            check_name("exposure", self.exposure)
+        super().__post_init__()
         check_setting("dispersion", self.dispersion)
 
-    @property
-    def _known(self) -> Mapping[str, Any]:
-        return {"exposure": 1.0 if self.exposure is None else self.exposure}
-
-    def _check_known(self, option: str, column: Column) -> None:
-        column.refuse(column.values <= 0, "zero or negative", "Give the exposure itself, not its logarithm.")
-
-    def _check_response(self, y: Column, known: Arrays) -> None:
-        check_counts(y, "NegativeBinomial takes counts. For a rate, pass the count with exposure=.")
-
-    def _empirical(self, y: Any, size: Any) -> tuple[Any, Any]:
-        return np.log((y + 0.5) / size), y + 0.5
-
-    def _resolve(self, sd: float, varying_lengthscale: Any) -> Self:
+    def _resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
         return replace(self, dispersion=or_default(self.dispersion, LogNormal(median=10.0, sigma=2.0)))
 
     def _hyperparameters(self, y_unit: float) -> list[Hyperparameter]:

@@ -1,20 +1,24 @@
 """What the families have in common in which y is f plus a noise."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
-from porbnet_stan.data.checks import check_flag, check_lengths
+from porbnet_stan.data.checks import check_flag, check_lengths, check_name
+from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Arrays
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.base import Family, Spread
+from porbnet_stan.families.censoring import read_sides
+from porbnet_stan.families.distribution import Distribution
 from porbnet_stan.families.noise_field import NoiseField
 from porbnet_stan.families.residuals import Residuals, unevenness_notes
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.parameters.geometry import Geometry
-from porbnet_stan.parameters.hyperparameters import Hyperparameter
+from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
 from porbnet_stan.parameters.settings import Setting, check_setting, or_default, rescale
 from porbnet_stan.priors import Gamma, HalfNormal
 
@@ -24,14 +28,33 @@ LEAST_NOISE = 1e-4
 
 @dataclass(frozen=True, kw_only=True)
 class AdditiveNoise(Family):
-    """A noise with a scale, ``sd``, that may change along x."""
+    """A noise with a scale, ``sd``, that may change along x or with a row's weight. Some rows may be censored."""
 
     sd: Setting | None = None
     varying: bool = False
     varying_sd: Setting | None = None
     varying_lengthscale: Any = None
+    weights: str | None = None
+    censored: str | None = None
 
-    def _check_variation(self) -> None:
+    @property
+    def _known(self) -> Mapping[str, Any]:
+        return {option: name for option in ("weights", "censored") if (name := getattr(self, option)) is not None}
+
+    @property
+    def _for_new_y(self) -> Self:
+        return replace(self, censored=None)
+
+    def _read_known(self, option: str, series: pd.Series) -> Arrays:
+        return {option: read_sides(series)} if option == "censored" else super()._read_known(option, series)
+
+    def _check_known(self, option: str, column: Column) -> None:
+        column.refuse(column.values <= 0, "zero or negative", "Drop the rows that should have no weight.")
+
+    def _check_options(self) -> None:
+        for option in ("weights", "censored"):
+            if getattr(self, option) is not None:
+                check_name(option, getattr(self, option))
         check_flag("varying", self.varying)
         check_setting("varying_sd", self.varying_sd)
         if self.varying_lengthscale is not None:
@@ -50,8 +73,10 @@ class AdditiveNoise(Family):
     def _to_sampler(self, y: np.ndarray, known: Arrays, y_scaling: Scaling) -> tuple[np.ndarray, Arrays]:
         return y_scaling.to_sampler(y), known
 
-    def _resolve(self, sd: float, varying_lengthscale: Any) -> Self:
-        resolved = replace(self, sd=or_default(self.sd, HalfNormal(sd=sd)))
+    def _resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
+        # A row's variance is sd² / w, so the weights' own scale enters the default.
+        typical = float(np.mean(1 / known["weights"])) ** -0.5 if "weights" in known else 1
+        resolved = replace(self, sd=or_default(self.sd, HalfNormal(sd=sd * typical)))
         if not self.varying:
             return resolved
         return replace(
@@ -62,7 +87,9 @@ class AdditiveNoise(Family):
 
     def _hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
         # NUTS can move only a factor on the whole noise, and known errors are not scaled by it.
-        noise = Hyperparameter("noise_sd", rescale(self.sd, 1 / y_unit), unit=y_unit, in_stan=not self._known_columns)
+        noise = Hyperparameter(
+            "noise_sd", rescale(self.sd, 1 / y_unit), unit=y_unit, in_stan="known_sd" not in self._known
+        )
         noise = replace(noise, least=min(LEAST_NOISE * (10 if self.varying else 1), float(noise.quantile(0.001))))
         if not self.varying:
             return [noise]
@@ -76,6 +103,23 @@ class AdditiveNoise(Family):
         with single_thread():
             x = geometry.scaling.points(geometry.x.values)
             return NoiseField.covering(geometry.region, length * geometry.proportions(given), x, geometry.periodic)
+
+    def _scale(self, values: Values, known: Arrays) -> np.ndarray:
+        """The noise's scale at each row."""
+        return values["noise_sd"] / np.sqrt(known["weights"]) if self.weights is not None else values["noise_sd"]
+
+    def _log_likelihood(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> np.ndarray:
+        values = distribution.log_density(y)
+        if len(rows := np.flatnonzero(known.get("censored", 0))):
+            values[:, rows] = distribution[:, rows].log_tail(y[rows], known["censored"][rows])
+        return values
+
+    def _log_jacobian(self, y: np.ndarray, known: Arrays, y_unit: float) -> float:
+        return -float(np.log(y_unit)) * (len(y) - np.count_nonzero(known.get("censored", 0)))
+
+    def _levels(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> tuple[np.ndarray, np.ndarray]:
+        level, sides = distribution.cdf(y), known.get("censored", 0)
+        return np.where(sides < 0, 0, level), np.where(sides > 0, 1, level)
 
     def _residual_notes(self, residuals: Callable[[], Residuals]) -> list[str]:
         return [] if self.varying or not residuals().x.size else unevenness_notes(residuals(), type(self).__name__)

@@ -26,7 +26,7 @@ class StudentT(AdditiveNoise):
         The degrees of freedom. The default is ``Gamma(shape=2, rate=0.1)``. A prior is truncated at 2.
     sd : float or prior, optional
         The distribution's scale; its standard deviation is √(df / (df − 2)) times that. Otherwise as for `Gaussian`.
-    varying, varying_sd, varying_lengthscale
+    varying, varying_sd, varying_lengthscale, weights, censored
         As for `Gaussian`.
     """
 
@@ -36,17 +36,19 @@ class StudentT(AdditiveNoise):
     def __post_init__(self) -> None:
         check_setting("sd", self.sd)
         check_setting("df", self.df, least=LEAST_DF)
-        self._check_variation()
+        self._check_options()
 
-    def _resolve(self, sd: float, varying_lengthscale: Any) -> Self:
-        return replace(super()._resolve(sd, varying_lengthscale), df=or_default(self.df, Gamma(shape=2.0, rate=0.1)))
+    def _resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
+        return replace(
+            super()._resolve(sd, varying_lengthscale, known), df=or_default(self.df, Gamma(shape=2.0, rate=0.1))
+        )
 
     def _hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
         df = Hyperparameter("df", rescale(self.df, 1), least=LEAST_DF, in_stan=False)
         return [*super()._hyperparameters(y_unit), df]
 
     def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
-        return StudentNoise(f, values["noise_sd"], values["df"])
+        return StudentNoise(f, self._scale(values, known), values["df"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,9 @@ class StudentNoise(Distribution):
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
         return special.stdtr(self.df, (y - self.f) / self.scale)
+
+    def log_tail(self, y: np.ndarray, side: np.ndarray) -> np.ndarray:
+        return np.log(special.stdtr(self.df, side * (self.f - y) / self.scale).clip(1e-300))
 
     def quantile(self, probability: float) -> np.ndarray:
         return self.f + self.scale * special.stdtrit(self.df[:, :1], probability)  # df is the same at every point

@@ -40,7 +40,7 @@ class PoRBNet(PoissonModel):
     ----------
     intensity : CoxIntensity, ConstantIntensity or FixedIntensity
         How the lengthscale changes along x. By default that is learned.
-    family : Gaussian, StudentT, Binomial or NegativeBinomial
+    family : Gaussian, StudentT, LogNormal, Gamma, Beta, Binomial, BetaBinomial, Poisson or NegativeBinomial
         How y scatters around f.
     amplitude : float or prior, optional
         The prior sd of f − b. The default is ``LogNormal(median=y.std(), sigma=0.6)``.
@@ -126,7 +126,7 @@ class PoRBNet(PoissonModel):
         model = replace(
             asked,
             intensity=asked.intensity._resolve(placement.length_defaults()),
-            family=asked.family._resolve(data.smooth_sd, dimension.varying_lengthscale * geometry.unit),
+            family=asked.family._resolve(data.smooth_sd, dimension.varying_lengthscale * geometry.unit, gauge.known),
             amplitude=or_default(self.amplitude, default_amplitude(data.smooth_sd)),
             bias_mean=or_default(self.bias_mean, data.mean),
             bias_sd=or_default(self.bias_sd, data.sd),

@@ -21,7 +21,14 @@ def slice_step(log_density: Callable[[float], float], start: float, width: float
         if not log_density(high) > level:
             break
         high += width
+    return shrink(log_density, start, level, low, high, rng)
 
+
+def shrink(
+    log_density: Callable[[float], float], start: float, level: float, low: float, high: float, rng: np.random.Generator
+) -> float:
+    """A point of the slice above `level`, from an interval that shrinks toward `start`. It is the last one tried."""
+    width = high - low
     # Rounding can leave the start itself outside the slice, so the interval must be allowed to close on it.
     while high - low > 1e-12 * width:
         point = rng.uniform(low, high)

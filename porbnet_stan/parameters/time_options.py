@@ -35,7 +35,7 @@ def model_in_days(model: Any, x: Column) -> Any:
         if name in _PARTS:
             changes[name] = model_in_days(value, x)
         elif name in LENGTHS:
-            changes[name] = _map_lengths(value, partial(_length_in_days, name, x))
+            changes[name] = map_lengths(value, partial(_length_in_days, name, x))
             if isinstance(value, Prior) and x.clock and not value._in_time:
                 raise TypeError(
                     f"{x} holds {x.clock.kind}, so {name}'s prior needs Timedeltas, which Gamma cannot take."
@@ -56,7 +56,7 @@ def model_in_time(resolved: Any, request: Any, x: Column) -> Any:
         elif (name in LENGTHS or name in _PLACES) and getattr(request, name) is not None:
             changes[name] = getattr(request, name)
         elif name in LENGTHS and x.clock:
-            changes[name] = _map_lengths(value, lambda days: pd.Timedelta(as_durations(days)))
+            changes[name] = map_lengths(value, lambda days: pd.Timedelta(as_durations(days)))
         elif name in _PLACES:
             changes[name] = _map_places(value, name, x, lambda _, c, day: c.clock.times(day)[0] if c.clock else day)
     return replace(resolved, **changes)
@@ -72,10 +72,11 @@ def _given(model: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None and not callable(value)}
 
 
-def _map_lengths(value: Any, convert: Callable[[Any], Any]) -> Any:
+def map_lengths(value: Any, convert: Callable[[Any], Any]) -> Any:
+    """Convert a length, each of several, or the parameters of its prior that are lengths."""
     if isinstance(value, Prior):
         return type(value)(**vars(value) | {name: convert(getattr(value, name)) for name in value._lengths})
-    return tuple(_map_lengths(each, convert) for each in value) if isinstance(value, tuple) else convert(value)
+    return tuple(map_lengths(each, convert) for each in value) if isinstance(value, tuple) else convert(value)
 
 
 def _map_places(value: Any, name: str, x: Column, convert: Callable[..., Any], at: tuple[int, ...] = ()) -> Any:

@@ -1,5 +1,6 @@
 """Put an input on a matplotlib axis, whether it holds numbers, dates or durations."""
 
+from collections.abc import Iterator
 from datetime import UTC
 from typing import Any
 
@@ -9,6 +10,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.dates import natural_unit
+from porbnet_stan.data.design import Points
 
 CURVE = "#1f6fb2"  # the colour of f
 
@@ -31,6 +33,14 @@ def label_axis(axis: Axis, x: Column, most_ticks: int = 9) -> None:
         axis.set_major_formatter(ConciseDateFormatter(locator, zone))
         label += f" ({x.clock.zone})" if x.clock.zone else ""
     axis.set_label_text(label, parse_math=False)
+
+
+def markers(rows: Points) -> Iterator[tuple[str, np.ndarray, str]]:
+    """Each marker that some rows need, those rows, and their name. A censored row's points to where its value lies."""
+    sides = rows.known.get("censored", np.zeros(len(rows)))
+    for side, marker, word in ((0, ".", ""), (-1, "v", "at most"), (1, "^", "at least")):
+        if (sides == side).any():
+            yield marker, sides == side, word
 
 
 def _duration_unit(x: Column) -> tuple[str, float]:

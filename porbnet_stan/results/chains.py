@@ -39,7 +39,8 @@ class ChainPosterior(Posterior):
 
     def statistics(self) -> dict[str, np.ndarray]:
         # The sampler's densities are per unit of the scaled y.
-        total = self.draws.statistics["total_log_likelihood"] - self.n_rows * np.log(self.bound.y_scaling.unit)
+        jacobian = self.family._log_jacobian(self.y.values, self.design.known, self.bound.y_scaling.unit)
+        total = self.draws.statistics["total_log_likelihood"] + jacobian
         return {**self.draws.statistics, "total_log_likelihood": total}
 
     def contents(self) -> Contents:
@@ -55,7 +56,9 @@ class ChainPosterior(Posterior):
         @cache
         def residuals() -> Residuals:
             rows = slice(None, None, -(-self.n_rows // _MOST_ROWS))
-            levels = self.thinned(_MOST_DRAWS).observation(self.design.rows[rows]).cdf(self.y.values[rows])
+            points, y = self.design.rows[rows], self.y.values[rows]
+            low, high = self.family._levels(self.thinned(_MOST_DRAWS).observation(points), y, points.known)
+            levels = low + np.random.default_rng(0).random(len(y)) * (high - low)
             return Residuals(self.x.matrix[rows, : len(self.design.numbers)], ndtri(levels.clip(1e-16, 1 - 1e-16)))
 
         return self.family._residual_notes(residuals) if self.n_rows >= _FEWEST_ROWS else []

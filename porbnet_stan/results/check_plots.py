@@ -19,16 +19,12 @@ _MOST_MIXED = 200  # draws whose distribution functions are averaged
 
 
 def predictive_levels(posterior: Posterior, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Where each y lies in its predictive distribution, from 0 to 1. A count's is drawn from within its step."""
-    levels = []
-    for some in posterior.chunks(len(rows)):
-        y = posterior.y.values[rows[some]]
-        observation = posterior.observation(posterior.design.rows[rows[some]])[:: -(-posterior.n_draws // _MOST_MIXED)]
-        level = observation.cdf(y).mean(axis=0)
-        if observation.discrete:
-            below = np.where(y > 0, observation.cdf(np.maximum(y - 1, 0)).mean(axis=0), 0)
-            level = below + rng.random(len(y)) * (level - below)
-        levels.append(level)
+    """Where each y lies in its predictive distribution, from 0 to 1. A count's or a bound's is drawn from its range."""
+    levels, fewer = [], posterior.thinned(_MOST_MIXED)
+    for some in fewer.chunks(len(rows)):
+        points, y = posterior.design.rows[rows[some]], posterior.y.values[rows[some]]
+        low, high = np.mean(posterior.family._levels(fewer.observation(points), y, points.known), axis=1)
+        levels.append(low + rng.random(len(y)) * (high - low))
     return np.concatenate(levels)
 
 
@@ -39,7 +35,11 @@ def plot_checks(posterior: Posterior, rows: np.ndarray, levels: np.ndarray, rng:
     chunks = (posterior.observation(posterior.design.rows[rows[some]])[draws] for some in posterior.chunks(len(rows)))
     for number, replicate in enumerate(np.hstack([each.sample(rng) for each in chunks])):
         whole.ecdf(replicate, color=CURVE, alpha=0.2, lw=0.8, label=None if number else "replicated")
-    whole.ecdf(posterior.y.values[rows], color="black", label="observed")
+    y, sides = posterior.y.values[rows], posterior.design.rows[rows].known.get("censored", np.zeros(len(rows)))
+    if len(bounds := np.flatnonzero(sides)):
+        y = y.copy()
+        y[bounds] = _beyond_bounds(posterior, rows[bounds], rng)
+    whole.ecdf(y, color="black", label="observed, with censored rows drawn" if len(bounds) else "observed")
     whole.set(xlabel=posterior.y.label, ylabel="share of rows below", ylim=(-0.02, 1.02))
     whole.legend(frameon=False, loc="best")
 
@@ -82,6 +82,13 @@ def plot_traces(posterior: Posterior) -> Figure:
     watched |= {name: values for name, values in scalars.items() if name in slowest}
     moving = {name: posterior.by_draw(values) for name, values in watched.items() if np.ptp(values) > 0}
     return trace_figure(xr.Dataset(moving))
+
+
+def _beyond_bounds(posterior: Posterior, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Values of censored rows from one draw's distribution, given their bounds."""
+    points, one = posterior.design.rows[rows], posterior.thinned(1)
+    low, high = posterior.family._levels(one.observation(points), posterior.y.values[rows], points.known)
+    return one.observation(points).quantile(rng.uniform(low, high).clip(1e-12, 1 - 1e-12))[0]
 
 
 def _panels(count: int, height: float) -> tuple[Figure, list[Axes]]:

@@ -140,8 +140,8 @@ class Curves(Shapes):
         time_unit : str or Timedelta, optional
             For dates, what a derivative is per, such as "hour" or "year". The default is a day.
         scale : {"response", "link"}
-            For counts, the first is the probability of success or the rate for each unit of exposure. The second is
-            the log odds or log rate. For other families they are the same.
+            The first is the mean of y, for each trial or unit of exposure, or for `LogNormal` the median. The second
+            is its log odds or logarithm. For `Gaussian` and `StudentT` they are the same.
         terms : {"all", "population", "smooth"}, a term or a list of terms
             With all terms, a group that the fit has not seen is a fresh draw from the population. The second sets the
             group effects to zero. The third leaves out the covariates too, which is to hold each at its mean or its
@@ -157,11 +157,11 @@ class Curves(Shapes):
         return self._ensemble.by_point(self._ensemble.values(points, quantity), points, "f" + "'" * derivative)
 
     def sample_observations(self, x: Any, *, seed: int | None = None) -> xr.DataArray:
-        """Draws of a new y, with dimensions (chain, draw, point)."""
+        """Draws of a new y, with dimensions (chain, draw, point). Under `AR1`, each draw is a whole path."""
         rng = np.random.default_rng(resolve_seed(seed))
         points = self._ensemble.read(x, observed=True)
         self._ensemble.warn_if_unreliable(points.x)
-        return self._ensemble.by_point(self._ensemble.observation(points).sample(rng), points, "y")
+        return self._ensemble.by_point(self._ensemble.sample_observations(points, rng), points, "y")
 
     def sample_lengthscale(self, x: Any, *, term: str | None = None) -> xr.DataArray:
         """Draws of the local lengthscale, in the units of x.
@@ -181,7 +181,7 @@ class Curves(Shapes):
     def sample_noise_sd(self, x: Any) -> xr.DataArray:
         """Draws of the noise's sd, with dimensions (chain, draw, point), in the units of y.
 
-        Known errors are not part of it. For `StudentT` it is the scale.
+        Known errors and weights are not part of it. For `StudentT` it is the scale, and for `LogNormal` that of log y.
         """
         points = self._ensemble.read(x, Quantity(needs=self._ensemble.bound.family.needs))
         return self._ensemble.by_point(self._ensemble.noise_sd(points.x) * np.ones(len(points)), points, "noise_sd")

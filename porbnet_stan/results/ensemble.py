@@ -24,6 +24,7 @@ from porbnet_stan.parameters.local import LocalParameter
 from porbnet_stan.parameters.time_options import places_in_days
 from porbnet_stan.results.intervals import SUMMARY_COLUMNS, summarise_draws, summarise_mixture, widen_to_simultaneous
 from porbnet_stan.results.quantity import F, Quantity
+from porbnet_stan.results.serial import Series
 from porbnet_stan.results.summation import Summation
 from porbnet_stan.terms.base import Term
 
@@ -34,8 +35,8 @@ class Ensemble:
     Results have the shape (draws, points) unless a method says otherwise. The public classes are thin fronts to this.
     """
 
-    def __init__(self, bound: BoundModel, draws: Draws, chains: int = 1) -> None:
-        self.bound, self.draws, self.chains = bound, draws, chains
+    def __init__(self, bound: BoundModel, draws: Draws, chains: int = 1, *, fitted: bool = False) -> None:
+        self.bound, self.draws, self.chains, self.fitted = bound, draws, chains, fitted
         self.design, self.x, self.family = bound.design, bound.design.x, bound.family.specification
         self.n_draws = len(draws)  # of all chains
 
@@ -53,8 +54,16 @@ class Ensemble:
         return Summation(self.bound, self.draws, quantity)(points)
 
     def observation(self, points: Points) -> Distribution:
-        """The distribution of y at each draw and point."""
-        return self.bound.family.observation(self.draws.family, self.f(points), points)
+        """The distribution of y at each draw and point. A correlated noise is given the training residuals."""
+        if self.family._correlation:
+            return self._series.conditional(self._independent, self.draws.family["noise_timescale"], points)
+        return self._independent(points)
+
+    def sample_observations(self, points: Points, rng: np.random.Generator) -> np.ndarray:
+        """Draws of y at all the points together."""
+        if self.family._correlation:
+            return self._series.sample(self._independent, self.draws.family["noise_timescale"], points, rng)
+        return self._independent(points).sample(rng)
 
     def predict(self, points: Points, level: float, kind: str, quantity: Quantity = F) -> pd.DataFrame:
         """The mean, sd and interval of a quantity at each point, or of a new y if `kind` is "observation"."""
@@ -102,12 +111,16 @@ class Ensemble:
 
     def thinned(self, most: int) -> "Ensemble":
         """At most so many of the draws, evenly spaced, as one chain."""
-        return Ensemble(self.bound, self.draws.select(np.arange(self.n_draws) % -(-self.n_draws // most) == 0))
+        kept = np.arange(self.n_draws) % -(-self.n_draws // most) == 0
+        return Ensemble(self.bound, self.draws.select(kept), fitted=self.fitted)
 
-    def read(self, x: Any, quantity: Quantity = F, *, observed: bool = False) -> Points:
-        """A user's new rows, with the columns that a quantity needs, or with all that an observation depends on."""
+    def read(self, x: Any, quantity: Quantity = F, *, observed: bool = False, scored: bool = False) -> Points:
+        """A user's new rows, with the columns that a quantity needs, or with all that an observation depends on.
+
+        If their y is to be `scored`, the rows must also say how it was recorded.
+        """
         needs = None if observed or quantity.needs is None else quantity.needs.difference(quantity.averaged)
-        family = self.family if observed else None
+        family = (self.family if scored else self.family._for_new_y) if observed else None
         inputs, points = self.design.read(x, covariates=quantity.covariates or observed, family=family, needs=needs)
         self._check_inputs(inputs, quantity)
         return points
@@ -173,6 +186,13 @@ class Ensemble:
     def chosen(self, quantity: Quantity) -> list[tuple[Term, Arrays]]:
         """A quantity's terms, each with its own draws."""
         return self.terms if quantity.terms is None else [self.terms[number] for number in quantity.terms]
+
+    def _independent(self, points: Points) -> Any:
+        return self.bound.family.observation(self.draws.family, self.f(points), points)
+
+    @cached_property
+    def _series(self) -> Series:
+        return Series(self.design, self.fitted)
 
     def _check_inputs(self, x: Column, quantity: Quantity) -> None:
         for term, _ in self.chosen(quantity):

@@ -48,10 +48,11 @@ class Fit(Curves):
         Returns
         -------
         Series
-            One value for each row, on x's index. Densities are per unit of y, and for counts are probabilities.
+            One value for each row, on x's index. Densities are per unit of y, and for counts and censored rows are
+            probabilities. Under `AR1`, each is given the training rows at other times.
         """
         posterior = self._ensemble
-        points = posterior.read(x, observed=True)
+        points = posterior.read(x, observed=True, scored=True)
         observed = posterior.design.read_response(y, x, posterior.family)
         check_aligned(Column(points.x, "x", posterior.x.name, points.index), observed)
         posterior.family._check_response(observed, points.known)

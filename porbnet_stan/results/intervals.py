@@ -56,16 +56,21 @@ def _quantile(components: Distribution, tail: float) -> np.ndarray:
     from scipy.optimize.elementwise import find_root  # slow to import
 
     # The mixture's quantile lies between the least and the greatest of its components' quantiles.
-    each = components.quantile(tail)
+    line = components.support  # the search runs on its scale, which has no ends
+    each = line.forward(components.quantile(tail))
     center = each.mean(axis=0)
-    unit = np.mean(components.quantile(0.84) - components.quantile(0.5), axis=0)
+    unit = np.mean(line.forward(components.quantile(0.84)) - line.forward(components.quantile(0.5)), axis=0).clip(
+        1e-300
+    )
 
     def excess(standard: np.ndarray, points: np.ndarray) -> np.ndarray:
         points = points.astype(int)
-        return components[:, points].cdf(center[points] + unit[points] * standard).mean(axis=0) - tail
+        return components[:, points].cdf(line.inverse(center[points] + unit[points] * standard)).mean(axis=0) - tail
 
     bracket = (each.min(axis=0) - center) / unit - 0.01, (each.max(axis=0) - center) / unit + 0.01
-    return center + unit * find_root(excess, bracket, args=(np.arange(len(unit)),), tolerances={"xatol": 1e-7}).x
+    found = find_root(excess, bracket, args=(np.arange(len(unit)),), tolerances={"xatol": 1e-7})
+    # A quantile can lie nearer to an end of the range than a float can say, and so outside the bracket.
+    return line.inverse(center + unit * np.where(found.success, found.x, bracket[int(tail > 0.5)]))
 
 
 def _whole_quantile(components: Distribution, tail: float) -> np.ndarray:

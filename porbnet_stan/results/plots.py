@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from porbnet_stan.data.dates import natural_unit
 from porbnet_stan.data.design import Points
 from porbnet_stan.data.formula_design import FormulaDesign
-from porbnet_stan.results.axes import CURVE, along, label_axis
+from porbnet_stan.results.axes import CURVE, along, label_axis, markers
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.intervals import summarise_draws
 from porbnet_stan.results.maps import plot_maps
@@ -77,7 +77,9 @@ def _finish(panels: np.ndarray, ensemble: Ensemble) -> None:
             values, label = values - _covariates_effect(ensemble), "data less covariates"
         many = len(values) > 2000
         style = {"markersize": 1, "alpha": 0.3, "zorder": 0.5, "rasterized": True} if many else {"markersize": 4}
-        panels[0].plot(along(ensemble.x.columns[0], rows.x), values, ".", color="0.2", label=label, **style)
+        for marker, own, word in markers(rows):
+            x = along(ensemble.x.columns[0], rows.x[own])
+            panels[0].plot(x, values[own], marker, color="0.2", label=word or label, **style)
     panels[0].set_ylabel(name, parse_math=False)
     label_axis(panels[-1].xaxis, ensemble.x.columns[0])
     legend = panels[0].legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False)
@@ -111,7 +113,9 @@ def _draw_function(axes: Axes, ensemble: Ensemble, grid: np.ndarray, level: floa
         axes.plot(x, function["mean"], color=CURVE, label="mean of f")
     bands = [(function, 0.3, "f")] if ensemble.n_draws > 1 else []
     if family._has_band:
-        points = Points(grid, known={option: np.full(len(grid), float(each)) for option, each in family._known.items()})
+        points = Points(
+            grid, known={option: np.full(len(grid), float(each)) for option, each in family._for_new_y._known.items()}
+        )
         band = ensemble.predict(points, level, "observation")
         bands.append((band.div(_divisor(ensemble, points), axis=0), 0.12, "a new observation"))
     for band, alpha, what in bands:

@@ -28,7 +28,7 @@ class Posterior(Ensemble):
     complete = True  # False if the run was interrupted
 
     def __init__(self, bound: BoundModel, draws: Draws, run: Run) -> None:
-        super().__init__(bound, draws, run.chains)
+        super().__init__(bound, draws, run.chains, fitted=True)
         self.run, self.y = run, bound.design.response
 
     @property
@@ -68,12 +68,12 @@ class Posterior(Ensemble):
         """The log of each y's density, averaged over the draws."""
         chunks = self.chunks(len(points))
         with np.errstate(under="ignore"):
-            sums = [logsumexp(self.observation(points[rows]).log_density(y[rows]), axis=0) for rows in chunks]
+            sums = [logsumexp(self._scores(points[rows], y[rows]), axis=0) for rows in chunks]
         return np.concatenate(sums) - np.log(self.n_draws)
 
     def log_likelihood(self, rows: slice | np.ndarray) -> np.ndarray:
         """The log likelihood of some training rows, with the shape (draws, rows)."""
-        return self.observation(self.design.rows[rows]).log_density(self.y.values[rows])
+        return self._scores(self.design.rows[rows], self.y.values[rows])
 
     def leave_one_out(self, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """PSIS-LOO's log density and Pareto k, for the numbered training rows or for all."""
@@ -111,6 +111,9 @@ class Posterior(Ensemble):
         bound, draws, run = read_fit(contents.fit)
         assert draws is not None
         return cls(bound, draws, run)
+
+    def _scores(self, points: Points, y: np.ndarray) -> np.ndarray:
+        return self.family._log_likelihood(self.observation(points), y, points.known)
 
     def _result(self) -> Record:
         """What a file must hold beyond the model, the draws and the run."""

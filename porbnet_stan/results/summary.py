@@ -26,9 +26,9 @@ def summarise(posterior: Posterior, level: float = 0.9) -> pd.DataFrame:
 
 def time_units(posterior: Posterior) -> dict[str, str]:
     """The units of the variables that are measured in time, by name."""
+    units = {"noise_timescale": "days"} if np.any(posterior.design.known.get("time_kind", 0)) else {}
     if posterior.x.clock:
-        return _UNITS
-    units: dict[str, str] = {}
+        return units | _UNITS
     numbers = len(posterior.design.numbers)
     for term, draws in posterior.terms:
         if [bool(posterior.x.clocks[position]) for position in term.needs if position < numbers] == [True]:

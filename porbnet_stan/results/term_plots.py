@@ -1,6 +1,7 @@
 """A panel for each term of a formula, on the scale of the link."""
 
 import math
+from collections.abc import Iterator
 from datetime import UTC
 from functools import cached_property
 from typing import Any
@@ -14,7 +15,7 @@ from matplotlib.figure import Figure
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Points
 from porbnet_stan.data.formula_design import FormulaDesign
-from porbnet_stan.results.axes import CURVE, along, label_axis
+from porbnet_stan.results.axes import CURVE, along, label_axis, markers
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.intervals import summarise_draws
 from porbnet_stan.results.quantity import Quantity
@@ -73,13 +74,12 @@ class Painter:
 
     @cached_property
     def residuals(self) -> np.ndarray | None:
-        """Working residuals: each y's distance from its fitted mean, over the slope of the link. A prior has none."""
+        """The rows' residuals on the scale of the link. A prior has none."""
         if self.examples or self.design.y is None:
             return None
         family, points = self.ensemble.family, self.design.rows[self.rows]
         f = self.ensemble.predict(points, 0.5, "function", Quantity("link"))["mean"].to_numpy()
-        y = self.design.y.values[self.rows] / (points.known[family._per] if family._per else 1)
-        return (y - family._link.inverse(f)) / np.maximum(family._link.slopes(f)[0], 1e-12)
+        return family._working_residuals(self.design.y.values[self.rows], f, points.known)
 
 
 class Panel:
@@ -121,10 +121,9 @@ class Panel:
             self.axes.fill_between(x, *band, color=colour, alpha=0.22, lw=0)
             curves = values[: self.painter.examples].T if self.painter.examples else mean
             lines += self.axes.plot(x, curves, color=colour, lw=0.8 if self.painter.examples else 1.6)[:1]
-            own, partial = self._partial_residuals(rows[0])
-            self._scatter(
-                along(column, self._wrapped(own[:, position], position)), partial, colour if self.factors else "0.3"
-            )
+            for own, partial, marker in self._partial_residuals(rows[0]):
+                x = along(column, self._wrapped(own[:, position], position))
+                self._scatter(x, partial, marker, colour if self.factors else "0.3")
             bands += band
         if 1 < len(cells) <= _MOST_IN_LEGEND:
             title = ":".join(str(self.design.predictors[each].name) for each in self.factors)
@@ -139,8 +138,8 @@ class Panel:
         values = np.hstack([self._values(rows[0], {}) for rows in cells.values()])
         mean, _, lower, upper = summarise_draws(values, self.painter.level).T
         for place, rows in enumerate(cells.values()):
-            _, partial = self._partial_residuals(rows[0])
-            self._scatter(place + rng.uniform(-0.25, 0.25, len(partial)), partial, "0.3")
+            for _, partial, marker in self._partial_residuals(rows[0]):
+                self._scatter(place + rng.uniform(-0.25, 0.25, len(partial)), partial, marker, "0.3")
         self.axes.vlines(range(len(cells)), lower, upper, color=CURVE, lw=3)
         self.axes.plot(mean, "o", color=CURVE, markeredgecolor="white")
         self._label_categories(list(cells), ":".join(str(self.design.predictors[each].name) for each in self.factors))
@@ -218,17 +217,19 @@ class Panel:
             x[:, position] = values
         return self.painter.ensemble.values(Points(x), self.quantity)
 
-    def _partial_residuals(self, like: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Some rows with the same levels as the given one, and the term's mean plus the residual at each."""
-        x, residuals = self.design.x.values[self.painter.rows], self.painter.residuals
-        own = np.all(x[:, self.factors] == like[self.factors], axis=1)
-        if residuals is None or not own.any():
-            return x[:0], np.empty(0)
-        return x[own], self.painter.ensemble.values(Points(x[own]), self.quantity).mean(axis=0) + residuals[own]
+    def _partial_residuals(self, like: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, str]]:
+        """For each marker, some rows with the same levels as the given one, and the term plus their residuals."""
+        rows, residuals = self.design.rows[self.painter.rows], self.painter.residuals
+        alike = np.all(rows.x[:, self.factors] == like[self.factors], axis=1)
+        for marker, marked, _ in markers(rows):
+            if residuals is not None and (own := alike & marked).any():
+                values = self.painter.ensemble.values(rows[own], self.quantity).mean(axis=0)
+                yield rows.x[own], values + residuals[own], marker
 
-    def _scatter(self, x: np.ndarray, y: np.ndarray, colour: str) -> None:
-        size, alpha = (9, 0.5) if len(self.painter.rows) <= 600 else (4, 0.3)
-        self.axes.scatter(x, y, s=size, color=colour, alpha=alpha, lw=0, zorder=0.5)
+    def _scatter(self, x: np.ndarray, y: np.ndarray, marker: str, colour: str) -> None:
+        size, alpha = (36, 0.5) if len(self.painter.rows) <= 600 else (16, 0.3)
+        size = size if marker == "." else size // 2
+        self.axes.scatter(x, y, s=size, marker=marker, color=colour, alpha=alpha, lw=0, zorder=0.5)
 
     def _cycle(self, position: int) -> tuple[float, float] | None:
         """The start and the length of the one cycle that is drawn of a periodic smooth. Dates start a day or a year."""

@@ -41,6 +41,7 @@ class WarmUpStage:
             if sweep == 0:
                 chain.steps = dict(self.tuning.steps)
             chain.state, statistics = sampler.sweep(chain.state, replace(self.tuning, steps=chain.steps), chain.rng)
+            chain.state = sampler.adapt(chain.state, self.tuning)
             for name in sampler.targets.keys() & statistics.keys():
                 push = (statistics[name] - sampler.targets[name]) * 2 / (sweep + 3) ** 0.7
                 chain.steps[name] = min(chain.steps[name] * math.exp(push), _LONGEST_STEP)

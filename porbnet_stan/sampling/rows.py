@@ -20,20 +20,37 @@ ROWS_PER_BIN = 12
 WIDTHS_PER_BIN = 4.0
 
 
+NO_ROWS, NO_LAGS = np.empty(0, np.int64), np.empty(0)
+
+
 class Rows(NamedTuple):
-    """A regression with noise of unit variance: ``response = root_precision * network(x) + coefficients @ linear``."""
+    """A regression with noise of unit variance: ``response = root_precision * network(x) + coefficients @ linear``.
+
+    Under a serial noise, ``lag * network(x)[earlier]`` is taken from the right side too.
+    """
 
     x: np.ndarray  # (inputs, rows), sorted along the first input
     root_precision: np.ndarray
     response: np.ndarray
     linear: np.ndarray  # (coefficients, rows)
+    lag: np.ndarray = NO_LAGS
+    earlier: np.ndarray = NO_ROWS
 
 
 class Observations(NamedTuple):
-    """Gaussian observations of f, in the order of a sorted problem. Their noise leaves out a learned ``noise_sd``."""
+    """Gaussian observations of f, in the order of a sorted problem. Their noise leaves out a learned ``noise_sd``.
+
+    Under a serial noise, each residual has the mean ``lag * residuals[earlier]``, and its precision is about that mean.
+    """
 
     precision: np.ndarray
     response: np.ndarray
+    lag: np.ndarray = NO_LAGS
+    earlier: np.ndarray = NO_ROWS
+
+    def whiten(self, values: np.ndarray) -> np.ndarray:
+        """Values along the observations, in their last dimension, on the scale where the noise is standard normal."""
+        return np.sqrt(self.precision) * (values - self.lag * values[..., self.earlier] if len(self.lag) else values)
 
 
 class Merger:
@@ -82,14 +99,19 @@ class Merger:
         x = self._distinct
         if self._bins is not None:
             x, root, columns = _merge_bins(x[0], root, columns, self._bins)
-        if products is not None:
-            squares, axes = np.linalg.eigh(products - columns @ columns.T)
-            last = x[:, -1:] if len(root) else np.zeros((len(x), 1))
-            x = np.hstack([x, last.repeat(len(squares), axis=1)])
-            root = np.concatenate([root, np.zeros(len(squares))])
-            columns = np.hstack([columns, axes * np.sqrt(squares.clip(0))])
-        columns = np.ascontiguousarray(columns)
-        return Rows(np.ascontiguousarray(x), root, columns[-1], columns[:-1])
+        return rows_of(x, root, columns, None if products is None else products - columns @ columns.T)
+
+
+def rows_of(x: np.ndarray, root: np.ndarray, columns: np.ndarray, rest: np.ndarray | None) -> Rows:
+    """Rows from their linear columns and response, and a few that no unit touches, whose products are the `rest`."""
+    if rest is not None:
+        squares, axes = np.linalg.eigh(rest)
+        last = x[:, -1:] if len(root) else np.zeros((len(x), 1))
+        x = np.hstack([x, last.repeat(len(squares), axis=1)])
+        root = np.concatenate([root, np.zeros(len(squares))])
+        columns = np.hstack([columns, axes * np.sqrt(squares.clip(0))])
+    columns = np.ascontiguousarray(columns)
+    return Rows(np.ascontiguousarray(x), root, columns[-1], columns[:-1])
 
 
 def sorted_order(x: np.ndarray) -> np.ndarray:

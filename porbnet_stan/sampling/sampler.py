@@ -56,6 +56,10 @@ class Sampler(ABC, Generic[State, Metric]):
     def sweep(self, state: State, tuning: Tuning[Metric], rng: np.random.Generator) -> tuple[State, Statistics]:
         """One pass through all the moves."""
 
+    def adapt(self, state: State, tuning: Tuning[Metric]) -> State:
+        """Let what a chain tunes for itself learn from its state. Warm-up calls this after each sweep."""
+        return state
+
     @abstractmethod
     def draw(self, state: State, statistics: Statistics, rng: np.random.Generator) -> Draw:
         """Complete a state into what a fit stores."""

@@ -144,18 +144,18 @@ class FormulaSmooth(Term):
         try:
             self.units.check_inputs(own_column(self.inputs, new), own_column(self.inputs, training))
         except ValueError as error:
-            raise ValueError(self._placed(str(error))) from None
+            raise ValueError(self._placed(str(error), self.text)) from None
 
     def edge_warning(self, draws: Arrays, x: np.ndarray, training: Column) -> str | None:
         own = self.own(x[self.covers(x) | np.isnan(x[:, self.level.position])] if self.level else x)
         if not len(own := own[~np.isnan(own).any(axis=1)]):
             return None
         warning = self.units.edge_warning(draws, own, own_column(self.inputs, training))
-        return warning and self._placed(warning)
+        return warning and self._placed(warning, self.label)
 
     def notes(self, draws: Arrays, training: Column) -> list[str]:
         own = self.own_rows(training)
-        return [self._placed(note) for note in self.units.notes(draws, own)] if len(own.values) else []
+        return [self._placed(note, self.label) for note in self.units.notes(draws, own)] if len(own.values) else []
 
     def _covered(self, points: Points) -> np.ndarray | slice:
         return slice(None) if self.level is None else self.covers(points.x)
@@ -167,9 +167,9 @@ class FormulaSmooth(Term):
             for (name, _, rest), values in ((key.partition("["), values) for key, values in rows.items())
         }
 
-    def _placed(self, advice: str) -> str:
+    def _placed(self, advice: str, name: str) -> str:
         """Advice on the units, with the term that it concerns and the place where its options go."""
-        return f"{self.label}: {advice} Its options go in priors={{{self.text!r}: pn.Smooth(...)}}."
+        return f"{name}: {advice} Its options go in priors={{{self.text!r}: pn.Smooth(...)}}."
 
     def record(self) -> Record:
         return {

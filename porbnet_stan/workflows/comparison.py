@@ -128,7 +128,13 @@ def _check_same_rows(fits: Mapping[str, Fit]) -> Fit:
                 f"Of {name!r} and {first_name!r}, one gives y a probability and the other a density, "
                 "so their scores cannot be compared."
             )
+        if not np.array_equal(_censoring(fit), _censoring(first)):
+            raise ValueError(f"{name!r} and {first_name!r} censor different rows, so their scores cannot be compared.")
     return first
+
+
+def _censoring(fit: Fit) -> np.ndarray:
+    return fit._ensemble.design.known.get("censored", np.zeros(fit._ensemble.n_rows))
 
 
 def _same_rows(first: Posterior, second: Posterior) -> bool:

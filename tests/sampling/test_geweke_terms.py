@@ -13,7 +13,7 @@ from porbnet_stan.binding.simulate import simulate_prior
 from porbnet_stan.data.design import Points
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.results.ensemble import Ensemble
-from porbnet_stan.sampling.collapsed import effects, summands, weights
+from porbnet_stan.sampling.collapsed import effects, elimination, summands, weights
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 from porbnet_stan.sampling.nuts import NUTS
 from porbnet_stan.sampling.problem import Problem
@@ -74,17 +74,17 @@ def smaller_determinant(right, *arguments):
     return factor._replace(log_root_determinant=0.7 * factor.log_root_determinant)
 
 
-def narrower_effects(right, factor, *rest):
-    return right(factor._replace(pivots=0.4 * factor.pivots), *rest)
-
-
 def heavier_rows(right, rows, observations, *rest):
     return right(rows, observations._replace(precision=3 * observations.precision), *rest)
 
 
 BUGS = bugs.BUGS | {
-    "determinant of the effects": (effects.EffectsPrecision, "factorise", smaller_determinant),
-    "spread of the effects": (effects.EffectsFactor, "draw", narrower_effects),
+    "determinant of the effects": (elimination.EffectsPrecision, "factorise", smaller_determinant),
+    "spread of the effects": (
+        elimination.EffectsFactor,
+        "colour",
+        lambda right, factor, mean, white: right(factor, mean, 0.6 * white),
+    ),
     "precision of partial residuals": (summands.SmoothRows, "merge", heavier_rows),
     "held terms forgotten": (weights.JointWeights, "_held", lambda right, *rest: 0 * right(*rest)),
 }

@@ -10,7 +10,7 @@ from scipy import linalg, stats
 import porbnet_stan as pn
 from porbnet_stan.binding.draws import Draws
 from porbnet_stan.results.ensemble import Ensemble
-from porbnet_stan.sampling.collapsed import effects, weights
+from porbnet_stan.sampling.collapsed import effects, elimination, weights
 from porbnet_stan.sampling.collapsed.factor import log_marginal
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 from porbnet_stan.sampling.collapsed.state import regression_of
@@ -57,7 +57,7 @@ def prior_covariance(summands, state):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_joint_marginal_likelihood_is_that_of_a_multivariate_normal(seed):
-    sampler, state, (precision, y) = started(EVERYTHING, seed=seed)
+    sampler, state, (precision, y, *_) = started(EVERYTHING, seed=seed)
     (block,) = weights.choose_blocks(sampler.summands, state, None)
     joint = weights.JointWeights(sampler.summands, block, state, Observations(precision, y))
     noise = state.values["noise_sd"] ** 2 / precision
@@ -68,7 +68,7 @@ def test_the_joint_marginal_likelihood_is_that_of_a_multivariate_normal(seed):
 @pytest.mark.parametrize("apart", [False, True])
 def test_joint_draws_have_the_exact_mean_and_covariance(apart, monkeypatch):
     """With blocks that are drawn in turn, each chain starts from a whole draw, which the turns must leave as likely."""
-    sampler, state, (precision, y) = started(EVERYTHING)
+    sampler, state, (precision, y, *_) = started(EVERYTHING)
     summands, rng, observations = sampler.summands, np.random.default_rng(1), Observations(precision, y)
     whole = weights.JointWeights(summands, *weights.choose_blocks(summands, state, rng), state, observations)
     states = [whole.draw(state, rng) for _ in range(600)]
@@ -94,12 +94,12 @@ def test_joint_draws_have_the_exact_mean_and_covariance(apart, monkeypatch):
 
 @pytest.mark.parametrize("number", range(4))
 def test_a_smooths_rows_keep_the_likelihood_with_what_they_integrate_out(number):
-    sampler, state, (precision, y) = started(EVERYTHING)
+    sampler, state, (precision, y, *_) = started(EVERYTHING)
     rows = sampler.summands.smooths[number]
     absorbed = rows.groupings.members if rows.groupings else []
     assert [each.term.text for each in absorbed] == ["(1 + u + v | g)"] * (number < 2)
     if absorbed:
-        factor = effects.EffectsPrecision(rows.groupings, precision).factorise(state, 1.0)
+        factor = elimination.EffectsPrecision(rows.groupings, Observations(precision, y)).factorise(state, 1.0)
         merged = rows.merge_over_groups(Observations(precision, y), factor)
     else:
         merged = rows.merge(Observations(precision, y))
@@ -134,4 +134,7 @@ def test_nested_groups_fill_nothing_and_large_crossed_ones_are_kept_apart():
         ["(1 | a:b)", "(1 | a)"],
         ["(1 | c)"],
     ]
-    assert effects.EffectsPrecision(nested, np.ones(6000)).factorise(state, 1.0).factor.L.nnz == 3000 + 500 + 3000
+    assert (
+        elimination.EffectsPrecision(nested, Observations(np.ones(6000), None)).factorise(state, 1.0).root.factor.L.nnz
+        == 3000 + 500 + 3000
+    )

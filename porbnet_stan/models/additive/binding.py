@@ -74,7 +74,7 @@ class Binder:
         variation, lengths = bind_variation(self.model.family, self.sites, self.gauge) if varies else (None, None)
         model = replace(
             self.model,
-            family=self.model.family._resolve(self.data.left_sd, lengths),
+            family=self.model.family._resolve(self.data.left_sd, lengths, self.gauge.known),
             priors={str(term): prior for term, _, prior in bound},
             bias_mean=or_default(self.model.bias_mean, self.data.mean),
             bias_sd=or_default(self.model.bias_sd, self.data.sd),

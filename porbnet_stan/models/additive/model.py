@@ -42,7 +42,7 @@ class Additive(Model):
         ``s(x)`` is a smooth of one to three inputs, which takes ``by=g`` or ``period=P``. ``x``, ``a:b`` and ``a*b``
         are linear. ``(1 + x | g)`` and ``(s(x) | g)`` are group effects. ``log``, ``sqrt`` and ``log1p`` may be applied
         to a column, and a name with spaces goes in backticks. A formula is only parsed, and never run as code.
-    family : Gaussian, StudentT, Binomial or NegativeBinomial
+    family : Gaussian, StudentT, LogNormal, Gamma, Beta, Binomial, BetaBinomial, Poisson or NegativeBinomial
         How y scatters around f.
     priors : dict, optional
         The keys are terms as the formula writes them. A smooth takes a `Smooth`. A linear term takes the sd of its

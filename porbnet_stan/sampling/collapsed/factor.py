@@ -29,6 +29,11 @@ class Regression(NamedTuple):
     aspect: np.ndarray
     weight_sd: float
     periodic: bool = False  # whether x lies on a circle of length one
+    lag: np.ndarray = np.empty(
+        0
+    )  # under a serial noise, what a unit at the `earlier` row is multiplied by, and taken away
+    earlier: np.ndarray = np.empty(0, np.int64)
+    band: tuple[int, int] = (0, 0)  # how far a row can lie before and after its earlier one
 
 
 class Factor(NamedTuple):
@@ -41,6 +46,7 @@ class Factor(NamedTuple):
     columns: np.ndarray
     R: np.ndarray
     u: np.ndarray
+    unit: np.ndarray  # room for one unit's values at the rows
 
 
 @compiled
@@ -49,25 +55,39 @@ def allocate(slots: int, data: Regression) -> Factor:
     inputs, rows = data.x.shape
     start, stop = np.empty(slots, np.int64), np.empty(slots, np.int64)
     columns, root = np.empty((slots, rows)), np.empty((slots, slots))
-    return Factor(np.empty((slots, inputs)), np.empty(slots), start, stop, columns, root, np.empty(slots))
+    return Factor(
+        np.empty((slots, inputs)), np.empty(slots), start, stop, columns, root, np.empty(slots), np.empty(len(data.lag))
+    )
 
 
 @leaf
 def load(factor: Factor, data: Regression, slot: int, center: np.ndarray, inverse_width: float) -> float:
     """Put a unit's column in a slot, and return its product with the response."""
     height, response, column = data.height, data.response, factor.columns[slot]
+    unit = factor.unit if len(data.lag) else column
     if data.periodic and wraps(center[0], inverse_width):
-        start, stop = fill_wrapped_unit(column, data.x[0], center[0], inverse_width)
+        start, stop = fill_wrapped_unit(unit, data.x[0], center[0], inverse_width)
     else:
-        start, stop = fill_unit(column, data.x, center, inverse_width, data.aspect)
+        start, stop = fill_unit(unit, data.x, center, inverse_width, data.aspect)
+    if len(data.lag):
+        start, stop = _difference(column, unit, start, stop, data)
+    else:
+        for i in range(index(start), index(stop)):
+            column[i] *= height[i]
     factor.inverse_widths[slot], factor.start[slot], factor.stop[slot] = inverse_width, start, stop
     for axis in range(len(center)):
         factor.centers[slot, axis] = center[axis]
-    product = 0.0
-    for i in range(index(start), index(stop)):
-        column[i] *= height[i]
-        product += column[i] * response[i]
-    return product
+    return dot(column, response, start, stop)
+
+
+@leaf
+def _difference(column: np.ndarray, unit: np.ndarray, start: int, stop: int, data: Regression) -> tuple[int, int]:
+    """Write the column of a unit under a serial noise. It reaches the rows that follow those that the unit covers."""
+    first, last = max(start - data.band[0], 0), min(stop + data.band[1], len(column))
+    for i in range(first, last):
+        own, earlier = unit[i] if start <= i < stop else 0.0, data.earlier[i]
+        column[i] = data.height[i] * own - (data.lag[i] * unit[earlier] if start <= earlier < stop else 0.0)
+    return first, last
 
 
 @leaf

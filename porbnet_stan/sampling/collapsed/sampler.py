@@ -8,7 +8,8 @@ import numpy as np
 from porbnet_stan.binding.centring import centre
 from porbnet_stan.binding.draws import Draw
 from porbnet_stan.parameters.hyperparameters import Values
-from porbnet_stan.sampling.collapsed.effects import EffectsPrecision
+from porbnet_stan.sampling.collapsed.correction import Correction
+from porbnet_stan.sampling.collapsed.elimination import EffectsPrecision
 from porbnet_stan.sampling.collapsed.likelihoods import likelihood_for
 from porbnet_stan.sampling.collapsed.metric import CollapsedMetric
 from porbnet_stan.sampling.collapsed.scales import move_scales
@@ -51,7 +52,11 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
         self, state: CollapsedState, tuning: Tuning[CollapsedMetric], rng: np.random.Generator
     ) -> tuple[CollapsedState, Statistics]:
         state, observations, of_family = self.likelihood.augment(state, tuning.settling, rng)
-        if self.prior.lone:
+        if correction := self.likelihood.correction(state, observations, tuning.settling):
+            state, statistics = self._move_in_turn(state, observations, tuning, rng, correction)
+            for block in choose_blocks(self.summands, state, rng):
+                state = correction.move_block(block, state, rng)
+        elif self.prior.lone:
             rows = self.likelihood.lone_rows(observations)
             state, statistics = self._move_smooth(self.summands.smooths[0], state, rows, tuning, rng)
         else:
@@ -59,39 +64,59 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
             state = self._move_together(state, observations, rng)
         return state, statistics | of_family
 
+    def adapt(self, state: CollapsedState, tuning: Tuning[CollapsedMetric]) -> CollapsedState:
+        return self.likelihood.adapt(state, tuning.settling)
+
     def _move_smooth(
-        self, smooth: SmoothRows, state: CollapsedState, rows: Rows, tuning: Tuning, rng: np.random.Generator
+        self,
+        smooth: SmoothRows,
+        state: CollapsedState,
+        rows: Rows,
+        tuning: Tuning,
+        rng: np.random.Generator,
+        backward: bool = False,
     ) -> tuple[CollapsedState, Statistics]:
         """Sweep one smooth, which borrows the family's values, since a lone one's NUTS moves the noise's sd."""
         number, own = smooth.number, state.smooths[smooth.number]
         own_tuning = Tuning(_own(tuning.steps, number), tuning.metric.smooths[number])
         moved, coefficients, statistics = self.moves[number].sweep(
-            self.nuts, own.with_values(**state.values), rows, own_tuning, rng
+            self.nuts, own.with_values(**state.values), rows, own_tuning, rng, backward
         )
         state = state._replace(values=_pick(moved.values, state.values))
         state = state.with_smooth(number, moved._replace(values=_pick(moved.values, own.values)))
         return smooth.with_coefficients(state, coefficients), _numbered(statistics, number)
 
     def _move_in_turn(
-        self, state: CollapsedState, observations: Observations, tuning: Tuning, rng: np.random.Generator
+        self,
+        state: CollapsedState,
+        observations: Observations,
+        tuning: Tuning,
+        rng: np.random.Generator,
+        correction: Correction | None = None,
     ) -> tuple[CollapsedState, Statistics]:
         """Sweep each smooth on the residuals of the terms that its moves do not integrate out."""
         statistics: Statistics = {}
-        precision = observations.precision / self.summands.noise_sd(state) ** 2
-        residuals = observations.response - self.summands.f(state)
+        observations = observations._replace(precision=observations.precision / self.summands.noise_sd(state) ** 2)
+        f = self.summands.f(state)
         for smooth in self.summands.smooths:
-            if groupings := smooth.groupings:
-                factor = EffectsPrecision(groupings, precision).factorise(state, 1.0)
-                partial = Observations(precision, residuals + smooth.at(state) + groupings.at(state))
-                rows = smooth.merge_over_groups(partial, factor)
+            number, groupings = smooth.number, smooth.groupings
+            rest = f - smooth.at(state) - (groupings.at(state) if groupings else 0)
+            partial = observations._replace(response=observations.response - rest)
+            factor = EffectsPrecision(groupings, partial).factorise(state, 1.0) if groupings else None
+            rows = smooth.merge_over_groups(partial, factor) if factor else smooth.merge(partial)
+            moved, own = self._move_smooth(smooth, state, rows, tuning, rng, bool(correction and rng.random() < 0.5))
+            new_f = rest + smooth.at(moved)
+            if groupings and factor:
+                projection = groupings.design.T @ (observations.precision * (observations.response - new_f))
+                moved = groupings.with_effects(moved, factor.draw(projection, rng))
+                new_f += groupings.at(moved)
+            if accepted := not correction or correction.accepts(f, new_f, rng):
+                state, f = moved, new_f
             else:
-                partial = Observations(precision, residuals + smooth.at(state))
-                rows = smooth.merge(partial)
-            state, own = self._move_smooth(smooth, state, rows, tuning, rng)
-            residuals, statistics = partial.response - smooth.at(state), statistics | own
-            if groupings:
-                state = groupings.with_effects(state, factor.draw(groupings.design.T @ (precision * residuals), rng))
-                residuals -= groupings.at(state)
+                state = state.with_smooth(
+                    number, state.smooths[number]._replace(gradients=moved.smooths[number].gradients)
+                )
+            statistics |= own | (_numbered({"weight_acceptance": float(accepted)}, number) if correction else {})
         return state, statistics
 
     def _move_together(

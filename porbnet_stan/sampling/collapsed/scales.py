@@ -5,50 +5,51 @@ Given its effects, a small sd could hardly change, nor could they given it.
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
-from porbnet_stan.sampling.collapsed.effects import Groupings, GroupRows
+from porbnet_stan.numerics.slice import shrink
+from porbnet_stan.parameters.hyperparameters import Hyperparameter, Hyperparameters
+from porbnet_stan.sampling.collapsed.effects import Groupings
 from porbnet_stan.sampling.collapsed.state import CollapsedState
-from porbnet_stan.sampling.slicing import slice_value
-
-LogLikelihood = Callable[[CollapsedState], float]
 
 
 def move_scales(
     state: CollapsedState,
-    log_likelihood: LogLikelihood,
+    log_likelihood: Callable[[CollapsedState], float],
     groupings: Groupings | None,
     family: Hyperparameters,
     rows: int,
     rng: np.random.Generator,
 ) -> CollapsedState:
-    """Take a slice sampling step for each. The effects and the coefficients must be drawn again afterwards."""
+    """Take a slice sampling step for each. The effects and the coefficients must be drawn again afterwards.
+
+    Every trial costs a factorisation, so a slice starts wide and only shrinks.
+    """
+    last = state, log_likelihood(state)
+
+    def step(number: int | None, moved: Hyperparameter, count: int) -> None:
+        """Move a hyperparameter of the numbered group term, or of the family, which has `count` groups or rows."""
+        nonlocal last
+        (start, value), width = last, min(max(16 / math.sqrt(count), 1.0), 5.0)  # near zero, a log sd is vague
+        owner = start if number is None else start.groups[number]
+        free = moved.unconstrain(owner.values[moved.name])
+
+        def log_density(point: float) -> float:
+            nonlocal last
+            changed: Any = owner._replace(values={**owner.values, moved.name: moved.constrain(point)})
+            trial = changed if number is None else start.with_group(number, changed)
+            last = trial, log_likelihood(trial)
+            return last[1] + moved.log_prior(point)
+
+        level, low = value + moved.log_prior(free) - rng.standard_exponential(), free - width * rng.random()
+        if shrink(log_density, free, level, low, low + width, rng) == free:
+            last = start, value
+
     for term in groupings.members if groupings else ():
-        state = _move_group(state, term, log_likelihood, rng)
-    values = state.values
+        for each in term.term.hyperparameters.learned:
+            step(term.number, each, len(term.term.groups))
     for noise in family.in_nuts:
-        values = slice_value(
-            values, noise, lambda trial: log_likelihood(state._replace(values=trial)), rng, _width(rows)
-        )
-    return state._replace(values=values)
-
-
-def _move_group(
-    state: CollapsedState, rows: GroupRows, log_likelihood: LogLikelihood, rng: np.random.Generator
-) -> CollapsedState:
-    own = state.groups[rows.number]
-
-    def with_values(values: Values) -> CollapsedState:
-        return state.with_group(rows.number, own._replace(values=values))
-
-    values, width = own.values, _width(len(own.effects))
-    for each in rows.term.hyperparameters.learned:
-        values = slice_value(values, each, lambda trial: log_likelihood(with_values(trial)), rng, width)
-    return with_values(values)
-
-
-def _width(count: int) -> float:
-    """A slice's first width, for the log of the sd of so many values. Near zero, that log is always vague."""
-    return min(max(6 / math.sqrt(count), 0.3), 2.0)
+        step(None, noise, rows)
+    return last[0]

@@ -64,13 +64,28 @@ class SmoothMoves:
         }
 
     def sweep(
-        self, nuts: Nuts, state: SmoothState, rows: Rows, tuning: Tuning[SmoothMetric], rng: np.random.Generator
+        self,
+        nuts: Nuts,
+        state: SmoothState,
+        rows: Rows,
+        tuning: Tuning[SmoothMetric],
+        rng: np.random.Generator,
+        backward: bool = False,
     ) -> tuple[SmoothState, np.ndarray, Statistics]:
-        """Make the three moves, and then draw the weights and the rows' coefficients, which they left out."""
-        regression = self.regression(state, rows)
-        state, thinning = self.flip(state, regression, tuning, rng)
-        state, birth_death = self.birth_and_death(state, regression, tuning, rng)
-        state, of_nuts = self.run_nuts(nuts, state, rows, tuning, rng)
+        """Make the three moves, and then draw the weights and the rows' coefficients, which they left out.
+
+        Each move is reversible. So is the sweep, if it runs `backward` half of the time.
+        """
+        if backward:
+            state, of_nuts = self.run_nuts(nuts, state, rows, tuning, rng)
+            regression = self.regression(state, rows)
+            state, birth_death = self.birth_and_death(state, regression, tuning, rng)
+            state, thinning = self.flip(state, regression, tuning, rng)
+        else:
+            regression = self.regression(state, rows)
+            state, thinning = self.flip(state, regression, tuning, rng)
+            state, birth_death = self.birth_and_death(state, regression, tuning, rng)
+            state, of_nuts = self.run_nuts(nuts, state, rows, tuning, rng)
         state, coefficients = redraw_weights(self.with_widths(state), self.regression(state, rows), rng)
         return state, coefficients, of_nuts | birth_death | thinning
 
@@ -124,14 +139,19 @@ class SmoothMoves:
             centers=from_logits(end.position[:count], self.smooth.grid),
             values=self._shift_mean(values, whitened, -1),
             whitened=whitened,
-            gradient=np.concatenate((end.gradient[:count], end.gradient[count:] @ metric.inverse_root)),
+            gradients=(end.gradient[:count].reshape(state.centers.shape), end.gradient[count:] @ metric.inverse_root),
         ), statistics
 
     def stan_input(self, state: SmoothState, rows: Rows, metric: SmoothMetric) -> tuple[StanData, np.ndarray]:
         """The data and position that stand for a state in ``collapsed.stan``."""
         free = self.hyperparameters.unconstrain(self._shift_mean(state.values, state.whitened, 1))
         coordinates = metric.inverse_root @ np.concatenate((free, state.whitened))
-        changing = {"N": len(rows.response), "K": len(state.centers), "metric_root": metric.root}
+        changing = {
+            "N": len(rows.response),
+            "n_lags": len(rows.lag),
+            "K": len(state.centers),
+            "metric_root": metric.root,
+        }
         position = np.concatenate((to_logits(state.centers, self.smooth.grid), coordinates))
         return self.constants | rows._asdict() | changing, position
 
@@ -170,11 +190,11 @@ class SmoothMoves:
 
     def observe(self, state: SmoothState) -> dict[str, Any]:
         """What `estimate_metric` needs to know of a state that a sweep returned."""
-        count = state.centers.size
+        by_centers, by_rest = state.gradients
         return {
-            "n_units": len(state.centers),
-            "center_curvature": np.sum(state.gradient[:count].reshape(state.centers.shape) ** 2, axis=0),
-            "gradient": state.gradient[count:],
+            "n_units": len(by_centers),
+            "center_curvature": np.sum(by_centers**2, axis=0),
+            "gradient": by_rest,
             "g": self.g(state),
             **state.values,
         }

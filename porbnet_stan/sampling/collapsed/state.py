@@ -24,7 +24,7 @@ class SmoothState(NamedTuple):
     whitened: np.ndarray  # the coordinates of g
     inverse_widths: np.ndarray = NOTHING  # s0 · λ(c)^(1/D), which each input's aspect multiplies
     weights: np.ndarray = NOTHING
-    gradient: np.ndarray = NOTHING  # where NUTS last stopped, by the centers' logits and then the rest
+    gradients: tuple[np.ndarray, np.ndarray] = (NOTHING, NOTHING)  # where NUTS last stopped: the centers', and the rest
 
     def with_values(self, **changes: float) -> "SmoothState":
         return self._replace(values={**self.values, **changes})
@@ -35,7 +35,7 @@ class SmoothState(NamedTuple):
         return Network(self.centers, self.inverse_widths[:, None] * aspect, self.weights, 0.0)
 
     def record(self) -> Record:
-        """All but the gradient, which each sweep finds again before it is read."""
+        """All but the gradients, which each sweep finds again before they are read."""
         held = {"centers": self.centers, "hyperparameters": dict(self.values), "whitened": self.whitened}
         return held | {"inverse_widths": self.inverse_widths, "weights": self.weights}
 
@@ -85,7 +85,7 @@ class CollapsedState(NamedTuple):
 
 def regression_of(smooth: BoundSmooth, rows: Rows, values: Values, noise_sd: float = 1.0) -> Regression:
     """The rows scaled to unit noise and unit weights, given any noise sd that they leave out."""
-    weight_sd = smooth.weight_sd(values)
+    weight_sd, steps = smooth.weight_sd(values), np.arange(len(rows.earlier)) - rows.earlier
     return Regression(
         rows.x,
         rows.root_precision * (weight_sd / noise_sd),
@@ -94,6 +94,9 @@ def regression_of(smooth: BoundSmooth, rows: Rows, values: Values, noise_sd: flo
         aspect_of(values, smooth.inputs),
         weight_sd,
         smooth.periodic,
+        rows.lag * (weight_sd / noise_sd),
+        rows.earlier,
+        (-int(steps.min(initial=0)), int(steps.max(initial=0))),
     )
 
 

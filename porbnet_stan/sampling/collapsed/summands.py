@@ -1,11 +1,14 @@
 """The terms of f at the observations, and the rows that each smooth's moves see."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from porbnet_stan.sampling.collapsed.effects import EffectsFactor, Groupings, GroupRows
+from porbnet_stan.sampling.collapsed.effects import Groupings, GroupRows
+from porbnet_stan.sampling.collapsed.elimination import EffectsFactor
 from porbnet_stan.sampling.collapsed.state import CollapsedState, SmoothState
+from porbnet_stan.sampling.lagged_rows import Lagger
 from porbnet_stan.sampling.problem import Problem, units_of
 from porbnet_stan.sampling.rows import Merger, Observations, Rows, sorted_order
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
@@ -15,12 +18,21 @@ from porbnet_stan.terms.product import Product
 class Summands:
     """All the terms at the observations of a sorted problem."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, absorbs: bool = True, earlier: np.ndarray | None = None) -> None:
+        """If it `absorbs`, smooths may integrate group effects out. A serial noise gives the `earlier` rows."""
         self.prior = prior = problem.prior
         self.linear = np.vstack([np.full(len(problem.y), prior.bias.sd), problem.covariates.T])  # the bias comes first
         self.groups = [GroupRows.of(number, term, problem.x) for number, term in enumerate(prior.groups)]
         self.groupings = Groupings.partition(self.groups)
-        self.smooths = [SmoothRows(problem, number, self.linear, self.groups) for number in range(len(prior.smooths))]
+        self.smooths = [
+            SmoothRows(problem, number, self.linear, self.groups if absorbs else (), earlier)
+            for number in range(len(prior.smooths))
+        ]
+
+    @cached_property
+    def alone(self) -> list[Groupings]:
+        """Each term of group effects on its own."""
+        return [Groupings([term]) for term in self.groups]
 
     def f(self, state: CollapsedState) -> np.ndarray:
         """The sum of the terms at each observation."""
@@ -45,7 +57,9 @@ class SmoothRows:
     would otherwise pin the smooth down.
     """
 
-    def __init__(self, problem: Problem, number: int, linear: np.ndarray, groups: Sequence[GroupRows]) -> None:
+    def __init__(
+        self, problem: Problem, number: int, linear: np.ndarray, groups: Sequence[GroupRows], earlier: np.ndarray | None
+    ) -> None:
         term = problem.prior.smooths[number]
         self.number, self.smooth = number, units_of(term)
         self.covered, self.places = np.full(len(problem.y), True), problem.x  # the observations' own inputs, scaled
@@ -60,6 +74,7 @@ class SmoothRows:
         self.free = np.arange(len(linear)) if problem.prior.lone else _free_coefficients(problem, number)
         self.linear = linear if len(self.free) == len(linear) else linear[self.free]
         self._merger = Merger(self.x.T, self.linear[:, self.order], self.smooth.shortest_lengthscale)
+        self._lagger = None if earlier is None else Lagger(self.places, self.covered, earlier)
         constant = [g for g in groups if g.holds_constant(self.places) and g.holds_constant(self.covered)]
         self.groupings = next(iter(Groupings.partition(constant)), None) if len(self.order) else None
 
@@ -79,6 +94,8 @@ class SmoothRows:
 
     def merge(self, observations: Observations) -> Rows:
         """Rows with the likelihood of observations of `at`."""
+        if self._lagger and len(observations.lag):
+            return self._lagger(observations, self.linear)
         root, others = np.sqrt(observations.precision), None
         response = root * observations.response
         if len(self.order) < len(root):

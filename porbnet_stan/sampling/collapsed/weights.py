@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg.blas import dtrsv
 
 from porbnet_stan.numerics.chunks import chunks
-from porbnet_stan.sampling.collapsed.effects import EffectsFactor, EffectsPrecision, Groupings
-from porbnet_stan.sampling.collapsed.factor import log_marginal
+from porbnet_stan.sampling.collapsed.effects import Groupings
+from porbnet_stan.sampling.collapsed.elimination import EffectsFactor, EffectsPrecision
+from porbnet_stan.sampling.collapsed.factor import draw_weights, log_marginal
 from porbnet_stan.sampling.collapsed.state import CollapsedState, redraw_weights, regression_of
 from porbnet_stan.sampling.collapsed.summands import Summands
 from porbnet_stan.sampling.rows import Observations
@@ -41,12 +42,21 @@ class LoneWeights:
         self._regression = regression_of(rows.smooth, rows.merge(observations), own.values, summands.noise_sd(state))
 
     def log_marginal(self, state: CollapsedState) -> float:
-        """The log of the prior mean of exp(Σ precision · f · (response − f / 2))."""
+        """The log of the marginal likelihood, over the likelihood of an f that is zero."""
         return log_marginal(self._regression, state.smooths[0].centers, state.smooths[0].inverse_widths)
 
     def draw(self, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
         own, coefficients = redraw_weights(state.smooths[0], self._regression, rng)
         return state._replace(smooths=(own,), coefficients=coefficients)
+
+    def mean_and_draw(self, state: CollapsedState, rng: np.random.Generator) -> list[CollapsedState]:
+        """The conditional mean, and a draw. The units keep their order, since an earlier draw has sorted them."""
+        own, zeros = state.smooths[0], np.zeros(len(state.smooths[0].centers) + len(state.coefficients))
+        *_, weights, coefficients = draw_weights(self._regression, own.centers, own.inverse_widths, zeros)
+        return [
+            state._replace(smooths=(own._replace(weights=weights),), coefficients=coefficients),
+            self.draw(state, rng),
+        ]
 
 
 class Elimination(NamedTuple):
@@ -69,20 +79,26 @@ class JointWeights:
         self._summands, self._block = summands, block
         self._weight_sds = [summands.smooths[n].smooth.weight_sd(state.smooths[n].values) for n in block.smooths]
         self._n_units = sum(len(state.smooths[n].centers) for n in block.smooths)
-        precision, groupings, size = observations.precision, block.groupings, self._n_units + len(summands.linear) + 1
-        self._squares = float(precision @ observations.response**2)
-        self._precision = EffectsPrecision(groupings, precision) if groupings else None
+        groupings, size = block.groupings, self._n_units + len(summands.linear) + 1
+        self._squares = float(np.sum(observations.whiten(observations.response) ** 2))
+        self._precision = EffectsPrecision(groupings, observations) if groupings else None
         self._products = np.zeros((size, size))
         self._crossed = np.zeros((groupings.design.shape[1] if groupings else 0, size))
 
-        response, roots = observations.response - self._held(state), np.sqrt(precision)[:, None]
+        response = observations.response - self._held(state)
+
+        def columns_at(rows: slice | np.ndarray) -> np.ndarray:
+            return np.column_stack([*self._units(state, rows), summands.linear[:, rows].T, response[rows]])
+
         for rows in chunks(len(response), size):
-            columns = np.column_stack([*self._units(state, rows), summands.linear[:, rows].T, response[rows]])
-            columns *= roots[rows]
+            columns = columns_at(rows)
+            if len(observations.lag):
+                columns -= observations.lag[rows, None] * columns_at(observations.earlier[rows])
+            columns *= np.sqrt(observations.precision[rows, None])
             self._products += columns.T @ columns
-            if groupings:
-                design = groupings.design if len(columns) == len(response) else groupings.design[rows]
-                self._crossed += design.T @ (columns * roots[rows])
+            if self._precision:
+                design = self._precision.design
+                self._crossed += (design if len(columns) == len(response) else design[rows]).T @ columns
 
     def log_marginal(self, state: CollapsedState) -> float:
         """As `LoneWeights.log_marginal`."""
@@ -91,23 +107,31 @@ class JointWeights:
 
     def draw(self, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
         root, projection, _, effects = self._eliminate(state, self._products, self._crossed)
-        noisy, start = projection + rng.standard_normal(len(projection)), 0
-        values = solve_triangular(root, noisy, trans="T", lower=True, check_finite=False)
-        for number, sd in zip(self._block.smooths, self._weight_sds, strict=True):
-            own = state.smooths[number]
-            weights = sd * values[start : (start := start + len(own.centers))]
-            state = state.with_smooth(number, own._replace(weights=weights))
+        values = _back_solve(root, projection + rng.standard_normal(len(projection)))
         if effects and self._block.groupings:
             left = self._crossed @ np.append(-values, 1) / self._summands.noise_sd(state) ** 2
             state = self._block.groupings.with_effects(state, effects.draw(left, rng))
-        return state._replace(coefficients=values[start:])
+        return self._with_values(state, values)
+
+    def mean_and_draw(self, state: CollapsedState, rng: np.random.Generator) -> list[CollapsedState]:
+        """The conditional mean of the weights and coefficients, and a draw of them.
+
+        In both, the effects keep their distance from their own conditional mean.
+        """
+        root, projection, _, effects = self._eliminate(state, self._products, self._crossed)
+        now, groupings, states = np.concatenate([*self._standard(state), state.coefficients]), self._block.groupings, []
+        for noise in (0, rng.standard_normal(len(projection))):
+            states.append(self._with_values(state, values := _back_solve(root, projection + noise)))
+            if effects and groupings:
+                shift = effects.solve(self._crossed[:, :-1] @ (now - values)) / self._summands.noise_sd(state) ** 2
+                states[-1] = groupings.with_effects(states[-1], groupings.effects(state) + shift)
+        return states
 
     def given_weights(self, state: CollapsedState) -> Callable[[CollapsedState], float]:
         """The log likelihood of the groups' hyperparameters and the noise's sd, with the units' weights held."""
-        standard = [state.smooths[n].weights / sd for n, sd in zip(self._block.smooths, self._weight_sds, strict=True)]
         mixing = np.eye(len(self._products))[:, self._n_units :]
-        mixing[: self._n_units, -1] = -np.concatenate([np.empty(0), *standard])
-        products, crossed = mixing.T @ self._products @ mixing, np.asfortranarray(self._crossed @ mixing)
+        mixing[: self._n_units, -1] = -np.concatenate([np.empty(0), *self._standard(state)])
+        products, crossed = mixing.T @ self._products @ mixing, self._crossed @ mixing
 
         def log_likelihood(trial: CollapsedState) -> float:
             try:
@@ -118,6 +142,19 @@ class JointWeights:
 
         return log_likelihood
 
+    def _standard(self, state: CollapsedState) -> list[np.ndarray]:
+        """Each smooth's weights over their prior sd."""
+        return [state.smooths[n].weights / sd for n, sd in zip(self._block.smooths, self._weight_sds, strict=True)]
+
+    def _with_values(self, state: CollapsedState, values: np.ndarray) -> CollapsedState:
+        """The state with the weights and then the coefficients that are given in prior sds."""
+        start = 0
+        for number, sd in zip(self._block.smooths, self._weight_sds, strict=True):
+            own = state.smooths[number]
+            weights = sd * values[start : (start := start + len(own.centers))]
+            state = state.with_smooth(number, own._replace(weights=weights))
+        return state._replace(coefficients=values[start:])
+
     def _held(self, state: CollapsedState) -> np.ndarray:
         """The sum of the terms outside the block."""
         total, groupings = np.zeros(self._summands.linear.shape[1]), self._block.groupings
@@ -126,7 +163,7 @@ class JointWeights:
         inside = [each.number for each in groupings.members] if groupings else []
         return sum((each.at(state) for each in self._summands.groups if each.number not in inside), total)
 
-    def _units(self, state: CollapsedState, some: slice) -> Iterator[np.ndarray]:
+    def _units(self, state: CollapsedState, some: slice | np.ndarray) -> Iterator[np.ndarray]:
         """Each smooth's columns at some observations, for weights of unit prior variance."""
         for number, sd in zip(self._block.smooths, self._weight_sds, strict=True):
             rows = self._summands.smooths[number]
@@ -136,18 +173,20 @@ class JointWeights:
 
     def _eliminate(self, state: CollapsedState, products: np.ndarray, crossed: np.ndarray) -> Elimination:
         noise_sd = self._summands.noise_sd(state)
-        products, effects = (
-            products / noise_sd**2,
-            self._precision.factorise(state, noise_sd) if self._precision else None,
-        )
+        effects = self._precision.factorise(state, noise_sd) if self._precision else None
+        products = products / noise_sd**2
         if effects:
             products -= crossed.T @ effects.solve(crossed) / noise_sd**4
         root = np.linalg.cholesky(products[:-1, :-1] + np.eye(len(products) - 1))
-        projection = solve_triangular(root, products[:-1, -1], lower=True, check_finite=False)
+        projection = dtrsv(root, products[:-1, -1], lower=True)
         log_determinant = np.log(root.diagonal()).sum() + (effects.log_root_determinant if effects else 0)
         return Elimination(
             root, projection, 0.5 * (projection @ projection - products[-1, -1]) - log_determinant, effects
         )
+
+
+def _back_solve(root: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return dtrsv(root, values, lower=True, trans=True)
 
 
 def conditional_weights(

@@ -9,13 +9,14 @@ import numpy as np
 
 from porbnet_stan.data.design import Arrays
 from porbnet_stan.families.base import Family
+from porbnet_stan.numerics.slice import slice_step
 from porbnet_stan.parameters.hyperparameters import Values
+from porbnet_stan.sampling.collapsed.correction import Correction
 from porbnet_stan.sampling.collapsed.state import CollapsedState
 from porbnet_stan.sampling.collapsed.summands import Summands
 from porbnet_stan.sampling.nuts import Statistics
 from porbnet_stan.sampling.problem import Problem
 from porbnet_stan.sampling.rows import Observations, Rows
-from porbnet_stan.sampling.slicing import slice_value
 
 
 class Likelihood(ABC):
@@ -23,7 +24,7 @@ class Likelihood(ABC):
 
     def __init__(self, problem: Problem) -> None:
         problem = problem.sorted()
-        self.prior, self.offset, self.summands = problem.prior, problem.offset, Summands(problem)
+        self.prior, self.offset, self.summands = problem.prior, problem.offset, self._summands(problem)
         self.x, self.y, self.known = problem.x, problem.y, problem.known
         self.rough = self._rough()
 
@@ -44,6 +45,14 @@ class Likelihood(ABC):
         """The arrays that the move keeps between sweeps, as a chain starts with them."""
         return {}
 
+    def correction(self, state: CollapsedState, observations: Observations, settling: bool) -> Correction | None:
+        """What makes the other moves exact, if the observations of `augment` only approximate the likelihood."""
+        return None
+
+    def adapt(self, state: CollapsedState, settling: bool) -> CollapsedState:
+        """The state after a sweep of warm-up, with any latent arrays that are tuned from it."""
+        return state
+
     def lone_rows(self, observations: Observations) -> Rows:
         """The merged rows of a lone smooth."""
         return self.summands.smooths[0].merge(observations)
@@ -51,6 +60,9 @@ class Likelihood(ABC):
     def f(self, state: CollapsedState) -> np.ndarray:
         """The sum of the terms at each observation."""
         return self.summands.f(state)
+
+    def _summands(self, problem: Problem) -> Summands:
+        return Summands(problem)
 
     def _rough(self) -> Observations:
         """A precision and response from the data alone, from which a chain can start."""
@@ -65,8 +77,14 @@ class Likelihood(ABC):
         width: float = 1.0,
     ) -> Values:
         """The values after a slice sampling step for the named one, if the family learns it."""
-        moved = self.prior.family.hyperparameters.get(name)
-        return slice_value(values, moved, log_likelihood, rng, width) if moved else values
+        if not self.prior.family.hyperparameters.learns(name):
+            return values
+        moved = self.prior.family.hyperparameters[name]
+
+        def log_density(free: float) -> float:
+            return moved.log_prior(free) + log_likelihood({**values, name: moved.constrain(free)})
+
+        return {**values, name: moved.constrain(slice_step(log_density, moved.unconstrain(values[name]), width, rng))}
 
 
 Maker = TypeVar("Maker", bound=Callable[[Problem], Likelihood])
@@ -89,4 +107,4 @@ def likelihood_for(problem: Problem) -> Likelihood:
 
 @singledispatch
 def _make(family: Any, problem: Problem) -> Likelihood:
-    raise TypeError(f"The sampler has no move for the family {type(family).__name__}.")
+    raise TypeError(f"{family!r} is no family.")

@@ -1,9 +1,11 @@
-"""The move of the Gaussian family."""
+"""The moves of the Gaussian family, and of the log-normal one, whose y the sampler gets as its logarithm."""
 
 import numpy as np
 
 from porbnet_stan.families.gaussian import Gaussian
+from porbnet_stan.families.log_normal import LogNormal
 from porbnet_stan.sampling.collapsed.likelihoods.base import Likelihood, move_for
+from porbnet_stan.sampling.collapsed.likelihoods.serial import SerialNoise
 from porbnet_stan.sampling.collapsed.likelihoods.uneven import UnevenNoise
 from porbnet_stan.sampling.collapsed.state import CollapsedState
 from porbnet_stan.sampling.nuts import Statistics
@@ -12,7 +14,10 @@ from porbnet_stan.sampling.rows import Observations, Rows
 
 
 @move_for(Gaussian)
+@move_for(LogNormal)
 def gaussian_likelihood(problem: Problem) -> Likelihood:
+    if problem.prior.family.specification._correlation:
+        return SerialNoise(problem)
     return UnevenNoise(problem) if problem.prior.family.variation or problem.known else ConstantNoise(problem)
 
 

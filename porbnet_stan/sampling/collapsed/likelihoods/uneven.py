@@ -1,6 +1,7 @@
-"""The move of a noise whose variance differs between rows, through known errors or as a smooth function of x."""
+"""The move of a noise whose variance differs between rows, by known errors, by weights or along x."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +13,7 @@ from porbnet_stan.numerics.compiled import compiled, leaf
 from porbnet_stan.numerics.grid import Grid, interpolate
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.sampling.collapsed.likelihoods.base import Likelihood
+from porbnet_stan.sampling.collapsed.likelihoods.censored import draw_above, log_tail
 from porbnet_stan.sampling.collapsed.state import CollapsedState
 from porbnet_stan.sampling.nuts import Statistics
 from porbnet_stan.sampling.rows import Observations
@@ -21,12 +23,26 @@ _STEP = 2.4  # in posterior sds, the best for a random walk in one dimension
 
 
 class UnevenNoise(Likelihood):
-    """Noise whose variance at a row is known_sd² + sd² · relative_variance(h). A subclass may give it heavier tails."""
+    """Noise whose variance at a row is known_sd² + sd² · relative_variance(h) / weight.
+
+    A subclass may give it heavier tails. Censored rows get fresh values in each sweep, and the sd and the degrees of
+    freedom move with those integrated out.
+    """
 
     @cached_property
     def errors(self) -> np.ndarray:
         """Each row's known error."""
         return self.known.get("known_sd", np.zeros(len(self.y)))
+
+    @cached_property
+    def spread(self) -> np.ndarray:
+        """The reciprocal of each row's weight."""
+        return 1 / self.known.get("weights", np.ones(len(self.y)))
+
+    @cached_property
+    def bounded(self) -> np.ndarray:
+        """The positions of the censored rows."""
+        return np.flatnonzero(self.known.get("censored", 0))
 
     @cached_property
     def places(self) -> list[np.ndarray]:
@@ -40,31 +56,61 @@ class UnevenNoise(Likelihood):
     def augment(
         self, state: CollapsedState, settling: bool, rng: np.random.Generator
     ) -> tuple[CollapsedState, Observations, Statistics]:
-        squares, statistics = (self.y - self.f(state)) ** 2, {}
-        if (variation := self.prior.family.variation) and not settling:
-            state, statistics["noise_acceptance"] = self._move_variation(variation, state, squares, rng)
+        f, statistics = self.f(state), {}
         relative = self._relative_variance(state)
 
         def log_likelihood(values: Values) -> float:
-            return self._total(squares, relative, values)
+            return self._observed_total(self.y - f, relative, values)
 
-        values = self._slice(state.values, "df", log_likelihood, rng, width=2.0)
-        if not self.prior.hyperparameters["noise_sd"].in_stan or self._df(values) < math.inf:
-            values = self._slice(values, "noise_sd", log_likelihood, rng)
-        variance = self.errors**2 + values["noise_sd"] ** 2 * relative
-        precision = self._mixing(squares / variance, values, rng) / variance
-        if self.prior.hyperparameters["noise_sd"].in_stan:
-            precision *= values["noise_sd"] ** 2
-        return state._replace(values=values), Observations(precision, self.y), statistics
+        state = self._move_scales(state, log_likelihood, rng) if len(self.bounded) else state
+        y = self._complete(f, relative, state.values, rng)
+        squares = (y - f) ** 2
+        if (variation := self.prior.family.variation) and not settling:
+            state, statistics["noise_acceptance"] = self._move_variation(variation, state, squares, rng)
+            relative = self._relative_variance(state)
+        if not len(self.bounded):
+            state = self._move_scales(state, log_likelihood, rng)
+
+        variance = self._variance(relative, state.values)
+        precision = self._mixing(squares / variance, state.values, rng) / variance
+        return state, Observations(precision * self.summands.noise_sd(state) ** 2, y), statistics
 
     def log_likelihood(self, state: CollapsedState) -> float:
-        return self._total((self.y - self.f(state)) ** 2, self._relative_variance(state), state.values)
+        return self._observed_total(self.y - self.f(state), self._relative_variance(state), state.values)
+
+    def _move_scales(
+        self, state: CollapsedState, log_likelihood: Callable[[Values], float], rng: np.random.Generator
+    ) -> CollapsedState:
+        """Move the degrees of freedom, and the sd unless the other moves serve it as well."""
+        values = self._slice(state.values, "df", log_likelihood, rng, width=2.0)
+        if not self.prior.hyperparameters["noise_sd"].in_stan or self._df(values) < math.inf or len(self.bounded):
+            values = self._slice(values, "noise_sd", log_likelihood, rng)
+        return state._replace(values=values)
+
+    def _complete(self, f: np.ndarray, relative: np.ndarray, values: Values, rng: np.random.Generator) -> np.ndarray:
+        """y, with a value from beyond its bound in each censored row."""
+        if not len(rows := self.bounded):
+            return self.y
+        y, scales = self.y.copy(), self.known["censored"][rows] * np.sqrt(self._variance(relative, values)[rows])
+        y[rows] = f[rows] + scales * draw_above((y[rows] - f[rows]) / scales, self._df(values), rng)
+        return y
+
+    def _observed_total(self, residuals: np.ndarray, relative: np.ndarray, values: Values) -> float:
+        """The log likelihood, in which a censored row has the probability of its tail."""
+        if not len(rows := self.bounded):
+            return self._total(residuals**2, relative, values)
+        sides, df = self.known["censored"], self._df(values)
+        exact, bounds = sides == 0, (sides * residuals / np.sqrt(self._variance(relative, values)))[rows]
+        total = total_log_density(residuals[exact] ** 2, self.errors[exact], values["noise_sd"], relative[exact], df)
+        return total + log_tail(bounds, df).sum()
+
+    def _variance(self, relative: np.ndarray, values: Values) -> np.ndarray:
+        return self.errors**2 + values["noise_sd"] ** 2 * relative
 
     def _rough(self) -> Observations:
         noise = self.prior.hyperparameters["noise_sd"]
-        return (
-            super()._rough() if noise.in_stan else Observations(1 / (self.errors**2 + noise.quantile(0.5) ** 2), self.y)
-        )
+        variance = self.spread if noise.in_stan else self.errors**2 + noise.quantile(0.5) ** 2 * self.spread
+        return Observations(1 / variance, self.y)
 
     def _df(self, values: Values) -> float:
         return math.inf
@@ -78,8 +124,8 @@ class UnevenNoise(Likelihood):
 
     def _relative_variance(self, state: CollapsedState) -> np.ndarray:
         if (variation := self.prior.family.variation) is None:
-            return np.ones(len(self.y))
-        return relative_variance(self._h(variation, state.latent["variation"]))
+            return self.spread
+        return self.spread * relative_variance(self._h(variation, state.latent["variation"]))
 
     def _h(self, variation: Variation, coefficients: np.ndarray) -> np.ndarray:
         return variation.h(variation.at_nodes(coefficients)[None], self.places)[0]
@@ -90,7 +136,7 @@ class UnevenNoise(Likelihood):
         """Move each coefficient of h, and then their prior sd."""
         sd, df = state.values["noise_sd"], self._df(state.values)
         # Fisher's information on each coefficient. It only sets the moves' sizes, so it need not be exact.
-        information = 2 * variation.squares * np.mean((1 + (self.errors / sd) ** 2) ** -2) / (1 + 3 / df)
+        information = 2 * variation.squares * np.mean((1 + (self.errors / sd) ** 2 / self.spread) ** -2) / (1 + 3 / df)
 
         def posterior_sds(values: Values) -> np.ndarray:
             return (information + values["varying_sd"] ** -2) ** -0.5
@@ -101,7 +147,18 @@ class UnevenNoise(Likelihood):
             variation.split(coefficients), steps, variation.fields, self.places, strict=True
         ):
             accepted += walk_coefficients(
-                own, prior_sd, step, field.functions, field.grid, x, h, squares, self.errors, sd, df, rng
+                own,
+                prior_sd,
+                step,
+                field.functions,
+                field.grid,
+                x,
+                h,
+                squares / self.spread,
+                self.errors / self.spread**0.5,
+                sd,
+                df,
+                rng,
             )
         rate = accepted / (_STEPS_PER_FUNCTION * len(coefficients))
         # Holding the coefficients in posterior sds lets those that the data do not pin down follow their prior

@@ -1,0 +1,83 @@
+"""The beta family."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+
+from porbnet_stan.data.columns import Column
+from porbnet_stan.data.design import Arrays
+from porbnet_stan.families.base import Family, Spread
+from porbnet_stan.families.distribution import Distribution
+from porbnet_stan.families.links import Logit
+from porbnet_stan.families.ranges import check_shares
+from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
+from porbnet_stan.parameters.settings import Setting, check_setting, or_default, rescale
+from porbnet_stan.priors import LogNormal
+
+DEFAULT_PRECISION = LogNormal(median=20.0, sigma=2.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Beta(Family):
+    """y is a share strictly between 0 and 1, with the mean μ = sigmoid(f) and the variance μ (1 − μ) / (1 + precision).
+
+    Parameters
+    ----------
+    precision : float or prior, optional
+        The sum of the distribution's two shapes. The default is ``priors.LogNormal(median=20, sigma=2)``.
+    """
+
+    precision: Setting | None = None
+    _flag = "beta"
+    _link = Logit()
+
+    def __post_init__(self) -> None:
+        check_setting("precision", self.precision)
+
+    def _check_response(self, y: Column, known: Arrays) -> None:
+        check_shares(y)
+
+    def _spread(self, y: np.ndarray, known: Arrays) -> Spread:
+        # Under a small shape, the log odds of single rows run far beyond those of their mean.
+        nearer = y.clip(1e-3 * y.mean(), 1 - 1e-3 * (1 - y.mean()))
+        return Spread(special.logit(nearer), float(special.logit(y.mean())), 0.0)
+
+    def _resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
+        return replace(self, precision=or_default(self.precision, DEFAULT_PRECISION))
+
+    def _hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
+        return [Hyperparameter("precision", rescale(self.precision, 1), in_stan=False)]
+
+    def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
+        return BetaShares(*shapes(f, values["precision"]))
+
+
+def shapes(f: np.ndarray, precision: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The two shapes of a beta distribution whose mean has the log odds f."""
+    return (precision * special.expit(f)).clip(1e-300), (precision * special.expit(-f)).clip(1e-300)
+
+
+@dataclass(frozen=True, eq=False)
+class BetaShares(Distribution):
+    a: np.ndarray
+    b: np.ndarray
+    most_mixed = 300
+    support = Logit()
+
+    def log_density(self, y: np.ndarray) -> np.ndarray:
+        return (self.a - 1) * np.log(y) + (self.b - 1) * np.log1p(-y) - special.betaln(self.a, self.b)
+
+    def cdf(self, y: np.ndarray) -> np.ndarray:
+        return special.betainc(self.a, self.b, y)
+
+    def quantile(self, probability: float) -> np.ndarray:
+        return special.betaincinv(self.a, self.b, probability)
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        precision = self.a + self.b
+        return self.a / precision, self.a * self.b / (precision**2 * (precision + 1))
+
+    def sample(self, rng: np.random.Generator) -> np.ndarray:
+        return rng.beta(self.a, self.b).clip(1e-300, 1 - 1e-16)

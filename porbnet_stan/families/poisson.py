@@ -1,0 +1,48 @@
+"""The Poisson family."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from porbnet_stan.data.design import Arrays
+from porbnet_stan.families.counts import Events
+from porbnet_stan.families.distribution import Distribution
+from porbnet_stan.parameters.hyperparameters import Values
+
+
+@dataclass(frozen=True, kw_only=True)
+class Poisson(Events):
+    """y is a count whose mean and variance are both exposure · exp(f).
+
+    Most counts scatter more than that, which `NegativeBinomial` allows for.
+
+    Parameters
+    ----------
+    exposure : str, optional
+        The column that holds each row's exposure, such as a population or a duration. By default it is one.
+    """
+
+    _flag = "poisson"
+
+    def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
+        return PoissonCounts(f + np.log(known["exposure"]))
+
+
+@dataclass(frozen=True, eq=False)
+class PoissonCounts(Distribution):
+    log_mean: np.ndarray
+    discrete = True
+
+    def log_density(self, y: np.ndarray) -> np.ndarray:
+        return y * self.log_mean - np.exp(self.log_mean) - special.gammaln(y + 1)
+
+    def cdf(self, y: np.ndarray) -> np.ndarray:
+        return special.gammaincc(y + 1, np.exp(self.log_mean))
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.exp(self.log_mean), np.exp(self.log_mean)
+
+    def sample(self, rng: np.random.Generator) -> np.ndarray:
+        # A vague prior can give a rate that a 64-bit count cannot hold.
+        return rng.poisson(np.minimum(np.exp(self.log_mean), 1e18))
