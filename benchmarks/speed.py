@@ -5,7 +5,7 @@ samplers  effective draws a second of the slowest quantity, for each sampler and
 rows      the cost of a fixed number of sweeps as the rows grow
 large     a converged fit of 10,000 rows, on all cores
 varying   the cost of a converged fit with a noise that varies, in fits with a constant one
-counts    how well the chains mix for counts, from rare events to large ones
+counts    how well the chains mix for each family, from rare events to large counts
 """
 
 import argparse
@@ -101,18 +101,29 @@ def varying() -> Iterator[dict[str, Any]]:
 def counts() -> Iterator[dict[str, Any]]:
     rng, table = np.random.default_rng(1), curves.sample("wave", 300)
     odds = np.exp(table.f.to_numpy())
+    shares = rng.beta(15 * odds / (1 + odds), 15 / (1 + odds))
     cases = {
         "Gaussian, for scale": (pn.Gaussian(), table.y),
-        "binary, even odds": (pn.Binomial(), rng.binomial(1, odds / (1 + odds))),
-        "binary, 3% events": (pn.Binomial(), rng.binomial(1, odds / (40 + odds))),
-        "10,000 trials, 0.1% events": (pn.Binomial(trials=10_000), rng.binomial(10_000, odds / (1200 + odds))),
-        "Poisson, mean 5": (pn.NegativeBinomial(), rng.poisson(4 * odds)),
-        "dispersion 3, mean 5": (pn.NegativeBinomial(), rng.negative_binomial(3, 3 / (3 + 4 * odds))),
-        "dispersion 3, mean 1,000": (pn.NegativeBinomial(), rng.negative_binomial(3, 3 / (3 + 800 * odds))),
+        "Binomial, binary, even odds": (pn.Binomial(), rng.binomial(1, odds / (1 + odds))),
+        "Binomial, binary, 3% events": (pn.Binomial(), rng.binomial(1, odds / (40 + odds))),
+        "Binomial, 0.1% of 10,000": (pn.Binomial(trials=10_000), rng.binomial(10_000, odds / (1200 + odds))),
+        "NegativeBinomial, Poisson counts": (pn.NegativeBinomial(), rng.poisson(4 * odds)),
+        "NegativeBinomial, mean 5": (pn.NegativeBinomial(), rng.negative_binomial(3, 3 / (3 + 4 * odds))),
+        "NegativeBinomial, mean 1,000": (pn.NegativeBinomial(), rng.negative_binomial(3, 3 / (3 + 800 * odds))),
+        "Poisson, mean 5": (pn.Poisson(), rng.poisson(4 * odds)),
+        "Poisson, mean 0.05": (pn.Poisson(), rng.poisson(0.04 * odds)),
+        "LogNormal": (pn.LogNormal(), np.exp(table.y)),
+        "Gamma, shape 2": (pn.Gamma(), rng.gamma(2, odds / 2)),
+        "Beta, precision 15": (pn.Beta(), shares),
+        "BetaBinomial, 50 trials": (pn.BetaBinomial(trials=50), rng.binomial(50, shares)),
     }
+    gaussian = None
     for name, (family, y) in cases.items():
-        fit, seconds = timed_fit(table.assign(y=y), pn.PoRBNet(family=family), chains=2, draws=600)
-        yield {"data": name, "least ESS of 1,200": fit.diagnose().table["ess_bulk"].min(), "ms a sweep": seconds / 1.8}
+        runs = [timed_fit(table.assign(y=y), pn.PoRBNet(family=family), chains=2, draws=600, seed=n) for n in (1, 2, 3)]
+        least = statistics.median(fit.diagnose().table["ess_bulk"].min() for fit, _ in runs)
+        rate = least / statistics.median(seconds for _, seconds in runs)
+        gaussian = gaussian or rate
+        yield {"data": name, "least ESS of 1,200": least, "ESS a second": rate, "of the Gaussian's": rate / gaussian}
 
 
 def main() -> None:

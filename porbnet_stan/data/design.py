@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -96,9 +96,9 @@ class Design:
         return self.y
 
     @property
-    def gauge(self) -> "Design":
+    def gauge(self) -> Self:
         """The rows to which a model's defaults are scaled."""
-        return self.whole or self
+        return cast(Self, self.whole or self)
 
     @property
     def codings(self) -> Codings:

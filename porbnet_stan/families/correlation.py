@@ -84,7 +84,8 @@ class AR1(Specification):
         if not len(gaps := gaps[np.isfinite(gaps) & (gaps > 0)]):
             raise ValueError(f"No series of by={self.by!r} has two rows, so there is no correlation to learn.")
         step = float(np.median(gaps))
-        return replace(self, timescale=LogNormal(median=step if kind == "numbers" else as_durations(step), sigma=1.5))
+        median: Any = step if kind == "numbers" else as_durations(step)
+        return replace(self, timescale=LogNormal(median=median, sigma=1.5))
 
     def _hyperparameter(self) -> Hyperparameter:
         return Hyperparameter("noise_timescale", map_lengths(self.timescale, in_days), in_stan=False)

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import pytest
-from examples import TABLE
 from helpers import quick_fit, quietly
 
 import porbnet_stan as pn
@@ -52,10 +50,14 @@ class ReplicatedMove(Likelihood):
         return family._distribution(self.offset + f, values, self.known).log_density(self.y).sum()
 
 
-def test_a_family_needs_only_its_specification_and_its_move(tmp_path):
+def replicates():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"x": rng.random(150), "n": rng.integers(1, 30, 150)})
-    table["y"] = rng.normal(5 + np.sin(6 * table.x), 0.8 / np.sqrt(table.n))
+    return table.assign(y=rng.normal(5 + np.sin(6 * table.x), 0.8 / np.sqrt(table.n)))
+
+
+def test_a_family_needs_only_its_specification_and_its_move(tmp_path):
+    table = replicates()
     fit = quick_fit(pn.PoRBNet(family=Replicated(replicates="n")), "x", "y", data=table, warmup=60, draws=60)
     mean, sd = fit.summary().loc["scatter", ["mean", "sd"]]
     assert abs(mean - 0.8) < 3.5 * sd < 0.25
@@ -70,10 +72,13 @@ def test_a_family_needs_only_its_specification_and_its_move(tmp_path):
     pd.testing.assert_frame_equal(again.summary(), longer.summary())
 
 
-def test_a_family_without_a_move_is_named(no_stan):
-    @dataclass(frozen=True)
+def test_a_family_without_a_move_of_its_own_gets_the_general_one():
+    @dataclass(frozen=True, kw_only=True)
     class Idle(Family):
-        _spread, _distribution = Replicated._spread, Replicated._distribution
+        replicates: str
+        _known, _spread = Replicated._known, Replicated._spread
+        _hyperparameters, _distribution = Replicated._hyperparameters, Replicated._distribution
 
-    with pytest.raises(TypeError, match="no move for the family Idle"):
-        pn.PoRBNet(family=Idle()).fit("x", "y", data=TABLE)
+    fit = quick_fit(pn.PoRBNet(family=Idle(replicates="n")), "x", "y", data=replicates(), warmup=60, draws=60)
+    mean, sd = fit.summary().loc["scatter", ["mean", "sd"]]
+    assert abs(mean - 0.8) < 3.5 * sd < 0.25

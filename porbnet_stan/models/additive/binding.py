@@ -48,7 +48,7 @@ class Binder:
 
     def __init__(self, model: Any, design: FormulaDesign) -> None:
         self.model, self.design, self.given = model, design, model.priors or {}
-        self.gauge: Any = design.gauge
+        self.gauge = design.gauge
         self.terms: tuple[FormulaTerm, ...] = model._formula.terms
         self.sites = []
         for term in (each for each in self.terms if isinstance(each, SmoothTerm)):

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from porbnet_stan.data.design import Arrays
-from porbnet_stan.families.base import Family
 from porbnet_stan.numerics.slice import slice_step
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.sampling.collapsed.correction import Correction
@@ -90,7 +89,7 @@ class Likelihood(ABC):
 Maker = TypeVar("Maker", bound=Callable[[Problem], Likelihood])
 
 
-def move_for(family: type[Family]) -> Callable[[Maker], Maker]:
+def move_for(family: type) -> Callable[[Maker], Maker]:
     """Decorate a `Likelihood` class, or a function that makes one from a problem, as the move of a family."""
 
     def register(maker: Maker) -> Maker:
