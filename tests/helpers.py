@@ -80,6 +80,14 @@ def lone_state(state):
     return state.smooths[0].with_values(**state.values)
 
 
+def fresh_surrogate(likelihood, state):
+    """The state with a surrogate, if it has one, that follows from the present y alone. Half of it is a tether."""
+    if "curvature" not in state.latent:
+        return state
+    latent = likelihood._expand(np.zeros(len(likelihood.y)), likelihood.prior.family.hyperparameters.medians())
+    return state._replace(latent=latent | {"log_curvature": np.log(latent["curvature"] / 2)})
+
+
 def collapsed_input(sampler, own, metric):
     """The data and the position that Stan gets for a `lone_state`."""
     return sampler.moves[0].stan_input(own, sampler.likelihood.lone_rows(sampler.likelihood.rough), metric)

@@ -77,12 +77,17 @@ def scale_inputs(x: Column, isotropic: bool) -> Scaling:
     return Scaling(x.matrix.min(axis=0), np.full(inputs, geometric_mean(ranges)) if isotropic else ranges)
 
 
-def place(x: Column, scaling: Scaling, pilot: np.ndarray, region: Any, s0: float | None, isotropic: bool) -> Placement:
-    """A smooth's placement, from the user's `region` and `s0`, or else from their defaults."""
+def place(
+    x: Column, scaling: Scaling, pilot: np.ndarray, region: Any, s0: float | None, isotropic: bool, least: Any = 0.0
+) -> Placement:
+    """A smooth's placement, from the user's `region` and `s0`, or else from their defaults.
+
+    The default margins are at `least` so wide, which is one number or a column with one for each end.
+    """
     dimension = DIMENSIONS[len(pilot)]
     if region is None:
-        margins = np.clip(dimension.margin_in_pilots * pilot, *dimension.margins)
-        region = scaling.to_user(np.stack([-margins, scaling.points(x.values).max(axis=0) + margins])).T
+        below, above = np.maximum([dimension.margin_in_pilots * pilot] * 2, least).clip(*dimension.margins)
+        region = scaling.to_user(np.stack([-below, scaling.points(x.values).max(axis=0) + above])).T
     else:
         region = checked_region(region, x)
     geometry = Geometry(scaling, scaling.to_sampler(region.T).T, float(or_default(s0, dimension.s0)), isotropic, x)

@@ -1,4 +1,4 @@
-"""The basis in which a group's own curve bends: cosines over the range of one input."""
+"""The basis in which a group's own curve bends: cosines over the quantiles of one input."""
 
 from typing import NamedTuple
 
@@ -12,38 +12,53 @@ _ORDERS = np.arange(1, WAVES + 1)
 
 
 class Waves(NamedTuple):
-    """√2 cos(π k t) for k from 1 to `WAVES`, where t runs from 0 to 1 over the training rows.
+    """√2 cos(π k t) for k from 1 to `WAVES`, where t rises smoothly from 0 to 1, by equal steps from knot to knot.
 
     Each is level at both ends, and stays so beyond them. A group's curve then goes on along its own line.
     """
 
     input: Input
-    low: float
-    high: float
+    knots: tuple[float, ...]
+
+    @classmethod
+    def over(cls, input: Input, x: np.ndarray) -> "Waves":
+        """The knots are quantiles of the distinct values, so that no detail is spent on a gap between visits."""
+        values = np.unique(input.at(x))
+        knots = values if len(values) <= 2 * WAVES else np.quantile(values, np.linspace(0, 1, WAVES + 1))
+        return cls(input, tuple(knots.tolist()))
 
     def columns(self, x: np.ndarray, order: int = 0, axis: int = 0) -> np.ndarray:
         """The cosines or their derivative along a column of x, with the shape (rows, waves)."""
-        t = (self.input.at(x)[:, None] - self.low) / (self.high - self.low)
-        phases, frequencies = np.pi * _ORDERS * t.clip(0, 1), np.pi * _ORDERS / (self.high - self.low)
+        phases = self._phases(x)
         if not order:
             return np.sqrt(2) * np.cos(phases)
         if axis != self.input.position:
             return np.zeros_like(phases)
-        slopes = -np.sin(phases) * frequencies * self.input.at(x, order)[:, None]
+        slopes = -np.sin(phases) * self._phases(x, 1) * self.input.at(x, order)[:, None]
         if order == 2:
-            slopes -= np.cos(phases) * (frequencies * self.input.at(x, 1)[:, None]) ** 2
-        return np.sqrt(2) * slopes * ((t >= 0) & (t <= 1))
+            bends = np.sin(phases) * self._phases(x, 2) + np.cos(phases) * self._phases(x, 1) ** 2
+            slopes -= bends * self.input.at(x, 1)[:, None] ** 2
+        return np.sqrt(2) * slopes
 
     def count_widths(self, x: np.ndarray, axis: int) -> np.ndarray:
         """The radians of the fastest wave."""
-        return (axis == self.input.position) * np.pi * WAVES * self.input.at(x) / (self.high - self.low)
+        return (axis == self.input.position) * self._phases(x)[:, -1]
+
+    def _phases(self, x: np.ndarray, order: int = 0) -> np.ndarray:
+        """π k t, or its derivative along the input."""
+        from scipy.interpolate import PchipInterpolator  # slow to import
+
+        values = self.input.at(x)
+        inside = values.clip(self.knots[0], self.knots[-1])
+        t = PchipInterpolator(self.knots, np.linspace(0, 1, len(self.knots)))(inside, order)
+        return np.pi * np.outer(t * (inside == values) if order else t, _ORDERS)
 
     def record(self) -> Record:
-        return {"input": list(self.input), "low": self.low, "high": self.high}
+        return {"input": list(self.input), "knots": list(self.knots)}
 
     @classmethod
     def from_record(cls, record: Record) -> "Waves":
-        return cls(Input(*record["input"]), record["low"], record["high"])
+        return cls(Input(*record["input"]), tuple(record["knots"]))
 
 
 def wave_sds(sd: np.ndarray, decay: np.ndarray) -> np.ndarray:

@@ -32,6 +32,12 @@ def simulate(rows=300):
         heavy=curve(x) + 0.2 * rng.standard_t(3, rows),
         successes=rng.binomial(n, expit(curve(x))),
         events=rng.negative_binomial(4, 4 / (4 + pop * np.exp(curve(x)))),
+        averages=rng.normal(curve(x), 0.5 / np.sqrt(n)),
+        skewed=rng.lognormal(curve(x), 0.4),
+        sizes=rng.gamma(5, np.exp(curve(x)) / 5),
+        shares=(shares := rng.beta(12 * expit(curve(x)), 12 * expit(-curve(x)))),
+        clumped=rng.binomial(40, shares),
+        arrivals=rng.poisson(pop * np.exp(curve(x))),
     )
 
 
@@ -42,6 +48,12 @@ FAMILIES = {
     "heavy": pn.StudentT(),
     "successes": pn.Binomial(trials="n"),
     "events": pn.NegativeBinomial(exposure="pop"),
+    "averages": pn.Gaussian(weights="n"),
+    "skewed": pn.LogNormal(),
+    "sizes": pn.Gamma(),
+    "shares": pn.Beta(),
+    "clumped": pn.BetaBinomial(trials=40),
+    "arrivals": pn.Poisson(exposure="pop"),
 }
 
 
@@ -57,14 +69,27 @@ def fits():
 def in_scipy(fit, rows):
     """The distribution of y at each draw and row, from the public draws."""
     mean, posterior = flat(fit.sample_function(rows)), fit.to_arviz(["posterior"])["posterior"]
+    own = {name: each.values.reshape(-1, 1) for name, each in posterior.data_vars.items() if each.ndim == 2}
     match fit.model.family:
+        case pn.Poisson():
+            return stats.poisson(rows["pop"].to_numpy() * mean)
+        case pn.LogNormal():
+            return stats.lognorm(own["noise_sd"], scale=mean)
+        case pn.Gamma():
+            return stats.gamma(own["shape"], scale=mean / own["shape"])
+        case pn.Beta():
+            return stats.beta(mean * own["precision"], (1 - mean) * own["precision"])
+        case pn.BetaBinomial():
+            return stats.betabinom(40, mean * own["precision"], (1 - mean) * own["precision"])
+        case pn.Gaussian(weights="n"):
+            return stats.norm(mean, own["noise_sd"] / np.sqrt(rows.n.to_numpy()))
         case pn.Binomial():
             return stats.binom(rows.n, mean)
         case pn.NegativeBinomial():
-            size = posterior["dispersion"].values.reshape(-1, 1)
+            size = own["dispersion"]
             return stats.nbinom(size, size / (size + rows["pop"].to_numpy() * mean))
         case pn.StudentT():
-            return stats.t(posterior["df"].values.reshape(-1, 1), mean, flat(fit.sample_noise_sd(rows)))
+            return stats.t(own["df"], mean, flat(fit.sample_noise_sd(rows)))
     known = rows.se.to_numpy() if fit.model.family.known_sd else 0
     return stats.norm(mean, np.hypot(flat(fit.sample_noise_sd(rows)), known))
 
@@ -75,6 +100,8 @@ def test_the_curve_and_the_familys_own_parameter_are_recovered(fits, y):
     assert np.abs(present((link["mean"] - curve(GRID)) / link["sd"])).max() < 3.5
     assert link["sd"].mean() < 0.15
     truths = {"measured": ("noise_sd", 0.2), "heavy": ("df", 3), "events": ("dispersion", 4)}
+    truths |= {"averages": ("noise_sd", 0.5), "skewed": ("noise_sd", 0.4), "sizes": ("shape", 5)}
+    truths |= {"shares": ("precision", 12), "clumped": ("precision", 12)}
     if y in truths:
         lower, upper = fits[y].summary(level=0.99).loc[truths[y][0], ["lower", "upper"]]
         assert truths[y][1] / 2 < lower < truths[y][1] < upper < 3 * truths[y][1]
@@ -187,6 +214,17 @@ def test_a_binary_response_may_be_booleans():
         (pn.Gaussian(known_sd="n"), {"n": [1, -1, 1, 1]}, "'n'.* 1 negative"),
         (pn.Gaussian(known_sd="n", sd=0), {"n": [1, 0, 1, 1]}, "'n'.* 1 zero"),
         (pn.Gaussian(known_sd="n"), {"n": [1, None, 1, 1]}, "'n'.* 1 missing"),
+        (pn.Gamma(), {}, "2 zero values, the first in row 0.*NegativeBinomial"),
+        (pn.LogNormal(), {"y": [1, -1, 2, 1]}, "1 negative value, the first in row 1.*Gaussian"),
+        (pn.Beta(), {"y": [0.2, 1, 0.4, 0.3]}, "1 extreme.*row 1.*BetaBinomial"),
+        (pn.Beta(), {"y": [20, 10, 40, 30]}, "4 out of range.*percentages"),
+        (pn.BetaBinomial(trials="n"), {"y": [0, 4, 1, 1]}, "1 too large"),
+        (pn.Poisson(), {"y": [0, 1.5, 1, 1]}, "1 fractional.*exposure="),
+        (pn.StudentT(weights="n"), {"n": [1, 0, 1, 1]}, "'n'.* 1 zero or negative"),
+        (pn.Gaussian(censored="n"), {"n": [1, 0, 1, 1]}, "'n'.* 4 unknown.*Surv"),
+        (pn.Gaussian(censored="n"), {"n": ["none", "left", "interval", "none"]}, "1 unknown value, the first in row 2"),
+        (pn.Gaussian(correlation=pn.AR1(time="n")), {"n": [1, 5, 2, 5]}, "Rows 1 and 3 .* same time.*by="),
+        (pn.Gaussian(correlation=pn.AR1(time="n", by="x")), {}, "No series of by='x' has two rows"),
     ],
 )
 def test_values_outside_the_familys_range_are_named(no_stan, family, changes, message):
@@ -200,7 +238,9 @@ def test_values_outside_the_familys_range_are_named(no_stan, family, changes, me
     [(pn.Gaussian, "varying", "yes"), (pn.Gaussian, "varying_sd", 1.0), (pn.Gaussian, "known_sd", [0.1, 0.2]),
      (pn.Gaussian, "sd", 0), (pn.StudentT, "df", 0), (pn.StudentT, "df", pn.priors.HalfNormal(sd=0.1)),
      (pn.Binomial, "trials", 2.5), (pn.Binomial, "trials", 0), (pn.NegativeBinomial, "exposure", 2.0),
-     (pn.NegativeBinomial, "dispersion", -1)],
+     (pn.NegativeBinomial, "dispersion", -1), (pn.Gamma, "shape", 0), (pn.Beta, "precision", "high"),
+     (pn.Gaussian, "correlation", 0.8), (pn.Gaussian, "weights", [1, 2]), (pn.LogNormal, "censored", True),
+     (pn.Poisson, "weights", "w"), (pn.StudentT, "correlation", pn.AR1(time="t"))],
 )  # fmt: skip
 def test_bad_options(kind, option, value):
     with pytest.raises((ValueError, TypeError), match=option):
@@ -212,6 +252,8 @@ def test_bad_options(kind, option, value):
     [
         ({"family": pn.Gaussian(varying=True)}, "x", "varying=True"),
         ({"family": pn.Gaussian(known_sd="se")}, "x", "known_sd="),
+        ({"family": pn.Gaussian(weights="n")}, "x", "weights="),
+        ({"family": pn.Gaussian(correlation=pn.AR1(time="x"))}, "x", "correlation="),
         ({"family": pn.StudentT()}, "x", "family=StudentT"),
         ({"family": pn.NegativeBinomial()}, "x", "family=NegativeBinomial"),
         ({"linear": ["se"]}, "x", "linear="),

@@ -16,6 +16,7 @@ from helpers import (
     assert_detected,
     bind,
     chain_mean,
+    fresh_surrogate,
     independent_mean,
     present,
     small_model,
@@ -32,7 +33,7 @@ from porbnet_stan.binding.simulate import simulate_prior
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.priors import Gamma, LogNormal
 from porbnet_stan.results.ensemble import Ensemble
-from porbnet_stan.sampling.collapsed.likelihoods import base, counts, likelihood_for, student_t, uneven
+from porbnet_stan.sampling.collapsed.likelihoods import base, likelihood_for, student_t, surrogate, uneven
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 from porbnet_stan.sampling.nuts import NUTS
 from porbnet_stan.sampling.problem import Problem
@@ -126,7 +127,7 @@ def geweke(name, sweeps):
             sampler.likelihood = likelihood_for(
                 replace(problem, y=bound.y_scaling.to_sampler(y) if model.family._link.is_identity else y)
             )
-            state, statistics = sampler.sweep(state, tuning, rng)
+            state, statistics = sampler.sweep(fresh_surrogate(sampler.likelihood, state), tuning, rng)
             draws.append(sampler.draw(state, statistics, rng))
             responses.append(y)
 
@@ -157,7 +158,7 @@ def larger_covariates(right, likelihood, problem):
 BUGS = bugs.BUGS | {
     "mixing variables": (student_t.StudentLikelihood, "_mixing", lambda right, *rest: 1.25 * right(*rest)),
     "prior of the variation": (uneven, "walk_coefficients", lambda right, h, sd, *rest: right(h, 1.15 * sd, *rest)),
-    "Polya-Gamma shape": (counts, "draw_polya_gamma", lambda right, size, *rest: right(1.5 * size, *rest)),
+    "tether without noise": (surrogate, "draw_tether", lambda right, f, precision, rng: precision * f),
     "tilted slice": (base, "slice_step", lambda right, density, *rest: right(lambda v: density(v) + v / 2, *rest)),
     "larger errors": (pn.Gaussian, "_to_sampler", larger_errors),
     "larger covariates": (base.Likelihood, "__init__", larger_covariates),
@@ -170,9 +171,9 @@ BUGS = bugs.BUGS | {
     [
         ("student", "mixing variables"),
         ("varying", "prior of the variation"),
-        ("negative binomial", "Polya-Gamma shape"),
+        ("negative binomial", "tether without noise"),
         ("negative binomial", "tilted slice"),
-        ("binomial", "Polya-Gamma shape"),
+        ("binomial", "tether without noise"),
         ("known errors", "larger errors"),
         ("covariates", "larger covariates"),
         ("two inputs", "too few units"),

@@ -6,7 +6,7 @@ import bugs
 import numpy as np
 import pytest
 from additive import MODELS, ROWS
-from helpers import assert_agree, assert_detected, bind, chain_mean, independent_mean, wrap, z_score
+from helpers import assert_agree, assert_detected, bind, chain_mean, fresh_surrogate, independent_mean, wrap, z_score
 
 from porbnet_stan.binding.draws import Draws
 from porbnet_stan.binding.simulate import simulate_prior
@@ -52,7 +52,7 @@ def geweke(name, sweeps, monkeypatch):
         for _ in range(sweeps):
             responses.append(Ensemble(bound, Draws.collect(draws[-1:])).observation(points).sample(rng)[0])
             likelihood.y[:] = family._to_sampler(responses[-1], {}, bound.y_scaling)[0]
-            state, statistics = sampler.sweep(state, tuning, rng)
+            state, statistics = sampler.sweep(fresh_surrogate(likelihood, state), tuning, rng)
             draws.append(sampler.draw(state, statistics, rng))
 
     prior = Ensemble(bound, simulate_prior(bound, 3 * sweeps, rng))

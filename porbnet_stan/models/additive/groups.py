@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from porbnet_stan.data.formula_design import FormulaDesign
-from porbnet_stan.data.inputs import Coding, product_columns
+from porbnet_stan.data.inputs import product_columns
 from porbnet_stan.formula.syntax import GroupTerm, LinearTerm
 from porbnet_stan.models.additive.coding import Coded, code
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Hyperparameters
@@ -27,7 +27,7 @@ def bind_groups(
 
     If an earlier smooth departure of the same groups `has_level`, this one leaves its own out.
     """
-    gauge: Any = design.gauge
+    gauge = design.gauge
     slopes = (LinearTerm((term.smooth,)),) if term.smooth else term.slopes
     present = {each.identity for each in slopes} | ({frozenset()} if term.intercept else set())
     coded = [Coded((), ("1",), 1.0)] * (term.intercept and not has_level)
@@ -46,7 +46,7 @@ def bind_groups(
         Hyperparameter(f"score_{i}_{j}", Normal(mean=0, sd=1), -math.inf) for i in range(len(names)) for j in range(i)
     ]
     if term.smooth:
-        waves = _waves(coded[-1].codings[0], gauge)
+        waves = Waves.over(coded[-1].codings[0].input, gauge.x.values)
         names, spreads, sds = [*names, f"s({term.smooth})"], [*spreads, 1.0], [*sds, "wave_sd"]
         others.append(Hyperparameter("wave_decay", _WAVE_DECAY))
 
@@ -77,11 +77,6 @@ def check_effects(terms: list[GroupEffects]) -> None:
             f"{' + '.join(each.text for each in terms)} makes {count:,} group effects, and the limit is "
             f"{MOST_EFFECTS:,}, since a fit holds each draw of each. Fit a sample of the groups."
         )
-
-
-def _waves(line: Coding, design: FormulaDesign) -> Waves:
-    values = line.input.at(design.x.values)
-    return Waves(line.input, float(values.min()), float(values.max()))
 
 
 def _settings(term: GroupTerm, given: Any, names: list[str]) -> tuple[Any, ...] | None:

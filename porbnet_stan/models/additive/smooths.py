@@ -29,6 +29,7 @@ from porbnet_stan.terms.smooth_prior import Smooth
 MOST_SMOOTHS = 100  # with one for each level of a by=
 _SLOPE_SDS = 0.5  # a line's default prior sd, in sds of y for each sd of its input
 _FEWEST_FOR_PILOT = 5  # rows of a level
+_TAIL_SCALES = 5.0  # then as many new rows again all lie within the region, with a probability of 99%
 
 
 class Site(NamedTuple):
@@ -80,8 +81,8 @@ def bind_smooth(
     if site.period:
         placement = place_on_circle(site.x, site.period, pilot, asked.s0)
     else:
-        region = asked.region and _map_region(asked.region, site, "apply")
-        placement = place(site.x, site.scaling(asked.isotropic), pilot, region, asked.s0, asked.isotropic)
+        region, scaling = asked.region and _map_region(asked.region, site, "apply"), site.scaling(asked.isotropic)
+        placement = place(site.x, scaling, pilot, region, asked.s0, asked.isotropic, _tail_margins(site.x))
     spreads = zip(term.inputs, site.x.matrix.std(axis=0).tolist(), strict=True)
     slope_sds = [0.0 if site.period or frozenset([v]) in linear else _SLOPE_SDS * y_sd / each for v, each in spreads]
     prior = replace(
@@ -129,6 +130,17 @@ def bind_variation(family: Any, sites: Sequence[Site], design: FormulaDesign) ->
         fields.append(replace(family, varying_lengthscale=lengths[-1])._noise_field(geometry))
         along.append(Along(each, scaling, bool(period)))
     return Variation(tuple(fields), tuple(along)), tuple(lengths)
+
+
+def _tail_margins(x: Column) -> np.ndarray | float:
+    """The margins below and above a lone input that a further row would seldom pass, in shares of its range.
+
+    Each tail is taken to be exponential, with the mean excess of the outer tenth of the rows as its scale.
+    """
+    if x.values.ndim > 1:  # a surface's cost grows too quickly with its region
+        return 0.0
+    tails = [np.sort(side * x.values)[-len(x.values) // 10 - 1 :] for side in (-1, 1)]
+    return _TAIL_SCALES * np.array([[np.mean(each[1:] - each[0])] for each in tails]) / np.ptp(x.values)
 
 
 def _period(term: SmoothTerm, x: Column) -> float | None:

@@ -1,7 +1,11 @@
 """The move of any family that has no move of its own. It needs only the family's log density.
 
 Warm-up learns one Gaussian observation for each row, from the average slope and curvature of the row's log likelihood,
-and then fixes it. `Correction` makes the moves under those observations exact.
+and then fixes it. `Correction` makes the moves under that surrogate exact.
+
+Where a row only bounds f, as a zero count does, its curvature changes too much for any one Gaussian. So the surrogate
+takes the geometric mean of the curvature, which keeps its tails wide. The rest of the arithmetic mean goes to a tether:
+an observation that each sweep draws around the present f, and that keeps the moves short enough to be accepted.
 """
 
 from functools import partial
@@ -26,11 +30,11 @@ _MOST_ROUGH_PRECISION = 25.0  # large counts may be far more dispersed than they
 
 @move_for(Family)
 class SurrogateLikelihood(Likelihood):
-    """Its latent arrays are the averages of the ``curvature``, and of the ``pull``, which is slope + curvature · f."""
+    """Its latent arrays are the running averages of what `_expand` gives, and the ``sweeps`` that they span."""
 
     def initial_latent(self) -> Arrays:
         precision, response = self.rough[:2]
-        return {"curvature": precision, "pull": precision * response, "sweeps": np.array([_FEWEST_SWEEPS])}
+        return _expansion(response, 0 * response, precision) | {"sweeps": np.array([_FEWEST_SWEEPS])}
 
     def augment(
         self, state: CollapsedState, settling: bool, rng: np.random.Generator
@@ -40,12 +44,15 @@ class SurrogateLikelihood(Likelihood):
             values = self._slice(values, name, lambda trial: self._log_likelihoods(trial, f).sum(), rng, width=2.0)
         # A chain from a file of a sampler that had no surrogate gets one from where it stands.
         latent = state.latent or self._expand(f, values) | {"sweeps": np.array([_FEWEST_SWEEPS])}
+        surrogate = _surrogate(latent, settling)
         # A row whose log likelihood is straight or convex keeps its slope, under a precision that is all but zero.
-        precision = np.maximum(latent["curvature"], 1e-6 * latent["pull"] ** 2 / (1 + latent["curvature"] ** 2) + 1e-12)
-        return state._replace(values=values, latent=latent), Observations(precision, latent["pull"] / precision), {}
+        precision = np.maximum(np.maximum(latent["curvature"], surrogate.precision), 1e-6 * latent["slope"] ** 2)
+        pull = surrogate.precision * surrogate.response + draw_tether(f, precision - surrogate.precision, rng)
+        return state._replace(values=values, latent=latent), Observations(precision, pull / precision), {}
 
     def correction(self, state: CollapsedState, observations: Observations, settling: bool) -> Correction:
-        return Correction(self.summands, observations, partial(self._log_likelihoods, state.values), settling)
+        log_likelihoods = partial(self._log_likelihoods, state.values)
+        return Correction(self.summands, observations, _surrogate(state.latent, settling), log_likelihoods, settling)
 
     def adapt(self, state: CollapsedState, settling: bool) -> CollapsedState:
         sweeps = state.latent["sweeps"] if settling else np.minimum(state.latent["sweeps"] + 0.5, _MOST_SWEEPS)
@@ -58,14 +65,12 @@ class SurrogateLikelihood(Likelihood):
 
     def _log_likelihoods(self, values: Values, f: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):  # a wild proposal is refused for its infinity or its NaN
-            return self.prior.family.specification._distribution(self.offset + f, values, self.known).log_density(
-                self.y
-            )
+            distribution = self.prior.family.specification._distribution(self.offset + f, values, self.known)
+            return distribution.log_density(self.y)
 
     def _expand(self, f: np.ndarray, values: Values) -> dict[str, np.ndarray]:
         below, here, above = (self._log_likelihoods(values, f + step) for step in (-_STEP, 0, _STEP))
-        curvature = np.maximum((2 * here - below - above) / _STEP**2, 0)
-        return {"curvature": curvature, "pull": (above - below) / (2 * _STEP) + curvature * f}
+        return _expansion(f, (above - below) / (2 * _STEP), np.maximum((2 * here - below - above) / _STEP**2, 1e-12))
 
     def _summands(self, problem: Problem) -> Summands:
         return Summands(problem, absorbs=False)  # new effects for all the groups at once would seldom be accepted
@@ -74,6 +79,20 @@ class SurrogateLikelihood(Likelihood):
         """Each row's own estimate of f, and the curvature there."""
         family = self.prior.family
         f = family.specification._spread(self.y, self.known).values - self.offset
-        return Observations(
-            self._expand(f, family.hyperparameters.medians())["curvature"].clip(1e-3, _MOST_ROUGH_PRECISION), f
-        )
+        curvature = self._expand(f, family.hyperparameters.medians())["curvature"]
+        return Observations(curvature.clip(1e-3, _MOST_ROUGH_PRECISION), f)
+
+
+def draw_tether(f: np.ndarray, precision: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """An observation of each f, multiplied by its precision, which may be zero."""
+    return precision * f + np.sqrt(precision) * rng.standard_normal(len(f))
+
+
+def _expansion(f: np.ndarray, slope: np.ndarray, curvature: np.ndarray) -> dict[str, np.ndarray]:
+    return {"f": f, "slope": slope, "curvature": curvature, "log_curvature": np.log(curvature)}
+
+
+def _surrogate(latent: Arrays, settling: bool) -> Observations:
+    """A chain that is still settling has far to go, so it gets no tether."""
+    precision = latent["curvature"] if settling else np.exp(latent["log_curvature"])
+    return Observations(precision, latent["f"] + latent["slope"] / precision)
