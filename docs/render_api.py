@@ -75,10 +75,13 @@ def page() -> str:
         members = {name: getattr(module, name) for name in module.__all__}
         names = [name for name, member in members.items() if not inspect.ismodule(member)]
         names.sort(key=lambda name: (name not in ("PoRBNet", "Fit"), name != "PoRBNet", name.lower()))
-        index.append(f"| `{prefix}` | {', '.join(f'[{name}](#{name.lower()})' for name in names)} |")
+        # Gamma and LogNormal name both a family and a prior.
+        titles = {name: f"{prefix}.{name}" if module is not pn and name in pn.__all__ else name for name in names}
+        links = (f"[{name}](#{title.lower().replace('.', '')})" for name, title in titles.items())
+        index.append(f"| `{prefix}` | {', '.join(links)} |")
         parts.append(f"## {prefix}")
         for name in names:
-            parts.append(f"### {name}")
+            parts.append(f"### {titles[name]}")
             if inspect.isclass(member := members[name]):
                 parts += describe_class(f"{prefix}.{name}", member, seen)
             else:

@@ -7,7 +7,7 @@ is internal, and may change.
 from importlib.metadata import version as _version
 
 from porbnet_stan import baselines, datasets, priors
-from porbnet_stan.errors import ConvergenceWarning, EdgeWarning, StanError
+from porbnet_stan.errors import ConvergenceWarning, EdgeWarning, MisfitWarning, StanError
 from porbnet_stan.families.beta import Beta
 from porbnet_stan.families.beta_binomial import BetaBinomial
 from porbnet_stan.families.binomial import Binomial
@@ -54,6 +54,7 @@ __all__ = [
     "Gaussian",
     "GroupFits",
     "LogNormal",
+    "MisfitWarning",
     "NegativeBinomial",
     "PoRBNet",
     "PoRBNetFit",

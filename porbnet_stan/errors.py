@@ -16,13 +16,17 @@ class ConvergenceWarning(UserWarning):
     """A fit has not passed its diagnostics."""
 
 
+class MisfitWarning(UserWarning):
+    """A model does not describe its data, however well its chains have converged."""
+
+
 class EdgeWarning(UserWarning):
     """A prediction lies so near the edge of the region that its interval is too narrow."""
 
 
 @contextmanager
 def quiet_fits() -> Iterator[None]:
-    """Keep the fits in this context from giving a `ConvergenceWarning`, for a caller that reports on them itself."""
+    """Keep the fits in this context from warning of their diagnoses, for a caller that reports on them itself."""
     token = QUIET.set(True)
     try:
         yield

@@ -40,7 +40,8 @@ def motorcycle():
 @pytest.fixture(scope="session")
 def fit(motorcycle):
     """The default call, run until it converges."""
-    return pn.PoRBNet().fit("times", "accel", data=motorcycle, seed=1, cores=1, progress=False)
+    with pytest.warns(pn.MisfitWarning, match="varying=True"):
+        return pn.PoRBNet().fit("times", "accel", data=motorcycle, seed=1, cores=1, progress=False)
 
 
 @pytest.fixture

@@ -123,6 +123,7 @@ def tiered(cases):
 def quietly(fit, *arguments, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pn.ConvergenceWarning)
+        warnings.simplefilter("ignore", pn.MisfitWarning)
         return fit(*arguments, **options)
 
 

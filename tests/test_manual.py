@@ -17,7 +17,7 @@ from porbnet_stan.baselines.whitened import NutsModel
 from porbnet_stan.models import base
 from porbnet_stan.models.additive import model as additive
 
-pytestmark = pytest.mark.filterwarnings("ignore::porbnet_stan.ConvergenceWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::porbnet_stan.ConvergenceWarning", "ignore::porbnet_stan.MisfitWarning")
 ROOT = Path(__file__).parents[1]
 PAGES = {page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 EXAMPLES = {page: blocks for page, text in PAGES.items() if (blocks := re.findall(r"(?s)```python\n(.*?)```", text))}

@@ -126,7 +126,7 @@ class NutsModel(WhitenedModel):
         again = options | {"chains": chains, "seed": seed, "progress": False}
         run = Run(self, again, "nuts", Kind.CHAINS, seed, chains, time.perf_counter() - started, {"sweeps": draws})
         run = replace(run, versions={**run.versions, "CmdStan": find_toolchain().version_text})
-        return Fit(Posterior(bound, found, run))._warn_unless_converged()
+        return Fit(Posterior(bound, found, run))._warned()
 
     @abstractmethod
     def _stan_data(self, bound: BoundModel, x: np.ndarray) -> dict[str, Any]:

@@ -48,6 +48,13 @@ def columns_for_fit(cells: pd.DataFrame, spelling: Spelling, uses: Uses) -> pd.D
     return pd.DataFrame(columns, cells.index)
 
 
+def unused_labels(cells: pd.DataFrame, uses: Uses) -> pd.DataFrame:
+    """The other columns as text, for the fit to check its residuals against. Fractions are taken for measurements."""
+    others = {name: present(column) for name, column in cells.items() if name not in uses.names}
+    labels = {name: each for name, each in others.items() if not each.str.fullmatch(r"[-+]?\d*[.,]\d*[1-9]\d*").any()}
+    return pd.DataFrame(labels, cells.index)
+
+
 def names_for_prediction(fit: Fit, kind: str) -> list[Any]:
     """The columns that a fit needs in order to predict f, or an observation."""
     design, known = (

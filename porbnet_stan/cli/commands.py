@@ -14,7 +14,7 @@ import pandas as pd
 
 import porbnet_stan as pn
 from porbnet_stan.cli.cells import Spelling
-from porbnet_stan.cli.columns import Uses, columns_for_fit, columns_for_prediction, names_for_prediction
+from porbnet_stan.cli.columns import Uses, columns_for_fit, columns_for_prediction, names_for_prediction, unused_labels
 from porbnet_stan.cli.sheets import read_sheet, write_sheet
 from porbnet_stan.cli.summaries import refuse_summaries
 from porbnet_stan.data.checks import check_level
@@ -39,7 +39,7 @@ def fit(options: Namespace) -> None:
 
     names = ("chains", "cores", "draws", "warmup", "seed", "missing", "checkpoint")
     settings = {name: getattr(options, name) for name in names}
-    result = run(data=data, progress=sys.stderr.isatty(), **settings)
+    result = run(data=data.join(unused_labels(sheet.cells, uses)), progress=sys.stderr.isatty(), **settings)
     outputs: list[Callable[[], None]] = [partial(result.save, options.save)] if options.save else []
     outputs.append(partial(print, result, flush=True))
     if options.predictions:
@@ -63,6 +63,8 @@ def predict(options: Namespace) -> None:
     _write_predictions(result, _overlaid(sheet.cells, data), data, options, options.output)
     if not result.diagnose().converged:
         print("porbnet-stan: this fit has not converged, so do not rely on its predictions.", file=sys.stderr)
+    for misfit in result.diagnose().misfits:
+        print(f"porbnet-stan: this fit's model does not suit its data. {misfit}", file=sys.stderr)
 
 
 def demo(options: Namespace) -> None:

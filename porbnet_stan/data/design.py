@@ -22,6 +22,7 @@ from porbnet_stan.data.columns import (
 from porbnet_stan.data.containers import as_pandas, as_rows, as_table, is_name, names_in, resolve, select
 from porbnet_stan.data.covariates import MOST_COEFFICIENTS, Covariate, learn_covariate
 from porbnet_stan.data.outcomes import Levels, read_outcomes
+from porbnet_stan.data.unused import Unused
 
 FEWEST_ROWS = 3
 MOST_ROWS = 10_000_000
@@ -83,6 +84,7 @@ class Design:
     known: Arrays  # such as errors, trials or exposures, by the name of the family's option
     dropped: int = 0  # the number of rows that had a missing value
     whole: "Design | None" = None  # the rows from which these were taken, if these cannot set the scales alone
+    unused: Unused | None = None  # the table's other columns, until a fit takes them to check its residuals
 
     @cached_property
     def rows(self) -> Points:
@@ -181,7 +183,7 @@ class Design:
         to, all of the rows do that.
         """
         x, y, points = self.x.take(rows), self.response.take(rows), self.rows[rows]
-        part = replace(self, x=x, y=y, coded=points.covariates, known=points.known, dropped=0, whole=None)
+        part = replace(self, x=x, y=y, coded=points.covariates, known=points.known, dropped=0, whole=None, unused=None)
         gauges = _gauges(part.numbers, y, family)
         varied = len(x.values) >= FEWEST_ROWS and all(np.ptp(each.values) > 0 for each in gauges)
         return part if varied else replace(part, whole=self.gauge)
@@ -197,11 +199,13 @@ def read_design(
     missing: str = "raise",
     prior: bool = False,
     like: Codings | None = None,
+    checked: bool = False,
 ) -> Design:
     """Rows that a model can be fitted to. To scale a `prior`, two will do, and y may be None.
 
     Without `data`, a DataFrame x holds the columns that the model names, and the rest of it are the inputs.
-    `like` has the codings of a larger table of which these rows are a part.
+    `like` has the codings of a larger table of which these rows are a part. If the fit will be `checked` for
+    misfits, the design refers to the table's other columns too.
     An x that is a design already is returned as it is, which is how a model is refitted to some of its rows.
     """
     if isinstance(x, Design):
@@ -239,7 +243,9 @@ def read_design(
     known = read_known(family, named, len(inputs.values))
     if response is not None:
         family._check_response(response, known)
-    return Design(inputs, response, covariates, _code(covariates, named), known, int(np.sum(~keep)))
+    used = [*inputs.names, response and response.name, *roles]
+    unused = Unused(table, used, keep) if checked and not prior and table is not None else None
+    return Design(inputs, response, covariates, _code(covariates, named), known, int(np.sum(~keep)), unused=unused)
 
 
 def check_held(at: Mapping[Any, Any], names: Sequence[Any]) -> None:

@@ -1,7 +1,7 @@
 """What every family states."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -14,7 +14,6 @@ from porbnet_stan.families.correlation import AR1
 from porbnet_stan.families.distribution import Distribution
 from porbnet_stan.families.links import Link
 from porbnet_stan.families.noise_field import NoiseField
-from porbnet_stan.families.residuals import Residuals
 from porbnet_stan.parameters.geometry import Geometry
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
 from porbnet_stan.records import Specification
@@ -134,9 +133,20 @@ class Family(Specification, ABC):
         y = y / known[self._per] if self._per else y
         return (y - self._link.inverse(f)) / np.maximum(self._link.slopes(f)[0], 1e-12)
 
-    def _residual_notes(self, residuals: Callable[[], Residuals]) -> list[str]:
-        """Advice on residuals that call for another family. They are computed only if this asks for them."""
-        return []
+    @property
+    def _remedies(self) -> Mapping[str, str]:
+        """What to refit with, for each misfit that another family or option would cure.
+
+        The keys are "dispersion", "positive", "unevenness", "outliers" and "serial". In the last, ``correlation=...``
+        stands for the noise that the check has found.
+        """
+        return {}
+
+    def _written(self, name: str, *options: str) -> str:
+        """Another family as a user would type it, with this one's columns."""
+        known = {option: getattr(self, option, None) for option in self._known}
+        own = [f"{option}={value!r}" for option, value in known.items() if value is not None]
+        return f"{name}({', '.join([*own, *options])})"
 
 
 def check_family(family: object) -> None:

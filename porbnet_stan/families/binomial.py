@@ -1,5 +1,6 @@
 """The binomial family."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,6 +33,10 @@ class Binomial(Successes):
     @property
     def _binary(self) -> bool:
         return self.trials == 1
+
+    @property
+    def _remedies(self) -> Mapping[str, str]:
+        return {"dispersion": f"family={self._written('BetaBinomial')}"}
 
     def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         return BinomialCounts(f, known["trials"])

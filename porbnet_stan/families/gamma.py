@@ -1,5 +1,6 @@
 """The gamma family."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -47,6 +48,10 @@ class Gamma(Family):
 
     def _hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
         return [Hyperparameter("shape", rescale(self.shape, 1), in_stan=False)]
+
+    @property
+    def _remedies(self) -> Mapping[str, str]:
+        return {"unevenness": "family=LogNormal(varying=True)"}
 
     def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         return GammaSizes(f, values["shape"])

@@ -1,7 +1,7 @@
 """The Gaussian family."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -16,7 +16,6 @@ from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.correlation import AR1
 from porbnet_stan.families.distribution import Distribution
 from porbnet_stan.families.noise import AdditiveNoise
-from porbnet_stan.families.residuals import Residuals, outlier_notes
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
 from porbnet_stan.parameters.settings import check_setting
 
@@ -115,9 +114,17 @@ class Gaussian(AdditiveNoise):
         sd = self._scale(values, known)
         return NormalNoise(f, sd if self.known_sd is None else np.hypot(sd, known["known_sd"]))
 
-    def _residual_notes(self, residuals: Callable[[], Residuals]) -> list[str]:
-        # An uneven noise makes large residuals too, and is then the likelier cause.
-        return super()._residual_notes(residuals) or outlier_notes(residuals())
+    @property
+    def _remedies(self) -> Mapping[str, str]:
+        if self.correlation:
+            return {"unevenness": "a column of weights= that follows it, or with the logarithm of y"}
+        remedies = dict(super()._remedies)
+        if self.known_sd is None:
+            heavier = self._written("StudentT", *["varying=True"] * self.varying)
+            remedies |= {"outliers": f"family={heavier}", "positive": self._for_positive}
+        if self.known_sd is None and self.censored is None:
+            remedies["serial"] = f"family={self._written('Gaussian', 'correlation=...')}"
+        return remedies
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """What the families have in common in which y is f plus a noise."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -15,7 +15,6 @@ from porbnet_stan.families.base import Family, Spread
 from porbnet_stan.families.censoring import read_sides
 from porbnet_stan.families.distribution import Distribution
 from porbnet_stan.families.noise_field import NoiseField
-from porbnet_stan.families.residuals import Residuals, unevenness_notes
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.parameters.geometry import Geometry
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
@@ -121,5 +120,11 @@ class AdditiveNoise(Family):
         level, sides = distribution.cdf(y), known.get("censored", 0)
         return np.where(sides < 0, 0, level), np.where(sides > 0, 1, level)
 
-    def _residual_notes(self, residuals: Callable[[], Residuals]) -> list[str]:
-        return [] if self.varying or not residuals().x.size else unevenness_notes(residuals(), type(self).__name__)
+    @property
+    def _remedies(self) -> Mapping[str, str]:
+        return {} if self.varying else {"unevenness": f"family={self._written(type(self).__name__, 'varying=True')}"}
+
+    @property
+    def _for_positive(self) -> str:
+        """The families that could take this one's place for a positive y."""
+        return f"family={self._written('LogNormal')}" + " or Gamma()" * (not self._known)

@@ -1,5 +1,6 @@
 """The Poisson family."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,10 @@ class Poisson(Events):
     """
 
     _flag = "poisson"
+
+    @property
+    def _remedies(self) -> Mapping[str, str]:
+        return {"dispersion": f"family={self._written('NegativeBinomial')}"}
 
     def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         return PoissonCounts(f + np.log(known["exposure"]))

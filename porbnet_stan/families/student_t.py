@@ -1,5 +1,6 @@
 """The Student-t family."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -46,6 +47,10 @@ class StudentT(AdditiveNoise):
     def _hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
         df = Hyperparameter("df", rescale(self.df, 1), least=LEAST_DF, in_stan=False)
         return [*super()._hyperparameters(y_unit), df]
+
+    @property
+    def _remedies(self) -> Mapping[str, str]:
+        return {**super()._remedies, "positive": self._for_positive}
 
     def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         return StudentNoise(f, self._scale(values, known), values["df"])

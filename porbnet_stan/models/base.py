@@ -116,7 +116,7 @@ class PoissonModel(Generative):
         executor: Executor | None = None,
         checkpoint: str | PathLike | None = None,
     ) -> PoRBNetFit:
-        """Sample the posterior. Warns with `ConvergenceWarning` if the chains have not converged.
+        """Sample the posterior. Warns with `ConvergenceWarning` or `MisfitWarning` if `Fit.diagnose` finds fault.
 
         After warm-up, Ctrl-C returns the draws so far, in a fit whose ``complete`` is False.
 
@@ -150,7 +150,7 @@ class PoissonModel(Generative):
             from there, to the draws that an unbroken run would give.
         """
         options, venue = FitOptions(chains, draws, warmup, seed, sampler, engine), Venue(cores, executor, progress)
-        return fit_model(self, self._read(x, y, data, missing), options, venue, checkpoint)._warn_unless_converged()
+        return fit_model(self, self._read(x, y, data, missing), options, venue, checkpoint)._warned()
 
     def _simulate(self, design: Design, draws: int, rng: np.random.Generator) -> Ensemble:
         bound = self._bind(design)

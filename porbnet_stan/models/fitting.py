@@ -72,6 +72,15 @@ def fit_model(
 ) -> PoRBNetFit:
     """Fit a model with Poisson centers, or go on from its checkpoint if `path` names one."""
     checkpoint = None if path is None else Checkpoint(path)
+    design, unused = replace(design, unused=None), design.unused
+    fit = _run(request, design, options, venue, checkpoint)
+    fit._ensemble.check(unused)
+    if checkpoint and fit.complete:
+        checkpoint.finish(fit)
+    return fit
+
+
+def _run(request: Any, design: Design, options: FitOptions, venue: Venue, checkpoint: Checkpoint | None) -> PoRBNetFit:
     if checkpoint and (saved := checkpoint.resume(request, design, asdict(options))):
         bound, run, state = saved
         if state.finished:
@@ -104,7 +113,9 @@ def continue_chains(posterior: ChainPosterior, draws: int | None, venue: Venue) 
     elif state.finished:
         state.automatic, state.limit = True, state.length + sampler.most_sweeps(_mean_units(posterior))
     state.finished = False
-    return _sample(posterior.bound, sampler, run, state, venue, None)
+    fit = _sample(posterior.bound, sampler, run, state, venue, None)
+    fit._ensemble.check(None, posterior.review)
+    return fit
 
 
 def _ready_sampler(bound: BoundModel, run: Run, venue: Venue) -> tuple[Sampler, Run]:
@@ -143,10 +154,7 @@ def _sample(
             raise
         return PoRBNetFit(ChainPosterior.of(bound, timed(), state))
     state.finished = posterior.complete = True
-    fit = PoRBNetFit(posterior)
-    if checkpoint:
-        checkpoint.finish(fit)
-    return fit
+    return PoRBNetFit(posterior)
 
 
 def _mean_units(posterior: ChainPosterior) -> float:

@@ -193,7 +193,7 @@ class FixedRBFNet(_FixedModel):
 
         best = _best_by_evidence(fits) if method == "variational" else fits[0]
         best.run = replace(run, seconds=time.perf_counter() - started)
-        return FixedRBFFit(best)._warn_unless_converged()
+        return FixedRBFFit(best)._warned()
 
     @property
     def _candidates(self) -> tuple[int, ...]:

@@ -115,7 +115,7 @@ class PoRBNet(PoissonModel):
         return covariance * bound.y_scaling.unit**2
 
     def _read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
-        return read_design(x, y, data, self.family, self.linear or (), missing=missing, **options)
+        return read_design(x, y, data, self.family, self.linear or (), missing=missing, checked=True, **options)
 
     def _bind(self, design: Design) -> BoundModel:
         gauge = design.gauge

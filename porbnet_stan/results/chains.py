@@ -1,23 +1,22 @@
 """The posterior of a model with Poisson centers, whose chains can go on from where they stopped."""
 
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
 
 from porbnet_stan.binding.draws import Draws
 from porbnet_stan.binding.model import BoundModel
-from porbnet_stan.families.residuals import Residuals
+from porbnet_stan.data.unused import Unused
 from porbnet_stan.results.fit import Fit
+from porbnet_stan.results.misfits import review
+from porbnet_stan.results.misfits.finding import Review
 from porbnet_stan.results.posterior import Posterior, read_fit, record_fit
 from porbnet_stan.results.run import Run
 from porbnet_stan.sampling.run_state import RunState
 from porbnet_stan.sampling.state_record import read_state, record_state
 from porbnet_stan.storage.netcdf import Contents
-
-_MOST_ROWS, _MOST_DRAWS, _FEWEST_ROWS = 5000, 100, 25  # for the residuals
 
 
 class ChainPosterior(Posterior):
@@ -31,6 +30,7 @@ class ChainPosterior(Posterior):
             run = replace(run, details={**run.details, **sweeps})
         super().__init__(bound, draws, run)
         self.state, self.complete = state, complete
+        self._review: Review | None = None
 
     @classmethod
     def of(cls, bound: BoundModel, run: Run, state: RunState) -> Self:
@@ -44,24 +44,33 @@ class ChainPosterior(Posterior):
         return {**self.draws.statistics, "total_log_likelihood": total}
 
     def contents(self) -> Contents:
-        return chain_contents(self.bound, self.draws, self.run, self.state, self.complete)
+        contents = chain_contents(self.bound, self.draws, self.run, self.state, self.complete)
+        contents.fit["result"]["review"] = self.review.record()
+        return contents
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Self:
         bound, draws, run, state = read_chains(contents)
         assert draws is not None
-        return cls(bound, draws, run, state, contents.fit["result"]["complete"])
+        posterior = cls(bound, draws, run, state, contents.fit["result"]["complete"])
+        if "review" in contents.fit["result"]:
+            posterior._review = Review.from_record(contents.fit["result"]["review"])
+        return posterior
 
-    def _residual_notes(self) -> list[str]:
-        @cache
-        def residuals() -> Residuals:
-            rows = slice(None, None, -(-self.n_rows // _MOST_ROWS))
-            points, y = self.design.rows[rows], self.y.values[rows]
-            low, high = self.family._levels(self.thinned(_MOST_DRAWS).observation(points), y, points.known)
-            levels = low + np.random.default_rng(0).random(len(y)) * (high - low)
-            return Residuals(self.x.matrix[rows, : len(self.design.numbers)], ndtri(levels.clip(1e-16, 1 - 1e-16)))
+    @property
+    def review(self) -> Review:
+        if self._review is None:
+            self.check(None)
+        assert self._review is not None
+        return self._review
 
-        return self.family._residual_notes(residuals) if self.n_rows >= _FEWEST_ROWS else []
+    def check(self, unused: Unused | None, earlier: Review | None = None) -> None:
+        """Look for misfits, if the model offers cures. Those `earlier` ones that need the unused columns are kept."""
+        kept = tuple(each for each in (earlier or Review()).misfits if each.of_unused)
+        self._review = Review(kept)
+        if hasattr(self.bound.model, "family"):
+            with suppress(KeyboardInterrupt):  # which must not cost the draws
+                self._review = review(self, unused, kept)
 
 
 class PoRBNetFit(Fit):

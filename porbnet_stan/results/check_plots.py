@@ -11,6 +11,7 @@ from porbnet_stan.data.columns import Column
 from porbnet_stan.results.arviz_adapter import trace_figure
 from porbnet_stan.results.axes import CURVE, along, label_axis
 from porbnet_stan.results.diagnosis import HIGH_PARETO_K
+from porbnet_stan.results.misfits.finding import Picture
 from porbnet_stan.results.posterior import Posterior
 
 _REPLICATES = 40
@@ -52,6 +53,19 @@ def plot_checks(posterior: Posterior, rows: np.ndarray, levels: np.ndarray, rng:
     by_rank.axline((0, 0), slope=1, color=CURVE, lw=1)
     by_rank.plot(normal, np.sort(residuals), ".", color="0.2", markersize=3)
     by_rank.set(xlabel="normal quantile", ylabel="quantile residual")
+    return figure
+
+
+def plot_misfit(posterior: Posterior, picture: Picture) -> Figure:
+    """Plot the points that show a misfit."""
+    figure, (axes,) = _panels(1, 2.8)
+    figure.set_figwidth(4.6)
+    x = Column(picture.x, picture.x_label) if picture.position is None else posterior.x.columns[picture.position]
+    axes.plot(along(x, picture.x), picture.y, ".", color="0.2", markersize=4)
+    if picture.band:
+        axes.axhspan(-picture.band, picture.band, color=CURVE, alpha=0.12, lw=0)
+    label_axis(axes.xaxis, x, most_ticks=5)
+    axes.set_ylabel(picture.y_label)
     return figure
 
 

@@ -26,11 +26,15 @@ class Diagnosis:
         Why the fit has not converged. Empty if it has.
     notes : tuple of str
         Advice that does not bear on convergence, such as a limit that the posterior presses against.
+    misfits : tuple of str
+        What in the data the model does not describe, by how much, and what to type instead. The likeliest cause comes
+        first. They do not bear on `converged`. Only `PoRBNet` and `Additive` fits are checked for them.
     """
 
     table: pd.DataFrame
     problems: tuple[str, ...]
     notes: tuple[str, ...]
+    misfits: tuple[str, ...] = ()
 
     @property
     def converged(self) -> bool:
@@ -41,7 +45,8 @@ class Diagnosis:
         return not self.problems
 
     def __repr__(self) -> str:
-        return "\n".join([self._verdict, *(f"- {p}" for p in self.problems), *(f"- Note: {n}" for n in self.notes)])
+        parts = {"": self.problems, "Misfit: ": self.misfits, "Note: ": self.notes}
+        return "\n".join([self._verdict, *(f"- {kind}{text}" for kind, texts in parts.items() for text in texts)])
 
     @property
     def _verdict(self) -> str:

@@ -56,14 +56,18 @@ class Ensemble:
     def observation(self, points: Points) -> Distribution:
         """The distribution of y at each draw and point. A correlated noise is given the training residuals."""
         if self.family._correlation:
-            return self._series.conditional(self._independent, self.draws.family["noise_timescale"], points)
-        return self._independent(points)
+            return self._series.conditional(self.independent, self.draws.family["noise_timescale"], points)
+        return self.independent(points)
+
+    def independent(self, points: Points) -> Any:
+        """The distribution of y at each draw and point, with any correlation left out."""
+        return self.bound.family.observation(self.draws.family, self.f(points), points)
 
     def sample_observations(self, points: Points, rng: np.random.Generator) -> np.ndarray:
         """Draws of y at all the points together."""
         if self.family._correlation:
-            return self._series.sample(self._independent, self.draws.family["noise_timescale"], points, rng)
-        return self._independent(points).sample(rng)
+            return self._series.sample(self.independent, self.draws.family["noise_timescale"], points, rng)
+        return self.independent(points).sample(rng)
 
     def predict(self, points: Points, level: float, kind: str, quantity: Quantity = F) -> pd.DataFrame:
         """The mean, sd and interval of a quantity at each point, or of a new y if `kind` is "observation"."""
@@ -186,9 +190,6 @@ class Ensemble:
     def chosen(self, quantity: Quantity) -> list[tuple[Term, Arrays]]:
         """A quantity's terms, each with its own draws."""
         return self.terms if quantity.terms is None else [self.terms[number] for number in quantity.terms]
-
-    def _independent(self, points: Points) -> Any:
-        return self.bound.family.observation(self.draws.family, self.f(points), points)
 
     @cached_property
     def _series(self) -> Series:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from os import PathLike
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from porbnet_stan.data.checks import check_level
 from porbnet_stan.data.columns import Column, check_aligned
-from porbnet_stan.errors import QUIET, ConvergenceWarning
+from porbnet_stan.errors import QUIET, ConvergenceWarning, MisfitWarning
 from porbnet_stan.results.curves import Curves
 from porbnet_stan.results.diagnosis import Diagnosis
 from porbnet_stan.results.display import headline, render, summary_text
@@ -68,7 +69,7 @@ class Fit(Curves):
         return summarise(self._ensemble, level)
 
     def diagnose(self) -> Diagnosis:
-        """Whether the fit has converged, and what to change if not.
+        """Whether the fit has converged, whether the model suits the data, and what to change if not.
 
         For Markov chains it watches the scalars of `summary`, the log likelihood, and f and a varying
         lengthscale or noise at 21 points across the data. Single units are exchangeable, and are never diagnosed.
@@ -100,8 +101,14 @@ class Fit(Curves):
 
         write_report(self._ensemble, writable("path", path))
 
-    def _warn_unless_converged(self) -> Self:
-        """Warn the caller of a model's ``fit`` method, which calls this, if the fit has not converged."""
-        if not QUIET.get() and not self.diagnose().converged:
-            warnings.warn(str(self.diagnose()), ConvergenceWarning, stacklevel=3)
+    def _warned(self) -> Self:
+        """Warn the caller of a model's ``fit`` method, which calls this, of chains that failed and of misfits."""
+        if QUIET.get():
+            return self
+        if not (diagnosis := self.diagnose()).converged:
+            warnings.warn(str(replace(diagnosis, misfits=())), ConvergenceWarning, stacklevel=3)
+        if diagnosis.misfits:
+            warnings.warn(
+                "\n- ".join(["The model does not suit the data.", *diagnosis.misfits]), MisfitWarning, stacklevel=3
+            )
         return self

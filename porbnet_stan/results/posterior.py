@@ -14,6 +14,7 @@ from porbnet_stan.records import Record
 from porbnet_stan.results.arviz_adapter import leave_one_out
 from porbnet_stan.results.diagnosis import Diagnosis, diagnose, divergence_notes
 from porbnet_stan.results.ensemble import Ensemble
+from porbnet_stan.results.misfits.finding import Review
 from porbnet_stan.results.run import Refitting, Run
 from porbnet_stan.storage.netcdf import Contents
 
@@ -78,7 +79,7 @@ class Posterior(Ensemble):
     def leave_one_out(self, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """PSIS-LOO's log density and Pareto k, for the numbered training rows or for all."""
         rows = np.arange(self.n_rows) if rows is None else rows
-        ess = self.diagnose().table.filter(regex=r"^f\[", axis=0)["ess_bulk"].mean()
+        ess = self.verdict.table.filter(regex=r"^f\[", axis=0)["ess_bulk"].mean()
         efficiency = np.nan_to_num(ess / self.n_draws, nan=1)
         chunks = (self.by_chain(self.log_likelihood(rows[some])) for some in self.chunks(len(rows)))
         densities, shapes = map(np.concatenate, zip(*(leave_one_out(each, efficiency) for each in chunks), strict=True))
@@ -95,8 +96,15 @@ class Posterior(Ensemble):
         return self._judge()
 
     def diagnose(self) -> Diagnosis:
-        """The verdict, which an interrupted run never passes."""
-        return self.verdict if self.complete else replace(self.verdict, problems=(_INTERRUPTED, *self.verdict.problems))
+        """The verdict, which an interrupted run never passes, with the misfits."""
+        verdict, (misfits, notes) = self.verdict, self.review
+        problems = verdict.problems if self.complete else (_INTERRUPTED, *verdict.problems)
+        return replace(verdict, problems=problems, notes=verdict.notes + notes, misfits=tuple(m.text for m in misfits))
+
+    @property
+    def review(self) -> Review:
+        """What the model does not describe. Only one that offers a choice of families is checked for that."""
+        return Review()
 
     def refitting(self) -> Refitting:
         """How to make the same fit to some of the rows, so that it can predict the others."""
@@ -121,13 +129,9 @@ class Posterior(Ensemble):
 
     def _notes(self) -> list[str]:
         diverging = self.draws.statistics.get("diverging", np.zeros(1))  # without a smooth there is no NUTS
-        notes = divergence_notes(diverging, max(len(self.counts()), 1)) + self._residual_notes()
+        notes = divergence_notes(diverging, max(len(self.counts()), 1))
         notes += [note for term, draws in self.terms for note in term.notes(draws, self.x)]
         return notes + self.bound.family.notes(self.draws.family, self.chains)
-
-    def _residual_notes(self) -> list[str]:
-        """Advice to use another family, which only a model that offers a choice of them gives."""
-        return []
 
     def _judge(self) -> Diagnosis:
         watched = self.scalars() | {"log likelihood": self.statistics()["total_log_likelihood"]}

@@ -56,6 +56,8 @@ def write_report(posterior: Posterior, path: Path) -> None:
 def _figures(
     posterior: Posterior, rows: np.ndarray, levels: np.ndarray, loo: Any, rng: np.random.Generator
 ) -> Iterator[tuple[str, Figure]]:
+    for number, misfit in enumerate(posterior.review.misfits):
+        yield f"misfit {number}", check_plots.plot_misfit(posterior, misfit.picture)
     if 0 < len(posterior.x.names) <= 3 or any(term.formula_text for term in posterior.bound.terms):
         yield "fit", plot_curves(posterior, 0.9)
     if (units := posterior.counts().get("n_units")) is not None:
@@ -78,6 +80,8 @@ def _as_png(figure: Figure) -> str:
 def _plain_verdict(posterior: Posterior) -> str:
     if not posterior.diagnose().converged:
         return "Do not rely on this fit yet. Another run could give different answers."
+    if posterior.diagnose().misfits:
+        return "The computation can be trusted, but the model does not suit the data, so its answers may mislead."
     if posterior.run.kind is Kind.POINT:
         return "This is a single estimate. It says nothing of how uncertain f is."
     if posterior.run.kind is Kind.APPROXIMATION:

@@ -1,8 +1,8 @@
 """What every term of f offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -15,6 +15,17 @@ from porbnet_stan.parameters.local import LocalParameter
 from porbnet_stan.records import Kinds, Record
 
 _KINDS: Kinds["Term"] = Kinds()
+
+
+class SmoothInput(NamedTuple):
+    """An input along which a term can bend."""
+
+    column: Column  # its values at some rows, as the term takes them
+    position: int  # in the model's x
+    covered: Any = True  # which of the rows the term concerns
+    periodic: bool = False
+    text: str | None = None  # the term, as a formula writes it
+    lengthscale: Callable[[np.ndarray], np.ndarray] | None = None  # draws of it at such values, for a lone input
 
 
 class Term(ABC):
@@ -118,6 +129,10 @@ class Term(ABC):
     def lengthscale(self, draws: Arrays, x: np.ndarray) -> np.ndarray | None:
         """The local lengthscale, with the shape (draws, points, inputs), or None if the term has none."""
         return None
+
+    def smooth_inputs(self, draws: Arrays, x: Column) -> list[SmoothInput]:
+        """The inputs along which the term can bend, at the given rows."""
+        return []
 
     def check_inputs(self, new: Column, training: Column) -> None:
         """Raise a ValueError if the term cannot be evaluated at the new inputs."""

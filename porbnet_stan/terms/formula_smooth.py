@@ -11,7 +11,7 @@ from porbnet_stan.data.inputs import Coding, Input, count_bends, own_column
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.records import Record
-from porbnet_stan.terms.base import Term
+from porbnet_stan.terms.base import SmoothInput, Term
 from porbnet_stan.terms.smooth import BoundSmooth
 
 _WATCHED_VALUES, _WATCHED_LENGTHSCALES = 9, 5  # places among the rows at which convergence is judged
@@ -69,8 +69,7 @@ class FormulaSmooth(Term):
 
     def own_rows(self, x: Column) -> Column:
         """The term's inputs in the rows that it covers. A periodic one is taken modulo its period."""
-        column = own_column(self.inputs, x).take(self.covers(x.values))
-        return replace(column, values=column.values % self.units.scaling.unit[0]) if self.units.periodic else column
+        return self._wrapped(own_column(self.inputs, x).take(self.covers(x.values)))
 
     def columns(self, points: Points, order: int = 0, axis: int = 0) -> np.ndarray:
         """What the line's draws multiply, or its derivative, with the shape (points, coefficients)."""
@@ -138,6 +137,12 @@ class FormulaSmooth(Term):
         """Along a function of a column, this is the distance in the column that moves the function that far."""
         return self.units.lengthscale(draws, self.own(x)) / np.column_stack([each.at(x, 1) for each in self.inputs])
 
+    def smooth_inputs(self, draws: Arrays, x: Column) -> list[SmoothInput]:
+        inner = zip(
+            self.units.smooth_inputs(draws, self._wrapped(own_column(self.inputs, x))), self.inputs, strict=True
+        )
+        return [each._replace(position=i.position, covered=self.covers(x.values), text=self.text) for each, i in inner]
+
     def check_inputs(self, new: Column, training: Column) -> None:
         for each in self.inputs:
             each.check(new)
@@ -156,6 +161,9 @@ class FormulaSmooth(Term):
     def notes(self, draws: Arrays, training: Column) -> list[str]:
         own = self.own_rows(training)
         return [self._placed(note, self.label) for note in self.units.notes(draws, own)] if len(own.values) else []
+
+    def _wrapped(self, column: Column) -> Column:
+        return replace(column, values=column.values % self.units.scaling.unit[0]) if self.units.periodic else column
 
     def _covered(self, points: Points) -> np.ndarray | slice:
         return slice(None) if self.level is None else self.covers(points.x)

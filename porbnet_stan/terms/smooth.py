@@ -20,7 +20,7 @@ from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.parameters.local import LocalParameter
 from porbnet_stan.records import Record
 from porbnet_stan.terms import edges
-from porbnet_stan.terms.base import Term
+from porbnet_stan.terms.base import SmoothInput, Term
 from porbnet_stan.terms.fields import Field, read_field, record_field
 from porbnet_stan.terms.network_draws import networks_of
 
@@ -155,6 +155,10 @@ class BoundSmooth(Term):
 
     def lengthscale(self, draws: Arrays, x: np.ndarray) -> np.ndarray:
         return self._mean_lengthscale(draws, x)[..., None] * self._proportions(draws)[:, None]
+
+    def smooth_inputs(self, draws: Arrays, x: Column) -> list[SmoothInput]:
+        lengthscale = partial(self._mean_lengthscale, draws) if self.inputs == 1 and not self.periodic else None
+        return [SmoothInput(x.columns[i], i, periodic=self.periodic, lengthscale=lengthscale) for i in self.columns]
 
     def check_inputs(self, new: Column, training: Column) -> None:
         if not self.periodic:

@@ -51,7 +51,8 @@ def compare(
     DataFrame
         ``rank``, ``method``, and ``elpd_diff`` from the best with its ``diff_se``; ``elpd_loo``, ``loo_se`` and
         ``high_k``, the number of rows whose Pareto k is above 0.7; ``approximation_k``, the Pareto k of p/q;
-        ``seconds`` and ``warning``. On request, ``elpd_test``, ``test_se``, ``elpd_kfold`` and ``kfold_se``; and,
+        ``seconds``; and ``warning``, which names failed chains and misfits. On request,
+        ``elpd_test``, ``test_se``, ``elpd_kfold`` and ``kfold_se``; and,
         over the training inputs, ``mean_distance`` (the root mean square gap from the reference's mean of f, in the
         reference's sds) and ``sd_ratio`` (the geometric mean of f's sd over the reference's).
     """
@@ -68,6 +69,8 @@ def compare(
             raise ValueError(f"reference={reference!r} is a point estimate, so it has no sd to measure distance in.")
 
     remarks = {name: [] if fit.diagnose().converged else ["not converged"] for name, fit in fits.items()}
+    for name in (name for name, fit in fits.items() if fit.diagnose().misfits):
+        remarks[name].append("misfit: see diagnose()")
     loo = {name: fit._ensemble.leave_one_out() for name, fit in fits.items() if fit._ensemble.run.kind.has_loo}
     # Pointwise scores, with a column for each fit. The last of them ranks.
     scores = {"loo": pd.DataFrame({name: each[0] for name, each in loo.items()}, columns=list(fits), dtype=float)}

@@ -36,7 +36,7 @@ def extend(
         check_count("draws", draws)
     posterior, venue = fit._ensemble, Venue(cores, executor, progress)
     if isinstance(posterior, ChainPosterior):
-        return continue_chains(posterior, draws, venue)._warn_unless_converged()
+        return continue_chains(posterior, draws, venue)._warned()
 
     if executor is not None:
         raise ValueError("This fit's chains are run by CmdStan, so they take cores=, not executor=.")

@@ -12,7 +12,7 @@ import pandas as pd
 from porbnet_stan.data.checks import check_choice, resolve_seed
 from porbnet_stan.data.containers import as_table, decoded, select
 from porbnet_stan.data.design import Codings, marked, refuse_gaps
-from porbnet_stan.errors import ConvergenceWarning
+from porbnet_stan.errors import ConvergenceWarning, MisfitWarning
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.workflows.batch import batch_options, run_all, seeded
 
@@ -44,6 +44,7 @@ class GroupFits(Mapping[Any, Fit]):
     def __repr__(self) -> str:
         lines = [
             f"{key!r}: {fit._ensemble.n_rows:,} rows, {'converged' if fit.diagnose().converged else 'NOT converged'}"
+            + "".join(f"\n  - Misfit: {each}" for each in fit.diagnose().misfits)
             for key, fit in self.items()
         ]
         lines += [f"{key!r}: no fit. {error}" for key, error in self.errors.items()]
@@ -149,4 +150,9 @@ def _warned(fits: GroupFits) -> GroupFits:
     if failed := [key for key, fit in fits.items() if not fit.diagnose().converged]:
         message = f"The fits for the groups {failed} have not converged. See each one's diagnose()."
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    if wrong := [key for key, fit in fits.items() if fit.diagnose().misfits]:
+        message = (
+            f"The model does not suit the groups {wrong}. For {wrong[0]!r}: {fits[wrong[0]].diagnose().misfits[0]}"
+        )
+        warnings.warn(message, MisfitWarning, stacklevel=3)
     return fits

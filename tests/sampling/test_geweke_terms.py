@@ -58,7 +58,8 @@ def geweke(name, sweeps, monkeypatch):
     prior = Ensemble(bound, simulate_prior(bound, 3 * sweeps, rng))
     exact = moments(prior, points, prior.observation(points).sample(rng))
     sampled = moments(Ensemble(bound, Draws.collect(draws[51:])), points, np.array(responses[50:]))
-    return {name: z_score(chain_mean(sampled[name]), independent_mean(exact[name])) for name in exact}
+    stuck = dict.fromkeys(exact.keys() - sampled.keys(), np.inf)
+    return stuck | {name: z_score(chain_mean(sampled[name]), independent_mean(exact[name])) for name in sampled}
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -86,7 +87,7 @@ BUGS = bugs.BUGS | {
         lambda right, factor, mean, white: right(factor, mean, 0.6 * white),
     ),
     "precision of partial residuals": (summands.SmoothRows, "merge", heavier_rows),
-    "held terms forgotten": (weights.JointWeights, "_held", lambda right, *rest: 0 * right(*rest)),
+    "held terms too small": (weights.JointWeights, "_held", lambda right, *rest: 0.5 * right(*rest)),
 }
 
 
@@ -100,7 +101,7 @@ BUGS = bugs.BUGS | {
         ("slopes and crossed groups", "spread of the effects"),
         ("smooth of the groups", "determinant of the effects"),
         ("smooth of the groups", "too few units"),
-        ("counts", "held terms forgotten"),
+        ("counts", "held terms too small"),
     ],
 )
 def test_a_wrong_move_is_detected(name, bug, monkeypatch):

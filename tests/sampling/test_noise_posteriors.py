@@ -22,8 +22,8 @@ TABLE = ROWS.assign(
 )
 REAL = np.array([1.1, -0.7, -0.3, 0.9, 0.6, -0.4, -0.8, 0.5])
 COUNTS = np.array([1, 0, 9, 0, 1, 1, 2, 0])
-SERIAL = pn.AR1(time="t", by="k", timescale=LogNormal(median=1.5, sigma=0.8))
-SLOPES = [HalfNormal(sd=1.2), Gamma(shape=4, rate=2)]
+SERIAL = pn.AR1(time="t", by="k", timescale=LogNormal(median=1.5, sigma=0.5))
+SLOPES = [Gamma(shape=6, rate=2), Gamma(shape=4, rate=2)]
 WEIGHTS, N = TABLE.weight.to_numpy(), TABLE.n.to_numpy()
 
 
@@ -54,9 +54,9 @@ CASES = {
     "serial, several terms": (
         stated(
             {"s(u, by=k)": smooth(slope_sd=0.5), "(1 | h)": HalfNormal(sd=0.7)},
-            pn.Gaussian(sd=NOISE, correlation=SERIAL, weights="weight"),
+            pn.Gaussian(sd=Gamma(shape=10, rate=5), correlation=SERIAL, weights="weight"),
         ),
-        REAL,
+        2 * REAL,
         correlated,
     ),
     "censored student": (
@@ -73,12 +73,14 @@ CASES = {
         lambda y, f, noise_sd: bounded(stats.lognorm(noise_sd, scale=np.exp(f)), y),
     ),
     "gamma, lone smooth": (
-        small_model("matern32", family=pn.Gamma(shape=LogNormal(median=1.0, sigma=0.7))),
+        small_model(
+            "matern32", family=pn.Gamma(shape=LogNormal(median=0.6, sigma=0.5)), amplitude=Gamma(shape=8, rate=3)
+        ),
         np.exp(1.5 * REAL),
         lambda y, f, shape: stats.gamma(shape, scale=np.exp(f) / shape).logpdf(y).sum(axis=1),
     ),
     "beta-binomial, slopes": (
-        stated({"k": 0.6, "(1 + u | g)": SLOPES}, pn.BetaBinomial(trials="n", precision=LogNormal(median=8, sigma=1))),
+        stated({"k": 2.0, "(1 + u | g)": SLOPES}, pn.BetaBinomial(trials="n", precision=LogNormal(median=8, sigma=1))),
         COUNTS,
         lambda y, f, precision: stats.betabinom(N, precision * expit(f), precision * expit(-f)).logpmf(y).sum(axis=1),
     ),
@@ -139,7 +141,11 @@ BUGS = bugs.BUGS | {
     "values at their bounds": (uneven, "draw_above", lambda right, bounds, *rest: bounds),
     "tails too light": (uneven, "log_tail", lambda right, bounds, df: right(2 * bounds, df)),
     "surrogate left uncorrected": (correction.Correction, "log_ratios", lambda right, *rest: 0 * right(*rest)),
-    "smooth's moves left uncorrected": (correction.Correction, "accepts", lambda right, *rest: True),
+    "smooth's moves judged backward": (
+        correction.Correction,
+        "accepts",
+        lambda right, own, f, new, rng: right(own, new, f, rng),
+    ),
 }
 
 
@@ -151,7 +157,8 @@ BUGS = bugs.BUGS | {
         ("serial, several terms", "weaker lag"),
         ("censored student", "values at their bounds"),
         ("censored log-normal", "tails too light"),
-        ("gamma, lone smooth", "smooth's moves left uncorrected"),
+        ("gamma, lone smooth", "surrogate left uncorrected"),
+        ("poisson, crossed groups", "smooth's moves judged backward"),
         ("beta-binomial, slopes", "surrogate left uncorrected"),
         ("poisson, crossed groups", "surrogate left uncorrected"),
     ],

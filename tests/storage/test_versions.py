@@ -96,7 +96,8 @@ def test_a_kept_checkpoint_from_sampling_opens_and_can_be_finished(version):
 def layout(part, path=""):
     """The keys of a record, each with its place, and with the number of dimensions if it holds an array."""
     if isinstance(part, dict):
-        keys = [key for key in part if not path.endswith(".options")]  # a release may add an option
+        # A release may add an option, and a fit that has no review gets one when it is asked for.
+        keys = [key for key in part if not path.endswith(".options") and key != "review"]
         return {path}.union(*(layout(part[key], f"{path}.{key}") for key in keys))
     if isinstance(part, list):
         return {path}.union(*(layout(each, path) for each in part))

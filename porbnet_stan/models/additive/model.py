@@ -83,7 +83,7 @@ class Additive(Model):
         executor: Executor | None = None,
         checkpoint: str | PathLike | None = None,
     ) -> PoRBNetFit:
-        """Sample the posterior. Warns with `ConvergenceWarning` if the chains have not converged.
+        """Sample the posterior. Warns with `ConvergenceWarning` or `MisfitWarning` if `Fit.diagnose` finds fault.
 
         Parameters
         ----------
@@ -94,7 +94,7 @@ class Additive(Model):
         """
         options, venue = FitOptions(chains, draws, warmup, seed, sampler, engine), Venue(cores, executor, progress)
         design = self._read(None, None, data, missing)
-        return fit_model(self, design, options, venue, checkpoint)._warn_unless_converged()
+        return fit_model(self, design, options, venue, checkpoint)._warned()
 
     def sample_prior(
         self, data: Any, *, draws: int = 1000, seed: int | None = None, missing: str = "raise"

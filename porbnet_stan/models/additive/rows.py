@@ -16,6 +16,7 @@ from porbnet_stan.data.formula_design import ROLE, FormulaDesign
 from porbnet_stan.data.inputs import Input
 from porbnet_stan.data.outcomes import read_outcomes
 from porbnet_stan.data.predictors import Predictor
+from porbnet_stan.data.unused import Unused
 from porbnet_stan.families.base import Family
 from porbnet_stan.formula.syntax import Formula, FormulaTerm, GroupTerm, SmoothTerm, Variable, quoted
 
@@ -51,7 +52,8 @@ def read_rows(
 
     predictors, x = _read_predictors(formula, named, like, columns[0].take(keep).index)
     x = x if has_index(data) or not keep.all() else Column(x.values, x.role, x.name, None, x.clocks)
-    design = FormulaDesign(x, response, (), {}, known_values, int(np.sum(~keep)), predictors=predictors)
+    unused = None if prior else Unused(table, [*(each.name for each in columns)], keep)
+    design = FormulaDesign(x, response, (), {}, known_values, int(np.sum(~keep)), unused=unused, predictors=predictors)
     for term in formula.terms:
         _check_functions(term, design)
     return design

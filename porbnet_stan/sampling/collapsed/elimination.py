@@ -38,6 +38,8 @@ class EffectsPrecision:
         for each in self._members:
             root = each.term.root(state.groups[each.number].values)
             inverse = np.linalg.inv(root)
+            if not np.abs(inverse).max() < 1e150:
+                raise np.linalg.LinAlgError("An sd of the group effects is too small to square.")
             of_prior.append((inverse.T @ inverse).ravel())
             log_prior_sds += len(each.term.groups) * np.log(root.diagonal()).sum()
         entries = self._of_data / noise_sd**2 + np.concatenate(of_prior)[self._tags]

@@ -1,0 +1,33 @@
+"""Find what in the data a fitted model does not describe. docs/diagnostics.md gives each check's method."""
+
+import numpy as np
+
+from porbnet_stan.data.unused import Unused
+from porbnet_stan.numerics.threads import single_thread
+from porbnet_stan.results.ensemble import Ensemble
+from porbnet_stan.results.misfits.aliasing import aliased_terms
+from porbnet_stan.results.misfits.clusters import clustering
+from porbnet_stan.results.misfits.finding import Misfit, Review
+from porbnet_stan.results.misfits.residuals import Residuals
+from porbnet_stan.results.misfits.scatter import wrong_scatter
+from porbnet_stan.results.misfits.structure import leftover_structure, wiggle_notes
+
+_FEWEST_ROWS = 15
+
+
+def review(fit: Ensemble, unused: Unused | None, earlier: tuple[Misfit, ...] = ()) -> Review:
+    """The misfits, with the likeliest cause first, and notes on what the data cannot settle.
+
+    `earlier` has what a shorter run of the same chains found in unused columns, which are gone by now.
+    """
+    with single_thread(), np.errstate(all="ignore"):
+        aliased = aliased_terms(fit)
+        if len(fit.design.rows) < _FEWEST_ROWS:
+            return Review(tuple(aliased), ())
+        residuals = Residuals(fit)
+        # Each of these can pass for another, so only the one that explains most is given.
+        links = [*leftover_structure(residuals, unused), *clustering(residuals, unused), *earlier]
+        link = max(links, key=lambda each: each.share, default=None)
+        # Where f misses the data, the residuals have any size and shape.
+        scatter = [] if link and link.in_f else wrong_scatter(residuals, link.share if link else 0.0)
+        return Review((*([link] if link else []), *scatter, *aliased), () if link else tuple(wiggle_notes(residuals)))

@@ -1,0 +1,155 @@
+"""A y that scatters otherwise than its family says."""
+
+from collections.abc import Callable
+from dataclasses import fields
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import chdtrc, ndtr, ndtri
+
+from porbnet_stan.families.distribution import Distribution
+from porbnet_stan.families.log_normal import LogNormalNoise
+from porbnet_stan.families.student_t import StudentNoise
+from porbnet_stan.results.misfits.finding import CHANCE, Misfit, Picture
+from porbnet_stan.results.misfits.residuals import LABEL, Residuals
+
+_LEAST_DISPERSION = 1.3  # a ratio of variances
+_LEAST_SHARE_OUTSIDE, _FEWEST_OUTSIDE = 0.02, 7.0  # of the rows that a fit expects where y cannot be
+_LEAST_GAIN, _LEAST_TOTAL_GAIN = 0.04, 8.0  # in nats, for each row and for all
+_LEAST_UNEVENNESS = 1.5  # of the noise's greatest sd to its least
+_LEAST_INFLATION = 1.15  # of the noise's variance, by outliers
+_WAVES = 4  # cosines along each input
+_MOST_ROWS = 3000  # for the checks that fit something
+
+
+def wrong_scatter(residuals: Residuals, explained: float) -> list[Misfit]:
+    """The first misfit of a list in which each could cause those after it.
+
+    Another misfit has `explained` that share of the residuals' variance.
+    """
+    found = _dispersion(residuals, explained) or _bounded(residuals) or _positive(residuals)
+    found = found or _unevenness(residuals) or _outliers(residuals)
+    return [found] if found else []
+
+
+def _dispersion(residuals: Residuals, explained: float) -> Misfit | None:
+    """A χ² test of the residuals' sum of squares. For counts, the size is Pearson's dispersion."""
+    family, squares = residuals.fit.family, np.median(np.mean(residuals.standard**2, axis=1))
+    mean, variance = residuals.distribution.moments()
+    ratio = np.median(np.mean((residuals.y - mean) ** 2 / variance, axis=1)) if family._discrete else squares
+    if family._binary or not chdtrc(residuals.count, residuals.count * squares) < CHANCE:
+        return None
+    if not min(ratio, squares) * (1 - explained) >= _LEAST_DISPERSION:
+        return None
+    remedy, label = family._remedies.get("dispersion"), residuals.fit.design.response.label
+    text = (
+        f"The variance of {label} around f is {ratio:.1f} times what {type(family).__name__} "
+        "allows here, so the intervals are too narrow, and f may bend to follow the noise. "
+        + (f"Refit with {remedy}." if remedy else "Leave out the family's fixed scale or tight prior, to learn it.")
+    )
+    return Misfit(text, _quantiles(residuals))
+
+
+def _bounded(residuals: Residuals) -> Misfit | None:
+    """Zeros and no negative values, where the fit expects many."""
+    family, y = residuals.fit.family, residuals.y
+    if "positive" not in family._remedies or y.min() != 0 or "censored" in family._known:
+        return None
+    whole = not np.any(y % 1)
+    expected = residuals.distribution.cdf(np.full(len(y), -0.5 * whole)).mean()
+    if expected < max(_LEAST_SHARE_OUTSIDE, _FEWEST_OUTSIDE / len(y)) and not (whole and y.max() == 1):
+        return None
+    cure = "It holds counts: refit with family=NegativeBinomial(), or with BetaBinomial(trials=) if they have a limit."
+    cure = cure if whole else "If a zero means at most some limit, mark those rows for Gaussian(censored=)."
+    cure = "It is binary: refit with family=Binomial()." if whole and y.max() == 1 else cure
+    label = residuals.fit.design.response.label
+    return Misfit(
+        f"{label} is never negative, but the fit expects {expected:.0%} of it to be. {cure}", _by_mean(residuals)
+    )
+
+
+def _positive(residuals: Residuals) -> Misfit | None:
+    """Whether a log-normal noise around the same curve explains y better than the family, and than heavy tails."""
+    family, rows = residuals.fit.family, slice(_MOST_ROWS)
+    if "positive" not in family._remedies or residuals.fit.design.response.values.min() <= 0:
+        return None
+    y, known, drawn = residuals.y[rows], residuals.points[rows].known, residuals.distribution[:, rows]
+    fitted = type(drawn)(*(getattr(drawn, each.name).mean(axis=0, keepdims=True) for each in fields(drawn)))
+    center, spread = fitted.f, known.get("weights", np.ones(len(y))) ** -0.5
+    logs = np.log(center.clip(np.quantile(y, 0.05)))
+
+    def gain(errors: np.ndarray, noise: Callable[[float, np.ndarray], Distribution]) -> float:
+        """The most that the log likelihood gains, over a shift and a scale."""
+        sd = np.std(errors / spread)
+
+        def loss(free: np.ndarray) -> float:
+            return -family._log_likelihood(noise(free[0] * sd, sd * np.exp(free[1]) * spread), y, known).mean()
+
+        return -minimize(loss, np.zeros(2), tol=1e-3).fun - family._log_likelihood(fitted, y, known).mean()
+
+    found = gain(np.log(y) - logs, lambda shift, sd: LogNormalNoise(logs + shift, sd))
+    if not found > max(_LEAST_GAIN, _LEAST_TOTAL_GAIN / len(y)):
+        return None
+    if found < gain(y - center, lambda shift, sd: StudentNoise(center + shift, sd, np.array(3.0))) - _LEAST_GAIN:
+        return None
+    text = (
+        f"{residuals.fit.design.response.label} is positive, and its scatter is skewed or grows with its mean: "
+        f"a log-normal noise gains {found:.2f} nats a row. Refit with {family._remedies['positive']}."
+    )
+    return Misfit(text, _by_mean(residuals))
+
+
+def _unevenness(residuals: Residuals) -> Misfit | None:
+    """A Breusch–Pagan test on ranks, so that outliers do not sway it.
+
+    Its size is the ratio of the median residual in the third of the rows where it is expected to be largest to that in
+    the third where it is expected to be least.
+    """
+    numbers, remedy = residuals.fit.design.numbers, residuals.fit.family._remedies.get("unevenness")
+    if not numbers or not remedy:
+        return None
+    from scipy.stats import rankdata  # slow to import
+
+    x = residuals.points.x.reshape(residuals.count, -1)[: 2 * _MOST_ROWS, : len(numbers)]
+    sizes, places = np.abs(residuals.standard[:, : len(x)]), np.pi * (rankdata(x, axis=0) - 0.5) / len(x)
+    waves = np.hstack([np.cos(wave * places) for wave in range(1, _WAVES + 1)])
+    waves -= waves.mean(axis=0)
+    scores = (rankdata(sizes, axis=1) - (len(x) + 1) / 2).T
+    slopes, _, rank, _ = np.linalg.lstsq(waves, scores, rcond=1e-8)
+    fitted = waves @ slopes
+    statistic = len(x) * np.median(np.sum(fitted**2, axis=0) / np.sum(scores**2, axis=0))
+    least, _, most = np.array_split(sizes[:, np.argsort(fitted.mean(axis=1))], 3, axis=1)
+    if not (chdtrc(rank, statistic) < CHANCE and (ratio := np.median(most) / np.median(least)) > _LEAST_UNEVENNESS):
+        return None
+    by_input = np.sum((waves * slopes.mean(axis=1)).reshape(len(x), _WAVES, -1), axis=1)
+    position = int(by_input.std(axis=0).argmax())
+    text = (
+        f"The residuals are about {ratio:.1f} times as large in some places along {numbers[position].label} as in "
+        f"others, so the intervals are too wide here and too narrow there. Refit with {remedy}."
+    )
+    return Misfit(text, residuals.against(x[:, position], numbers[position].label, position, slice(len(x))))
+
+
+def _outliers(residuals: Residuals) -> Misfit | None:
+    """A residual that is too large for the family, among enough of them to inflate the noise."""
+    sizes = np.abs(residuals.mean)
+    inflation = np.mean(sizes**2) / np.mean(sizes.clip(max=3 * np.median(sizes) / ndtri(0.75)) ** 2)
+    if not (2 * ndtr(-sizes.max()) * residuals.count < CHANCE and inflation >= _LEAST_INFLATION):
+        return None
+    family, largest = residuals.fit.family, "over 8" if sizes.max() > 8 else f"{sizes.max():.1f}"
+    remedy, row = family._remedies.get("outliers"), residuals.name(int(sizes.argmax()))
+    text = (
+        f"Row {row} lies {largest} noise sds from f, which {type(family).__name__} would hardly "
+        f"give, and outliers add {inflation - 1:.0%} to the residuals' variance. Check such rows"
+        + (f", or refit with {remedy}." if remedy else ".")
+    )
+    return Misfit(text, _quantiles(residuals))
+
+
+def _quantiles(residuals: Residuals) -> Picture:
+    normal = ndtri((np.arange(residuals.count) + 0.5) / residuals.count)
+    return Picture(normal, np.sort(residuals.mean), "normal quantile", LABEL, 2.0).thinned()
+
+
+def _by_mean(residuals: Residuals) -> Picture:
+    return residuals.against(residuals.distribution.moments()[0].mean(axis=0), "fitted mean")

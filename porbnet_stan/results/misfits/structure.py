@@ -1,0 +1,233 @@
+"""Structure that is left in the residuals along an input, and its likeliest cause."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from porbnet_stan.data.columns import Column
+from porbnet_stan.data.covariates import NumericCovariate
+from porbnet_stan.data.formula_design import FormulaDesign
+from porbnet_stan.data.unused import Unused
+from porbnet_stan.formula.syntax import quoted
+from porbnet_stan.results.misfits.advice import add_term
+from porbnet_stan.results.misfits.finding import CHANCE, Misfit, Picture
+from porbnet_stan.results.misfits.residuals import LABEL, Residuals
+from porbnet_stan.results.misfits.sequences import Correlation, Cycle, correlation, strongest_cycle, worst_run
+from porbnet_stan.terms.base import SmoothInput
+
+_FEWEST_ROWS = 15
+_LEAST_CORRELATION, _LEAST_RUN_MEAN, _LEAST_CYCLE_SHARE = 0.2, 0.6, 0.05
+_WIGGLY = 10.0  # a lengthscale of so few steps between rows, which the range holds half as often again
+
+
+class Axis(NamedTuple):
+    """A column along which some rows of the residuals are put in order."""
+
+    column: Column  # with a value for each row of the residuals, on the smooth's own scale
+    order: np.ndarray  # of the rows that it concerns
+    position: int | None = None  # in the model's x
+    smooth: SmoothInput | None = None
+
+    @property
+    def x(self) -> np.ndarray:
+        return self.column.values[self.order]
+
+    @property
+    def name(self) -> str:
+        return quoted(self.column.label)
+
+
+def leftover_structure(residuals: Residuals, unused: Unused | None) -> Iterator[Misfit]:
+    """What is left along each input, along unused dates, and along those within each of the model's groupings."""
+    axes, groupings = list(_axes(residuals)), list(_groupings(residuals))
+    dates = [Axis(each, _in_order(each.values)) for each in (unused.dates(residuals.rows) if unused else ())]
+    chance = CHANCE / max((len(axes) + len(dates)) * (1 + len(groupings)), 1)
+    for number, axis in enumerate([*axes, *dates]):
+        found = [_along(residuals, axis, chance) if number < len(axes) else _in_time(residuals, axis, chance)]
+        found += [_in_time(residuals, axis, chance, *grouping) for grouping in groupings]
+        yield from (each._replace(of_unused=number >= len(axes)) for each in found if each)
+
+
+def wiggle_notes(residuals: Residuals) -> Iterator[str]:
+    """A note if a curve bends every few rows all along, as one does that has soaked up a serial noise."""
+    for axis in _axes(residuals) if "serial" in residuals.fit.family._remedies else ():
+        if axis.smooth and axis.smooth.lengthscale and _distinct(axis.x):
+            length = np.median(axis.smooth.lengthscale(np.quantile(axis.x, np.linspace(0.05, 0.95, 10))))
+            step = np.ptp(np.quantile(axis.x, [0.25, 0.75])) / (len(axis.x) / 2)
+            if (steps := length / step) < min(_WIGGLY, len(axis.x) / _WIGGLY / 1.5):
+                yield (
+                    f"The curve in {axis.name} bends within about {max(steps, 2):.0f} rows. If the rows are a series in time, "
+                    "that may be serial noise, which the data can hardly tell from signal. For the trend beneath it, "
+                    f"refit with {_serial_remedy(residuals, axis)}"
+                )
+
+
+def _along(residuals: Residuals, axis: Axis, chance: float) -> Misfit | None:
+    """The cause of whatever structure there is along one of the model's own columns."""
+    order, mean = axis.order, residuals.mean[axis.order]
+    if len(order) < _FEWEST_ROWS or not np.ptp(axis.x):
+        return None
+    linked, run = correlation(residuals.tamed, order[:-1], order[1:]), worst_run(mean, _LEAST_RUN_MEAN)
+    has_run = abs(run.score) > -ndtri(chance / run.tried / 2)
+    if axis.smooth and (has_run or _matters(linked, chance)) and (cause := _squeezed(residuals, axis)):
+        ranks = residuals.against(np.arange(len(order)), f"rank of {axis.column.label}", rows=order)
+        return Misfit(cause, ranks, 1.0, in_f=True)
+    cycle = None if axis.smooth and axis.smooth.periodic else strongest_cycle(axis.x, residuals.tamed.mean(0)[order])
+    if cycle and cycle.chance < chance and cycle.share >= _LEAST_CYCLE_SHARE:
+        return _cycle(residuals, axis, cycle, linked)
+    others = np.delete(order, run.rows) if has_run and run.rows.stop - run.rows.start < len(order) / 10 else order
+    if _matters(correlation(residuals.tamed, others[:-1], others[1:]), chance) and _matters(linked, chance):
+        return _neighbours(residuals, axis, linked)
+    if not has_run:
+        return None
+    x, size = axis.x[run.rows], mean[run.rows].mean()
+    text = (
+        f"Near {axis.column.label} = {axis.column.describe(np.median(x))}, {len(x):,} neighbouring rows lie "
+        f"{abs(size):.1f} noise sds {'above' if size > 0 else 'below'} f on average. {_freer(residuals, axis, x)}"
+    )
+    shown = order[max(run.rows.start - 10 * len(x), 0) : run.rows.stop + 10 * len(x)]
+    share = max(len(x) * size**2 / (mean @ mean), linked.size)
+    return Misfit(text, _against(residuals, axis, shown), share, in_f=True)
+
+
+def _squeezed(residuals: Residuals, axis: Axis) -> str | None:
+    """Why most of the rows lie in a sliver of the range, if they do."""
+    x, column, few = axis.x, axis.column, max(len(axis.x) // 50, 1)
+    lowest, highest = x[few], x[-1 - few]
+    if (ratio := np.ptp(x) / (highest - lowest + 1e-300)) > 5 and np.ptp(np.quantile(x, [0.25, 0.75])) > (
+        highest - lowest
+    ) / 5:
+        far = axis.order[0 if lowest - x[0] > x[-1] - highest else -1]
+        return (
+            f"Row {residuals.name(far)}, with {column.label} = {column.describe(column.values[far])}, lies so far out "
+            f"that nearly all rows share {100 / ratio:.2g}% of the range, where f cannot follow them. Check that "
+            "value, and drop the row if it is an error or a code for a missing one."
+        )
+    crowded = np.mean(x - x[0] <= 0.05 * np.ptp(x))
+    if crowded < 0.4 or x[0] < 0 or column.clock or any(column.transforms):
+        return None
+    term = f"s({'log' if x[0] > 0 else 'log1p'}({axis.name}))"
+    return (
+        f"{crowded:.0%} of the rows lie in the lowest twentieth of the range of {axis.name}, and f does not follow "
+        f"them. Fit its logarithm: the term {term} of pn.Additive keeps the answers in its own units."
+        + " Choose those so that the least value above zero is about one."
+        * bool(x[0] == 0)
+    )
+
+
+def _cycle(residuals: Residuals, axis: Axis, cycle: Cycle, linked: Correlation) -> Misfit:
+    roundings = (float(f"{cycle.period:.{digits}g}") for digits in range(1, 17))
+    period = next(each for each in roundings if abs(each - cycle.period) <= cycle.error)
+    written = f"{period:.12g}"
+    if axis.column.clock:
+        hours = round(24 * cycle.period)
+        written = f'"{hours}h"' if period % 1 and abs(hours / 24 - cycle.period) <= cycle.error else f'"{written}D"'
+        written = '"year"' if abs(cycle.period - 365.25) <= 2 * cycle.error else written
+    variable = f"{axis.column.transforms[0]}({axis.name})" if any(axis.column.transforms) else axis.name
+    text = (
+        f"A cycle along {variable}, whose period is {written}, makes up {cycle.share:.0%} of the residuals' variance. "
+    )
+    text += add_term(residuals.fit, f"s({variable}, period={written})")
+    picture = residuals.against(axis.x / cycle.period % 1, "place in the cycle", rows=axis.order)
+    return Misfit(text, picture, max(cycle.share, linked.size), in_f=True)
+
+
+def _neighbours(residuals: Residuals, axis: Axis, linked: Correlation) -> Misfit:
+    """Correlation that lies all along an input. Rows that share their x cannot be one series."""
+    text = f"Neighbouring residuals along {axis.name} have a correlation of {linked.size:.2f}. "
+    causes, serial = [_freer(residuals, axis, np.quantile(axis.x, [0.49, 0.51]))], _distinct(axis.x)
+    if serial and not residuals.fit.family._correlation:
+        causes.append(f"If it is serial noise, refit with {_serial_remedy(residuals, axis)}")
+    if serial and axis.smooth:  # which would have followed any slow change
+        return Misfit(text + " ".join(causes[::-1]), _lags(residuals, axis.order[:-1], axis.order[1:]), linked.size)
+    return Misfit(text + " ".join(causes), _against(residuals, axis, axis.order), linked.size, in_f=True)
+
+
+def _in_time(residuals: Residuals, axis: Axis, chance: float, by: Any = None, codes: Any = None) -> Misfit | None:
+    """Correlation along an axis that the model lacks: a column of dates, or an input within each group."""
+    order = axis.order if codes is None else axis.order[np.argsort(codes[axis.order], kind="stable")]
+    follows = np.full(len(order[1:]), True) if codes is None else np.diff(codes[order]) == 0
+    first, second = order[:-1][follows], order[1:][follows]
+    if len(first) < _FEWEST_ROWS or not _matters(linked := correlation(residuals.tamed, first, second), chance):
+        return None
+    term = f"s({axis.name})" if by is None else f"(s({axis.name}) | {':'.join(quoted(str(each)) for each in by)})"
+    within = "" if by is None else f" within each {':'.join(map(str, by))}"
+    text = f"Neighbouring residuals along {axis.name}{within} have a correlation of {linked.size:.2f}. "
+    text += add_term(residuals.fit, term)
+    if np.all(axis.column.values[first] < axis.column.values[second]) and len(by or ()) < 2:
+        text += f" Or, for serial noise, refit with {_serial_remedy(residuals, axis, by and by[0])}"
+    return Misfit(text, _lags(residuals, first, second), linked.size)
+
+
+def _freer(residuals: Residuals, axis: Axis, stretch: np.ndarray) -> str:
+    """How to let f follow detail that is as narrow as a stretch of the axis."""
+    if axis.smooth is None:
+        return f"If f bends along {axis.name}, it needs a smooth. {add_term(residuals.fit, f's({axis.name})')}"
+    length = max(np.ptp(stretch) / 4, np.median(np.diff(np.unique(axis.x))) / 2)
+    intensity = f"intensity=CoxIntensity(min_lengthscale={axis.column.describe_length(length)})"
+    option = f"priors={{{axis.smooth.text!r}: pn.Smooth({intensity})}}" if axis.smooth.text else intensity
+    return f"If it is detail that f is too smooth to follow, refit with {option}."
+
+
+def _serial_remedy(residuals: Residuals, axis: Axis, by: Any = None) -> str:
+    noise = f"correlation=AR1(time={axis.column.label!r}{'' if by is None else f', by={by!r}'})"
+    if remedy := residuals.fit.family._remedies.get("serial"):
+        return remedy.replace("correlation=...", noise) + "."
+    return f"family=Gaussian({noise}), on a scale of y that suits it, since no other noise takes AR1."
+
+
+def _matters(linked: Correlation, chance: float) -> bool:
+    return linked.size >= _LEAST_CORRELATION and linked.score > -ndtri(chance)
+
+
+def _distinct(x: np.ndarray) -> bool:
+    """Whether sorted values could be the times of one series, give or take some repeats."""
+    return len(x) > 1 and bool(np.mean(np.diff(x) > 0) > 0.9)
+
+
+def _lags(residuals: Residuals, first: np.ndarray, second: np.ndarray) -> Picture:
+    return Picture(residuals.mean[first], residuals.mean[second], "that of the row before", LABEL).thinned()
+
+
+def _against(residuals: Residuals, axis: Axis, rows: np.ndarray) -> Picture:
+    x = (
+        axis.column.values
+        if axis.position is None
+        else residuals.points.x.reshape(residuals.count, -1)[:, axis.position]
+    )
+    plain = axis.smooth and axis.smooth.periodic
+    if plain:
+        return residuals.against(axis.column.values[rows], f"{axis.column.label}, within its period", rows=rows)
+    return residuals.against(x[rows], axis.column.label, axis.position, rows)
+
+
+def _axes(residuals: Residuals) -> Iterator[Axis]:
+    """The inputs of each smooth, and then the other numbers that the model uses."""
+    fit, smoothed = residuals.fit, set()
+    x = Column(residuals.points.x, fit.x.role, fit.x.name, None, fit.x.clocks)
+    for term, draws in fit.terms:
+        for each in term.smooth_inputs(draws, x):
+            yield Axis(each.column, _in_order(np.where(each.covered, each.column.values, np.nan)), each.position, each)
+            smoothed |= set() if each.periodic else {each.position}
+    for position, column in enumerate(x.columns[: len(fit.design.numbers)]):
+        if position not in smoothed:
+            yield Axis(column, _in_order(column.values), position)
+    for covariate in fit.design.covariates:
+        if isinstance(covariate, NumericCovariate) and covariate.name not in fit.x.names:
+            values = residuals.points.covariates[covariate.name][:, 0] + covariate.center
+            yield Axis(Column(values, "x", covariate.name), _in_order(values))
+
+
+def _groupings(residuals: Residuals) -> Iterator[tuple[tuple[Any, ...], np.ndarray]]:
+    """The columns of each grouping, and the rows' codes."""
+    design = residuals.fit.design
+    for position, each in enumerate(design.predictors if isinstance(design, FormulaDesign) else ()):
+        if each.role == "grouping":
+            yield each.columns, residuals.points.x[:, position]
+
+
+def _in_order(values: np.ndarray) -> np.ndarray:
+    """The rows that have a value, sorted by it."""
+    return np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
