@@ -2,17 +2,21 @@
 # # When a fit fails
 #
 # Chains fail to converge for two reasons. Either they are too short, or the model is at odds with the data. More
-# sweeps cure the first, and only a better model cures the second. Here is one of each.
+# sweeps cure the first, and only a better model cures the second. Here is one of each, and then a
+# fit whose chains converge on the wrong model.
 
 # %%
 import warnings
 
 import arviz as az
 import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
 
 import porbnet_stan as pn
 
 warnings.simplefilter("ignore", pn.ConvergenceWarning)  # we print each verdict ourselves
+warnings.simplefilter("ignore", pn.MisfitWarning)
 data = pn.datasets.motorcycle()
 
 # %% [markdown]
@@ -65,7 +69,7 @@ for column, (name, fit) in zip(panels.T, {"Too short": short, "Noise fixed at 2"
 # ## The cure
 #
 # The data sheet describes the instrument, not the crash. Keep it as a known part of the error, and let the model learn
-# the rest. The first fit's note said that the scatter changes with time, so we allow that too.
+# the rest. The first fit's misfit said that the scatter changes with time, so we allow that too.
 
 # %%
 family = pn.Gaussian(known_sd="instrument", varying=True)
@@ -74,11 +78,37 @@ print(cured.diagnose())
 figure = cured.plot()
 
 # %% [markdown]
-# Converged chains mean that the computation is right, not that the model is. For that, turn to ArviZ, or to
-# `cured.report("fit.html")`, which puts its checks on one page.
+# ## Converged, and wrong
+#
+# Converged chains mean that the computation is right, not that the model is. We simulate 24 animals that are each
+# weighed eight times, of which half get a supplement that does nothing. We then fit the rows as if each were a new
+# animal.
 
 # %%
-print(az.loo(cured.to_arviz()))
+rng = np.random.default_rng(4)
+herd = pd.DataFrame({"animal": np.repeat(np.arange(24), 8), "week": np.tile(np.arange(8), 24)})
+herd["supplement"] = herd["animal"] % 2 == 1
+herd["weight"] = rng.normal(40 + 6 * np.sqrt(herd["week"]) + rng.normal(0, 3, 24)[herd["animal"]], 1)
+naive = pn.PoRBNet(linear="supplement").fit("week", "weight", data=herd, seed=1, progress=False)
+print(naive.diagnose())
+
+# %% [markdown]
+# The model never named the column `animal`, but the fit checked its residuals against the rest of the table, and would
+# have given a `MisfitWarning`. We type what it says. The misfit goes, and the interval for the supplement widens to
+# what 24 animals can support.
+
+# %%
+mixed = pn.Additive("weight ~ s(week) + supplement + (1 | animal)").fit(herd, seed=1, progress=False)
+print(mixed.diagnose().misfits)
+effects = {"naive": naive.summary(), "mixed": mixed.summary()}
+print(pd.concat(effects).filter(like="supplement", axis=0)[["mean", "lower", "upper"]].round(2))
+
+# %% [markdown]
+# The checks know only some ways to be wrong. For others, turn to ArviZ, or to `mixed.report("fit.html")`, which puts
+# its plots on one page.
+
+# %%
+print(az.loo(mixed.to_arviz()))
 
 # %% [markdown]
 # | You see | Try |
@@ -87,3 +117,4 @@ print(az.loo(cured.to_arviz()))
 # | Traces that lie apart | Freeing a scale that you fixed, above all the noise |
 # | A lengthscale on its bound at a few rows | `StudentT()` or `varying=True`, and only then a lower `min_lengthscale` |
 # | A noise on its floor | A small fixed `sd` |
+# | Several misfits | The cure of the first, which may mend the others |

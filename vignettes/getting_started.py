@@ -56,4 +56,4 @@ print(az.compare({"changing": fit.to_arviz(), "constant": constant.to_arviz()}))
 # %% [markdown]
 # Not here: the difference is well within its standard error. Both models share a larger fault, which the plot shows:
 # the noise is far smaller before the impact than after it, and they take it as constant. That is what
-# the note under the first fit was about, and the vignette on varying noise follows it up.
+# the misfit under the first fit was about, and the vignette on varying noise follows it up.

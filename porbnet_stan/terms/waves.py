@@ -12,7 +12,7 @@ _ORDERS = np.arange(1, WAVES + 1)
 
 
 class Waves(NamedTuple):
-    """√2 cos(π k t) for k from 1 to `WAVES`, where t rises smoothly from 0 to 1, by equal steps from knot to knot.
+    """√2 cos(π k t) for k from 1 to `WAVES`, where t rises smoothly from 0 to 1, and about equally between knots.
 
     Each is level at both ends, and stays so beyond them. A group's curve then goes on along its own line.
     """
@@ -46,11 +46,14 @@ class Waves(NamedTuple):
 
     def _phases(self, x: np.ndarray, order: int = 0) -> np.ndarray:
         """π k t, or its derivative along the input."""
-        from scipy.interpolate import PchipInterpolator  # slow to import
+        from scipy.interpolate import BSpline  # slow to import
 
         values = self.input.at(x)
         inside = values.clip(self.knots[0], self.knots[-1])
-        t = PchipInterpolator(self.knots, np.linspace(0, 1, len(self.knots)))(inside, order)
+        # Schoenberg's spline rises wherever its points do, and has two derivatives. No interpolating one has both.
+        padded = np.pad(self.knots, 3, mode="edge")
+        places = np.convolve(padded[1:-1], np.ones(3) / 3, "valid")
+        t = BSpline(padded, np.interp(places, self.knots, np.linspace(0, 1, len(self.knots))), 3)(inside, order)
         return np.pi * np.outer(t * (inside == values) if order else t, _ORDERS)
 
     def record(self) -> Record:

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import porbnet_stan as pn
 from porbnet_stan.cli.cells import Spelling
-from porbnet_stan.cli.columns import columns_for_fit
+from porbnet_stan.cli.columns import Uses, columns_for_fit
 from porbnet_stan.cli.sheets import read_sheet, write_sheet
 
 CLEAN = "day,Größe,site\n2024-01-31,1.5,Köln\n2024-02-01,-1234.25,Bonn\n2024-02-13,3,Köln\n"
@@ -26,7 +27,9 @@ def path(tmp_path_factory):
 def read(path, content, decimal=None, date_format=None, encoding=None):
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     sheet = read_sheet(path, ["day", "Größe", "site"], encoding)
-    return columns_for_fit(sheet.cells, Spelling.of(sheet, decimal, date_format), ["day"], ["Größe"], ["site"], [])
+    return columns_for_fit(
+        sheet.cells, Spelling.of(sheet, decimal, date_format), Uses("Größe", pn.Gaussian(), ["day"], ["site"], [])
+    )
 
 
 def dated(*days):

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import porbnet_stan as pn
 from porbnet_stan.cli.cells import Spelling
-from porbnet_stan.cli.columns import columns_for_fit
+from porbnet_stan.cli.columns import Uses, columns_for_fit
 from porbnet_stan.cli.sheets import read_sheet
 from porbnet_stan.cli.summaries import refuse_summaries
 
@@ -25,7 +26,7 @@ def check(tmp_path):
         path.write_text(content if isinstance(content, str) else content.to_csv(index=False), encoding="utf-8")
         sheet = read_sheet(path, ["x", "y"], None)
         spelling = Spelling.of(sheet, None, None)
-        data = columns_for_fit(sheet.cells, spelling, ["x"], ["y"], [], [])
+        data = columns_for_fit(sheet.cells, spelling, Uses("y", pn.Gaussian(), ["x"], [], []))
         try:
             refuse_summaries(sheet.cells, spelling, data, drop_missing=drop_missing)
         except ValueError as error:

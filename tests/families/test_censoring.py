@@ -29,7 +29,7 @@ def fit():
 def test_the_curve_is_found_beyond_the_bounds_and_the_residuals_pass(fit):
     band = fit.predict([0.03, 0.5, 0.97], scale="link", level=0.995)
     assert pd.Series([-0.94, 0, 0.94]).between(band["lower"], band["upper"]).all()
-    assert band["mean"].iloc[-1] > 0.7
+    assert band["mean"].iloc[-1] > np.log(TABLE.y.max())
     assert "family=" not in str(fit.diagnose())
 
 

@@ -8,6 +8,8 @@ from helpers import assert_agree, assert_close, flat, independent_mean, z_score
 from scipy import stats
 
 import porbnet_stan as pn
+from porbnet_stan.data.inputs import Input
+from porbnet_stan.terms.waves import Waves
 
 U, V = ROWS.u.to_numpy(), ROWS.v.to_numpy()
 NEW = ROWS.assign(g=list("xxyyyzzt"))  # the same grouping under labels that no fit has seen
@@ -30,10 +32,23 @@ def units(lengthscale, **options):
     return pn.Smooth(intensity=pn.ConstantIntensity(lengthscale=lengthscale), amplitude=1.0, **options)
 
 
+def places(x, training):
+    """Where each x lies along the first cosine, from 0 to 1."""
+    return (
+        np.arccos((Waves.over(Input(0), training[:, None]).columns(x[:, None])[:, 0] / np.sqrt(2)).clip(-1, 1)) / np.pi
+    )
+
+
+def test_a_departure_spends_its_detail_where_the_visits_are():
+    visits = np.array([0.0, 1, 2, 4, 8, 12, 52])
+    assert_close(places(visits, visits), np.linspace(0, 1, 7), atol=0.06)
+    assert np.all(np.diff(places(np.linspace(0, 52, 500), visits)) > 0)
+
+
 def departure():
     decays = stats.lognorm(0.4, scale=1.5).ppf((np.arange(400) + 0.5) / 400)
     shares = np.arange(1, 9) ** (-2 * decays[:, None])
-    waves = np.sqrt(2) * np.cos(np.pi * np.outer((U - U.min()) / np.ptp(U), np.arange(1, 9)))
+    waves = np.sqrt(2) * np.cos(np.pi * np.outer(places(U, U), np.arange(1, 9)))
     return waves * np.mean(shares / shares.sum(axis=1, keepdims=True), axis=0) @ waves.T
 
 

@@ -39,7 +39,7 @@ def page_of(fit, folder):
 def test_the_report_is_one_page_with_every_part(fit, tmp_path):
     before, page = plt.get_fignums(), page_of(fit, tmp_path)
     assert all(link.startswith("data:") for link in page.links)
-    assert [picture[:4] for picture in page.pictures] == [b"\x89PNG"] * 5
+    assert [picture[:4] for picture in page.pictures] == [b"\x89PNG"] * 6  # the first is of the uneven noise
     elpd = pn.compare({"fit": fit})["elpd_loo"].item()
     birth = np.nanmean(fit.to_arviz(["sample_stats"])["sample_stats"]["birth_acceptance"])
     for words in ("can be trusted", "r_hat", f"{elpd:.1f} ±", "Pareto k", f"birth {birth:.0%}", "seed 1", "CmdStan 2."):

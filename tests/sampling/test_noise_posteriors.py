@@ -13,7 +13,7 @@ from porbnet_stan.binding.simulate import simulate_prior
 from porbnet_stan.priors import Gamma, HalfNormal, LogNormal
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.sampling.collapsed import correction
-from porbnet_stan.sampling.collapsed.likelihoods import serial, uneven
+from porbnet_stan.sampling.collapsed.likelihoods import serial, surrogate, uneven
 
 TABLE = ROWS.assign(
     t=[4.2, 1.0, 1.5, 4.0, 0.0, 7.0, 6.5, 8.0],
@@ -120,6 +120,17 @@ def z_scores(case, draws):
     }
 
 
+@pytest.fixture(autouse=True)
+def poor_surrogate(monkeypatch):
+    """Any surrogate must give the exact posterior, and a good one would hide a wrong correction."""
+
+    def shifted(right, *arguments):
+        observations = right(*arguments)
+        return observations._replace(response=observations.response + 0.6)
+
+    wrap(monkeypatch, surrogate, "_surrogate", shifted)
+
+
 DRAWS = 1500  # CI runs this many, which is enough to catch the bugs that are planted below.
 
 
@@ -141,11 +152,7 @@ BUGS = bugs.BUGS | {
     "values at their bounds": (uneven, "draw_above", lambda right, bounds, *rest: bounds),
     "tails too light": (uneven, "log_tail", lambda right, bounds, df: right(2 * bounds, df)),
     "surrogate left uncorrected": (correction.Correction, "log_ratios", lambda right, *rest: 0 * right(*rest)),
-    "smooth's moves judged backward": (
-        correction.Correction,
-        "accepts",
-        lambda right, own, f, new, rng: right(own, new, f, rng),
-    ),
+    "smooth's moves left uncorrected": (correction.Correction, "accepts", lambda right, *rest: True),
 }
 
 
@@ -158,7 +165,7 @@ BUGS = bugs.BUGS | {
         ("censored student", "values at their bounds"),
         ("censored log-normal", "tails too light"),
         ("gamma, lone smooth", "surrogate left uncorrected"),
-        ("poisson, crossed groups", "smooth's moves judged backward"),
+        ("gamma, lone smooth", "smooth's moves left uncorrected"),
         ("beta-binomial, slopes", "surrogate left uncorrected"),
         ("poisson, crossed groups", "surrogate left uncorrected"),
     ],

@@ -105,6 +105,15 @@ def problem_on_circle(intensity, rows, rng):
     return Problem.of(bind(model, None, None, table))
 
 
+SERIAL = ["s(t)", "s(x)", "s(x, period=1)", "s(x, z)"]
+
+
+def serial_problem(term, rows, rng):
+    table = pd.DataFrame(rng.uniform(-2, 3, (rows, 4)), columns=list("txzy")).assign(series=np.arange(rows) % 2)
+    family = pn.Gaussian(correlation=pn.AR1(time="t", by="series"))
+    return Problem.of(bind(pn.Additive(f"y ~ {term}", family=family), None, None, table))
+
+
 @pytest.fixture(scope="module")
 def plain_engine(tmp_path_factory):
     """collapsed.stan, with its C++ functions replaced by plain Stan."""
@@ -112,12 +121,12 @@ def plain_engine(tmp_path_factory):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [*MODELS, *CIRCLES])
+@pytest.mark.parametrize("name", [*MODELS, *CIRCLES, *SERIAL])
 @pytest.mark.parametrize("rows", [5, 8, 61])
 def test_hand_written_gradients_match_autodiff(plain_engine, name, rows):
     rng = np.random.default_rng(rows)
-    problem = random_problem(MODELS[name], rows, rng) if name in MODELS else problem_on_circle(CIRCLES[name], rows, rng)
-    sampler = CollapsedSampler(problem, "resident")
+    make = random_problem if name in MODELS else problem_on_circle if name in CIRCLES else serial_problem
+    sampler = CollapsedSampler(make((MODELS | CIRCLES).get(name, name), rows, rng), "resident")
     states, inputs = [*map(lone_state, random_states(sampler, 5, rng))], sampler.prior.smooth.inputs
     for state in [*states, *(states[0]._replace(centers=rng.random((count, inputs))) for count in (0, 1))]:
         arguments = collapsed_input(sampler, state, random_metric(sampler, rng))

@@ -33,7 +33,7 @@ def test_every_kind_of_fit_comes_back_the_same(name, tmp_path):
         repr(fit),
         fit._ensemble.run.seconds,
     )
-    assert loaded.model == fit.model or isinstance(fit.model.intensity, pn.FixedIntensity)
+    assert loaded.model == fit.model or "FixedIntensity" in repr(fit.model)
     assert os.listdir(tmp_path) == ["a fit.nc"]
     xr.testing.assert_allclose(
         az.from_netcdf(tmp_path / "a fit.nc")["posterior"]["f"], fit.to_arviz()["posterior"]["f"]

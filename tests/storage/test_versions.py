@@ -18,6 +18,7 @@ KEPT = [file.relative_to(FILES) for file in sorted(FILES.glob("version-*/*.nc"))
 KEPT_CHECKPOINTS = [file.relative_to(FILES) for file in sorted(FILES.glob("version-*/checkpoints/*.nc"))]
 # Whose keys are the names of options, parameters or statistics, and not of the format.
 OPEN = ("options", "known", "details", "versions", "statistics", "steps", "generator", "pending", "latent")
+SURROGATE = ("f", "slope", "curvature", "log_curvature", "sweeps")
 
 
 def assert_answers(fit, expected):
@@ -96,8 +97,9 @@ def test_a_kept_checkpoint_from_sampling_opens_and_can_be_finished(version):
 def layout(part, path=""):
     """The keys of a record, each with its place, and with the number of dimensions if it holds an array."""
     if isinstance(part, dict):
-        # A release may add an option, and a fit that has no review gets one when it is asked for.
+        # A release may add an option. A fit that has no review, or a chain that has no surrogate, makes its own.
         keys = [key for key in part if not path.endswith(".options") and key != "review"]
+        keys = [key for key in keys if not (path.endswith(".latent") and key in SURROGATE)]
         return {path}.union(*(layout(part[key], f"{path}.{key}") for key in keys))
     if isinstance(part, list):
         return {path}.union(*(layout(each, path) for each in part))

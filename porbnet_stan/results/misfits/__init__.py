@@ -30,4 +30,5 @@ def review(fit: Ensemble, unused: Unused | None, earlier: tuple[Misfit, ...] = (
         link = max(links, key=lambda each: each.share, default=None)
         # Where f misses the data, the residuals have any size and shape.
         scatter = [] if link and link.in_f else wrong_scatter(residuals, link.share if link else 0.0)
-        return Review((*([link] if link else []), *scatter, *aliased), () if link else tuple(wiggle_notes(residuals)))
+        ranked = sorted([*([link] if link else []), *scatter], key=lambda each: -each.share)
+        return Review((*ranked, *aliased), () if link else tuple(wiggle_notes(residuals)))

@@ -47,7 +47,7 @@ def _dispersion(residuals: Residuals, explained: float) -> Misfit | None:
         "allows here, so the intervals are too narrow, and f may bend to follow the noise. "
         + (f"Refit with {remedy}." if remedy else "Leave out the family's fixed scale or tight prior, to learn it.")
     )
-    return Misfit(text, _quantiles(residuals))
+    return Misfit(text, _quantiles(residuals), float(1 - 1 / ratio - explained))
 
 
 def _bounded(residuals: Residuals) -> Misfit | None:
