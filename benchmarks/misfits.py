@@ -63,37 +63,75 @@ def shares(rng: np.random.Generator, table: pd.DataFrame) -> np.ndarray:
 
 # Each wrong model, with words that its cure must have.
 WRONG = {
-    "Shares with twice the variance": (case(net(pn.Binomial(trials=32)), lambda r, t: r.binomial(32, shares(r, t))), "BetaBinomial"),
-    "Counts with twice the variance": (case(net(pn.Poisson()), lambda r, t: r.poisson(r.gamma(6, np.exp(t.f)))), "NegativeBinomial"),
+    "Shares with twice the variance": (
+        case(net(pn.Binomial(trials=32)), lambda r, t: r.binomial(32, shares(r, t))),
+        "BetaBinomial",
+    ),
+    "Counts with twice the variance": (
+        case(net(pn.Poisson()), lambda r, t: r.poisson(r.gamma(6, np.exp(t.f)))),
+        "NegativeBinomial",
+    ),
     "Sites with 30% of the variance": (case(net(), by_site), "(1 | site)"),
     "Serial noise of 0.4": (case(net(), lambda r, t: t.x / 100 + series(r, 0.4), x=steps), "AR1"),
     "Serial noise of 0.8": (case(net(), lambda r, t: t.x / 100 + series(r, 0.8), x=steps), "AR1"),
-    "Serial noise of 0.5 along unused dates": (case(net(), lambda r, t: t.f + 0.3 * series(r, 0.5)[t.day.argsort().argsort()]), "AR1(time='day')"),
+    "Serial noise of 0.5 along unused dates": (
+        case(net(), lambda r, t: t.f + 0.3 * series(r, 0.5)[t.day.argsort().argsort()]),
+        "AR1(time='day')",
+    ),
     "Log-normal, with a sigma of 0.5": (case(net(), lambda r, t: r.lognormal(t.f / 2, 0.5)), "LogNormal"),
-    "Counts fitted as Gaussian": (case(net(), lambda r, t: r.negative_binomial(1, expit(-t.f - 1))), "NegativeBinomial"),
+    "Counts fitted as Gaussian": (
+        case(net(), lambda r, t: r.negative_binomial(1, expit(-t.f - 1))),
+        "NegativeBinomial",
+    ),
     "A noise that triples along x": (case(net(), lambda r, t: r.normal(t.f, 0.2 + 0.4 * t.x)), "varying=True"),
     "Student's t with 2 degrees": (case(net(), lambda r, t: t.f + 0.2 * r.standard_t(2, len(t))), "StudentT"),
-    "Two smooths of nearly one input": (case(pn.Additive("y ~ s(x) + s(z)"), plain, z=lambda r, t: r.normal(t.x, 0.005)), "s(z)"),
+    "Two smooths of nearly one input": (
+        case(pn.Additive("y ~ s(x) + s(z)"), plain, z=lambda r, t: r.normal(t.x, 0.005)),
+        "s(z)",
+    ),
     "A line that should bend": (case(pn.Additive("y ~ x"), lambda r, t: r.normal(4 * (t.x - 0.5) ** 2, 0.3)), "s(x)"),
-    "One x a thousand ranges away": (case(net(), plain, x=lambda r, t: np.r_[1000, t.x[1:]], f=lambda r, t: np.sin(8 * t.x)), "Row 0"),
-    "Tenfold doses": (case(net(), lambda r, t: r.normal(t.x / (t.x + 10), 0.1), 42, x=lambda r, t: 10.0 ** (t.index % 6)), "s(log(x))"),
-    "A cycle of seven rows": (case(net(), lambda r, t: r.normal(t.x / 100 + np.sin(2 * np.pi * t.x / 7), 1.5), 1000, x=steps), "period=7"),
-    "A spike of five rows and four sds": (case(net(), lambda r, t: r.normal(4 * (abs(t.x - 603) < 3), 1), 2000, x=steps), "Near x = 60"),
-}  # fmt: skip
+    "One x a thousand ranges away": (
+        case(net(), plain, x=lambda r, t: np.r_[1000, t.x[1:]], f=lambda r, t: np.sin(8 * t.x)),
+        "Row 0",
+    ),
+    "Tenfold doses": (
+        case(net(), lambda r, t: r.normal(t.x / (t.x + 10), 0.1), 42, x=lambda r, t: 10.0 ** (t.index % 6)),
+        "s(log(x))",
+    ),
+    "A cycle of seven rows": (
+        case(net(), lambda r, t: r.normal(t.x / 100 + np.sin(2 * np.pi * t.x / 7), 1.5), 1000, x=steps),
+        "period=7",
+    ),
+    "A spike of five rows and four sds": (
+        case(net(), lambda r, t: r.normal(4 * (abs(t.x - 603) < 3), 1), 2000, x=steps),
+        "Near x = 60",
+    ),
+}
 SOUND = {
     "Gaussian, 30 rows": case(net(), plain, 30),
     "Gaussian, positive": case(net(), lambda r, t: 3 + plain(r, t)),
-    "Gaussian, 20,000 rows and faint sites": case(net(), lambda r, t: plain(r, t) + r.normal(0, 0.03, 20)[t.site], 20_000),
+    "Gaussian, 20,000 rows and faint sites": case(
+        net(), lambda r, t: plain(r, t) + r.normal(0, 0.03, 20)[t.site], 20_000
+    ),
     "Varying noise": case(net(pn.Gaussian(varying=True)), lambda r, t: r.normal(t.f, 0.1 + 0.5 * t.x)),
-    "Serial noise": case(net(pn.Gaussian(correlation=pn.AR1(time="x"))), lambda r, t: t.x / 100 + series(r, 0.8), x=steps),
+    "Serial noise": case(
+        net(pn.Gaussian(correlation=pn.AR1(time="x"))), lambda r, t: t.x / 100 + series(r, 0.8), x=steps
+    ),
     "Student's t": case(net(pn.StudentT()), lambda r, t: t.f + 0.2 * r.standard_t(3, len(t))),
-    "Censored log-normal": case(net(pn.LogNormal(censored="cut")), lambda r, t: t.v.clip(upper=1.5), v=lambda r, t: r.lognormal(t.f, 0.6), cut=lambda r, t: t.v > 1.5),
+    "Censored log-normal": case(
+        net(pn.LogNormal(censored="cut")),
+        lambda r, t: t.v.clip(upper=1.5),
+        v=lambda r, t: r.lognormal(t.f, 0.6),
+        cut=lambda r, t: t.v > 1.5,
+    ),
     "Gamma": case(net(pn.Gamma()), lambda r, t: r.gamma(2, np.exp(t.f))),
     "Beta": case(net(pn.Beta()), shares),
     "Binary": case(net(pn.Binomial()), lambda r, t: r.binomial(1, expit(t.f))),
     "Poisson": case(net(pn.Poisson()), lambda r, t: r.poisson(2 * np.exp(t.f))),
-    "Two smooths and sites": case(pn.Additive("y ~ s(x) + s(z) + (1 | site)"), by_site, z=lambda r, t: r.normal(t.x, 0.2)),
-}  # fmt: skip
+    "Two smooths and sites": case(
+        pn.Additive("y ~ s(x) + s(z) + (1 | site)"), by_site, z=lambda r, t: r.normal(t.x, 0.2)
+    ),
+}
 
 
 def diagnose(make: Callable[[np.random.Generator], Case], seed: int, **options: Any) -> pn.Diagnosis:

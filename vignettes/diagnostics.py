@@ -85,7 +85,7 @@ figure = cured.plot()
 # animal.
 
 # %%
-rng = np.random.default_rng(4)
+rng = np.random.default_rng(1)
 herd = pd.DataFrame({"animal": np.repeat(np.arange(24), 8), "week": np.tile(np.arange(8), 24)})
 herd["supplement"] = herd["animal"] % 2 == 1
 herd["weight"] = rng.normal(40 + 6 * np.sqrt(herd["week"]) + rng.normal(0, 3, 24)[herd["animal"]], 1)

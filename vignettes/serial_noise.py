@@ -46,8 +46,8 @@ for axes, (name, fit) in zip(panels, {"Independent noise": plain, "Serial noise"
 # %% [markdown]
 # ## Which one is right?
 #
-# LOO predicts each month from its neighbours, and a wiggly curve does that about as well as a serial noise does. So it
-# says little here.
+# LOO predicts each month from its neighbours, which a wiggly curve also does well. So it only leans toward the serial
+# noise, by about two standard errors.
 
 # %%
 print(pn.compare({"independent": plain, "serial": serial})[["elpd_diff", "diff_se"]].round(1))

@@ -63,7 +63,8 @@ class Placement(NamedTuple):
         finest = dimension.bound_in_spacings / self._distinct_rows() ** (1 / inputs)
         crowded = lengthscale_for(2 * dimension.most_units / volume, self.geometry.s0, inputs)
         wanted = min(dimension.bound_in_pilots * geometric_mean(self.pilot), dimension.coarsest_bound)
-        return float(max(wanted, finest, 1 / 1000 if inputs == 1 else crowded))
+        # With one input and the least margins, no intensity under this bound passes the limit on units.
+        return float(max(wanted, finest, 1 / 900 if inputs == 1 else crowded))
 
 
 def scale_inputs(x: Column, isotropic: bool) -> Scaling:

@@ -68,7 +68,10 @@ class StanProgram:
                 inits=write_json(folder / "inits.json", starts[0]),  # type: ignore[arg-type]
                 algorithm="fullrank",
                 draws=draws,
-                grad_samples=10,
+                # With Stan's defaults it stops on the noise of its objective, while its sds are still off by half.
+                grad_samples=30,
+                elbo_samples=300,
+                tol_rel_obj=0.002,
                 iter=20_000,
                 require_converged=False,
             )

@@ -1,48 +1,28 @@
 """Structure that is left in the residuals along an input, and its likeliest cause."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 
-from porbnet_stan.data.columns import Column
-from porbnet_stan.data.covariates import NumericCovariate
-from porbnet_stan.data.formula_design import FormulaDesign
 from porbnet_stan.data.unused import Unused
 from porbnet_stan.formula.syntax import quoted
 from porbnet_stan.results.misfits.advice import add_term
 from porbnet_stan.results.misfits.finding import CHANCE, Misfit, Picture
+from porbnet_stan.results.misfits.orders import Axis, axes_of, groupings_of, in_order
 from porbnet_stan.results.misfits.residuals import LABEL, Residuals
 from porbnet_stan.results.misfits.sequences import Correlation, Cycle, correlation, strongest_cycle, worst_run
-from porbnet_stan.terms.base import SmoothInput
 
 _FEWEST_ROWS = 15
 _LEAST_CORRELATION, _LEAST_RUN_MEAN, _LEAST_CYCLE_SHARE = 0.2, 0.6, 0.05
 _WIGGLY = 10.0  # a lengthscale of so few steps between rows, which the range holds half as often again
 
 
-class Axis(NamedTuple):
-    """A column along which some rows of the residuals are put in order."""
-
-    column: Column  # with a value for each row of the residuals, on the smooth's own scale
-    order: np.ndarray  # of the rows that it concerns
-    position: int | None = None  # in the model's x
-    smooth: SmoothInput | None = None
-
-    @property
-    def x(self) -> np.ndarray:
-        return self.column.values[self.order]
-
-    @property
-    def name(self) -> str:
-        return quoted(self.column.label)
-
-
 def leftover_structure(residuals: Residuals, unused: Unused | None) -> Iterator[Misfit]:
     """What is left along each input, along unused dates, and along those within each of the model's groupings."""
-    axes, groupings = list(_axes(residuals)), list(_groupings(residuals))
-    dates = [Axis(each, _in_order(each.values)) for each in (unused.dates(residuals.rows) if unused else ())]
+    axes, groupings = list(axes_of(residuals)), list(groupings_of(residuals))
+    dates = [Axis(each, in_order(each.values)) for each in (unused.dates(residuals.rows) if unused else ())]
     chance = CHANCE / max((len(axes) + len(dates)) * (1 + len(groupings)), 1)
     for number, axis in enumerate([*axes, *dates]):
         found = [_along(residuals, axis, chance) if number < len(axes) else _in_time(residuals, axis, chance)]
@@ -52,15 +32,15 @@ def leftover_structure(residuals: Residuals, unused: Unused | None) -> Iterator[
 
 def wiggle_notes(residuals: Residuals) -> Iterator[str]:
     """A note if a curve bends every few rows all along, as one does that has soaked up a serial noise."""
-    for axis in _axes(residuals) if "serial" in residuals.fit.family._remedies else ():
+    for axis in axes_of(residuals) if "serial" in residuals.fit.family._remedies else ():
         if axis.smooth and axis.smooth.lengthscale and _distinct(axis.x):
             length = np.median(axis.smooth.lengthscale(np.quantile(axis.x, np.linspace(0.05, 0.95, 10))))
             step = np.ptp(np.quantile(axis.x, [0.25, 0.75])) / (len(axis.x) / 2)
             if (steps := length / step) < min(_WIGGLY, len(axis.x) / _WIGGLY / 1.5):
                 yield (
-                    f"The curve in {axis.name} bends within about {max(steps, 2):.0f} rows. If the rows are a series in time, "
-                    "that may be serial noise, which the data can hardly tell from signal. For the trend beneath it, "
-                    f"refit with {_serial_remedy(residuals, axis)}"
+                    f"The curve in {axis.name} bends within about {max(steps, 2):.0f} rows. If the rows are a series "
+                    "in time, that may be serial noise, which the data can hardly tell from signal. For the trend "
+                    f"beneath it, refit with {_serial_remedy(residuals, axis)}"
                 )
 
 
@@ -96,9 +76,11 @@ def _squeezed(residuals: Residuals, axis: Axis) -> str | None:
     """Why most of the rows lie in a sliver of the range, if they do."""
     x, column, few = axis.x, axis.column, max(len(axis.x) // 50, 1)
     lowest, highest = x[few], x[-1 - few]
-    if (ratio := np.ptp(x) / (highest - lowest + 1e-300)) > 5 and np.ptp(np.quantile(x, [0.25, 0.75])) > (
-        highest - lowest
-    ) / 5:
+    ratio, evenly = (
+        np.ptp(x) / (highest - lowest + 1e-300),
+        np.ptp(np.quantile(x, [0.25, 0.75])) > (highest - lowest) / 5,
+    )
+    if ratio > 5 and evenly:
         far = axis.order[0 if lowest - x[0] > x[-1] - highest else -1]
         return (
             f"Row {residuals.name(far)}, with {column.label} = {column.describe(column.values[far])}, lies so far out "
@@ -192,42 +174,9 @@ def _lags(residuals: Residuals, first: np.ndarray, second: np.ndarray) -> Pictur
 
 
 def _against(residuals: Residuals, axis: Axis, rows: np.ndarray) -> Picture:
-    x = (
-        axis.column.values
-        if axis.position is None
-        else residuals.points.x.reshape(residuals.count, -1)[:, axis.position]
-    )
-    plain = axis.smooth and axis.smooth.periodic
-    if plain:
-        return residuals.against(axis.column.values[rows], f"{axis.column.label}, within its period", rows=rows)
-    return residuals.against(x[rows], axis.column.label, axis.position, rows)
-
-
-def _axes(residuals: Residuals) -> Iterator[Axis]:
-    """The inputs of each smooth, and then the other numbers that the model uses."""
-    fit, smoothed = residuals.fit, set()
-    x = Column(residuals.points.x, fit.x.role, fit.x.name, None, fit.x.clocks)
-    for term, draws in fit.terms:
-        for each in term.smooth_inputs(draws, x):
-            yield Axis(each.column, _in_order(np.where(each.covered, each.column.values, np.nan)), each.position, each)
-            smoothed |= set() if each.periodic else {each.position}
-    for position, column in enumerate(x.columns[: len(fit.design.numbers)]):
-        if position not in smoothed:
-            yield Axis(column, _in_order(column.values), position)
-    for covariate in fit.design.covariates:
-        if isinstance(covariate, NumericCovariate) and covariate.name not in fit.x.names:
-            values = residuals.points.covariates[covariate.name][:, 0] + covariate.center
-            yield Axis(Column(values, "x", covariate.name), _in_order(values))
-
-
-def _groupings(residuals: Residuals) -> Iterator[tuple[tuple[Any, ...], np.ndarray]]:
-    """The columns of each grouping, and the rows' codes."""
-    design = residuals.fit.design
-    for position, each in enumerate(design.predictors if isinstance(design, FormulaDesign) else ()):
-        if each.role == "grouping":
-            yield each.columns, residuals.points.x[:, position]
-
-
-def _in_order(values: np.ndarray) -> np.ndarray:
-    """The rows that have a value, sorted by it."""
-    return np.argsort(values, kind="stable")[: np.count_nonzero(~np.isnan(values))]
+    """The residuals along the user's own column if the model has that as it is, and else along the axis."""
+    column = axis.column
+    if axis.smooth and axis.smooth.periodic:
+        return residuals.against(column.values[rows], f"{column.label}, within its period", rows=rows)
+    x = column.values if axis.position is None else residuals.points.x.reshape(residuals.count, -1)[:, axis.position]
+    return residuals.against(x[rows], column.label, axis.position, rows)
