@@ -1,6 +1,7 @@
 """A fit of the wrong model says so, wherever it is shown, and a fit of the right one does not."""
 
 import pickle
+import re
 import runpy
 import warnings
 from pathlib import Path
@@ -62,6 +63,17 @@ def test_the_advice_can_be_typed_and_cures_the_misfit(fit):
     formula = f"y ~ s(x) + (1 | `{NAME}`)"
     assert f"pn.Additive({formula!r})" in misfit
     assert misfits(pn.Additive(formula), TABLE) == ()
+
+
+@pytest.mark.slow
+def test_the_intensity_that_a_spike_is_given_finds_it():
+    x = np.linspace(-1000, 0, 2000)
+    table = pd.DataFrame({"x": x, "y": np.random.default_rng(2).normal(np.exp(-0.5 * (x + 397) ** 2), 0.2)})
+    (misfit,) = misfits(pn.PoRBNet(), table)
+    intensity = eval(re.search(r"intensity=(.*\))\.", misfit)[1], vars(pn) | {"np": np})
+    cured = quietly(pn.PoRBNet(intensity=intensity).fit, "x", "y", data=table, **SHORT)
+    assert cured.diagnose().misfits == ()
+    assert abs(cured.predict([-397])["mean"].item() - 1) < 0.4
 
 
 def test_a_misfit_is_printed_and_heads_the_report_as_text_beside_its_picture(fit, tmp_path):

@@ -65,8 +65,10 @@ def _along(residuals: Residuals, axis: Axis, chance: float) -> Misfit | None:
     x, size = axis.x[run.rows], mean[run.rows].mean()
     text = (
         f"Near {axis.column.label} = {axis.column.describe(np.median(x))}, {len(x):,} neighbouring rows lie "
-        f"{abs(size):.1f} noise sds {'above' if size > 0 else 'below'} f on average. {_freer(residuals, axis, x)}"
+        f"{abs(size):.1f} noise sds {'above' if size > 0 else 'below'} f on average. "
     )
+    lone = len(x) <= len(order) / 10
+    text += _freer(residuals, axis, x, lone) + " If those rows are an event, give them a flag as a term." * lone
     shown = order[max(run.rows.start - 10 * len(x), 0) : run.rows.stop + 10 * len(x)]
     share = max(len(x) * size**2 / (mean @ mean), linked.size)
     return Misfit(text, _against(residuals, axis, shown), share, in_f=True)
@@ -143,12 +145,20 @@ def _in_time(residuals: Residuals, axis: Axis, chance: float, by: Any = None, co
     return Misfit(text, _lags(residuals, first, second), linked.size)
 
 
-def _freer(residuals: Residuals, axis: Axis, stretch: np.ndarray) -> str:
-    """How to let f follow detail that is as narrow as a stretch of the axis."""
+def _freer(residuals: Residuals, axis: Axis, stretch: np.ndarray, lone: bool = False) -> str:
+    """How to let f follow detail that is as narrow as a stretch of the axis.
+
+    Chains seldom find a `lone` spike however low the bound on the lengthscale is, so they must be told where it lies.
+    """
     if axis.smooth is None:
         return f"If f bends along {axis.name}, it needs a smooth. {add_term(residuals.fit, f's({axis.name})')}"
-    length = max(np.ptp(stretch) / 4, np.median(np.diff(np.unique(axis.x))) / 2)
-    intensity = f"intensity=CoxIntensity(min_lengthscale={axis.column.describe_length(length)})"
+    column, place = axis.column, np.median(stretch)
+    length = column.describe_length(max(np.ptp(stretch) / 4, np.median(np.diff(np.unique(axis.x))) / 2))
+    intensity = f"intensity=CoxIntensity(min_lengthscale={length})"
+    if lone and axis.smooth.lengthscale and not column.clock and not any(column.transforms):
+        usual = column.describe_length(np.median(axis.smooth.lengthscale(np.array([place]))))
+        away = f"abs(x - {column.describe(place)}) / 2".replace("- -", "+ ")
+        intensity = f"intensity=FixedIntensity(lengthscale=lambda x: np.minimum({length} + {away}, {usual}))"
     option = f"priors={{{axis.smooth.text!r}: pn.Smooth({intensity})}}" if axis.smooth.text else intensity
     return f"If it is detail that f is too smooth to follow, refit with {option}."
 
