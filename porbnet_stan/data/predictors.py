@@ -1,6 +1,7 @@
 """The columns that a formula reads. Each becomes one column of x, in which categories and groups are codes."""
 
 import hashlib
+import itertools
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -50,10 +51,12 @@ class Predictor:
         return np.array([places[label] if label in places else _new_code(label) for label in labels], float)[rows]
 
     def _check_kind(self, unseen: list[tuple[Any, ...]]) -> None:
-        """Refuse text in place of numbers, or the reverse, which would make every group a new one."""
+        """Refuse numbers as text in place of numbers, or the reverse, which would make every group a new one."""
         for i, name in enumerate(self.columns if unseen else ()):
-            kinds = {isinstance(level[i], str) for level in self.levels}
-            for label in (each[i] for each in unseen if isinstance(each[i], str) not in kinds):
+            own = [level[i] for level in self.levels]
+            kinds, numbers = {isinstance(each, str) for each in own}, set(_as_numbers(own).dropna())
+            others = [each[i] for each in unseen if isinstance(each[i], str) not in kinds]
+            for label in itertools.compress(others, _as_numbers(others).isin(numbers)):
                 raise TypeError(
                     f"The column {name!r} has the group {label!r}, but the fit's groups are of another type, "
                     f"such as {self.levels[0][i]!r}. Convert the column."
@@ -82,6 +85,11 @@ def _combinations(columns: list[pd.Series]) -> tuple[list[tuple[Any, ...]], np.n
     distinct, rows = np.unique(np.column_stack([each.cat.codes for each in columns]), axis=0, return_inverse=True)
     labels = [plain_values(each.cat.categories[codes]) for each, codes in zip(columns, distinct.T, strict=True)]
     return list(zip(*labels, strict=True)), rows.ravel()
+
+
+def _as_numbers(labels: list[Any]) -> pd.Series:
+    """The labels as numbers, or NaN where they spell none."""
+    return pd.to_numeric(pd.Series(labels, dtype=object), errors="coerce").astype(float)
 
 
 def _new_code(label: tuple[Any, ...]) -> int:

@@ -61,16 +61,11 @@ def test_partial_residuals_are_the_term_plus_the_residual():
 @pytest.mark.slow
 def test_the_report_shows_names_as_text(tmp_path):
     table = TABLE.rename(columns={"age": "<b>$a/ge$", "child": "$kid"}).replace({"sex": {"M": "$\\bad$"}})
-    quietly(pn.Additive("height ~ sex*`<b>$a/ge$` + (1 | `$kid`)").fit, table, **SHORT | {"draws": 10}).report(
-        tmp_path / "a.html"
-    )
+    fit = quietly(pn.Additive("height ~ sex*`<b>$a/ge$` + (1 | `$kid`)").fit, table, **SHORT | {"draws": 10})
+    fit.report(tmp_path / "a.html")
     page = (tmp_path / "a.html").read_text(encoding="utf-8")
-    assert ("<b>" in page, "&lt;b&gt;$a/ge$" in page, "prior of (1 | `$kid`)" in page, page.count("<img")) == (
-        False,
-        True,
-        True,
-        3,
-    )
+    assert ("<b>" in page, "&lt;b&gt;$a/ge$" in page, "prior of (1 | `$kid`)" in page) == (False, True, True)
+    assert page.count("<img") == 3 + len(fit.diagnose().misfits)
 
 
 def test_the_draws_depend_on_the_seed_alone(tmp_path):

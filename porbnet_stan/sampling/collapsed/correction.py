@@ -23,20 +23,16 @@ _MOST_LOSS = 50.0  # of log likelihood, that a move may cost a chain which is st
 
 
 class Correction:
-    """The moves of one sweep, given each row's log likelihood as a function of f.
-
-    They are proposed under `observations`, which are the surrogate's and any others that are part of the target.
-    """
+    """The moves of one sweep, given each row's log likelihood as a function of f."""
 
     def __init__(
         self,
         summands: Summands,
-        observations: Observations,
         surrogate: Observations,
         log_likelihoods: Callable[[np.ndarray], np.ndarray],
         settling: bool,
     ) -> None:
-        self._summands, self._observations, self._surrogate = summands, observations, surrogate
+        self._summands, self._surrogate = summands, surrogate
         self._log_likelihoods, self._settling = log_likelihoods, settling
 
     def log_ratios(self, f: np.ndarray) -> np.ndarray:
@@ -51,7 +47,7 @@ class Correction:
 
     def move_block(self, block: Block, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
         """Move a block's weights and coefficients, and then its group effects and their hyperparameters."""
-        mean, other = conditional_weights(self._summands, block, state, self._observations).mean_and_draw(state, rng)
+        mean, other = conditional_weights(self._summands, block, state, self._surrogate).mean_and_draw(state, rng)
         state = self._along_ellipse(state, mean, other, rng)
         if block.groupings:
             state = self._move_groupings(block.groupings, state, rng)
@@ -95,8 +91,8 @@ class Correction:
     ) -> tuple[EffectsPrecision, np.ndarray, np.ndarray]:
         """The effects' precision, the sum of all other terms, and Z' W times the residuals of that."""
         rest = self._summands.f(state) - groupings.at(state)
-        projection = groupings.design.T @ (self._observations.precision * (self._observations.response - rest))
-        return EffectsPrecision(groupings, self._observations), rest, projection
+        projection = groupings.design.T @ (self._surrogate.precision * (self._surrogate.response - rest))
+        return EffectsPrecision(groupings, self._surrogate), rest, projection
 
     def _along_ellipse(
         self, state: CollapsedState, mean: CollapsedState, other: CollapsedState, rng: np.random.Generator

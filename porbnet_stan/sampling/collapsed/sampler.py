@@ -52,7 +52,7 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
         self, state: CollapsedState, tuning: Tuning[CollapsedMetric], rng: np.random.Generator
     ) -> tuple[CollapsedState, Statistics]:
         state, observations, of_family = self.likelihood.augment(state, tuning.settling, rng)
-        if correction := self.likelihood.correction(state, observations, tuning.settling):
+        if correction := self.likelihood.correction(state, tuning.settling):
             state, statistics = self._move_in_turn(state, observations, tuning, rng, correction)
             for block in choose_blocks(self.summands, state, rng):
                 state = correction.move_block(block, state, rng)

@@ -44,7 +44,7 @@ class Likelihood(ABC):
         """The arrays that the move keeps between sweeps, as a chain starts with them."""
         return {}
 
-    def correction(self, state: CollapsedState, observations: Observations, settling: bool) -> Correction | None:
+    def correction(self, state: CollapsedState, settling: bool) -> Correction | None:
         """What makes the other moves exact, if the observations of `augment` only approximate the likelihood."""
         return None
 

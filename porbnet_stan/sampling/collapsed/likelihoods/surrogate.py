@@ -5,7 +5,8 @@ and then fixes it. `Correction` makes the moves under that surrogate exact.
 
 Where a row only bounds f, as a zero count does, its curvature changes too much for any one Gaussian. So the surrogate
 takes the geometric mean of the curvature, which keeps its tails wide. The rest of the arithmetic mean goes to a tether:
-an observation that each sweep draws around the present f, and that keeps the moves short enough to be accepted.
+an observation that each sweep draws around the present f, and that keeps the smooths' moves short enough to be
+accepted. The slice steps that follow find their own length, so they go without it.
 """
 
 from functools import partial
@@ -50,9 +51,9 @@ class SurrogateLikelihood(Likelihood):
         pull = surrogate.precision * surrogate.response + draw_tether(f, precision - surrogate.precision, rng)
         return state._replace(values=values, latent=latent), Observations(precision, pull / precision), {}
 
-    def correction(self, state: CollapsedState, observations: Observations, settling: bool) -> Correction:
+    def correction(self, state: CollapsedState, settling: bool) -> Correction:
         log_likelihoods = partial(self._log_likelihoods, state.values)
-        return Correction(self.summands, observations, _surrogate(state.latent, settling), log_likelihoods, settling)
+        return Correction(self.summands, _surrogate(state.latent, settling), log_likelihoods, settling)
 
     def adapt(self, state: CollapsedState, settling: bool) -> CollapsedState:
         sweeps = state.latent["sweeps"] if settling else np.minimum(state.latent["sweeps"] + 0.5, _MOST_SWEEPS)
