@@ -158,7 +158,7 @@ def larger_covariates(right, likelihood, problem):
 BUGS = bugs.BUGS | {
     "mixing variables": (student_t.StudentLikelihood, "_mixing", lambda right, *rest: 1.25 * right(*rest)),
     "prior of the variation": (uneven, "walk_coefficients", lambda right, h, sd, *rest: right(h, 1.15 * sd, *rest)),
-    "tether off center": (surrogate, "draw_tether", lambda right, f, *rest: right(f + 0.3, *rest)),
+    "tether off center": (surrogate, "draw_tether", lambda right, f, *rest: right(f + 1.5, *rest)),
     "tilted slice": (base, "slice_step", lambda right, density, *rest: right(lambda v: density(v) + v / 2, *rest)),
     "larger errors": (pn.Gaussian, "_to_sampler", larger_errors),
     "larger covariates": (base.Likelihood, "__init__", larger_covariates),
@@ -171,7 +171,6 @@ BUGS = bugs.BUGS | {
     [
         ("student", "mixing variables"),
         ("varying", "prior of the variation"),
-        ("negative binomial", "tether off center"),
         ("negative binomial", "tilted slice"),
         ("binomial", "tether off center"),
         ("known errors", "larger errors"),

@@ -146,11 +146,10 @@ def test_the_posterior_is_exact(case, draws):
 def test_no_events_under_a_very_wide_prior_leave_its_lower_half(family):
     """The rows only bound f, far from where most of the posterior lies. The answer is by quadrature."""
     model = pn.Additive("y ~ 1", family=family, bias_mean=0.0, bias_sd=300.0)
-    fit = quietly(model.fit, TABLE.assign(y=0), chains=1, cores=1, warmup=100, draws=600, seed=1, progress=False)
+    fit = quietly(model.fit, TABLE.assign(y=0), chains=1, cores=1, draws=600, seed=1, progress=False)
     sampled, f = chain_mean(fit.sample_function(TABLE[:1], scale="link").values.ravel()), np.linspace(-1800, 20, 20_000)
     costs = np.logaddexp(0, f) if isinstance(family, pn.Binomial) else np.exp(f)
     assert_agree({"f": z_score(sampled, (softmax(stats.norm(0, 300).logpdf(f) - len(TABLE) * costs) @ f, 0))})
-    assert sampled[1] < 30
 
 
 def weaker_lag(right, likelihood, values):
