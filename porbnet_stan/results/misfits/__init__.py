@@ -7,12 +7,10 @@ from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.misfits.aliasing import aliased_terms
 from porbnet_stan.results.misfits.clusters import clustering
-from porbnet_stan.results.misfits.finding import Misfit, Review
+from porbnet_stan.results.misfits.finding import FEWEST_ROWS, Misfit, Review
 from porbnet_stan.results.misfits.residuals import Residuals
 from porbnet_stan.results.misfits.scatter import wrong_scatter
 from porbnet_stan.results.misfits.structure import leftover_structure, wiggle_notes
-
-_FEWEST_ROWS = 15
 
 
 def review(fit: Ensemble, unused: Unused | None, earlier: tuple[Misfit, ...] = ()) -> Review:
@@ -22,7 +20,7 @@ def review(fit: Ensemble, unused: Unused | None, earlier: tuple[Misfit, ...] = (
     """
     with single_thread(), np.errstate(all="ignore"):
         aliased = aliased_terms(fit)
-        if len(fit.design.rows) < _FEWEST_ROWS:
+        if len(fit.design.rows) < FEWEST_ROWS:
             return Review(tuple(aliased), ())
         residuals = Residuals(fit)
         # Each of these can pass for another, so only the one that explains most is given.

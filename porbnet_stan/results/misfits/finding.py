@@ -7,6 +7,7 @@ import numpy as np
 from porbnet_stan.records import Record
 
 CHANCE = 0.002  # with which each check may speak when the model is right
+FEWEST_ROWS = 15  # or pairs of rows, that a check of residuals needs
 MOST_POINTS = 600  # of a picture
 
 

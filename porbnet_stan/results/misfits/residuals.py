@@ -29,6 +29,7 @@ class Residuals:
         self.rows = rng.permutation(count)[:_MOST_ROWS]
         self.fit, self.count = fit.thinned(int(np.clip(_MOST_VALUES // len(self.rows), *_DRAWS))), len(self.rows)
         self.points, self.y = fit.design.rows[self.rows], fit.design.response.values[self.rows]
+        self.x = self.points.x.reshape(self.count, -1)  # with a column for each input, even if there is one
         self.distribution = self.fit.independent(self.points)
         if fit.family._correlation:
             self.standard = self._innovations()

@@ -110,7 +110,7 @@ def _unevenness(residuals: Residuals) -> Misfit | None:
         return None
     from scipy.stats import rankdata  # slow to import
 
-    x = residuals.points.x.reshape(residuals.count, -1)[: 2 * _MOST_ROWS, : len(numbers)]
+    x = residuals.x[: 2 * _MOST_ROWS, : len(numbers)]
     sizes, places = np.abs(residuals.standard[:, : len(x)]), np.pi * (rankdata(x, axis=0) - 0.5) / len(x)
     waves = np.hstack([np.cos(wave * places) for wave in range(1, _WAVES + 1)])
     waves -= waves.mean(axis=0)

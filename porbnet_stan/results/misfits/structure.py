@@ -9,12 +9,11 @@ from scipy.special import ndtri
 from porbnet_stan.data.unused import Unused
 from porbnet_stan.formula.syntax import quoted
 from porbnet_stan.results.misfits.advice import add_term
-from porbnet_stan.results.misfits.finding import CHANCE, Misfit, Picture
+from porbnet_stan.results.misfits.finding import CHANCE, FEWEST_ROWS, Misfit, Picture
 from porbnet_stan.results.misfits.orders import Axis, axes_of, groupings_of, in_order
 from porbnet_stan.results.misfits.residuals import LABEL, Residuals
 from porbnet_stan.results.misfits.sequences import Correlation, Cycle, correlation, strongest_cycle, worst_run
 
-_FEWEST_ROWS = 15
 _LEAST_CORRELATION, _LEAST_RUN_MEAN, _LEAST_CYCLE_SHARE = 0.2, 0.6, 0.05
 _WIGGLY = 10.0  # a lengthscale of so few steps between rows, which the range holds half as often again
 
@@ -47,7 +46,7 @@ def wiggle_notes(residuals: Residuals) -> Iterator[str]:
 def _along(residuals: Residuals, axis: Axis, chance: float) -> Misfit | None:
     """The cause of whatever structure there is along one of the model's own columns."""
     order, mean = axis.order, residuals.mean[axis.order]
-    if len(order) < _FEWEST_ROWS or not np.ptp(axis.x):
+    if len(order) < FEWEST_ROWS or not np.ptp(axis.x):
         return None
     linked, run = correlation(residuals.tamed, order[:-1], order[1:]), worst_run(mean, _LEAST_RUN_MEAN)
     has_run = abs(run.score) > -ndtri(chance / run.tried / 2)
@@ -58,7 +57,7 @@ def _along(residuals: Residuals, axis: Axis, chance: float) -> Misfit | None:
     if cycle and cycle.chance < chance and cycle.share >= _LEAST_CYCLE_SHARE:
         return _cycle(residuals, axis, cycle, linked)
     others = np.delete(order, run.rows) if has_run and run.rows.stop - run.rows.start < len(order) / 10 else order
-    if _matters(correlation(residuals.tamed, others[:-1], others[1:]), chance) and _matters(linked, chance):
+    if _matters(linked, chance) and _matters(correlation(residuals.tamed, others[:-1], others[1:]), chance):
         return _neighbours(residuals, axis, linked)
     if not has_run:
         return None
@@ -78,10 +77,8 @@ def _squeezed(residuals: Residuals, axis: Axis) -> str | None:
     """Why most of the rows lie in a sliver of the range, if they do."""
     x, column, few = axis.x, axis.column, max(len(axis.x) // 50, 1)
     lowest, highest = x[few], x[-1 - few]
-    ratio, evenly = (
-        np.ptp(x) / (highest - lowest + 1e-300),
-        np.ptp(np.quantile(x, [0.25, 0.75])) > (highest - lowest) / 5,
-    )
+    ratio = np.ptp(x) / (highest - lowest + 1e-300)
+    evenly = np.ptp(np.quantile(x, [0.25, 0.75])) > (highest - lowest) / 5
     if ratio > 5 and evenly:
         far = axis.order[0 if lowest - x[0] > x[-1] - highest else -1]
         return (
@@ -134,7 +131,7 @@ def _in_time(residuals: Residuals, axis: Axis, chance: float, by: Any = None, co
     order = axis.order if codes is None else axis.order[np.argsort(codes[axis.order], kind="stable")]
     follows = np.full(len(order[1:]), True) if codes is None else np.diff(codes[order]) == 0
     first, second = order[:-1][follows], order[1:][follows]
-    if len(first) < _FEWEST_ROWS or not _matters(linked := correlation(residuals.tamed, first, second), chance):
+    if len(first) < FEWEST_ROWS or not _matters(linked := correlation(residuals.tamed, first, second), chance):
         return None
     term = f"s({axis.name})" if by is None else f"(s({axis.name}) | {':'.join(quoted(str(each)) for each in by)})"
     within = "" if by is None else f" within each {':'.join(map(str, by))}"
@@ -188,5 +185,5 @@ def _against(residuals: Residuals, axis: Axis, rows: np.ndarray) -> Picture:
     column = axis.column
     if axis.smooth and axis.smooth.periodic:
         return residuals.against(column.values[rows], f"{column.label}, within its period", rows=rows)
-    x = column.values if axis.position is None else residuals.points.x.reshape(residuals.count, -1)[:, axis.position]
+    x = column.values if axis.position is None else residuals.x[:, axis.position]
     return residuals.against(x[rows], column.label, axis.position, rows)
