@@ -18,6 +18,7 @@ _LEAST_SHARE_OUTSIDE, _FEWEST_OUTSIDE = 0.02, 7.0  # of the rows that a fit expe
 _LEAST_GAIN, _LEAST_TOTAL_GAIN = 0.04, 8.0  # in nats, for each row and for all
 _LEAST_UNEVENNESS = 1.5  # of the noise's greatest sd to its least
 _LEAST_INFLATION = 1.15  # of the noise's variance, by outliers
+_GROSS = 6.0  # sds of the noisiest third of the rows, which an uneven noise alone does not reach
 _WAVES = 4  # cosines along each input
 _MOST_ROWS = 3000  # for the checks that fit something
 
@@ -121,6 +122,9 @@ def _unevenness(residuals: Residuals) -> Misfit | None:
     least, _, most = np.array_split(sizes[:, np.argsort(fitted.mean(axis=1))], 3, axis=1)
     if not (chdtrc(rank, statistic) < CHANCE and (ratio := np.median(most) / np.median(least)) > _LEAST_UNEVENNESS):
         return None
+    # f bends toward gross outliers, which makes the residuals around them large too.
+    if np.abs(residuals.mean).max() > _GROSS * np.median(most) / ndtri(0.75) and (outliers := _outliers(residuals)):
+        return outliers
     by_input = np.sum((waves * slopes.mean(axis=1)).reshape(len(x), _WAVES, -1), axis=1)
     position = int(by_input.std(axis=0).argmax())
     text = (
