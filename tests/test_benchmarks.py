@@ -57,7 +57,7 @@ def test_models_with_matched_priors_predict_a_plain_wave_as_the_gp_does(table1, 
     monkeypatch.setattr(baselines, "match_prior", partial(baselines.match_prior, draws=300))
     for kind in (PoissonModel, NutsModel):
         monkeypatch.setattr(kind, "fit", partialmethod(kind.fit, chains=1, cores=1))
-    results = table1(table, "--models", "gp", "constant", "porbnet", "lgp", "bnn25", "--matched", "--draws", "40")
+    results = table1(table, "--models", "gp", "constant", "porbnet", "lgp", "bnn25", "--matched", "--draws", "200")
     assert [each["score"] for each in results.values()] == pytest.approx([results["gp"]["score"]] * 5, abs=0.15)
 
 
