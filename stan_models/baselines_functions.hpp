@@ -3,7 +3,7 @@
 
 #include <stan/model/model_header.hpp>
 
-#include "sparse_likelihood.hpp"
+#include "marginal_likelihood.hpp"
 
 // With C the covariance of y and a = inverse(C) y, d log p / d C = (a a' - inverse(C)) / 2.
 template <typename Data, typename Lengthscales, typename Scalar>
@@ -70,8 +70,7 @@ Scalar layer_log_likelihood(const Data& y, const Data& x, const Slopes& slopes, 
   const Regression data{{x.data(), 1, N}, {ones.data(), N, 1}, {y.data(), N, 1},    {bias.data(), 1, N},
                         {nullptr, 0, 1},  no_lags,             value_of(weight_sd), value_of(noise_sd)};
 
-  static SparseLikelihood sparse;  // kept for its buffers
-  const Marginal& likelihood = sparse.evaluate(data, center.transpose(), std::sqrt(2) * slope.abs().transpose());
+  const Marginal& likelihood = marginal_likelihood<1>(data, center.transpose(), std::sqrt(2) * slope.abs().transpose());
   const double value = likelihood.value - N * std::log(data.noise_sd);
 
   if constexpr (stan::is_var<Scalar>::value) {

@@ -17,6 +17,7 @@ data {
   vector[n_lags] lag;                 // what the units' sum at the earlier row is multiplied by, and taken away
   array[n_lags] int earlier;          // counted from 0
   real<lower=0> n_observations;       // that the rows stand for
+  real<lower=0> tolerance;            // on the log likelihood, for the tails of units that are left out
 
   matrix[D, 2] region;                // the box that holds the centers
   array[D] int grid_shape;            // of the nodes at which the intensity is held
@@ -26,14 +27,18 @@ data {
   int<lower=0, upper=1> widths_only;  // whether the field is flat and sets the widths, but not the number of units
 
   int<lower=0> n_basis;               // functions in the basis of g
-  int<lower=0> n_nodes;
   vector[n_basis] squared_frequencies;
   vector[n_basis] basis_average;      // each function's average over the data, or zeros
-  matrix[n_nodes, n_basis] basis;     // the functions at the nodes, less basis_average
+  // At the nodes, each function is a factor along the first input times a factor along the others.
+  matrix[grid_shape[1], n_basis] along_first;
+  matrix[prod(grid_shape) %/% grid_shape[1], n_basis] along_rest;
 
   // A square root of the inverse metric for everything but the centers. Stan's own dense metric would span
   // the centers too, and be factorised anew for each transition.
-  matrix[n_learned + n_basis, n_learned + n_basis] metric_root;
+  real<lower=0> metric_scale;         // along all but a few axes
+  int<lower=0> n_axes;
+  matrix[n_learned + n_basis, n_axes] metric_axes;
+  vector[n_axes] metric_extras;       // what is added to the scale along each of those
 }
 transformed data {
   #include common_places.stan
@@ -43,7 +48,8 @@ parameters {
   vector[K * D + n_learned + n_basis] position;
 }
 model {
-  vector[n_learned + n_basis] coordinates = times(metric_root, tail(position, n_learned + n_basis));
+  vector[n_learned + n_basis] coordinates
+      = stretch(tail(position, n_learned + n_basis), metric_scale, metric_axes, metric_extras);
   vector[n_learned] free = head(coordinates, n_learned);
   vector[n_hyper] hyper = constrain(free, fixed, learned, least);
   vector[rows(node_volumes)] intensity;
@@ -54,17 +60,17 @@ model {
     vector[n_basis] whitened = tail(coordinates, n_basis);
     vector[n_basis] coefficients
         = gp_coefficients(whitened, hyper[GP_SD], hyper[GP_LENGTHSCALE], kernel, D, squared_frequencies);
-    intensity = sigmoid_at_nodes(hyper[LEVEL], coefficients, basis, bound);  // eq. 8
-    target += -0.5 * dot_self(whitened);                                     // eq. 7
     // NUTS moves the average of g, which the data pin down. The prior is on the mean of g.
     hyper[LEVEL] -= dot_product(basis_average, coefficients);
+    intensity = sigmoid_at_nodes(hyper[LEVEL], coefficients, along_first, along_rest, bound);  // eq. 8
+    target += -0.5 * dot_self(whitened);                                                       // eq. 7
   }
 
   target += hyper_log_prior(hyper, free, learned, least, prior_kind, prior_a, prior_b);
-  target += network_log_density(head(position, K * D), intensity, times(contrasts, hyper[ASPECT]),
+  target += network_log_density(head(position, K * D), intensity, contrasts * hyper[ASPECT],
                                 hyper[AMPLITUDE] * (s0 / sqrt(pi())) ^ (0.5 * D), hyper[NOISE_SD],
                                 x, root_precision, response, linear, region, grid_shape, node_volumes, s0,
-                                periodic, lag, earlier);
+                                periodic, lag, earlier, tolerance);
   target += -n_observations * log(hyper[NOISE_SD]);
   if (widths_only) target += dot_product(node_volumes, intensity) - K * log(intensity[1]);  // takes eq. 2 out again
 }

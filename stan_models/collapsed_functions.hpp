@@ -4,8 +4,7 @@
 
 #include <stan/model/model_header.hpp>
 
-#include "dense_likelihood.hpp"
-#include "sparse_likelihood.hpp"
+#include "marginal_likelihood.hpp"
 
 namespace porbnet {
 
@@ -15,9 +14,8 @@ using VarVector = Eigen::Matrix<var, -1, 1>;
 
 // Calls visit(node, weight, slopes) for each corner of the cell that holds a point, which is given as fractions of
 // the region's sides. slopes[d] is the weight's derivative by fraction d.
-template <typename Visit>
-void for_corners(const double* fractions, const std::vector<int>& shape, Visit visit) {
-  const int inputs = shape.size();
+template <int inputs, typename Visit>
+void for_corners_of(const double* fractions, const std::vector<int>& shape, Visit visit) {
   for (int which = 0; which < 1 << inputs; ++which) {
     int node = 0;
     double weight = 1, slopes[3];
@@ -34,6 +32,12 @@ void for_corners(const double* fractions, const std::vector<int>& shape, Visit v
   }
 }
 
+template <typename Visit>
+void for_corners(const double* fractions, const std::vector<int>& shape, Visit visit) {
+  if (shape.size() == 1) return for_corners_of<1>(fractions, shape, visit);
+  shape.size() == 2 ? for_corners_of<2>(fractions, shape, visit) : for_corners_of<3>(fractions, shape, visit);
+}
+
 // A matrix of the program's data, which outlives the reverse pass and so need not be copied for it.
 template <typename Data>
 View view(const Data& data) {
@@ -42,19 +46,19 @@ View view(const Data& data) {
 
 }  // namespace porbnet
 
-template <typename Data, typename Values>
-auto times(const Data& data, const Values& values, std::ostream*) {
+template <typename Values, typename Axes, typename Extras>
+auto stretch(const Values& values, double scale, const Axes& axes, const Extras& extras, std::ostream*) {
   using namespace porbnet;
-  const Vector plain = stan::math::value_of(values);
-  const Vector product = data * plain;
+  const auto apply = [scale, axes = view(axes), extras = view(extras)](const Vector& plain) -> Vector {
+    const Vector along = extras.col(0).cwiseProduct(axes.transpose() * plain);
+    return scale * plain + axes * along;
+  };
   if constexpr (stan::is_var<stan::scalar_type_t<Values>>::value) {
-    arena_matrix<VarVector> input = values, output = product;
-    stan::math::reverse_pass_callback([matrix = view(data), input, output]() mutable {
-      input.adj() += (matrix.transpose() * Vector(output.adj())).eval();
-    });
+    arena_matrix<VarVector> input = values, output = apply(input.val());
+    stan::math::reverse_pass_callback([apply, input, output]() mutable { input.adj() += apply(output.adj()); });
     return VarVector(output);
   } else {
-    return product;
+    return apply(values);
   }
 }
 
@@ -90,17 +94,20 @@ auto gp_coefficients(const Whitened& whitened, const Scalar& sd, const Scalar& l
 }
 
 template <typename Scalar, typename Coefficients, typename Data>
-auto sigmoid_at_nodes(const Scalar& level, const Coefficients& coefficients, const Data& basis, double bound,
-                   std::ostream*) {
+auto sigmoid_at_nodes(const Scalar& level, const Coefficients& coefficients, const Data& along_first,
+                      const Data& along_rest, double bound, std::ostream*) {
   using namespace porbnet;
+  const View first = view(along_first), rest = view(along_rest);
   const Vector plain = stan::math::value_of(coefficients);
-  const Vector at_nodes = bound / (1 + (-stan::math::value_of(level) - (basis * plain).array()).exp());
+  const Matrix g = Matrix(rest * plain.asDiagonal()) * first.transpose();
+  const Vector at_nodes = bound / (1 + (-stan::math::value_of(level) - View(g.data(), g.size(), 1).array()).exp());
   if constexpr (stan::is_var<Scalar>::value) {
     arena_matrix<VarVector> input = coefficients, output = at_nodes;
-    stan::math::reverse_pass_callback([matrix = view(basis), level, bound, input, output]() mutable {
+    stan::math::reverse_pass_callback([first, rest, level, bound, input, output]() mutable {
       const Vector by_g = output.adj().array() * output.val().array() * (1 - output.val().array() / bound);
       level.adj() += by_g.sum();
-      input.adj() += (matrix.transpose() * by_g).eval();
+      const Matrix along = View(by_g.data(), rest.rows(), first.rows()) * first;
+      input.adj() += along.cwiseProduct(rest).colwise().sum().transpose();
     });
     return VarVector(output);
   } else {
@@ -114,7 +121,7 @@ Scalar network_log_density(const Logits& logit_centers, const Nodes& intensity_a
                            const DataVector& root_precision, const DataVector& response, const DataMatrix& linear,
                            const DataMatrix& region, const std::vector<int>& shape, const DataVector& node_volumes,
                            double s0, int periodic, const DataVector& lag, const std::vector<int>& earlier,
-                           std::ostream*) {
+                           double tolerance, std::ostream*) {
   using namespace porbnet;
   using stan::math::value_of;
   const Vector logits = value_of(logit_centers), at_nodes = value_of(intensity_at_nodes);
@@ -129,19 +136,17 @@ Scalar network_log_density(const Logits& logit_centers, const Nodes& intensity_a
       intensity[k] += weight * at_nodes[node];
     });
     if (!(intensity[k] > 0)) throw std::domain_error("a center lies where the intensity is zero");
-    const double inverse_width = s0 * (D == 1 ? intensity[k] : std::pow(intensity[k], 1.0 / D));
+    const double inverse_width = s0 * (D == 1 ? intensity[k] : D == 2 ? std::sqrt(intensity[k]) : std::cbrt(intensity[k]));
     for (int d = 0; d < D; ++d) {
       centers(d, k) = region(d, 0) + (region(d, 1) - region(d, 0)) * fractions[k * D + d];
       inverse_widths(d, k) = inverse_width * aspect[d];
     }
   }
 
-  static SparseLikelihood sparse;  // kept for their buffers
-  static DenseLikelihood dense;
   const Regression data{view(x), view(root_precision), view(response), view(linear), view(lag), earlier,
-                        value_of(weight_sd), value_of(noise_sd), periodic != 0};
-  const Marginal& likelihood
-      = D == 1 ? sparse.evaluate(data, centers, inverse_widths) : dense.evaluate(data, centers, inverse_widths);
+                        value_of(weight_sd), value_of(noise_sd), periodic != 0, tolerance};
+  const auto evaluate = D == 1 ? marginal_likelihood<1> : D == 2 ? marginal_likelihood<2> : marginal_likelihood<3>;
+  const Marginal& likelihood = evaluate(data, centers, inverse_widths);
   const double value = likelihood.value + intensity.array().log().sum() + 2 * fractions.array().log().sum()
                        - logits.sum() - node_volumes.dot(at_nodes);
 

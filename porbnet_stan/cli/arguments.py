@@ -92,6 +92,7 @@ def _sampling(command: ArgumentParser) -> None:
     group.add_argument("--cores", type=int)
     group.add_argument("--draws", type=int, help="for each chain; default: until the chains converge")
     group.add_argument("--warmup", type=int, help="sweeps of each chain")
+    group.add_argument("--max-seconds", type=float, metavar="SECONDS", help="stop then, and keep the draws so far")
 
 
 def _predict(command: ArgumentParser) -> None:

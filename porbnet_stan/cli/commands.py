@@ -37,7 +37,7 @@ def fit(options: Namespace) -> None:
     data = columns_for_fit(sheet.cells, spelling, uses)
     refuse_summaries(sheet.cells, spelling, data, drop_missing=options.missing == "drop")
 
-    names = ("chains", "cores", "draws", "warmup", "seed", "missing", "checkpoint")
+    names = ("chains", "cores", "draws", "warmup", "seed", "missing", "checkpoint", "max_seconds")
     settings = {name: getattr(options, name) for name in names}
     result = run(data=data.join(unused_labels(sheet.cells, uses)), progress=sys.stderr.isatty(), **settings)
     outputs: list[Callable[[], None]] = [partial(result.save, options.save)] if options.save else []
@@ -49,7 +49,7 @@ def fit(options: Namespace) -> None:
         _use_no_screen()
         outputs.append(partial(result.report, options.report))
     _write_all(outputs)
-    if not result.complete:
+    if result._ensemble.interrupted:
         raise KeyboardInterrupt
 
 

@@ -115,6 +115,7 @@ class PoissonModel(Generative):
         missing: str = "raise",
         executor: Executor | None = None,
         checkpoint: str | PathLike | None = None,
+        max_seconds: float | None = None,
     ) -> PoRBNetFit:
         """Sample the posterior. Warns with `ConvergenceWarning` or `MisfitWarning` if `Fit.diagnose` finds fault.
 
@@ -133,10 +134,11 @@ class PoissonModel(Generative):
         draws : int, optional
             For each chain. By default, sampling goes on until `Fit.diagnose` passes or a limit is reached.
         warmup : int, optional
-            Sweeps of each chain that adapt the sampler and are dropped: 300, or 500 for the paper's sampler.
+            Sweeps of each chain that adapt the sampler and are dropped: 300, or 500 for the paper's sampler. Without
+            `draws`, the default sampler tries fewer first.
         seed : int, optional
         progress : bool
-            Whether to show a progress bar.
+            Whether to show a progress bar, which estimates the time left from the mixing so far.
         sampler : {"collapsed", "paper"}
             Both have the same posterior. The paper's is far slower, and covers one input with constant Gaussian noise.
         engine : {"auto", "resident", "cmdstanpy"}
@@ -148,8 +150,12 @@ class PoissonModel(Generative):
         checkpoint : path, optional
             A file that holds the run's state as it goes, and at last the fit. If it exists, the same call goes on
             from there, to the draws that an unbroken run would give.
+        max_seconds : float, optional
+            Stop sampling this long after the call, as Ctrl-C would. If warm-up has not ended by then, there are no
+            draws, and `TimeoutError` is raised.
         """
-        options, venue = FitOptions(chains, draws, warmup, seed, sampler, engine), Venue(cores, executor, progress)
+        options = FitOptions(chains, draws, warmup, seed, sampler, engine)
+        venue = Venue(cores, executor, progress, max_seconds)
         return fit_model(self, self._read(x, y, data, missing), options, venue, checkpoint)._warned()
 
     def _simulate(self, design: Design, draws: int, rng: np.random.Generator) -> Ensemble:

@@ -4,31 +4,26 @@ import copy
 import math
 import time
 from concurrent.futures import Executor
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from typing import Any
 
-import numpy as np
-
 from porbnet_stan.binding.model import BoundModel
-from porbnet_stan.data.checks import check_choice, check_count, check_executor, resolve_seed
+from porbnet_stan.data.checks import check_choice, check_count, check_executor, check_number, resolve_seed
 from porbnet_stan.data.design import Design
 from porbnet_stan.models.checkpoint import Checkpoint
+from porbnet_stan.models.long_fits import LONG_SECONDS, long_fit_notice
+from porbnet_stan.models.rounds import first_round, plan_round, sweep_limit
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.results.chains import ChainPosterior, PoRBNetFit
-from porbnet_stan.results.diagnosis import shortfall
 from porbnet_stan.results.run import Kind, Run
 from porbnet_stan.sampling.problem import Problem
 from porbnet_stan.sampling.run_state import RunState
-from porbnet_stan.sampling.runner import open_runner
+from porbnet_stan.sampling.runner import OutOfTime, open_runner
 from porbnet_stan.sampling.sampler import Sampler
 from porbnet_stan.sampling.samplers import SAMPLERS
 from porbnet_stan.sampling.warmup import begin_warmup, end_warmup_stage, start_chains
 from porbnet_stan.stan.engines import ENGINES
-
-FIRST_ROUND = 2400  # sweeps, shared among the chains
-MOST_STORED = 12_000  # draws of all chains; beyond that, every second one is dropped
-FAILED_WARMUP_RHAT = 1.1
 
 
 @dataclass(frozen=True)
@@ -53,13 +48,21 @@ class FitOptions:
 
 @dataclass(frozen=True)
 class Venue:
-    """Where the chains run, and whether a bar shows it."""
+    """Where the chains run, for how long from now, and whether a bar shows it. None of that changes a draw."""
 
     cores: int | None
     executor: Executor | None
     show: bool
+    max_seconds: float | None
+    opened: float = field(default_factory=time.monotonic)
+
+    @property
+    def deadline(self) -> float:
+        return self.opened + (math.inf if self.max_seconds is None else self.max_seconds)
 
     def __post_init__(self) -> None:
+        if self.max_seconds is not None:
+            check_number("max_seconds", self.max_seconds)
         check_executor(self.executor)
         if self.cores is not None:
             check_count("cores", self.cores)
@@ -95,9 +98,9 @@ def _run(request: Any, design: Design, options: FitOptions, venue: Venue, checkp
     with single_thread():
         chains = start_chains(sampler, options.chains, seed)
         tuning = sampler.initial_tuning()
-    length, automatic = options.draws or _first_round(options.chains), options.draws is None
+    length, automatic = options.draws or first_round(options.chains), options.draws is None
     state = RunState(chains, tuning, [], 0, length, automatic, may_restart=automatic)
-    begin_warmup(state, sampler.default_warmup if options.warmup is None else options.warmup)
+    begin_warmup(state, sampler.warmup_for(options.chains, automatic) if options.warmup is None else options.warmup)
     return _sample(bound, sampler, run, state, venue, checkpoint)
 
 
@@ -111,7 +114,7 @@ def continue_chains(posterior: ChainPosterior, draws: int | None, venue: Venue) 
         state.ask_for(draws)
         state.automatic = state.may_restart = False
     elif state.finished:
-        state.automatic, state.limit = True, state.length + sampler.most_sweeps(_mean_units(posterior))
+        state.automatic, state.limit = True, state.length + sweep_limit(posterior, sampler)
     state.finished = False
     fit = _sample(posterior.bound, sampler, run, state, venue, None)
     fit._ensemble.check(None, posterior.review)
@@ -130,7 +133,8 @@ def _ready_sampler(bound: BoundModel, run: Run, venue: Venue) -> tuple[Sampler, 
 def _sample(
     bound: BoundModel, sampler: Sampler, run: Run, state: RunState, venue: Venue, checkpoint: Checkpoint | None
 ) -> PoRBNetFit:
-    started = time.perf_counter() - run.seconds
+    started, told = time.perf_counter() - run.seconds, False
+    judged = state  # the last state that had draws, which a second warm-up would otherwise lose
 
     def timed() -> Run:
         return replace(run, seconds=time.perf_counter() - started)
@@ -139,49 +143,41 @@ def _sample(
         if checkpoint and (now or checkpoint.due):
             checkpoint.write(bound, timed(), state)
 
+    def after_part() -> None:
+        nonlocal told
+        save()
+        left = runner.progress.seconds_left
+        if not told and left > LONG_SECONDS and venue.deadline - time.monotonic() > LONG_SECONDS:
+            runner.progress.say(long_fit_notice(left, sampler, run, venue.cores))
+            told = True
+
     try:
         save(now=True)
-        with open_runner(sampler, run.chains, venue.cores, venue.executor, venue.show) as runner:
+        with open_runner(sampler, run.chains, venue.cores, venue.executor, venue.show, venue.deadline) as runner:
             while True:
-                runner.finish_stage(state, save)
+                runner.finish_stage(state, after_part)
                 if state.warmup:
                     end_warmup_stage(sampler, state)
-                elif not _plan_round(posterior := ChainPosterior.of(bound, timed(), state), sampler, state):
+                    continue
+                posterior, judged = ChainPosterior.of(bound, timed(), state), replace(state, chains=[*state.chains])
+                runner.progress.likely_length = plan_round(posterior, sampler, state)
+                if runner.progress.likely_length is None:
                     break
-    except KeyboardInterrupt:
+            runner.progress.finish()
+            _ = posterior.verdict  # it is found here, where Ctrl-C cannot lose the draws
+    except (KeyboardInterrupt, OutOfTime) as cause:
         save(now=True)
-        if not state.stored:
+        if not state.stored and not judged.stored:
+            if isinstance(cause, OutOfTime):
+                raise TimeoutError(_no_draws_in_time(venue, checkpoint)) from None
             raise
-        return PoRBNetFit(ChainPosterior.of(bound, timed(), state))
+        posterior = ChainPosterior.of(bound, timed(), state if state.stored else judged)
+        posterior.interrupted = isinstance(cause, KeyboardInterrupt)
+        return PoRBNetFit(posterior)
     state.finished = posterior.complete = True
     return PoRBNetFit(posterior)
 
 
-def _mean_units(posterior: ChainPosterior) -> float:
-    return sum(each.mean() for each in posterior.counts().values())
-
-
-def _first_round(chains: int) -> int:
-    return max(FIRST_ROUND // chains, 100)
-
-
-def _plan_round(posterior: ChainPosterior, sampler: Sampler, state: RunState) -> bool:
-    """Ask for more sweeps if the fit so far calls for them. Returns whether it did."""
-    diagnosis = posterior.verdict  # always here, where Ctrl-C cannot lose the draws
-    if not state.automatic:
-        return False
-    may_restart, state.may_restart = state.may_restart, False
-    if may_restart and state.dropped and diagnosis.table["r_hat"].max() > FAILED_WARMUP_RHAT:
-        # The chains were still finding the posterior. Those draws would spoil R-hat for a long time.
-        begin_warmup(state, 2 * state.dropped)
-        state.dropped += state.length
-        return True
-
-    state.limit = state.limit or sampler.most_sweeps(_mean_units(posterior))
-    if diagnosis.converged or state.length >= state.limit:
-        return False
-    wanted = min(state.length * np.clip(1.1 * shortfall(diagnosis.table), 1.25, 2), state.limit)
-    if wanted / state.thin > max(MOST_STORED // posterior.chains, 2 * _first_round(posterior.chains)):
-        state.halve()
-    state.length += state.thin * math.ceil((wanted - state.length) / state.thin)
-    return True
+def _no_draws_in_time(venue: Venue, checkpoint: Checkpoint | None) -> str:
+    cure = "The same call goes on from the checkpoint." if checkpoint else "Allow more time, or a shorter warm-up."
+    return f"The limit of {venue.max_seconds:g} seconds ran out before the warm-up ended, so there are no draws. {cure}"

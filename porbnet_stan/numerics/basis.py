@@ -77,6 +77,12 @@ class Basis:
         """The prior sd of each function's coefficient."""
         return sd * self.kernel.root_spectrum(self.squared_frequencies, lengthscale, len(self.grid.shape))
 
+    def factors(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each function's factor at the nodes of the first input, and its factor at those of the others."""
+        table, each = self.functions.reshape(self.grid.shape[0], -1, self.size), np.arange(self.size)
+        first, rest = np.divmod(np.abs(self.functions).argmax(axis=0), table.shape[1])
+        return table[:, rest, each], table[first, :, each].T / table[first, rest, each]
+
     def variance_kept(self, lengthscale: float) -> float:
         """The share of g's variance that the basis holds, on average over the nodes."""
         return float(np.mean(self.functions**2 @ self.sds(1.0, lengthscale) ** 2))

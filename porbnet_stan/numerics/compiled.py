@@ -37,6 +37,11 @@ def leaf(function: Callable[..., Any]) -> Any:
     return compiled(function, _nrt=False)
 
 
+def inlined(function: Callable[..., Any]) -> Any:
+    """Compile a `leaf` that is so short, or has so many arguments, that a call would cost more than its work."""
+    return numba.njit(function, **_OPTIONS, _nrt=False, forceinline=True)
+
+
 class _OptionalCache(FunctionCache):
     """numba's cache, whose failure to write must not stop a fit when the disk is full."""
 

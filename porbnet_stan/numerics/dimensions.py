@@ -26,6 +26,7 @@ class Dimension(NamedTuple):
     function_nodes: int  # along each input, for a user's lengthscale function
     noise_nodes: int  # along each input, for a varying noise
     proposals_per_unit: float  # births, deaths and shifts in a sweep
+    units_per_window: float  # that take turns at those proposals
 
 
 DIMENSIONS = {
@@ -46,6 +47,7 @@ DIMENSIONS = {
         function_nodes=1025,
         noise_nodes=193,
         proposals_per_unit=5.0,
+        units_per_window=24.0,
     ),
     2: Dimension(
         s0=1.4,
@@ -64,6 +66,7 @@ DIMENSIONS = {
         function_nodes=65,
         noise_nodes=25,
         proposals_per_unit=5.0,
+        units_per_window=100.0,
     ),
     3: Dimension(
         s0=1.7,
@@ -82,6 +85,7 @@ DIMENSIONS = {
         function_nodes=17,
         noise_nodes=10,
         proposals_per_unit=5.0,
+        units_per_window=200.0,
     ),
 }
 

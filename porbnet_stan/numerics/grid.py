@@ -134,9 +134,12 @@ def node_masses(at_nodes: np.ndarray, grid: Grid) -> np.ndarray:
 
 
 @leaf
-def draw_point(masses: np.ndarray, grid: Grid, rng: np.random.Generator, point: np.ndarray) -> None:
-    """Fill `point` from the density of the interpolant, which is a mixture of one tent for each node."""
-    node = count_below(masses, rng.random() * masses[-1])
+def draw_point(masses: np.ndarray, first_node: int, grid: Grid, rng: np.random.Generator, point: np.ndarray) -> None:
+    """Fill `point` from the density of the interpolant, which is a mixture of one tent for each node.
+
+    Only those nodes take part that have `masses`, from the first on.
+    """
+    node = first_node + count_below(masses, rng.random() * masses[-1])
     for axis in range(len(point) - 1, -1, -1):
         cells = grid.shape[axis] - 1
         place = abs(node % (cells + 1) + rng.random() - rng.random())
@@ -150,5 +153,5 @@ def draw_process(at_nodes: np.ndarray, grid: Grid, rng: np.random.Generator) -> 
     masses = node_masses(at_nodes, grid)
     points = np.empty((rng.poisson(masses[-1]), len(grid.shape)))
     for i in range(len(points)):
-        draw_point(masses, grid, rng, points[i])
+        draw_point(masses, 0, grid, rng, points[i])
     return points

@@ -176,7 +176,7 @@ def _differentiate(
     first = 0
     for n in range(len(sizes)):
         for k in range(first, first + sizes[n]):
-            start, stop = fill_unit(unit, x, centers[k], 1.0, inverse_widths[k])
+            start, stop = fill_unit(unit, x, centers[k], 1.0, inverse_widths[k], REACH)
             s = inverse_widths[k, axis]
             for i in range(start, stop):
                 z = s * (x[axis, i] - centers[k, axis])

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from porbnet_stan.numerics.compiled import compiled, leaf
+from porbnet_stan.numerics.compiled import compiled, inlined, leaf
 
 # Beyond this many widths 1/s a unit is below 1e-9 of its peak, and is taken as zero.
 REACH = 6.5
 # Below this inverse width, the copies of a unit on a circle of length one add up to a constant, to within 1e-10.
 FLAT = 0.9
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(7, -1, -1))
 
 
 def weight_sd(amplitude: float, s0: float, inputs: int) -> float:
@@ -38,15 +38,15 @@ def share_inside(x: np.ndarray, lengthscale: np.ndarray | float, region: np.ndar
     return ndtr(2 * (region[:, 1] - x) / lengthscale) - ndtr(2 * (region[:, 0] - x) / lengthscale)
 
 
-@leaf
-def bell(square: float) -> float:
-    """Compute exp(−square / 2) to 14 digits, for squares up to `REACH`². Unlike exp, this compiles to SIMD."""
+@inlined
+def bell(square: Any) -> Any:
+    """Compute exp(−square / 2) to within 1e-13, for squares up to 120. Unlike exp, this compiles to SIMD."""
     small = square * (-1 / 128)
-    value = 0.0
-    for coefficient in _TAYLOR:
+    value = small * _TAYLOR[0] + _TAYLOR[1]
+    for coefficient in _TAYLOR[2:]:
         value = value * small + coefficient
     for _ in range(6):
-        value *= value
+        value = value * value
     return value
 
 
@@ -63,30 +63,29 @@ def count_below(ascending: np.ndarray, limit: float) -> int:
 
 @leaf
 def fill_unit(
-    out: np.ndarray, x: np.ndarray, center: np.ndarray, inverse_width: float, aspect: np.ndarray
+    out: np.ndarray, x: np.ndarray, center: np.ndarray, inverse_width: float, aspect: np.ndarray, reach: float
 ) -> tuple[int, int]:
     """Write a unit's values to `out`, from the start to the stop that are returned. Elsewhere it is zero.
 
-    Along input d its inverse width is ``inverse_width * aspect[d]``. x has the shape (inputs, points), and a lone
-    input is sorted.
+    Along input d its inverse width is ``inverse_width * aspect[d]``, and it is zero beyond `reach` widths. x has the
+    shape (inputs, points), and is sorted along the first input.
     """
+    along, at, own = x[0], center[0], inverse_width * aspect[0]
+    start, stop = count_below(along, at - reach / own), count_below(along, at + reach / own)
     if len(x) == 1:
-        along, at, inverse_width = x[0], center[0], inverse_width * aspect[0]
-        start, stop = count_below(along, at - REACH / inverse_width), count_below(along, at + REACH / inverse_width)
         for i in range(np.uint64(start), np.uint64(stop)):
-            out[i] = bell(((along[i] - at) * inverse_width) ** 2)
+            out[i] = bell(((along[i] - at) * own) ** 2)
         return start, stop
 
-    points = np.uint64(x.shape[1])
-    for i in range(points):
-        out[i] = 0
-    for axis in range(len(x)):
+    for i in range(np.uint64(start), np.uint64(stop)):
+        out[i] = ((along[i] - at) * own) ** 2
+    for axis in range(1, len(x)):
         along, at, own = x[axis], center[axis], inverse_width * aspect[axis]
-        for i in range(points):
+        for i in range(np.uint64(start), np.uint64(stop)):
             out[i] += ((along[i] - at) * own) ** 2
-    for i in range(points):
-        out[i] = bell(out[i]) if out[i] < REACH**2 else 0.0
-    return 0, x.shape[1]
+    for i in range(np.uint64(start), np.uint64(stop)):
+        out[i] = bell(out[i]) if out[i] < reach**2 else 0.0
+    return start, stop
 
 
 @leaf
@@ -137,7 +136,7 @@ def _add_units(
     spare: np.ndarray,
 ) -> None:
     for k in range(len(weights)):
-        start, stop = fill_unit(spare, x, centers[k], 1.0, inverse_widths[k])
+        start, stop = fill_unit(spare, x, centers[k], 1.0, inverse_widths[k], REACH)
         weight = weights[k]
         for i in range(np.uint64(start), np.uint64(stop)):
             f[i] += weight * spare[i]
@@ -154,7 +153,7 @@ def evaluate_networks(
 ) -> np.ndarray:
     """Evaluate many networks, stored end to end, with the shape (networks, points).
 
-    x has the shape (inputs, points), and a lone input is sorted.
+    x has the shape (inputs, points), and is sorted along the first input.
     """
     f, spare = np.empty((len(sizes), x.shape[1])), np.empty(x.shape[1])
     start = 0

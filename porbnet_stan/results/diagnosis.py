@@ -12,6 +12,7 @@ MOST_RHAT = 1.01
 LEAST_ESS = 400
 HIGH_PARETO_K = 0.7
 _MANY_DIVERGENCES = 0.05
+_STRETCHES = 4  # of a chain
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,7 +63,7 @@ class Diagnosis:
 
 def diagnose(watched: Mapping[str, np.ndarray], sweeps: int, notes: Sequence[str]) -> Diagnosis:
     """Judge quantities that should all move, each of shape (chain, draw), from chains of `sweeps` sweeps."""
-    table = pd.DataFrame([mixing(values) for values in watched.values()], index=list(watched))
+    table = _table(watched)
     problems = []
     if len(undefined := table.index[table.isna().any(axis=1)]):
         more = f" and {len(undefined) - 1} more" if len(undefined) > 1 else ""
@@ -104,6 +105,31 @@ def shortfall(table: pd.DataFrame) -> float:
     if table.isna().any(axis=None):
         return np.inf
     return max(LEAST_ESS / _ess(table).min(), (table["r_hat"].max() - 1) / (MOST_RHAT - 1))
+
+
+def likely_shortfall(table: pd.DataFrame) -> float:
+    """How many times longer the chains are likely to be when they pass.
+
+    R-hat says little of that, since it varies by chance. It tends to pass at an ESS somewhat above the least allowed.
+    """
+    if table.isna().any(axis=None):
+        return np.inf
+    return max(1.3 * LEAST_ESS / _ess(table).min(), np.sqrt(shortfall(table)))
+
+
+def slowest(watched: Mapping[str, np.ndarray], count: int = 5) -> pd.DataFrame:
+    """The table of a diagnosis, for the few quantities whose means differ most between stretches of the chains."""
+
+    def persistence(name: str) -> float:
+        values = watched[name]
+        stretches = values[:, values.shape[1] % _STRETCHES :].reshape(len(values), _STRETCHES, -1)
+        return stretches.mean(axis=2).var() / values.var() if stretches.size and values.var() > 0 else np.inf
+
+    return _table({name: watched[name] for name in sorted(watched, key=persistence)[-count:]})
+
+
+def _table(watched: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    return pd.DataFrame([mixing(values) for values in watched.values()], index=list(watched))
 
 
 def _ess(table: pd.DataFrame) -> pd.Series:

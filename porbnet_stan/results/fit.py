@@ -34,7 +34,7 @@ class Fit(Curves):
 
     @property
     def complete(self) -> bool:
-        """False if the run was interrupted."""
+        """False if the run was interrupted, or reached its ``max_seconds``."""
         return self._ensemble.complete
 
     def log_predictive_density(self, x: Any, y: Any) -> pd.Series:

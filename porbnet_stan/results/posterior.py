@@ -19,14 +19,15 @@ from porbnet_stan.results.run import Refitting, Run
 from porbnet_stan.storage.netcdf import Contents
 
 GRID_POINTS = 21  # at which f and the local parameters are watched
-_INTERRUPTED = "The run was interrupted, so the fit is incomplete. pn.extend(fit) finishes it."
+_INTERRUPTED = "The run was interrupted or ran out of time, so the fit is incomplete. pn.extend(fit) finishes it."
 
 
 class Posterior(Ensemble):
     """An ensemble that was fitted to its rows. Subclasses add what only their method of fitting knows."""
 
     kind: ClassVar[str] = "draws"  # the name by which a file knows the class
-    complete = True  # False if the run was interrupted
+    complete = True  # False if the run was interrupted, or ran out of time
+    interrupted = False  # whether Ctrl-C has just stopped it, and so should stop any batch of fits too
 
     def __init__(self, bound: BoundModel, draws: Draws, run: Run) -> None:
         super().__init__(bound, draws, run.chains, fitted=True)
@@ -134,6 +135,11 @@ class Posterior(Ensemble):
         return notes + self.bound.family.notes(self.draws.family, self.chains)
 
     def _judge(self) -> Diagnosis:
+        return diagnose(self.watched, self.run.details["sweeps"], self._notes())
+
+    @cached_property
+    def watched(self) -> dict[str, np.ndarray]:
+        """The quantities by which the chains are judged, each with the shape (chain, draw)."""
         watched = self.scalars() | {"log likelihood": self.statistics()["total_log_likelihood"]}
         places = [self.design.describe(point) for point in self.grid]
         for name, values in self.on_grid().items():
@@ -141,8 +147,7 @@ class Posterior(Ensemble):
             watched |= {f"{name}[{i}] at {place}": values[:, i] for i, place in enumerate(places)}
         for term, draws in self.terms:
             watched |= term.watched(draws, self.x)
-        watched = {name: self.by_chain(values) for name, values in watched.items()}
-        return diagnose(watched, self.run.details["sweeps"], self._notes())
+        return {name: self.by_chain(values) for name, values in watched.items()}
 
     @cached_property
     def _total_log_likelihood(self) -> np.ndarray:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from porbnet_stan.numerics.compiled import compiled
+from porbnet_stan.numerics.compiled import compiled, leaf
 
 ROWS_PER_BIN = 12
 WIDTHS_PER_BIN = 4.0
@@ -59,8 +59,9 @@ class Merger:
     x has the shape (observations, inputs), and must be sorted by row. `linear` has a row for each coefficient.
     """
 
-    def __init__(self, x: np.ndarray, linear: np.ndarray, shortest_lengthscale: float) -> None:
-        self._linear = linear
+    def __init__(self, x: np.ndarray, linear: np.ndarray, shortest_lengthscale: float, often: bool = False) -> None:
+        """If it will be called `often`, it leaves alone the bins that cost more to merge than to keep."""
+        self._linear, self._most_kept = linear, ROWS_PER_BIN * (3 if often else 1)
         self._ties = np.flatnonzero(np.r_[True, np.diff(x, axis=0).any(axis=1)][: len(x)])
         self._distinct = np.ascontiguousarray(x[self._ties].T)
         self._bins = None
@@ -68,7 +69,7 @@ class Merger:
             along = self._distinct[0]
             bins = np.floor((along - along[0]) / (WIDTHS_PER_BIN * shortest_lengthscale / math.sqrt(2)))
             edges = np.flatnonzero(np.r_[True, np.diff(bins), True])
-            self._bins = edges if np.diff(edges).max() > ROWS_PER_BIN else None
+            self._bins = edges if np.diff(edges).max() > self._most_kept else None
 
     def __call__(self, root_precision: np.ndarray, response: np.ndarray, others: np.ndarray | None = None) -> Rows:
         """Merge the observations into rows with the same likelihood.
@@ -98,7 +99,7 @@ class Merger:
         """Merge the bins of the distinct inputs' rows, and add rows for what those leave of the whole's `products`."""
         x = self._distinct
         if self._bins is not None:
-            x, root, columns = _merge_bins(x[0], root, columns, self._bins)
+            x, root, columns = _merge_bins(x[0], root, columns, self._bins, self._most_kept)
         return rows_of(x, root, columns, None if products is None else products - columns @ columns.T)
 
 
@@ -121,15 +122,15 @@ def sorted_order(x: np.ndarray) -> np.ndarray:
 
 @compiled
 def _merge_bins(
-    x: np.ndarray, root: np.ndarray, columns: np.ndarray, edges: np.ndarray
+    x: np.ndarray, root: np.ndarray, columns: np.ndarray, edges: np.ndarray, most_kept: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Replace the rows of each bin that has over `ROWS_PER_BIN` by their Gauss rule, by Golub and Welsch's method."""
-    most = min(len(x), ROWS_PER_BIN * (len(edges) - 1))
+    """Replace the rows of each bin that has over `most_kept` by their Gauss rule, by Golub and Welsch's method."""
+    most = min(len(x), most_kept * (len(edges) - 1))
     new_x, new_root, new_columns = np.empty((1, most)), np.empty(most), np.empty((len(columns), most))
     count = 0
     for n in range(len(edges) - 1):
         start, stop = edges[n], edges[n + 1]
-        if stop - start <= ROWS_PER_BIN:
+        if stop - start <= most_kept:
             for i in range(start, stop):
                 new_x[0, count], new_root[count] = x[i], root[i]
                 for c in range(len(columns)):
@@ -157,18 +158,35 @@ def _merge_bins(
 def _orthonormal_polynomials(x: np.ndarray, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Orthonormal polynomials times `root`, one to a row, and the matrix of multiplication by x among them."""
     polynomials, recurrence = np.empty((ROWS_PER_BIN, len(x))), np.zeros((ROWS_PER_BIN, ROWS_PER_BIN))
-    following, norm, size = root.copy(), math.sqrt(root @ root), 0
+    following, norm, size = root.copy(), math.sqrt(_dot(root, root)), 0
     while size < ROWS_PER_BIN:
-        for i in range(len(x)):
-            polynomials[size, i] = following[i] / norm
+        for i in range(np.uint64(len(x))):
+            polynomials[size, i] = following[i] * (1 / norm)
             following[i] = x[i] * polynomials[size, i]
-        overlaps = polynomials[: size + 1] @ following
-        for j in range(size + 1):
-            recurrence[size, j] = recurrence[j, size] = overlaps[j]
+        # The last two polynomials have all that is to be taken out, but for rounding error.
+        for j in range(max(size - 1, 0), size + 1):
+            recurrence[size, j] = recurrence[j, size] = _take_out(following, polynomials[j])
         size += 1
-        following -= overlaps @ polynomials[:size]
-        following -= (polynomials[:size] @ following) @ polynomials[:size]  # one pass leaves too much rounding error
-        norm = math.sqrt(following @ following)
+        for j in range(size):
+            _take_out(following, polynomials[j])
+        norm = math.sqrt(_dot(following, following))
         if norm < 1e-9:  # the inputs form too few clusters for another polynomial
             break
     return polynomials[:size], recurrence[:size, :size].copy()
+
+
+@leaf
+def _take_out(vector: np.ndarray, direction: np.ndarray) -> float:
+    """Take a direction of unit length out of a vector, and return how much of it there was."""
+    overlap = _dot(vector, direction)
+    for i in range(np.uint64(len(vector))):
+        vector[i] -= overlap * direction[i]
+    return overlap
+
+
+@leaf
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    total = 0.0
+    for i in range(np.uint64(len(a))):
+        total += a[i] * b[i]
+    return total

@@ -14,6 +14,7 @@ from porbnet_stan.errors import StanError
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.sampling.chain import Chain, Stage
 from porbnet_stan.sampling.processes import count_workers, deferred_interrupt, worker_pool
+from porbnet_stan.sampling.progress import Progress
 from porbnet_stan.sampling.run_state import RunState
 from porbnet_stan.sampling.sampler import Sampler
 
@@ -21,21 +22,26 @@ _SECONDS_PER_PART = 0.3  # how often a chain reports back
 _ROWS_PER_SECOND = 300_000  # the data travel with each part, so many rows need longer ones
 
 
+class OutOfTime(Exception):
+    """A run has reached its deadline."""
+
+
 class Runner:
     """A runner advances a `RunState` part by part. The state is whole between parts, so a run can stop after any."""
 
-    def __init__(self, sampler: Sampler, executor: Executor | None, bar: tqdm, check: Callable[[], None]) -> None:
+    def __init__(
+        self, sampler: Sampler, executor: Executor | None, progress: Progress, check: Callable[[], None]
+    ) -> None:
         self._sampler = sampler
         self._executor = executor
-        self._bar = bar
+        self.progress = progress
         self._check_interrupt = check
 
     def finish_stage(self, state: RunState, after_part: Callable[[], None]) -> None:
         """Run every chain to the end of the present stage, and call `after_part` each time that one reports back."""
         stage = state.stage
         ready = deque(index for index, done in enumerate(state.done) if done < stage.length)
-        self._bar.set_description("warm-up" if state.warmup else "sampling", refresh=False)
-        self._bar.total = self._bar.n + sum(stage.length - state.done[index] for index in ready)
+        self.progress.begin_stage(state)
         running: dict[Future, int] = {}
         try:
             while ready or running:
@@ -45,7 +51,7 @@ class Runner:
                     running[self._submit(state.chains[index], stage, state.done[index])] = index
                 for future in wait(running, _SECONDS_PER_PART + 0.1, FIRST_COMPLETED).done:
                     index, (chain, stop, output) = running.pop(future), future.result()
-                    self._bar.update(stop - state.done[index])
+                    self.progress.advance(state, index, stop - state.done[index])
                     state.chains[index], state.done[index] = chain, stop
                     state.outputs[index] += output
                     if stop < stage.length:
@@ -66,15 +72,26 @@ class Runner:
 
 @contextmanager
 def open_runner(
-    sampler: Sampler, chains: int, cores: int | None, executor: Executor | None, show: bool
+    sampler: Sampler, chains: int, cores: int | None, executor: Executor | None, show: bool, deadline: float
 ) -> Iterator[Runner]:
-    """Open a runner on the caller's executor, or on up to `cores` processes that end with it."""
+    """Open a runner on the caller's executor, or on up to `cores` processes that end with it.
+
+    The `deadline` is a time on the monotonic clock.
+    """
     with ExitStack() as stack:
         check = stack.enter_context(deferred_interrupt())
         if executor is None and (workers := count_workers(cores, chains)) > 1:
             executor = stack.enter_context(worker_pool(workers))
         stack.enter_context(single_thread())
-        yield Runner(sampler, executor, stack.enter_context(tqdm(total=0, unit=" sweeps", disable=not show)), check)
+        # The bar's pace is that of the whole run, since the parts end at uneven times.
+        bar = stack.enter_context(tqdm(total=0, unit=" sweeps", disable=not show, smoothing=0))
+
+        def check_both() -> None:
+            check()
+            if time.monotonic() >= deadline:
+                raise OutOfTime
+
+        yield Runner(sampler, executor, Progress(bar), check_both)
 
 
 def _run_part(sampler: Sampler, chain: Chain, stage: Stage, start: int) -> tuple[Chain, int, list[Any]]:

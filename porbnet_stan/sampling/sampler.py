@@ -56,6 +56,14 @@ class Sampler(ABC, Generic[State, Metric]):
     def sweep(self, state: State, tuning: Tuning[Metric], rng: np.random.Generator) -> tuple[State, Statistics]:
         """One pass through all the moves."""
 
+    def warmup_for(self, chains: int, automatic: bool) -> int:
+        """The default sweeps of each chain's warm-up. An `automatic` run warms up again if these prove too few."""
+        return self.default_warmup
+
+    def remedies(self) -> list[str]:
+        """What a user could change in the model to make the sweeps quicker."""
+        return []
+
     def adapt(self, state: State, tuning: Tuning[Metric]) -> State:
         """Let what a chain tunes for itself learn from its state. Warm-up calls this after each sweep."""
         return state

@@ -143,7 +143,7 @@ def _assign_groups(members: np.ndarray, folds: int, split: str, seed: int) -> np
 
 def _score_fold(refit: Refitting, design: Design, held: np.ndarray, level: float | None) -> pd.DataFrame:
     fit = refit(design.take(~held, refit.model._family))
-    if not fit.complete:
+    if fit._ensemble.interrupted:
         raise KeyboardInterrupt
     points, y = design.rows[held], design.response.values[held]
     table = pd.DataFrame({"y": y, "log_predictive_density": fit._ensemble.log_density(points, y)})

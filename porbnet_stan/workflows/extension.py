@@ -16,6 +16,7 @@ def extend(
     cores: int | None = None,
     executor: Executor | None = None,
     progress: bool = True,
+    max_seconds: float | None = None,
 ) -> Fit:
     """A new fit whose chains go on from where those of `fit` stopped.
 
@@ -27,19 +28,21 @@ def extend(
     draws : int, optional
         How many to add to each chain. By default an interrupted fit does what it was asked for, and any other goes
         on until it converges, for at most as long again as a new fit could.
-    cores, executor, progress
+    cores, executor, progress, max_seconds
         As for `PoRBNet.fit`.
     """
     if not isinstance(fit, Fit) or fit._ensemble.run.kind is not Kind.CHAINS:
         raise TypeError("Only a fit that has Markov chains can be extended. Refit any other with more draws=.")
     if draws is not None:
         check_count("draws", draws)
-    posterior, venue = fit._ensemble, Venue(cores, executor, progress)
+    posterior, venue = fit._ensemble, Venue(cores, executor, progress, max_seconds)
     if isinstance(posterior, ChainPosterior):
         return continue_chains(posterior, draws, venue)._warned()
 
     if executor is not None:
         raise ValueError("This fit's chains are run by CmdStan, so they take cores=, not executor=.")
+    if max_seconds is not None:
+        raise ValueError("This fit's chains are run by CmdStan from start to end, so they take no max_seconds=.")
     stored = posterior.n_draws // posterior.chains
     options = {**posterior.run.options, "draws": stored + (draws or stored), "cores": cores}
     options |= {"progress": progress} if "progress" in options else {}

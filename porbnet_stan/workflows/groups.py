@@ -100,7 +100,7 @@ def fit_groups(
             except Exception as error:
                 errors[key] = error
             else:
-                if not fits[key].complete:
+                if fits[key]._ensemble.interrupted:
                     break
     except KeyboardInterrupt:
         if not fits:

@@ -6,7 +6,7 @@ import pytest
 from helpers import X, Y, assert_close, assert_same, present, quick_fit, small_model
 
 import porbnet_stan as pn
-from porbnet_stan.models import fitting
+from porbnet_stan.models import rounds
 from porbnet_stan.models.pilot import pilot_lengthscale
 from porbnet_stan.sampling import runner
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
@@ -94,8 +94,8 @@ def test_chains_start_apart(motorcycle):
 @pytest.mark.slow
 def test_a_run_that_cannot_converge_stops_at_its_limit_in_bounded_memory_and_warns(monkeypatch):
     monkeypatch.setattr("porbnet_stan.results.diagnosis.LEAST_ESS", 10**6)
-    monkeypatch.setattr(fitting, "FIRST_ROUND", 200)
-    monkeypatch.setattr(fitting, "MOST_STORED", 500)
+    monkeypatch.setattr(rounds, "FIRST_ROUND", 200)
+    monkeypatch.setattr(rounds, "MOST_STORED", 500)
     monkeypatch.setattr(CollapsedSampler, "most_sweeps", lambda *_: 1500)
     with pytest.warns(pn.ConvergenceWarning, match="effective sample size"):
         fit = small_model("lengthscale").fit(X, Y, chains=2, cores=1, seed=1, progress=False)
@@ -106,7 +106,7 @@ def test_a_run_that_cannot_converge_stops_at_its_limit_in_bounded_memory_and_war
 
 @pytest.mark.slow
 def test_a_first_round_that_fails_badly_is_dropped_for_more_warm_up(monkeypatch):
-    monkeypatch.setattr(fitting, "FAILED_WARMUP_RHAT", 0.5)
+    monkeypatch.setattr(rounds, "FAILED_WARMUP_RHAT", 0.5)
     fit = quick_fit(small_model("lengthscale"), X, Y, warmup=50, draws=None)
     assert fit.to_arviz(["posterior"])["posterior"].attrs["warmup"] > 150
     assert fit.diagnose().converged

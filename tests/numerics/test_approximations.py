@@ -49,7 +49,7 @@ def test_a_varying_noise_is_a_matern_process_less_its_mean_over_the_rows(inputs,
 
 def test_bell_is_the_exponential():
     distances = np.linspace(-REACH, REACH, 1001)
-    assert_close([bell(each**2) for each in distances], np.exp(-0.5 * distances**2), rtol=1e-13)
+    assert_close([bell(each**2) for each in distances], np.exp(-0.5 * distances**2), rtol=0, atol=1e-13)
     assert bell(REACH**2) < 1e-9
 
 

@@ -37,7 +37,7 @@ def random_states(sampler, count, rng):
 def random_metric(sampler, rng):
     metric = sampler.moves[0].initial_metric()
     root = metric.root + rng.normal(0, 0.02, metric.root.shape)
-    return replace(metric, root=root, inverse_root=np.linalg.inv(root))
+    return replace(metric, root=root)
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -10,7 +10,7 @@ from examples import EXAMPLES
 from helpers import X, Y, quick_fit, quietly, small_model
 
 import porbnet_stan as pn
-from porbnet_stan.models import checkpoint, fitting
+from porbnet_stan.models import checkpoint, rounds
 from porbnet_stan.sampling import runner
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 
@@ -104,7 +104,7 @@ def test_ctrl_c_in_warm_up_has_no_draws_to_return(ctrl_c, tmp_path):
 def test_an_automatic_run_resumes_through_a_second_warm_up_and_thinning(ctrl_c, monkeypatch, tmp_path):
     monkeypatch.setattr("porbnet_stan.results.diagnosis.LEAST_ESS", 10**6)
     for name, value in {"FIRST_ROUND": 200, "MOST_STORED": 400, "FAILED_WARMUP_RHAT": 0.5}.items():
-        monkeypatch.setattr(fitting, name, value)
+        monkeypatch.setattr(rounds, name, value)
     monkeypatch.setattr(CollapsedSampler, "most_sweeps", lambda *_: 451)
     whole, fit, cuts = quick_fit(MODEL, X, Y, draws=None), None, 0
     for part in itertools.cycle([27, 255, 301]):

@@ -82,6 +82,7 @@ class Additive(Model):
         missing: str = "raise",
         executor: Executor | None = None,
         checkpoint: str | PathLike | None = None,
+        max_seconds: float | None = None,
     ) -> PoRBNetFit:
         """Sample the posterior. Warns with `ConvergenceWarning` or `MisfitWarning` if `Fit.diagnose` finds fault.
 
@@ -89,10 +90,11 @@ class Additive(Model):
         ----------
         data : DataFrame
             Of pandas or polars, with the columns that the formula and the family name.
-        chains, cores, draws, warmup, seed, progress, sampler, engine, missing, executor, checkpoint
+        chains, cores, draws, warmup, seed, progress, sampler, engine, missing, executor, checkpoint, max_seconds
             As for `PoRBNet.fit`. The paper's sampler covers no formula.
         """
-        options, venue = FitOptions(chains, draws, warmup, seed, sampler, engine), Venue(cores, executor, progress)
+        options = FitOptions(chains, draws, warmup, seed, sampler, engine)
+        venue = Venue(cores, executor, progress, max_seconds)
         design = self._read(None, None, data, missing)
         return fit_model(self, design, options, venue, checkpoint)._warned()
 

@@ -1,23 +1,43 @@
-"""Birth, death and shift of units, judged by the marginal likelihood."""
+"""Birth, death and shift of units, judged by the marginal likelihood.
+
+A proposal costs the square of the weights that are integrated out. So a large network is cut into windows along the
+first input, which take turns. Each integrates out the weights of its own units and of those nearby, holds the rest,
+and then draws its own again.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from porbnet_stan.numerics.compiled import compiled, leaf
+from porbnet_stan.numerics.compiled import compiled, inlined, leaf
 from porbnet_stan.numerics.grid import Grid, draw_point, inverse_width_at, inverse_widths_at, node_masses
+from porbnet_stan.sampling.collapsed.columns import Column, add_units, load_linear, load_unit, make_column
 from porbnet_stan.sampling.collapsed.factor import (
-    Regression,
+    Factor,
     allocate,
     append,
-    dot,
-    factorise,
     gain,
-    inspect_unit,
+    inspect_column,
+    overlap,
     remove,
-    try_unit,
+    try_column,
+    turn_into_weights,
 )
+from porbnet_stan.sampling.collapsed.front import draw_weights
+from porbnet_stan.sampling.collapsed.regression import Regression
 
 BIRTH, DEATH, SHIFT = range(3)
 _BIRTH_SHARE = 0.4  # deaths have the same share, and shifts the rest
+_NEARBY = 4.0  # widths from a window, within which a unit's weight is integrated out
+
+
+class Window(NamedTuple):
+    """A range of the first input, from one node to another, and the masses of the nodes in it."""
+
+    low: float
+    high: float
+    first_node: int
+    masses: np.ndarray
 
 
 @compiled
@@ -28,6 +48,7 @@ def move_units(
     grid: Grid,
     s0: float,
     proposals_per_unit: float,
+    units_per_window: float,
     shift_step: float,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -37,73 +58,162 @@ def move_units(
     where Λ is the intensity's integral. A shift has an sd of `shift_step` times the unit's width.
     """
     masses = node_masses(intensity, grid)
-    expected = masses[-1]
-    # The number of proposals may depend on Λ, which is held, but not on K, which moves.
-    remaining = int(proposals_per_unit * (expected + 5))
-    tried, accepted = np.zeros(3), np.zeros(3)
-    center = np.empty(centers.shape[1])
+    cuts, column = _cut(masses, grid, units_per_window, rng), make_column(len(data.response))
+    inputs, windows, counts = len(data.x), len(cuts) - 1, np.zeros((2, 3))
+    # A row holds a center, the inverse width, and the weight over its prior sd.
+    units, widths = np.zeros((len(centers), inputs + 2)), inverse_widths_at(intensity, grid, centers, s0)
+    noise = _normals(len(centers) + len(data.linear), rng) if windows > 1 else np.empty(0)
+    weights = draw_weights(data, centers, widths, noise)[0] if windows > 1 else np.zeros(len(centers))
+    for k in range(len(units)):
+        for axis in range(inputs):
+            units[k, axis] = centers[k, axis]
+        units[k, -2], units[k, -1] = widths[k], weights[k] / data.weight_sd
+    residuals = data.response.copy()
+    add_units(residuals, column, data, units, -1.0)
 
-    while remaining > 0:
-        # A fresh factor, with spare slots. It drops the gaps and the rounding error that updates leave.
-        count = len(centers)
-        size = count + len(data.linear)
-        slots = size + 24 + count // 4
-        factor = allocate(slots, data)
-        factorise(factor, data, centers, inverse_widths_at(intensity, grid, centers, s0))
-        living = np.arange(slots)
-        column, direction = np.empty(slots), np.empty(slots)
+    backward = rng.random() < 0.5  # half of the time, so that the whole move is reversible
+    for turn in range(windows):
+        number = windows - 1 - turn if backward else turn
+        window = _window(masses, grid, cuts[number], cuts[number + 1])
+        # The number of proposals may depend on Λ, which is held, but not on K, which moves.
+        remaining = int(proposals_per_unit * (window.masses[-1] + 5 / windows))
+        while remaining > 0:
+            units, far, near = _arrange(units, window, data.aspect[0])
+            add_units(residuals, column, data, units[far:], 1.0)
+            factor = allocate(residuals, len(data.linear) + len(units) - far + 12 + (len(units) - near) // 4)
+            own = np.empty((len(factor.slots), inputs + 2))  # by slot
+            _fill(factor, own, column, data, units[far:])
+            held, size = len(data.linear) + near - far, len(data.linear) + len(units) - far
+            process = intensity, grid, s0, shift_step
+            size, remaining = _propose(factor, own, held, size, remaining, column, data, window, *process, counts, rng)
+            units = _collect(units[:far], factor, own, len(data.linear), size, windows > 1, rng)
+            add_units(residuals, column, data, units[far:], -1.0)
+    return units[:, :inputs].copy(), counts[1] / np.maximum(counts[0], 1)
 
-        while remaining > 0 and size < slots:
-            remaining -= 1
-            choice = rng.random()
-            move = BIRTH if choice < _BIRTH_SHARE else DEATH if choice < 2 * _BIRTH_SHARE else SHIFT
-            tried[move] += 1
-            if move != BIRTH and count == 0:
-                continue
-            chosen = int(rng.random() * count)
-            slot = living[chosen]
 
-            if move == BIRTH:
-                draw_point(masses, grid, rng, center)
-                inverse_width = inverse_width_at(intensity, grid, center, s0)
-                precision, shift = try_unit(factor, data, size, center, inverse_width, column)
-                log_ratio = gain(precision, shift) + np.log(expected / (count + 1))
-            elif move == DEATH:
-                old_precision, old_shift = inspect_unit(factor, size, slot, direction)
-                log_ratio = -gain(old_precision, old_shift) - np.log(expected / count)
-            else:
-                squares = _shift(
-                    factor.centers[slot], shift_step / factor.inverse_widths[slot], data.aspect, grid, rng, center
-                )
-                if np.isnan(squares):
-                    continue
-                inverse_width = inverse_width_at(intensity, grid, center, s0)
-                precision, shift = try_unit(factor, data, size, center, inverse_width, column)
-                old_precision, old_shift = inspect_unit(factor, size, slot, direction)
-                # Without the old unit, the new one has that much more to explain.
-                shared = dot(column, direction, slot, size)
-                log_ratio = gain(precision + shared**2 * old_precision, shift + shared * old_shift)
-                log_ratio -= gain(old_precision, old_shift)
-                # Half of the first term is the prior's ratio, and the rest is the uneven proposal's.
-                narrowing = inverse_width / factor.inverse_widths[slot]
-                log_ratio += 2 * len(center) * np.log(narrowing) + 0.5 * squares * (1 - narrowing**2)
+@compiled
+def _cut(masses: np.ndarray, grid: Grid, units_per_window: float, rng: np.random.Generator) -> np.ndarray:
+    """The nodes along the first input at which windows start and stop. They lie anew each time."""
+    cells, across = grid.shape[0] - 1, len(masses) // grid.shape[0]
+    cuts, count, wanted = np.zeros(cells + 1, np.int64), 1, rng.random() * units_per_window
+    for node in range(1, cells if masses[-1] > 2 * units_per_window else 0):
+        if masses[(node + 1) * across - 1] > wanted:
+            cuts[count], count, wanted = node, count + 1, masses[(node + 1) * across - 1] + units_per_window
+    cuts[count] = cells
+    return cuts[: count + 1]
 
-            if not log_ratio > -rng.standard_exponential() or (move != DEATH and not precision > 0):
-                continue
-            accepted[move] += 1
-            if move != DEATH:
-                append(factor, size, column, precision, shift)
-                living[count] = size
-                size, count = size + 1, count + 1
-            if move != BIRTH:
-                remove(factor, size, slot, direction)
-                count -= 1
-                living[chosen] = living[count]
-        centers = factor.centers[living[:count]]
-    return centers, accepted / np.maximum(tried, 1)
+
+@compiled
+def _window(masses: np.ndarray, grid: Grid, start: int, stop: int) -> Window:
+    """The window between two nodes of the first input. The outer ones are open, since a center can round to an edge."""
+    cells, across = grid.shape[0] - 1, len(masses) // grid.shape[0]
+    spacing = (grid.high[0] - grid.low[0]) / cells
+    low = grid.low[0] + start * spacing if start > 0 else -np.inf
+    high = grid.low[0] + stop * spacing if stop < cells else np.inf
+    before = masses[start * across - 1] if start > 0 else 0.0
+    return Window(low, high, start * across, masses[start * across : (stop + 1) * across] - before)
+
+
+@compiled
+def _arrange(units: np.ndarray, window: Window, aspect: float) -> tuple[np.ndarray, int, int]:
+    """Put the far units first, then those nearby, and then the window's own. Returns where the first two kinds end."""
+    arranged, ends, count = np.empty_like(units), np.empty(3, np.int64), 0
+    for kind in range(3):
+        for unit in units:
+            distance = max(window.low - unit[0], unit[0] - window.high) * unit[-2] * aspect
+            if kind == (2 if window.low <= unit[0] < window.high else 1 if distance < _NEARBY else 0):
+                _copy(unit, arranged[count])
+                count += 1
+        ends[kind] = count
+    return arranged, ends[0], ends[1]
 
 
 @leaf
+def _fill(factor: Factor, own: np.ndarray, column: Column, data: Regression, units: np.ndarray) -> None:
+    """Give an empty factor the bias and the covariates, and then some units."""
+    for place in range(len(data.linear) + len(units)):
+        if place < len(data.linear):
+            entries = load_linear(column, data.linear[place])
+        else:
+            unit = units[place - len(data.linear)]
+            _copy(unit, own[factor.slots[place] - 1])
+            entries = load_unit(column, data, unit[:-2], unit[-2])
+        precision, shift = try_column(factor, place, column, entries)
+        append(factor, place, column, entries, precision, shift)
+
+
+@leaf
+def _propose(
+    factor: Factor,
+    own: np.ndarray,
+    held: int,
+    size: int,
+    remaining: int,
+    column: Column,
+    data: Regression,
+    window: Window,
+    intensity: np.ndarray,
+    grid: Grid,
+    s0: float,
+    shift_step: float,
+    counts: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[int, int]:
+    """Propose moves of the units after the `held` places, until none remain or the factor is full.
+
+    Returns its size and the proposals that remain. `counts` has a row of moves tried, and a row of those accepted.
+    """
+    expected, entries, precision, shift = window.masses[-1], 0, 1.0, 0.0
+    while remaining > 0 and size < len(own):
+        remaining, count, choice = remaining - 1, size - held, rng.random()
+        move = BIRTH if choice < _BIRTH_SHARE else DEATH if choice < 2 * _BIRTH_SHARE else SHIFT
+        if move != BIRTH and count == 0:
+            counts[0, move] += 1
+            continue
+        place = held + int(rng.random() * count)
+        old, new, squares = own[factor.slots[place] - 1], own[factor.slots[size] - 1], 0.0
+        if move == BIRTH:
+            draw_point(window.masses, window.first_node, grid, rng, new[:-2])
+        elif move == SHIFT:
+            squares = _shift(old[:-2], shift_step / old[-2], data.aspect, grid, rng, new[:-2])
+        if move != DEATH and not np.isnan(squares) and not window.low <= new[0] < window.high:
+            continue  # it is not counted, or the size of the windows would steer the shifts' step
+        counts[0, move] += 1
+        if np.isnan(squares):
+            continue
+
+        if move != DEATH:
+            new[-2] = inverse_width_at(intensity, grid, new[:-2], s0)
+            entries = load_unit(column, data, new[:-2], new[-2])
+            precision, shift = try_column(factor, size, column, entries)
+        if move == BIRTH:
+            log_ratio = gain(precision, shift) + np.log(expected / (count + 1))
+        else:
+            old_precision, old_shift = inspect_column(factor, size, place)
+            log_ratio = -gain(old_precision, old_shift)
+            if move == DEATH:
+                log_ratio -= np.log(expected / count)
+            else:
+                # Without the old unit, the new one has that much more to explain.
+                shared = overlap(factor, size, place)
+                log_ratio += gain(precision + shared**2 * old_precision, shift + shared * old_shift)
+                # Half of the first term is the prior's ratio, and the rest is the uneven proposal's.
+                narrowing = new[-2] / old[-2]
+                log_ratio += 2 * len(data.x) * np.log(narrowing) + 0.5 * squares * (1 - narrowing**2)
+        if not log_ratio > -rng.standard_exponential() or (move != DEATH and not precision > 0):
+            continue
+
+        counts[1, move], inspected = counts[1, move] + 1, size
+        if move != DEATH:
+            append(factor, size, column, entries, precision, shift)
+            size += 1
+        if move != BIRTH:
+            remove(factor, size, place, inspected)
+            size -= 1
+    return size, remaining
+
+
+@inlined
 def _shift(
     old: np.ndarray, sd: float, aspect: np.ndarray, grid: Grid, rng: np.random.Generator, new: np.ndarray
 ) -> float:
@@ -114,3 +224,33 @@ def _shift(
         new[axis] = old[axis] + sd * step / aspect[axis]
         squares += step**2 if grid.low[axis] < new[axis] < grid.high[axis] else np.nan
     return squares
+
+
+@compiled
+def _collect(
+    far: np.ndarray, factor: Factor, own: np.ndarray, first: int, size: int, weigh: bool, rng: np.random.Generator
+) -> np.ndarray:
+    """The far units, and then those in the factor from a `first` place on. If it must `weigh` them, it does so anew."""
+    units, weights = np.empty((len(far) + size - first, far.shape[1])), _normals(size, rng) if weigh else np.zeros(size)
+    if weigh:
+        turn_into_weights(factor, weights)
+    for k in range(len(far)):
+        _copy(far[k], units[k])
+    for place in range(first, size):
+        _copy(own[factor.slots[place] - 1], units[len(far) + place - first])
+        units[len(far) + place - first, -1] = weights[place]
+    return units
+
+
+@compiled
+def _normals(count: int, rng: np.random.Generator) -> np.ndarray:
+    values = np.empty(count)
+    for n in range(count):
+        values[n] = rng.standard_normal()
+    return values
+
+
+@inlined
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for n in range(len(source)):
+        target[n] = source[n]

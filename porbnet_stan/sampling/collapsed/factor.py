@@ -1,10 +1,7 @@
-"""The Cholesky factor of the weights' posterior precision, and its rank-one updates.
+"""The Cholesky factor R of the weights' posterior precision, as columns join it and leave it one at a time.
 
-Scale the design Ψ so that weights have unit prior variance and rows unit noise. With R'R = I + Ψ'Ψ and
-u = R⁻ᵀΨ'y, the log marginal likelihood is u'u / 2 − Σ log R_ii, plus terms that no unit changes.
-
-Each unit has a slot, and so have the bias and each covariate. A new unit takes the next slot. A removed one
-leaves its slot behind as a row and column of the identity, which costs less than closing the gap.
+Each column has a place in R, and a slot in the design. A new column takes the last place, and those after a removed one
+move up. Slots never move. R is read in whole registers, so whatever lies outside its triangle only has to be finite.
 """
 
 import math
@@ -12,277 +9,156 @@ from typing import NamedTuple
 
 import numpy as np
 
-from porbnet_stan.numerics.compiled import compiled, leaf
-from porbnet_stan.numerics.units import REACH, fill_unit, fill_wrapped_unit, wraps
+from porbnet_stan.numerics.compiled import compiled, inlined, leaf
+from porbnet_stan.numerics.lanes import LANES, aligned, load, spread, store
+from porbnet_stan.sampling.collapsed.columns import Column
 
-# Unsigned indices cannot wrap around, which lets loops over them use SIMD.
-index = np.uint64
-
-
-class Regression(NamedTuple):
-    """What the marginal likelihood depends on, besides the units."""
-
-    x: np.ndarray  # (inputs, rows), sorted
-    height: np.ndarray  # what a unit is multiplied by in Ψ: each row's root precision, times `weight_sd`
-    response: np.ndarray
-    linear: np.ndarray  # the columns of Ψ for the bias and the covariates
-    aspect: np.ndarray
-    weight_sd: float
-    periodic: bool = False  # whether x lies on a circle of length one
-    lag: np.ndarray = np.empty(
-        0
-    )  # under a serial noise, what a unit at the `earlier` row is multiplied by, and taken away
-    earlier: np.ndarray = np.empty(0, np.int64)
-    band: tuple[int, int] = (0, 0)  # how far a row can lie before and after its earlier one
+index = np.uint64  # unsigned indices cannot wrap around, which saves a check
+_STRIDE = 4 * LANES  # the slots whose products are summed at once
+_U, _RECIPROCAL, _CANDIDATE, _DIRECTION, _SPARE, _PRODUCTS = range(6)  # the rows of `Factor.vectors`
 
 
 class Factor(NamedTuple):
-    """Arrays with one entry, or one row, for each slot."""
+    """A factor of as many columns as its user counts. Slot 0 of the design holds the response."""
 
-    centers: np.ndarray
-    inverse_widths: np.ndarray
-    start: np.ndarray  # a column of Ψ is defined from `start` to `stop`, and is zero elsewhere
-    stop: np.ndarray
-    columns: np.ndarray
+    design: np.ndarray  # (rows, slots)
+    touched: np.ndarray  # (slots, 1 + rows): how many rows a slot's column has entries in, and then which
+    slots: np.ndarray  # each place's; those after the last column's are free
     R: np.ndarray
-    u: np.ndarray
-    unit: np.ndarray  # room for one unit's values at the rows
+    vectors: np.ndarray
 
 
 @compiled
-def allocate(slots: int, data: Regression) -> Factor:
-    """An unfilled factor with room for `slots` columns."""
-    inputs, rows = data.x.shape
-    start, stop = np.empty(slots, np.int64), np.empty(slots, np.int64)
-    columns, root = np.empty((slots, rows)), np.empty((slots, slots))
-    return Factor(
-        np.empty((slots, inputs)), np.empty(slots), start, stop, columns, root, np.empty(slots), np.empty(len(data.lag))
-    )
+def allocate(response: np.ndarray, room: int) -> Factor:
+    """A factor of no columns, with room for at least `room`."""
+    width = (room // _STRIDE + 1) * _STRIDE
+    design, touched = aligned(len(response), width), np.empty((width, len(response) + 1), np.uint32)
+    for i in range(len(response)):
+        design[i, 0] = response[i]
+    for slot in range(width):
+        touched[slot, 0] = 0
+    return Factor(design, touched, np.arange(1, width), aligned(width, width + LANES), aligned(6, width + LANES))
 
 
 @leaf
-def load(factor: Factor, data: Regression, slot: int, center: np.ndarray, inverse_width: float) -> float:
-    """Put a unit's column in a slot, and return its product with the response."""
-    height, response, column = data.height, data.response, factor.columns[slot]
-    unit = factor.unit if len(data.lag) else column
-    if data.periodic and wraps(center[0], inverse_width):
-        start, stop = fill_wrapped_unit(unit, data.x[0], center[0], inverse_width)
-    else:
-        start, stop = fill_unit(unit, data.x, center, inverse_width, data.aspect)
-    if len(data.lag):
-        start, stop = _difference(column, unit, start, stop, data)
-    else:
-        for i in range(index(start), index(stop)):
-            column[i] *= height[i]
-    factor.inverse_widths[slot], factor.start[slot], factor.stop[slot] = inverse_width, start, stop
-    for axis in range(len(center)):
-        factor.centers[slot, axis] = center[axis]
-    return dot(column, response, start, stop)
+def try_column(factor: Factor, size: int, column: Column, entries: int) -> tuple[float, float]:
+    """The precision of a candidate's weight, and that times the weight's mean, if it joined `size` columns."""
+    design, vectors, rows, values = factor.design, factor.vectors, column.rows, column.values
+    top, precision = 0, 1.0
+    for place in range(index(size)):
+        top = max(top, factor.slots[place])
+    for at in range(0, top + 1, _STRIDE):
+        a = b = c = d = spread(0.0)
+        for n in range(index(entries)):
+            a, b = a + values[n] * load(design, rows[n], at), b + values[n] * load(design, rows[n], at + LANES)
+            c = c + values[n] * load(design, rows[n], at + 2 * LANES)
+            d = d + values[n] * load(design, rows[n], at + 3 * LANES)
+        for part, sums in enumerate((a, b, c, d)):
+            store(vectors, _PRODUCTS, at + part * LANES, sums)
+    for n in range(index(entries)):
+        precision += values[n] ** 2
+    for place in range(index(size)):
+        vectors[_SPARE, place] = vectors[_PRODUCTS, index(factor.slots[place])]
+    _solve(factor, 0, size, _CANDIDATE)
+    explained = _dot(vectors, _CANDIDATE, _U, 0, size)
+    return precision - _dot(vectors, _CANDIDATE, _CANDIDATE, 0, size), vectors[_PRODUCTS, 0] - explained
 
 
 @leaf
-def _difference(column: np.ndarray, unit: np.ndarray, start: int, stop: int, data: Regression) -> tuple[int, int]:
-    """Write the column of a unit under a serial noise. It reaches the rows that follow those that the unit covers."""
-    first, last = max(start - data.band[0], 0), min(stop + data.band[1], len(column))
-    for i in range(first, last):
-        own, earlier = unit[i] if start <= i < stop else 0.0, data.earlier[i]
-        column[i] = data.height[i] * own - (data.lag[i] * unit[earlier] if start <= earlier < stop else 0.0)
-    return first, last
+def inspect_column(factor: Factor, size: int, place: int) -> tuple[float, float]:
+    """The precision of a present column's weight, and that times the weight's mean."""
+    vectors = factor.vectors
+    for at in range(place // LANES * LANES, size, LANES):
+        store(vectors, _SPARE, at, spread(0.0))
+    vectors[_SPARE, place] = 1
+    _solve(factor, place, size, _DIRECTION)
+    precision = 1 / _dot(vectors, _DIRECTION, _DIRECTION, place, size)
+    return precision, precision * _dot(vectors, _DIRECTION, _U, place, size)
 
 
 @leaf
-def load_linear(factor: Factor, data: Regression, slot: int, values: np.ndarray) -> float:
-    """Put the column of the bias or a covariate in a slot, and return its product with the response."""
-    factor.start[slot], factor.stop[slot] = 0, len(values)
-    for i in range(index(len(values))):
-        factor.columns[index(slot), i] = values[i]
-    return dot(values, data.response, 0, len(values))
+def overlap(factor: Factor, size: int, place: int) -> float:
+    """The coefficient of the inspected column, in the regression of the candidate on the present ones."""
+    return _dot(factor.vectors, _CANDIDATE, _DIRECTION, place, size)
 
 
-@leaf
-def overlaps(factor: Factor, slot: int, first: int, out: np.ndarray) -> None:
-    """Write entries `first` to `slot` of a slot's row of I + Ψ'Ψ to `out`."""
-    columns, start, stop, own = factor.columns, factor.start, factor.stop, index(slot)
-    for other in range(index(first), index(slot + 1)):
-        total = 0.0
-        for i in range(index(max(start[own], start[other])), index(min(stop[own], stop[other]))):
-            total += columns[own, i] * columns[other, i]
-        out[other] = total
-    out[slot] += 1
-
-
-@compiled
-def factorise(factor: Factor, data: Regression, centers: np.ndarray, inverse_widths: np.ndarray) -> float:
-    """Fill the first K slots with the units, and the next with the bias and the covariates.
-
-    Returns the log marginal likelihood, which is not finite if rounding error has spoilt the factor.
-    """
-    count, size, u = len(centers), len(centers) + len(data.linear), factor.u
-    ends = centers[:, 0] + REACH / inverse_widths
-    for i in range(count):
-        if data.periodic and wraps(centers[i, 0], inverse_widths[i]):
-            ends[i] += 1  # it covers all the rows, so it must follow those that do not
-    order = np.argsort(ends)
-    for i in range(count):
-        u[i] = load(factor, data, i, centers[order[i]], inverse_widths[order[i]])
-    for i in range(count, size):
-        u[i] = load_linear(factor, data, i, data.linear[i - count])
-    if len(data.x) == 1:
-        _factorise_envelope(factor, size)
-    else:
-        _factorise_dense(factor, size)
-    total = 0.0
-    for i in range(size):
-        total += 0.5 * u[i] ** 2 - np.log(factor.R[i, i])
-    return total
-
-
-@compiled
-def _factorise_envelope(factor: Factor, size: int) -> None:
-    """Factorise for one input, skipping the entries of R that are zero.
-
-    With the units in order of where they stop, those that overlap one come just before it, and R is zero elsewhere.
-    """
-    R, u = factor.R, factor.u
-    first, reciprocal, row = np.empty(size, np.int64), np.empty(size), np.empty(size)
-    R[:size, :size] = 0
-    for i in range(size):
-        lowest = i
-        while lowest > 0 and factor.stop[lowest - 1] > factor.start[i]:
-            lowest -= 1
-        first[i] = lowest
-        overlaps(factor, i, lowest, row)
-        pivot, projection = row[i], u[i]
-        for j in range(index(lowest), index(i)):
-            entry = row[j]
-            for k in range(index(max(lowest, first[j])), j):
-                entry -= row[k] * R[k, j]
-            entry *= reciprocal[j]
-            row[j] = R[j, i] = entry
-            pivot -= entry * entry
-            projection -= entry * u[j]
-        R[i, i] = np.sqrt(pivot)
-        reciprocal[i] = 1 / R[i, i]
-        u[i] = projection * reciprocal[i]
-
-
-@compiled
-def _factorise_dense(factor: Factor, size: int) -> None:
-    precision = factor.columns[:size] @ factor.columns[:size].T
-    for i in range(size):
-        precision[i, i] += 1
-    try:
-        lower = np.linalg.cholesky(precision)
-    except Exception:  # numba can catch nothing narrower
-        lower = np.full((size, size), np.nan).T
-    for i in range(size):
-        for j in range(size):
-            factor.R[i, j] = lower[j, i]
-    solve(factor, 0, size, factor.u)
-
-
-@compiled
-def log_marginal(data: Regression, centers: np.ndarray, inverse_widths: np.ndarray) -> float:
-    """The log marginal likelihood of a set of units, less the terms that no unit changes."""
-    return factorise(allocate(len(centers) + len(data.linear), data), data, centers, inverse_widths)
-
-
-@leaf
-def solve(factor: Factor, first: int, size: int, vector: np.ndarray) -> None:
-    """Replace a vector that is zero before `first` by R⁻ᵀ times it."""
-    R = factor.R
-    for j in range(index(first), index(size)):
-        if vector[j] != 0:
-            entry = vector[j] = vector[j] / R[j, j]
-            for k in range(j + index(1), index(size)):
-                vector[k] -= entry * R[j, k]
-
-
-@leaf
-def dot(a: np.ndarray, b: np.ndarray, first: int, size: int) -> float:
-    """The dot product of entries `first` up to `size` of two vectors."""
-    total = 0.0
-    for i in range(index(first), index(size)):
-        total += a[i] * b[i]
-    return total
-
-
-@leaf
-def try_unit(
-    factor: Factor, data: Regression, size: int, center: np.ndarray, inverse_width: float, column: np.ndarray
-) -> tuple[float, float]:
-    """Load a candidate into slot `size`, and write its column of R to `column`.
-
-    Returns the precision of its weight and that times the weight's mean, were it added.
-    """
-    projection = load(factor, data, size, center, inverse_width)
-    overlaps(factor, size, 0, column)
-    solve(factor, 0, size, column)
-    return column[size] - dot(column, column, 0, size), projection - dot(column, factor.u, 0, size)
-
-
-@leaf
-def inspect_unit(factor: Factor, size: int, slot: int, direction: np.ndarray) -> tuple[float, float]:
-    """The precision of a present unit's weight, and that times the weight's mean.
-
-    R⁻ᵀ e_slot is written to `direction`, from `slot` on.
-    """
-    for i in range(index(slot), index(size)):
-        direction[i] = 0
-    direction[slot] = 1
-    solve(factor, slot, size, direction)
-    precision = 1 / dot(direction, direction, slot, size)
-    return precision, precision * dot(direction, factor.u, slot, size)
-
-
-@leaf
+@inlined
 def gain(precision: float, shift: float) -> float:
-    """The log marginal likelihood with a unit, less that without it."""
+    """The log marginal likelihood with a column, less that without it."""
     return 0.5 * (shift * shift / precision - np.log(precision))
 
 
 @leaf
-def append(factor: Factor, size: int, column: np.ndarray, precision: float, shift: float) -> None:
-    """Add the candidate of the last `try_unit` to the factor."""
-    R = factor.R
-    for j in range(index(size)):
-        R[j, size] = column[j]
+def append(factor: Factor, size: int, column: Column, entries: int, precision: float, shift: float) -> None:
+    """Add the candidate of the last `try_column`."""
+    R, vectors, slot = factor.R, factor.vectors, index(factor.slots[size])
+    for n in range(index(1), index(factor.touched[slot, 0] + 1)):
+        factor.design[factor.touched[slot, n], slot] = 0
+    factor.touched[slot, 0] = entries
+    for n in range(index(entries)):
+        factor.design[column.rows[n], slot], factor.touched[slot, n + index(1)] = column.values[n], column.rows[n]
+    for place in range(index(size)):
+        R[place, index(size)] = vectors[_CANDIDATE, place]
     R[size, size] = math.sqrt(precision)
-    factor.u[size] = shift / R[size, size]
+    vectors[_RECIPROCAL, size], vectors[_U, size] = 1 / R[size, size], shift / R[size, size]
 
 
 @leaf
-def remove(factor: Factor, size: int, slot: int, spare: np.ndarray) -> None:
-    """Take a unit out, and rotate its row of R into the rows below. `spare` is overwritten."""
-    R, u = factor.R, factor.u
-    for k in range(index(slot + 1), index(size)):
-        spare[k] = R[slot, k]
-        R[slot, k] = 0
-    for j in range(index(slot)):
-        R[j, slot] = 0
-    spare_u = u[slot]
-    R[slot, slot], u[slot], factor.stop[slot] = 1, 0, 0
-    for j in range(index(slot + 1), index(size)):
-        if abs(spare[j]) > 1e-100:
-            length = math.sqrt(R[j, j] ** 2 + spare[j] ** 2)
-            cosine, sine = R[j, j] / length, spare[j] / length
-            for k in range(j, index(size)):
-                R[j, k], spare[k] = cosine * R[j, k] + sine * spare[k], cosine * spare[k] - sine * R[j, k]
-            u[j], spare_u = cosine * u[j] + sine * spare_u, cosine * spare_u - sine * u[j]
+def remove(factor: Factor, size: int, place: int, inspected: int) -> None:
+    """Take out the column that was last inspected, among `inspected` columns. At most one has joined since.
 
-
-@compiled
-def draw_weights(
-    data: Regression, centers: np.ndarray, inverse_widths: np.ndarray, noise: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Draw the weights and coefficients from their exact conditional, given a standard normal value for each.
-
-    Returns the centers and inverse widths in a new order, their weights, and the coefficients over their prior sds.
+    Its row of R is rotated into the rows below. The angles follow from the inspection, so none waits for the last.
     """
-    count, size = len(centers), len(noise)
-    factor = allocate(size, data)
-    factorise(factor, data, centers, inverse_widths)
-    values = factor.u + noise
-    for j in range(size - 1, -1, -1):
-        values[j] = (values[j] - dot(factor.R[j], values, j + 1, size)) / factor.R[j, j]
-    return factor.centers[:count], factor.inverse_widths[:count], data.weight_sd * values[:count], values[count:]
+    R, vectors, slot = factor.R, factor.vectors, factor.slots[place]
+    if inspected < size:
+        vectors[_DIRECTION, inspected] = -overlap(factor, inspected, place) * vectors[_RECIPROCAL, inspected]
+    for j in range(place):
+        for at in range(place, size - 1, LANES):
+            store(R, j, at, load(R, j, at + 1))
+    for at in range(place // LANES * LANES, size - 1, LANES):
+        store(vectors, _SPARE, at, load(R, place, at + 1))
+
+    spare_u, length = vectors[_U, place], vectors[_DIRECTION, place]
+    squares = length**2
+    for j in range(place, size - 1):
+        own = vectors[_DIRECTION, index(j + 1)]
+        squares += own**2
+        shorter, length = length, math.sqrt(squares)
+        cosine, sine = shorter * (1 / length), -own * (1 / length)
+        for at in range(j // LANES * LANES, size - 1, LANES):
+            row, spare = load(R, j + 1, at + 1), load(vectors, _SPARE, at)
+            store(R, j, at, cosine * row + sine * spare)
+            store(vectors, _SPARE, at, cosine * spare - sine * row)
+        u = vectors[_U, index(j + 1)]
+        vectors[_U, index(j)], spare_u = cosine * u + sine * spare_u, cosine * spare_u - sine * u
+        vectors[_RECIPROCAL, index(j)] = cosine * vectors[_RECIPROCAL, index(j + 1)]
+        factor.slots[index(j)] = factor.slots[index(j + 1)]
+    factor.slots[size - 1] = slot
+
+
+@leaf
+def turn_into_weights(factor: Factor, noise: np.ndarray) -> None:
+    """Turn a standard normal value for each column into a draw of its weight, over the prior sd."""
+    for j in range(len(noise) - 1, -1, -1):
+        value = noise[j] + factor.vectors[_U, j]
+        for k in range(index(j + 1), index(len(noise))):
+            value -= factor.R[index(j), k] * noise[k]
+        noise[j] = value * factor.vectors[_RECIPROCAL, j]
+
+
+@inlined
+def _solve(factor: Factor, first: int, size: int, answer: int) -> None:
+    """Write R⁻ᵀ times the spare vector, which is zero before `first`, to another of the vectors."""
+    R, vectors = factor.R, factor.vectors
+    for j in range(first, size):
+        entry = vectors[answer, index(j)] = vectors[_SPARE, index(j)] * vectors[_RECIPROCAL, index(j)]
+        for at in range((j + 1) // LANES * LANES, size, LANES):
+            store(vectors, _SPARE, at, load(vectors, _SPARE, at) - entry * load(R, j, at))
+
+
+@inlined
+def _dot(vectors: np.ndarray, a: int, b: int, first: int, size: int) -> float:
+    total = 0.0
+    for i in range(index(first), index(size)):
+        total += vectors[a, i] * vectors[b, i]
+    return total

@@ -1,11 +1,23 @@
 """What the collapsed sampler learns of the posterior's shape in warm-up."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from porbnet_stan.records import Record
+
+
+class Stretch(NamedTuple):
+    """A symmetric matrix that has one eigenvalue, `scale`, along all but a few `axes`."""
+
+    scale: float
+    axes: np.ndarray  # in columns
+    extras: np.ndarray  # by how much the eigenvalue along each exceeds the scale
+
+    def __call__(self, vector: np.ndarray) -> np.ndarray:
+        return self.scale * vector + self.axes @ (self.extras * (vector @ self.axes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,16 +26,24 @@ class SmoothMetric:
 
     center_variance: np.ndarray  # the variance of a center's logit, along each input
     root: np.ndarray  # root @ root.T is the inverse metric of the hyperparameters and g's coordinates
-    inverse_root: np.ndarray
     flip_directions: np.ndarray  # (directions, 1 + functions): steps of g's whitened mean and coordinates
 
+    @cached_property
+    def stretches(self) -> tuple[Stretch, Stretch]:
+        """The symmetric root of the inverse metric, which is cheap to apply, and the inverse of that."""
+        axes, sds, _ = np.linalg.svd(self.root)
+        scale = float(sds[len(sds) // 2]) if len(sds) else 1.0
+        unusual = np.abs(sds / scale - 1) > 1e-6
+        axes, sds = np.asfortranarray(axes[:, unusual]), sds[unusual]
+        return Stretch(scale, axes, sds - scale), Stretch(1 / scale, axes, 1 / sds - 1 / scale)
+
     def record(self) -> Record:
-        roots = {"root": self.root, "inverse_root": self.inverse_root}
+        roots = {"root": self.root, "inverse_root": np.linalg.inv(self.root)}  # the format has both
         return {"center_variance": self.center_variance, **roots, "flip_directions": self.flip_directions}
 
     @classmethod
     def from_record(cls, record: Record) -> "SmoothMetric":
-        return cls(record["center_variance"], record["root"], record["inverse_root"], record["flip_directions"])
+        return cls(record["center_variance"], record["root"], record["flip_directions"])
 
 
 class CollapsedMetric(NamedTuple):
@@ -39,8 +59,8 @@ class CollapsedMetric(NamedTuple):
         return cls(tuple(map(SmoothMetric.from_record, record["smooths"])))
 
 
-def metric_roots(gradients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Estimate a metric's `root` and `inverse_root` from the log density's gradients at draws, one to a row.
+def metric_root(gradients: np.ndarray) -> np.ndarray:
+    """Estimate a metric's `root` from the log density's gradients at draws, one to a row.
 
     The gradients' covariance is the average curvature given the units, which is what NUTS meets. In most
     directions that is the whitened prior's, 1. So eigenvalues that sampling noise around 1 could explain
@@ -50,7 +70,7 @@ def metric_roots(gradients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     curvatures, axes = np.linalg.eigh(gradients.T @ gradients / count)
     noise_edge = (1 + np.sqrt(2 * size / count)) ** 2  # as if every second draw were independent
     stiffness = np.sqrt(np.where(curvatures > noise_edge, curvatures, 1.0))
-    return axes / stiffness, (axes * stiffness).T
+    return axes / stiffness
 
 
 def flip_directions(effects: np.ndarray, information: np.ndarray) -> np.ndarray:

@@ -27,6 +27,7 @@ from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 Value = TypeVar("Value")
 _FIRST_STEPS = {NUTS: 0.1, "shift_acceptance": 1.0, "flip_acceptance": 0.5}
+_POOLED_WARMUP = 560  # sweeps of all chains, which is enough to learn the tuning
 _POOLING: dict[str, Any] = {"diverging": sum, "n_steps": sum, "tree_depth": max}  # other statistics are averaged
 
 
@@ -174,6 +175,21 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
 
     def estimate_metric(self, observed: Mapping[str, np.ndarray]) -> CollapsedMetric:
         return CollapsedMetric(tuple(each.estimate_metric(_own(observed, n)) for n, each in enumerate(self.moves)))
+
+    def warmup_for(self, chains: int, automatic: bool) -> int:
+        return int(np.clip(_POOLED_WARMUP // chains, 100, self.default_warmup)) if automatic else self.default_warmup
+
+    def remedies(self) -> list[str]:
+        remedies = []
+        if any(each.cox for each in self.moves):
+            remedies.append("allow fewer units, with a longer CoxIntensity(min_lengthscale=)")
+        elif self.moves:
+            remedies.append("allow fewer units, with a longer lengthscale")
+        if any(each.smooth.inputs > 1 for each in self.moves):
+            remedies.append("give each input a smooth of its own, if their effects add up")
+        if len(self.moves) > 2:
+            remedies.append("make linear the smooths that are straight")
+        return remedies
 
     def most_sweeps(self, n_units: float) -> int:
         cost = n_units + (0 if self.prior.lone else 25 * len(self.prior.terms) + self.n_rows / 100)

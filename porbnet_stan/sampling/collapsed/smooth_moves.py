@@ -11,8 +11,8 @@ from porbnet_stan.parameters.geometry import CONTRASTS
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.priors import Normal
 from porbnet_stan.sampling.collapsed.birth_death import move_units
-from porbnet_stan.sampling.collapsed.factor import Regression
-from porbnet_stan.sampling.collapsed.metric import SmoothMetric, flip_directions, metric_roots
+from porbnet_stan.sampling.collapsed.metric import SmoothMetric, flip_directions, metric_root
+from porbnet_stan.sampling.collapsed.regression import TOLERANCE, Regression
 from porbnet_stan.sampling.collapsed.state import SmoothState, redraw_weights, regression_of
 from porbnet_stan.sampling.collapsed.summands import SmoothRows
 from porbnet_stan.sampling.collapsed.thinning import flip_points
@@ -46,21 +46,24 @@ class SmoothMoves:
         x = rows.x if rows.x.size else grid.region  # a fold can lack a level
         self.over_data = np.all((nodes >= x.min(axis=1) - spacing) & (nodes <= x.max(axis=1) + spacing), axis=1)
         self.basis_average = functions[self.over_data].mean(0) if self.mean_prior else np.zeros(functions.shape[1])
+        no_factors = np.empty((grid.shape[0], 0)), np.empty((len(nodes) // grid.shape[0], 0))
+        along_first, along_rest = basis.factors() if basis else no_factors
         self.constants = {
             **self.smooth.stan_data(self.hyperparameters),
             "D": self.smooth.inputs,
             "P": len(rows.free),
             "n_observations": float(self.n_rows),
+            "tolerance": TOLERANCE,
             "periodic": int(self.smooth.periodic),
             "region": grid.region,
             "grid_shape": grid.shape,
             "node_volumes": grid.weights,
             "contrasts": CONTRASTS[self.smooth.inputs],
-            "n_nodes": functions.shape[0],
             "n_basis": functions.shape[1],
             "squared_frequencies": basis.squared_frequencies if basis else NOTHING,
             "basis_average": self.basis_average,
-            "basis": functions - self.basis_average,
+            "along_first": along_first,
+            "along_rest": along_rest,
         }
 
     def sweep(
@@ -108,7 +111,8 @@ class SmoothMoves:
             np.concatenate(([whitened_mean], state.whitened)),
             (self.cox.bound, self.cox.grid, self.smooth.s0),
         )
-        centers, end, rate = flip_points(regression, state.centers, self.g(state), *field, start, steps, changes, rng)
+        odds, factors = np.exp(-self.g(state)), np.exp(-changes)
+        centers, end, rate = flip_points(regression, state.centers, odds, *field, start, steps, factors, rng)
         state = state.with_values(gp_mean=mean + mean_sd * (end[0] - whitened_mean))
         return state._replace(centers=centers, whitened=end[1:]), {"flip_acceptance": rate}
 
@@ -117,8 +121,9 @@ class SmoothMoves:
     ) -> tuple[SmoothState, Statistics]:
         """Add, remove and shift units at a fixed intensity, and then let the field respond to their number."""
         (intensity, s0), step = self.process(state), tuning.steps["shift_acceptance"]
-        proposals = DIMENSIONS[self.smooth.inputs].proposals_per_unit
-        centers, rates = move_units(regression, state.centers, intensity, self.smooth.grid, s0, proposals, step, rng)
+        dimension = DIMENSIONS[self.smooth.inputs]
+        effort = dimension.proposals_per_unit, dimension.units_per_window
+        centers, rates = move_units(regression, state.centers, intensity, self.smooth.grid, s0, *effort, step, rng)
         values = self.smooth.field.update(self.hyperparameters, state.values, len(centers), rng)
         names = ("birth_acceptance", "death_acceptance", "shift_acceptance")
         return state._replace(centers=centers, values=values), dict(zip(names, rates.tolist(), strict=True))
@@ -133,24 +138,29 @@ class SmoothMoves:
         inverse_metric[:count].reshape(state.centers.shape)[:] = metric.center_variance
         end, statistics = nuts.transition(data, position, inverse_metric, tuning.steps[NUTS], rng)
 
-        coordinates, n_free = metric.root @ end.position[count:], len(self.hyperparameters.in_nuts)
+        stretch, shrink = metric.stretches
+        coordinates, n_free = stretch(end.position[count:]), len(self.hyperparameters.in_nuts)
         values, whitened = self.hyperparameters.constrain(coordinates[:n_free], state.values), coordinates[n_free:]
         return state._replace(
             centers=from_logits(end.position[:count], self.smooth.grid),
             values=self._shift_mean(values, whitened, -1),
             whitened=whitened,
-            gradients=(end.gradient[:count].reshape(state.centers.shape), end.gradient[count:] @ metric.inverse_root),
+            gradients=(end.gradient[:count].reshape(state.centers.shape), shrink(end.gradient[count:])),
         ), statistics
 
     def stan_input(self, state: SmoothState, rows: Rows, metric: SmoothMetric) -> tuple[StanData, np.ndarray]:
         """The data and position that stand for a state in ``collapsed.stan``."""
         free = self.hyperparameters.unconstrain(self._shift_mean(state.values, state.whitened, 1))
-        coordinates = metric.inverse_root @ np.concatenate((free, state.whitened))
+        stretch, shrink = metric.stretches
+        coordinates = shrink(np.concatenate((free, state.whitened)))
         changing = {
             "N": len(rows.response),
             "n_lags": len(rows.lag),
             "K": len(state.centers),
-            "metric_root": metric.root,
+            "metric_scale": stretch.scale,
+            "n_axes": len(stretch.extras),
+            "metric_axes": stretch.axes,
+            "metric_extras": stretch.extras,
         }
         position = np.concatenate((to_logits(state.centers, self.smooth.grid), coordinates))
         return self.constants | rows._asdict() | changing, position
@@ -186,7 +196,7 @@ class SmoothMoves:
         sds = [(2 * self.n_rows) ** -0.5 if each.name == "noise_sd" else 0.15 for each in self.hyperparameters.in_nuts]
         root = np.concatenate((sds, np.full(self.smooth.field.n_coordinates, 0.6)))
         directions = self.flip_directions(self.hyperparameters.medians(), 10.0)
-        return SmoothMetric(np.full(self.smooth.inputs, 1e-3), np.diag(root), np.diag(1 / root), directions)
+        return SmoothMetric(np.full(self.smooth.inputs, 1e-3), np.diag(root), directions)
 
     def observe(self, state: SmoothState) -> dict[str, Any]:
         """What `estimate_metric` needs to know of a state that a sweep returned."""
@@ -203,7 +213,7 @@ class SmoothMoves:
         values = {name: np.median(observed[name]) for name in self.smooth.hyperparameters}
         center_curvature = (1 + observed["center_curvature"].sum(axis=0)) / (1 + observed["n_units"].sum())
         directions = self.flip_directions(values, self.smooth.field.intensity(values, observed["g"].mean(0)))
-        return SmoothMetric(CENTER_PACE / center_curvature, *metric_roots(observed["gradient"]), directions)
+        return SmoothMetric(CENTER_PACE / center_curvature, metric_root(observed["gradient"]), directions)
 
     def flip_directions(self, values: Values, intensity: np.ndarray | float) -> np.ndarray:
         """The steps from which flips choose, for typical hyperparameters and a typical intensity."""

@@ -9,7 +9,8 @@ from porbnet_stan.numerics.networks import Network
 from porbnet_stan.parameters.geometry import aspect_of
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.records import Record
-from porbnet_stan.sampling.collapsed.factor import Regression, draw_weights
+from porbnet_stan.sampling.collapsed.front import draw_weights
+from porbnet_stan.sampling.collapsed.regression import Regression, reach_of
 from porbnet_stan.sampling.rows import Rows
 from porbnet_stan.sampling.sampler import read_values
 from porbnet_stan.terms.fields import NOTHING
@@ -85,23 +86,17 @@ class CollapsedState(NamedTuple):
 
 def regression_of(smooth: BoundSmooth, rows: Rows, values: Values, noise_sd: float = 1.0) -> Regression:
     """The rows scaled to unit noise and unit weights, given any noise sd that they leave out."""
-    weight_sd, steps = smooth.weight_sd(values), np.arange(len(rows.earlier)) - rows.earlier
-    return Regression(
-        rows.x,
-        rows.root_precision * (weight_sd / noise_sd),
-        rows.response / noise_sd,
-        rows.linear / noise_sd,
-        aspect_of(values, smooth.inputs),
-        weight_sd,
-        smooth.periodic,
-        rows.lag * (weight_sd / noise_sd),
-        rows.earlier,
-        (-int(steps.min(initial=0)), int(steps.max(initial=0))),
-    )
+    weight_sd, lag, band = smooth.weight_sd(values), rows.lag, (0, 0)
+    height, aspect = rows.root_precision * (weight_sd / noise_sd), aspect_of(values, smooth.inputs)
+    if len(lag):
+        steps = np.arange(len(lag)) - rows.earlier
+        lag, band = lag * (weight_sd / noise_sd), (-int(steps.min(initial=0)), int(steps.max(initial=0)))
+    columns = height, rows.response / noise_sd, rows.linear / noise_sd
+    return Regression(rows.x, *columns, aspect, weight_sd, smooth.periodic, lag, rows.earlier, band, reach_of(height))
 
 
 def redraw_weights(own: SmoothState, data: Regression, rng: np.random.Generator) -> tuple[SmoothState, np.ndarray]:
-    """A smooth's weights and the coefficients of its rows, from their exact conditional. Units may change places."""
+    """A smooth's weights and the coefficients of its rows, from their exact conditional."""
     noise = rng.standard_normal(len(own.centers) + len(data.linear))
-    centers, inverse_widths, weights, coefficients = draw_weights(data, own.centers, own.inverse_widths, noise)
-    return own._replace(centers=centers, inverse_widths=inverse_widths, weights=weights), coefficients
+    weights, coefficients = draw_weights(data, own.centers, own.inverse_widths, noise)
+    return own._replace(weights=weights), coefficients

@@ -18,14 +18,16 @@ from porbnet_stan.terms.product import Product
 class Summands:
     """All the terms at the observations of a sorted problem."""
 
-    def __init__(self, problem: Problem, absorbs: bool = True, earlier: np.ndarray | None = None) -> None:
+    def __init__(
+        self, problem: Problem, absorbs: bool = True, earlier: np.ndarray | None = None, merges_often: bool = True
+    ) -> None:
         """If it `absorbs`, smooths may integrate group effects out. A serial noise gives the `earlier` rows."""
         self.prior = prior = problem.prior
         self.linear = np.vstack([np.full(len(problem.y), prior.bias.sd), problem.covariates.T])  # the bias comes first
         self.groups = [GroupRows.of(number, term, problem.x) for number, term in enumerate(prior.groups)]
         self.groupings = Groupings.partition(self.groups)
         self.smooths = [
-            SmoothRows(problem, number, self.linear, self.groups if absorbs else (), earlier)
+            SmoothRows(problem, number, self.linear, self.groups if absorbs else (), earlier, merges_often)
             for number in range(len(prior.smooths))
         ]
 
@@ -58,7 +60,13 @@ class SmoothRows:
     """
 
     def __init__(
-        self, problem: Problem, number: int, linear: np.ndarray, groups: Sequence[GroupRows], earlier: np.ndarray | None
+        self,
+        problem: Problem,
+        number: int,
+        linear: np.ndarray,
+        groups: Sequence[GroupRows],
+        earlier: np.ndarray | None,
+        merges_often: bool,
     ) -> None:
         term = problem.prior.smooths[number]
         self.number, self.smooth = number, units_of(term)
@@ -73,7 +81,7 @@ class SmoothRows:
         self._line_means = linear[self._line] @ self.covered / max(len(self.order), 1)
         self.free = np.arange(len(linear)) if problem.prior.lone else _free_coefficients(problem, number)
         self.linear = linear if len(self.free) == len(linear) else linear[self.free]
-        self._merger = Merger(self.x.T, self.linear[:, self.order], self.smooth.shortest_lengthscale)
+        self._merger = Merger(self.x.T, self.linear[:, self.order], self.smooth.shortest_lengthscale, merges_often)
         self._lagger = None if earlier is None else Lagger(self.places, self.covered, earlier)
         constant = [g for g in groups if g.holds_constant(self.places) and g.holds_constant(self.covered)]
         self.groupings = next(iter(Groupings.partition(constant)), None) if len(self.order) else None

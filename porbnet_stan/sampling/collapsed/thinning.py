@@ -10,7 +10,8 @@ import numpy as np
 
 from porbnet_stan.numerics.compiled import compiled, leaf
 from porbnet_stan.numerics.grid import Grid, draw_process, inverse_widths_at, value_at
-from porbnet_stan.sampling.collapsed.factor import Regression, log_marginal
+from porbnet_stan.sampling.collapsed.front import log_marginal
+from porbnet_stan.sampling.collapsed.regression import Regression
 
 
 @compiled
@@ -49,30 +50,34 @@ def _keep(
 def flip_points(
     data: Regression,
     centers: np.ndarray,
-    g: np.ndarray,
+    odds: np.ndarray,
     bound: float,
     grid: Grid,
     s0: float,
     whitened: np.ndarray,
     steps: np.ndarray,
-    changes: np.ndarray,
+    factors: np.ndarray,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Propose one flip for each row of `steps`. Returns the centers, `whitened` and the acceptance rate.
 
-    `whitened` is standard normal under the prior. Adding a row of `steps` to it adds the same row of
-    `changes` to g. The steps must be as likely as their negatives.
+    The intensity is bound / (1 + odds). `whitened` is standard normal under the prior, and adding a row of `steps` to
+    it multiplies the odds by the same row of `factors`. The steps must be as likely as their negatives.
     """
-    intensity = bound / (1 + np.exp(-g))
+    odds, whitened, accepted = odds.copy(), whitened.copy(), 0
+    intensity, new_intensity = bound / (1 + odds), np.empty(len(odds))
     current = log_marginal(data, centers, inverse_widths_at(intensity, grid, centers, s0))
-    accepted = 0
     for n in range(len(steps)):
-        new_g = g + changes[n]
-        new_intensity = bound / (1 + np.exp(-new_g))
+        log_prior_ratio = 0.0
+        for node in range(len(odds)):
+            new_intensity[node] = bound / (1 + odds[node] * factors[n, node])
+        for j in range(len(whitened)):
+            log_prior_ratio -= steps[n, j] * (whitened[j] + 0.5 * steps[n, j])
         new_centers = rethin(centers, intensity, new_intensity, grid, rng)
         proposed = log_marginal(data, new_centers, inverse_widths_at(new_intensity, grid, new_centers, s0))
-        log_prior_ratio = -np.sum(steps[n] * (whitened + 0.5 * steps[n]))
         if proposed - current + log_prior_ratio > -rng.standard_exponential():
-            whitened, g, intensity, centers, current = whitened + steps[n], new_g, new_intensity, new_centers, proposed
+            whitened += steps[n]
+            odds *= factors[n]
+            intensity, new_intensity, centers, current = new_intensity, intensity, new_centers, proposed
             accepted += 1
     return centers, whitened, accepted / len(steps)

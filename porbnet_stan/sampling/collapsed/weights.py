@@ -10,7 +10,7 @@ from scipy.linalg.blas import dtrsv
 from porbnet_stan.numerics.chunks import chunks
 from porbnet_stan.sampling.collapsed.effects import Groupings
 from porbnet_stan.sampling.collapsed.elimination import EffectsFactor, EffectsPrecision
-from porbnet_stan.sampling.collapsed.factor import draw_weights, log_marginal
+from porbnet_stan.sampling.collapsed.front import draw_weights, log_marginal
 from porbnet_stan.sampling.collapsed.state import CollapsedState, redraw_weights, regression_of
 from porbnet_stan.sampling.collapsed.summands import Summands
 from porbnet_stan.sampling.rows import Observations
@@ -35,7 +35,7 @@ def choose_blocks(summands: Summands, state: CollapsedState, rng: np.random.Gene
 
 
 class LoneWeights:
-    """The conditional of a lone smooth's weights and the coefficients, from merged rows and a banded factor."""
+    """The conditional of a lone smooth's weights and the coefficients, from merged rows."""
 
     def __init__(self, summands: Summands, state: CollapsedState, observations: Observations) -> None:
         (rows,), (own,) = summands.smooths, state.smooths
@@ -50,9 +50,9 @@ class LoneWeights:
         return state._replace(smooths=(own,), coefficients=coefficients)
 
     def mean_and_draw(self, state: CollapsedState, rng: np.random.Generator) -> list[CollapsedState]:
-        """The conditional mean, and a draw. The units keep their order, since an earlier draw has sorted them."""
+        """The conditional mean, and a draw."""
         own, zeros = state.smooths[0], np.zeros(len(state.smooths[0].centers) + len(state.coefficients))
-        *_, weights, coefficients = draw_weights(self._regression, own.centers, own.inverse_widths, zeros)
+        weights, coefficients = draw_weights(self._regression, own.centers, own.inverse_widths, zeros)
         return [
             state._replace(smooths=(own._replace(weights=weights),), coefficients=coefficients),
             self.draw(state, rng),

@@ -25,7 +25,8 @@ def propose_birth(problem: Problem, state: PaperState, rng: np.random.Generator)
         g = draw_conditional(smooth.field.basis.kernel, state, center, rng)[0]
     else:
         center, g = np.empty(1), 0.0
-        draw_point(node_masses(smooth.field.intensity(state.values, NOTHING), smooth.grid), smooth.grid, rng, center)
+        masses = node_masses(smooth.field.intensity(state.values, NOTHING), smooth.grid)
+        draw_point(masses, 0, smooth.grid, rng, center)
     larger = state.with_unit(center[0], rng.normal(0, smooth.weight_sd(state.values)), g)
     return larger, log_birth_ratio(problem, state, larger, g)
 

@@ -8,6 +8,7 @@ from porbnet_stan.sampling.collapsed.likelihoods.base import Likelihood, move_fo
 from porbnet_stan.sampling.collapsed.likelihoods.serial import SerialNoise
 from porbnet_stan.sampling.collapsed.likelihoods.uneven import UnevenNoise
 from porbnet_stan.sampling.collapsed.state import CollapsedState
+from porbnet_stan.sampling.collapsed.summands import Summands
 from porbnet_stan.sampling.nuts import Statistics
 from porbnet_stan.sampling.problem import Problem, gaussian_log_likelihood
 from porbnet_stan.sampling.rows import Observations, Rows
@@ -44,3 +45,6 @@ class ConstantNoise(Likelihood):
         else:
             residuals = self.y - self.f(state)
         return gaussian_log_likelihood(residuals @ residuals, len(self.y), state.values["noise_sd"])
+
+    def _summands(self, problem: Problem) -> Summands:
+        return Summands(problem, merges_often=not problem.prior.lone)

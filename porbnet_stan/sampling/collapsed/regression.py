@@ -1,0 +1,39 @@
+"""The regression by whose marginal likelihood the collapsed moves are judged.
+
+Its design Ψ is scaled so that weights have unit prior variance and rows unit noise. With R'R = I + Ψ'Ψ and
+u = R⁻ᵀΨ'y, the log marginal likelihood is u'u / 2 − Σ log R_ii, plus terms that no unit changes.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from porbnet_stan.numerics.units import REACH
+
+TOLERANCE = 1e-3  # on the log likelihood, for the tails of units that are left out
+
+
+class Regression(NamedTuple):
+    """What the marginal likelihood depends on, besides the units."""
+
+    x: np.ndarray  # (inputs, rows), sorted along the first input
+    height: np.ndarray  # what a unit is multiplied by in Ψ: each row's root precision, times `weight_sd`
+    response: np.ndarray
+    linear: np.ndarray  # the columns of Ψ for the bias and the covariates
+    aspect: np.ndarray
+    weight_sd: float
+    periodic: bool = False  # whether x lies on a circle of length one
+    # Under a serial noise, what a unit at the `earlier` row is multiplied by, and taken away.
+    lag: np.ndarray = np.empty(0)
+    earlier: np.ndarray = np.empty(0, np.int64)
+    band: tuple[int, int] = (0, 0)  # how far a row can lie before and after its earlier one
+    reach: float = REACH  # the widths beyond which a unit may be taken as zero
+
+
+def reach_of(height: np.ndarray) -> float:
+    """The reach at which units' tails would change the log likelihood by `TOLERANCE`, if every row lost one.
+
+    A row that loses δ changes it by δ times its residual, and the residuals are about standard normal.
+    """
+    return min(REACH, math.sqrt(2 * math.log((1 + math.sqrt(height @ height)) / TOLERANCE)))

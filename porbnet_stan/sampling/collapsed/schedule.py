@@ -1,0 +1,119 @@
+"""When each unit is in the front that crosses the rows, and in which of its slots.
+
+``stan_models/schedule.hpp`` makes the same plan for NUTS, and explains it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from porbnet_stan.numerics.compiled import compiled, leaf
+from porbnet_stan.numerics.units import FLAT, count_below
+from porbnet_stan.sampling.collapsed.regression import Regression
+
+TILE = 8  # a front has a multiple of this many slots
+
+
+class Schedule(NamedTuple):
+    """The columns are the units, and then the bias and the covariates. Those that touch no row are in no panel."""
+
+    rows_per_panel: int
+    copies: int  # on either side of a unit on a circle
+    entering: np.ndarray  # the columns, panel by panel
+    entering_starts: np.ndarray  # where each panel's begin, and the last one's end
+    leaving: np.ndarray
+    leaving_starts: np.ndarray
+    slots: np.ndarray  # each column's; slot 0 is the response's
+    sizes: np.ndarray  # the slots that each panel needs
+
+
+@compiled
+def schedule(data: Regression, centers: np.ndarray, inverse_widths: np.ndarray) -> Schedule:
+    """Plan the front's way across the rows."""
+    (inputs, rows), columns = data.x.shape, len(centers) + len(data.linear)
+    rows_per_panel = min(max((4 if inputs == 1 else 16) * rows // (len(centers) + 1), 6), 32)
+    panels = max(1, -(-rows // rows_per_panel))
+    bounds = np.empty((2, panels))
+    _bound_panels(bounds[0], bounds[1], data, rows_per_panel)
+    lists, starts = np.empty((6, columns + 2), np.int64), np.empty((3, panels + 3), np.int64)
+    first, last, taken = lists[0, :columns], lists[1, :columns], lists[2]
+    copies = _find_panels(first, last, bounds[0], bounds[1], data, centers, inverse_widths)
+    plan = Schedule(rows_per_panel, copies, lists[3], starts[0], lists[4], starts[1], lists[5], starts[2, :panels])
+    _sort(plan.entering, plan.entering_starts, first)
+    _sort(plan.leaving, plan.leaving_starts, last)
+    _assign_slots(plan, taken)
+    return plan
+
+
+@leaf
+def _bound_panels(lows: np.ndarray, highs: np.ndarray, data: Regression, rows_per_panel: int) -> None:
+    """Find rising bounds on the first input within each panel."""
+    x, high = data.x[0], -np.inf
+    for panel in range(len(lows)):
+        start, stop, low = panel * rows_per_panel, min((panel + 1) * rows_per_panel, len(x)), np.inf
+        if start < stop:
+            low, high = x[start], max(high, x[stop - 1])
+        for earlier in data.earlier[start:stop]:
+            low, high = min(low, x[earlier]), max(high, x[earlier])
+        lows[panel], highs[panel] = low, high
+    for panel in range(len(lows) - 2, -1, -1):
+        lows[panel] = min(lows[panel], lows[panel + 1])
+
+
+@leaf
+def _find_panels(
+    first: np.ndarray,
+    last: np.ndarray,
+    lows: np.ndarray,
+    highs: np.ndarray,
+    data: Regression,
+    centers: np.ndarray,
+    inverse_widths: np.ndarray,
+) -> int:
+    """Write the first and last panel that each column touches, and return the copies that units on a circle need."""
+    panels, copies = len(lows), 0
+    for k in range(len(first)):
+        first[k], last[k] = 0, panels - 1
+    for k in range(len(centers)):
+        center, reach = centers[k, 0], data.reach / (inverse_widths[k] * data.aspect[0])
+        if data.periodic and min(center, 1 - center) < reach:
+            copies = max(copies, math.ceil(reach) if inverse_widths[k] >= FLAT else 0)
+            continue
+        first[k], last[k] = count_below(highs, center - reach), count_below(lows, center + reach) - 1
+        if first[k] > last[k]:
+            first[k] = last[k] = panels
+    return copies
+
+
+@leaf
+def _sort(columns: np.ndarray, starts: np.ndarray, panels: np.ndarray) -> None:
+    """Sort the columns by their panels, by counting."""
+    for n in range(len(starts)):
+        starts[n] = 0
+    for panel in panels:
+        starts[panel + 2] += 1
+    for n in range(1, len(starts)):
+        starts[n] += starts[n - 1]
+    for column, panel in enumerate(panels):
+        columns[starts[panel + 1]] = column
+        starts[panel + 1] += 1
+
+
+@leaf
+def _assign_slots(plan: Schedule, taken: np.ndarray) -> None:
+    """Give each column the lowest slot that is free when it enters."""
+    for slot in range(len(taken)):
+        taken[slot] = slot == 0
+    top = 0
+    for panel in range(len(plan.sizes)):
+        slot = 0
+        for n in range(plan.entering_starts[panel], plan.entering_starts[panel + 1]):
+            while taken[slot]:
+                slot += 1
+            plan.slots[plan.entering[n]], taken[slot], top = slot, 1, max(top, slot)
+        plan.sizes[panel] = (top // TILE + 1) * TILE
+        for n in range(plan.leaving_starts[panel], plan.leaving_starts[panel + 1]):
+            taken[plan.slots[plan.leaving[n]]] = 0
+        while not taken[top]:
+            top -= 1
