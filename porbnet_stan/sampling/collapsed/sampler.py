@@ -47,7 +47,7 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
             SmoothMoves(rows, self.prior.hyperparameters if lone else rows.smooth.hyperparameters)
             for rows in self.summands.smooths
         ]
-        self.targets = self._for_each({NUTS: self.nuts.target, "shift_acceptance": 0.5, "flip_acceptance": 0.3})
+        self.targets = self._for_each({NUTS: self.nuts.target, "shift_acceptance": 0.5, "flip_acceptance": 0.25})
 
     def sweep(
         self, state: CollapsedState, tuning: Tuning[CollapsedMetric], rng: np.random.Generator

@@ -15,7 +15,7 @@ from porbnet_stan.sampling.collapsed.metric import SmoothMetric, flip_directions
 from porbnet_stan.sampling.collapsed.regression import TOLERANCE, Regression
 from porbnet_stan.sampling.collapsed.state import SmoothState, redraw_weights, regression_of
 from porbnet_stan.sampling.collapsed.summands import SmoothRows
-from porbnet_stan.sampling.collapsed.thinning import flip_points
+from porbnet_stan.sampling.collapsed.thinning import choose_steps, flip_points
 from porbnet_stan.sampling.nuts import NUTS, Nuts, Statistics, from_logits, to_logits
 from porbnet_stan.sampling.rows import Rows
 from porbnet_stan.sampling.sampler import Tuning
@@ -98,9 +98,7 @@ class SmoothMoves:
         """Change g and the units together, as `thinning` describes. Only a Cox process has this move."""
         if self.cox is None:
             return state, {}
-        directions = tuning.metric.flip_directions
-        steps = directions[rng.integers(len(directions), size=FLIPS)]
-        steps *= rng.normal(0, tuning.steps["flip_acceptance"], (FLIPS, 1))
+        steps = choose_steps(tuning.metric.flip_directions, FLIPS, tuning.steps["flip_acceptance"], rng)
         mean, whitened_mean, mean_sd = state.values["gp_mean"], 0.0, 0.0
         if self.mean_prior:
             whitened_mean, mean_sd = (mean - self.mean_prior.mean) / self.mean_prior.sd, self.mean_prior.sd

@@ -14,6 +14,17 @@ from porbnet_stan.sampling.collapsed.front import log_marginal
 from porbnet_stan.sampling.collapsed.regression import Regression
 
 
+def choose_steps(directions: np.ndarray, count: int, size: float, rng: np.random.Generator) -> np.ndarray:
+    """Steps along evenly spread `directions`, in a random order and with random signs.
+
+    Their lengths stay near `size`, since a short step costs as much as a long one (Yang and Rodríguez, 2013).
+    """
+    places, order, lengths = rng.random((3, count))
+    lengths -= 0.5
+    chosen = ((order.argsort() + places) * (len(directions) / count)).astype(int)
+    return directions.take(chosen, axis=0, mode="clip") * (size * (2 * lengths + np.copysign(0.5, lengths)))[:, None]
+
+
 @compiled
 def rethin(centers: np.ndarray, old: np.ndarray, new: np.ndarray, grid: Grid, rng: np.random.Generator) -> np.ndarray:
     """Turn a Poisson process with the `old` intensity into one with the `new`, sharing all points that it can."""
