@@ -46,7 +46,7 @@ class FitOptions:
         check_choice("engine", self.engine, ENGINES)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Venue:
     """Where the chains run, for how long from now, and whether a bar shows it. None of that changes a draw."""
 
@@ -54,15 +54,12 @@ class Venue:
     executor: Executor | None
     show: bool
     max_seconds: float | None
-    opened: float = field(default_factory=time.monotonic)
-
-    @property
-    def deadline(self) -> float:
-        return self.opened + (math.inf if self.max_seconds is None else self.max_seconds)
+    deadline: float = field(init=False)  # on the monotonic clock
 
     def __post_init__(self) -> None:
         if self.max_seconds is not None:
             check_number("max_seconds", self.max_seconds)
+        self.deadline = time.monotonic() + (self.max_seconds or math.inf)
         check_executor(self.executor)
         if self.cores is not None:
             check_count("cores", self.cores)

@@ -13,6 +13,7 @@ from porbnet_stan.sampling.warmup import begin_warmup
 FIRST_ROUND = 1600  # sweeps, shared among the chains
 MOST_STORED = 12_000  # draws of all chains; beyond that, every second one is dropped
 FAILED_WARMUP_RHAT = 1.1
+OVERTIME = 4  # chains that are likely to converge within this many times their limit may go on past it
 _GROWTH = 1.08, 1.6  # the least and the most by which a round multiplies the chains' length
 
 
@@ -22,7 +23,7 @@ def first_round(chains: int) -> int:
 
 
 def sweep_limit(posterior: ChainPosterior, sampler: Sampler) -> int:
-    """The most sweeps that each chain may take to converge."""
+    """The sweeps of each chain after which a fit gives up, unless it is likely to converge in `OVERTIME`."""
     return sampler.most_sweeps(sum(each.mean() for each in posterior.counts().values()))
 
 
@@ -36,16 +37,17 @@ def plan_round(posterior: ChainPosterior, sampler: Sampler, state: RunState) -> 
         # The chains were still finding the posterior. Those draws would spoil R-hat for a long time.
         begin_warmup(state, 2 * state.dropped)
         state.dropped += state.length
-        return min(state.length * likely_shortfall(table), sweep_limit(posterior, sampler))
+        return min(state.length * likely_shortfall(table), OVERTIME * sweep_limit(posterior, sampler))
 
     state.limit = state.limit or sweep_limit(posterior, sampler)
     if shortfall(table) <= 1:
         table = posterior.verdict.table
-    if shortfall(table) <= 1 or state.length >= state.limit:
-        return None
     likely = state.length * likely_shortfall(table)
-    wanted = min(np.clip(0.85 * likely, *np.multiply(_GROWTH, state.length)), state.limit)
+    limit = OVERTIME * state.limit if likely <= OVERTIME * state.limit else state.limit
+    if shortfall(table) <= 1 or state.length >= limit:
+        return None
+    wanted = min(np.clip(0.85 * likely, *np.multiply(_GROWTH, state.length)), limit)
     if wanted / state.thin > max(MOST_STORED // posterior.chains, 2 * first_round(posterior.chains)):
         state.halve()
     state.length += state.thin * math.ceil((wanted - state.length) / state.thin)
-    return min(likely, state.limit)
+    return min(likely, limit)

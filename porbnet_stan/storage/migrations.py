@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from porbnet_stan.records import Record
 
 _OF_FAMILY = ("noise_sd", "varying_sd", "df", "dispersion")
@@ -28,6 +30,17 @@ def _split_state(state: Record) -> Record:
     }
 
 
+def _with_pins(sampler: Record) -> Record:
+    """In version 2, a smooth's metric had no pins, and kept the inverse of its root."""
+    if sampler["kind"] != "collapsed":
+        return sampler
+    smooths = [
+        {name: each[name] for name in ("center_variance", "root", "flip_directions")} | {"pins": np.empty((0, 0))}
+        for each in sampler["tuning"]["metric"]["smooths"]
+    ]
+    return sampler | {"tuning": sampler["tuning"] | {"metric": {"smooths": smooths}}}
+
+
 # For each earlier version, its step. Format 1 has a reader of its own.
 MIGRATIONS: dict[int, Callable[[Record], Record]] = {}
-SAMPLER_MIGRATIONS: dict[int, Callable[[Record], Record]] = {1: _several_smooths}
+SAMPLER_MIGRATIONS: dict[int, Callable[[Record], Record]] = {1: _several_smooths, 2: _with_pins}

@@ -15,7 +15,7 @@ from porbnet_stan.storage.tree import Variables, digest, join, split
 from porbnet_stan.storage.version_1 import read_version_1
 
 FORMAT_VERSION = 2
-SAMPLER_VERSION = 2
+SAMPLER_VERSION = 3
 
 _FIT, _SAMPLER = "porbnet_stan", "porbnet_stan_sampler"  # the groups
 _VERSION = "porbnet_stan_format_version"

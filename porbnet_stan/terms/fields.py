@@ -130,14 +130,22 @@ class CoxField(Field):
 
     def __init__(self, bound: float, basis: Basis) -> None:
         self.bound, self.basis, self.grid, self.level = bound, basis, basis.grid, "gp_mean"
+        self._last_sds: tuple[Any, np.ndarray] = None, NOTHING
 
     @property
     def n_coordinates(self) -> int:
         return self.basis.size
 
+    def sds(self, values: Values) -> np.ndarray:
+        """The prior sds of the coefficients. A sweep asks for the same ones many times, so the last are kept."""
+        scales, last = (values["gp_sd"], values["gp_lengthscale"]), self._last_sds
+        if scales != last[0]:
+            self._last_sds = last = scales, self.basis.sds(*scales)
+        return last[1]
+
     def coefficients(self, values: Values, whitened: np.ndarray) -> np.ndarray:
         """The coefficients of g's basis functions."""
-        return self.basis.sds(values["gp_sd"], values["gp_lengthscale"]) * whitened
+        return self.sds(values) * whitened
 
     def g(self, values: Values, whitened: np.ndarray) -> np.ndarray:
         return values["gp_mean"] + self.basis.functions @ self.coefficients(values, whitened)

@@ -27,7 +27,7 @@ def extend(
         it runs again from its seed, which repeats its draws so far; by default it doubles them.
     draws : int, optional
         How many to add to each chain. By default an interrupted fit does what it was asked for, and any other goes
-        on until it converges, for at most as long again as a new fit could.
+        on until it converges, or reaches a new limit.
     cores, executor, progress, max_seconds
         As for `PoRBNet.fit`.
     """

@@ -104,6 +104,15 @@ def test_a_run_that_cannot_converge_stops_at_its_limit_in_bounded_memory_and_war
     assert 125 <= posterior.sizes["draw"] <= 251
 
 
+def test_a_run_that_is_likely_to_converge_soon_goes_on_past_its_limit(monkeypatch):
+    monkeypatch.setattr(rounds, "FIRST_ROUND", 200)
+    monkeypatch.setattr(rounds, "OVERTIME", 50)
+    monkeypatch.setattr(CollapsedSampler, "most_sweeps", lambda *_: 120)
+    fit = quick_fit(small_model("lengthscale"), X, Y, warmup=100, draws=None)
+    assert fit.diagnose().converged
+    assert fit.to_arviz(["posterior"])["posterior"].attrs["sweeps"] > 120
+
+
 @pytest.mark.slow
 def test_a_first_round_that_fails_badly_is_dropped_for_more_warm_up(monkeypatch):
     monkeypatch.setattr(rounds, "FAILED_WARMUP_RHAT", 0.5)

@@ -36,6 +36,13 @@ def test_the_basis_for_several_inputs_has_the_kernels_covariance_at_the_default_
     assert np.abs(root @ root.T - oracle.correlation(kernel, cdist(nodes, nodes) / median)).max() < error
 
 
+@pytest.mark.parametrize("inputs", [1, 2, 3])
+def test_each_function_of_the_basis_is_the_product_of_its_factors(inputs):
+    basis = Basis.covering(KERNELS["matern32"], np.array([[-0.25, 1.25], [0.0, 3.0], [1.0, 2.5]])[:inputs], 0.3, 1.0)
+    first, rest = basis.factors()
+    assert_close((first[:, None] * rest).reshape(basis.functions.shape), basis.functions, atol=1e-12)
+
+
 @pytest.mark.parametrize(("inputs", "lengthscale", "error"), [(1, 0.25, 0.01), (2, 0.4, 0.12), (3, 0.6, 0.2)])
 def test_a_varying_noise_is_a_matern_process_less_its_mean_over_the_rows(inputs, lengthscale, error):
     x = np.random.default_rng(0).random((50, inputs))

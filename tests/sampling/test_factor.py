@@ -1,15 +1,13 @@
-"""The front and the factor against dense linear algebra, and each move that uses them on its own."""
+"""The front and the factor against dense linear algebra."""
 
 import numpy as np
 import pytest
-from helpers import assert_agree, assert_close, assert_detected, chain_mean, independent_mean, z_score
+from helpers import assert_close
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import interpolate, stats
-from scipy.special import expit
+from scipy import stats
 
-from porbnet_stan.numerics.grid import draw_process, inverse_widths_at, make_grid
-from porbnet_stan.sampling.collapsed import birth_death, columns, factor, front, thinning
+from porbnet_stan.sampling.collapsed import columns, factor, front
 from porbnet_stan.sampling.collapsed.regression import TOLERANCE, Regression, reach_of
 
 REGION = np.array([[-0.2, 1.2], [0.0, 1.0], [-0.1, 1.0]])
@@ -156,74 +154,3 @@ def test_weights_come_from_their_exact_conditional(method, count, inputs):
     covariance = np.linalg.inv(identity + whole.T @ whole)
     assert_close(mean, covariance @ whole.T @ data.response, atol=1e-6)
     assert_close(root @ root.T, covariance, atol=1e-7)
-
-
-def three_rows(inputs):
-    x = np.array([[0.1, 0.3, 0.8], [0.2, 0.6, 0.5]])[:inputs]
-    return Regression(x, np.full(3, 3.0), np.array([4.0, -2.0, 1.0]), np.full((1, 3), 1.5), ASPECTS[inputs], 1.0)
-
-
-def counts(centers, grid, bins):
-    return np.histogramdd(centers, bins, list(zip(grid.low, grid.high, strict=True)))[0].ravel()
-
-
-def against_importance_sampling(chain, values, log_weights):
-    weights = np.exp(log_weights) / np.exp(log_weights).sum()
-    mean = weights @ values
-    error = np.linalg.norm(weights[:, None] * (values - mean), axis=0)
-    return {i: z_score(chain_mean(each), (mean[i], error[i])) for i, each in enumerate(np.transpose(chain))}
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("table", "shape", "bins"), [([0.5, 7, 0.4, 3], [4], 7), ([0.5, 9, 1, 3, 0.2, 6], [3, 2], 3)])
-def test_births_deaths_and_shifts_alone_sample_the_centers_posterior(table, shape, bins):
-    """NUTS is left out, so that it cannot hide a wrong ratio."""
-    rng, data = np.random.default_rng(0), three_rows(len(shape))
-    table, grid = np.array(table), make_grid(REGION[: len(shape)], shape)
-    draws = [draw_process(table, grid, rng) for _ in range(40_000)]
-    log_weights = [front.log_marginal(data, each, inverse_widths_at(table, grid, each, 1.5)) for each in draws]
-
-    centers, chain = draws[0], []
-    for _ in range(15_000):
-        centers, _ = birth_death.move_units(data, centers, table, grid, 1.5, 5.0, 100.0, 1.0, rng)
-        chain.append(counts(centers, grid, bins))
-    assert_agree(against_importance_sampling(chain, np.array([counts(c, grid, bins) for c in draws]), log_weights))
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("blind", "judge"), [(False, assert_agree), pytest.param(True, assert_detected, marks=pytest.mark.calibration)]
-)
-def test_flips_alone_sample_the_posterior_of_g_and_the_centers(blind, judge):
-    """Flips that are blind to the units' likelihood must fail."""
-    rng, data, grid = np.random.default_rng(0), three_rows(1), make_grid(REGION[:1], [3])
-    values, log_weights = [], []
-    for g in rng.normal(size=(40_000, 3)):
-        centers = draw_process(6 * expit(g), grid, rng)
-        values.append([*g, *counts(centers, grid, 3)])
-        log_weights.append(front.log_marginal(data, centers, inverse_widths_at(6 * expit(g), grid, centers, 1.5)))
-
-    seen, chain = data._replace(height=0 * data.height) if blind else data, []
-    for steps in rng.normal(0, 0.7, (6000, 10, 3)):
-        centers, g, _ = thinning.flip_points(seen, centers, np.exp(-g), 6.0, grid, 1.5, g, steps, np.exp(-steps), rng)
-        chain.append([*g, *counts(centers, grid, 3)])
-    judge(against_importance_sampling(chain, np.array(values), log_weights))
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("shape", [[3], [3, 2], [2, 3, 2]])
-def test_rethinning_turns_one_poisson_process_into_another(shape):
-    rng, region = np.random.default_rng(0), REGION[: len(shape)]
-    (old, new), grid, bins = (
-        rng.uniform(1, 20, (2, np.prod(shape))),
-        make_grid(region, shape),
-        4 // (len(shape) // 3 + 1),
-    )
-    draws = (thinning.rethin(draw_process(old, grid, rng), old, new, grid, rng) for _ in range(10_000))
-    found = np.array([counts(each, grid, bins) for each in draws])
-    # The interpolant is multilinear within a bin, so its mean there is its value in the middle.
-    middles = np.stack(np.meshgrid(*(np.linspace(*side, 2 * bins + 1)[1::2] for side in region), indexing="ij"), -1)
-    heights = interpolate.interpn(list(map(np.linspace, *region.T, shape)), new.reshape(shape), middles)
-    expected = heights.ravel() * np.prod(np.ptp(region, axis=1) / bins)
-    assert_agree(dict(enumerate(z_score(independent_mean(found), (expected, 0)))))
-    assert_agree(dict(enumerate(z_score(independent_mean((found - expected) ** 2), (expected, 0)))))

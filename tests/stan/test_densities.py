@@ -23,6 +23,9 @@ from programs import write_plain_program
 
 import porbnet_stan as pn
 from porbnet_stan.binding.simulate import draw_hyperparameters
+from porbnet_stan.sampling.collapsed.adaptation import initial_metric
+from porbnet_stan.sampling.collapsed.front import log_marginal
+from porbnet_stan.sampling.collapsed.regression import TOLERANCE
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 from porbnet_stan.sampling.paper.sampler import PaperSampler
 from porbnet_stan.sampling.problem import Problem
@@ -35,7 +38,7 @@ def random_states(sampler, count, rng):
 
 
 def random_metric(sampler, rng):
-    metric = sampler.moves[0].initial_metric()
+    metric = initial_metric(sampler.moves[0])
     root = metric.root + rng.normal(0, 0.02, metric.root.shape)
     return replace(metric, root=root)
 
@@ -112,6 +115,28 @@ def serial_problem(term, rows, rng):
     table = pd.DataFrame(rng.uniform(-2, 3, (rows, 4)), columns=list("txzy")).assign(series=np.arange(rows) % 2)
     family = pn.Gaussian(correlation=pn.AR1(time="t", by="series"))
     return Problem.of(bind(pn.Additive(f"y ~ {term}", family=family), None, None, table))
+
+
+@pytest.mark.parametrize("inputs", [1, 2, 3])
+def test_stan_and_the_other_moves_give_one_likelihood_to_a_large_network(inputs):
+    """Its front spans several tiles and many panels, and Stan cuts its units short as it does in a fit."""
+    rng = np.random.default_rng(inputs)
+    intensity = pn.ConstantIntensity(lengthscale=(0.02, 0.15, 0.3)[inputs - 1])
+    model = small_model(intensity) if inputs == 1 else surface_model(intensity, inputs)
+    sampler = CollapsedSampler(random_problem(model, 300, rng), "resident")
+    (moves,), (state,) = sampler.moves, map(lone_state, random_states(sampler, 1, rng))
+    rows, engine = sampler.likelihood.lone_rows(sampler.likelihood.rough), load_engine(sampler.nuts.program, "resident")
+    stan, other, (low, high) = [], [], moves.smooth.grid.region.T
+    for shares in rng.random((4, 120, inputs)):
+        own = moves.with_widths(state._replace(centers=low + (high - low) * shares))
+        data, position = moves.stan_input(own, rows, initial_metric(moves))
+        value, gradient = engine.log_density(data, position)
+        stan.append(value - np.log(shares * (1 - shares)).sum())
+        other.append(log_marginal(moves.regression(own, rows)._replace(reach=10.0), own.centers, own.inverse_widths))
+        step = 1e-6 * rng.normal(size=len(position))
+        above, below = (engine.log_density(data | {"tolerance": 0.0}, position + sign * step)[0] for sign in (1, -1))
+        assert (above - below) / 2 == pytest.approx(gradient @ step, rel=0.01)
+    assert_close(np.diff(stan), np.diff(other), atol=2 * TOLERANCE)
 
 
 @pytest.fixture(scope="module")

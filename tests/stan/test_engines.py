@@ -17,6 +17,7 @@ from helpers import (
 )
 
 import porbnet_stan as pn
+from porbnet_stan.sampling.collapsed.adaptation import initial_metric
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 from porbnet_stan.stan import engines
 from porbnet_stan.stan.engines import load_engine
@@ -25,7 +26,7 @@ from porbnet_stan.stan.engines import load_engine
 def stan_input():
     sampler = CollapsedSampler(small_problem("matern32"), "resident")
     state = sampler.initial_state(sampler.prior.hyperparameters.medians(), np.random.default_rng(0))
-    return collapsed_input(sampler, lone_state(state), sampler.moves[0].initial_metric())
+    return collapsed_input(sampler, lone_state(state), initial_metric(sampler.moves[0]))
 
 
 def step(engine, data, position, **changes):

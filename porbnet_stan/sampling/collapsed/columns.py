@@ -36,7 +36,7 @@ def load_unit(column: Column, data: Regression, center: np.ndarray, inverse_widt
     for i in range(np.uint64(start), np.uint64(stop)):
         column.rows[count], column.values[count] = i, unit[i] * data.height[i]
         count += np.uint64(unit[i] != 0)
-    return np.int64(count)
+    return int(np.int64(count))
 
 
 @leaf

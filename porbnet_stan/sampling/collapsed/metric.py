@@ -1,12 +1,15 @@
 """What the collapsed sampler learns of the posterior's shape in warm-up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from porbnet_stan.records import Record
+
+_LEVEL_STEP = 0.75  # in posterior sds of the level
+_MOST_LEVEL_SHARE = 0.25  # of the flips
 
 
 class Stretch(NamedTuple):
@@ -27,6 +30,7 @@ class SmoothMetric:
     center_variance: np.ndarray  # the variance of a center's logit, along each input
     root: np.ndarray  # root @ root.T is the inverse metric of the hyperparameters and g's coordinates
     flip_directions: np.ndarray  # (directions, 1 + functions): steps of g's whitened mean and coordinates
+    pins: np.ndarray  # (features, functions): what the data pin down of g, if that holds its scales back
 
     @cached_property
     def stretches(self) -> tuple[Stretch, Stretch]:
@@ -38,12 +42,11 @@ class SmoothMetric:
         return Stretch(scale, axes, sds - scale), Stretch(1 / scale, axes, 1 / sds - 1 / scale)
 
     def record(self) -> Record:
-        roots = {"root": self.root, "inverse_root": np.linalg.inv(self.root)}  # the format has both
-        return {"center_variance": self.center_variance, **roots, "flip_directions": self.flip_directions}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @classmethod
     def from_record(cls, record: Record) -> "SmoothMetric":
-        return cls(record["center_variance"], record["root"], record["flip_directions"])
+        return cls(**record)
 
 
 class CollapsedMetric(NamedTuple):
@@ -82,3 +85,13 @@ def flip_directions(effects: np.ndarray, information: np.ndarray) -> np.ndarray:
     precision = np.eye(effects.shape[1]) + effects.T @ (information[:, None] * effects)
     directions = np.linalg.solve(precision, effects.T).T
     return directions / np.sqrt(np.sum(directions * effects, axis=1, keepdims=True))
+
+
+def with_level_directions(directions: np.ndarray, size: float, to_level: np.ndarray, level_sd: float) -> np.ndarray:
+    """Add steps that move g as a whole, if steps along the local `directions` have been tuned to a great `size`.
+
+    The units then say little of g, and so its level ranges widely. `to_level` maps the whitened coordinates to that.
+    """
+    share = np.clip((size - 2) / 5, 0, _MOST_LEVEL_SHARE)
+    direction = _LEVEL_STEP * level_sd / size * to_level / (to_level @ to_level)
+    return np.vstack([directions, np.tile(direction, (round(len(directions) * share / (1 - share)), 1))])

@@ -8,6 +8,7 @@ import numpy as np
 from porbnet_stan.binding.centring import centre
 from porbnet_stan.binding.draws import Draw
 from porbnet_stan.parameters.hyperparameters import Values
+from porbnet_stan.sampling.collapsed import adaptation
 from porbnet_stan.sampling.collapsed.correction import Correction
 from porbnet_stan.sampling.collapsed.elimination import EffectsPrecision
 from porbnet_stan.sampling.collapsed.likelihoods import likelihood_for
@@ -163,18 +164,17 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
         return state
 
     def initial_tuning(self) -> Tuning[CollapsedMetric]:
-        return Tuning(
-            self._for_each(_FIRST_STEPS), CollapsedMetric(tuple(each.initial_metric() for each in self.moves))
-        )
+        return Tuning(self._for_each(_FIRST_STEPS), CollapsedMetric(tuple(map(adaptation.initial_metric, self.moves))))
 
     def observe(self, state: CollapsedState) -> dict[str, Any]:
         observed = dict(state.values)
         for number, (moves, own) in enumerate(zip(self.moves, state.smooths, strict=True)):
-            observed |= _numbered(moves.observe(own), number)
+            observed |= _numbered(adaptation.observe(moves, own), number)
         return observed
 
     def estimate_metric(self, observed: Mapping[str, np.ndarray]) -> CollapsedMetric:
-        return CollapsedMetric(tuple(each.estimate_metric(_own(observed, n)) for n, each in enumerate(self.moves)))
+        metrics = (adaptation.estimate_metric(each, _own(observed, n)) for n, each in enumerate(self.moves))
+        return CollapsedMetric(tuple(metrics))
 
     def warmup_for(self, chains: int, automatic: bool) -> int:
         return int(np.clip(_POOLED_WARMUP // chains, 100, self.default_warmup)) if automatic else self.default_warmup
@@ -192,11 +192,12 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
         return remedies
 
     def most_sweeps(self, n_units: float) -> int:
-        cost = n_units + (0 if self.prior.lone else 25 * len(self.prior.terms) + self.n_rows / 100)
+        """As many as take a few minutes in all. The `cost` is about the microseconds of a sweep."""
+        cost = 0.0 if self.prior.lone else 400 * len(self.prior.terms) + self.n_rows / 5
         for smooth in self.summands.smooths:
-            rows = len(smooth.merge(self.likelihood.rough).response)
-            cost += rows / 12 if smooth.smooth.inputs == 1 else rows * n_units**2 / 20_000
-        return int(np.clip(1.5e6 * max(len(self.moves), 1) ** 0.5 / cost, 2000, 40_000))
+            rows, units = len(smooth.merge(self.likelihood.rough).response), n_units / len(self.moves)
+            cost += 1000 + (18 * units + 4 * rows if smooth.smooth.inputs == 1 else 65 * units + rows * units**2 / 450)
+        return int(np.clip(8e7 * max(len(self.moves), 1) ** 0.5 / cost, 2000, 40_000))
 
     def _for_each(self, values: Mapping[str, float]) -> dict[str, float]:
         return {name: value for n in range(len(self.moves)) for name, value in _numbered(values, n).items()}

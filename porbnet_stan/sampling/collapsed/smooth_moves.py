@@ -1,7 +1,4 @@
-"""The three moves of one smooth, each under the marginal likelihood of some Gaussian rows."""
-
-from collections.abc import Mapping
-from typing import Any
+"""The moves of one smooth, each under the marginal likelihood of some Gaussian rows."""
 
 import numpy as np
 
@@ -11,8 +8,10 @@ from porbnet_stan.parameters.geometry import CONTRASTS
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.priors import Normal
 from porbnet_stan.sampling.collapsed.birth_death import move_units
-from porbnet_stan.sampling.collapsed.metric import SmoothMetric, flip_directions, metric_root
+from porbnet_stan.sampling.collapsed.front import log_marginal
+from porbnet_stan.sampling.collapsed.metric import SmoothMetric
 from porbnet_stan.sampling.collapsed.regression import TOLERANCE, Regression
+from porbnet_stan.sampling.collapsed.rescaling import carry
 from porbnet_stan.sampling.collapsed.state import SmoothState, redraw_weights, regression_of
 from porbnet_stan.sampling.collapsed.summands import SmoothRows
 from porbnet_stan.sampling.collapsed.thinning import choose_steps, flip_points
@@ -23,12 +22,11 @@ from porbnet_stan.stan.interface import StanData
 from porbnet_stan.terms.fields import NOTHING, CoxField, Process
 
 FLIPS = 24  # in a sweep
-# A few centers are far stiffer than the average one. Slowing them all lets g take longer steps.
-CENTER_PACE = 0.2
+_RESCALING_STEP = 0.25  # the sd of a change in the logarithm of g's sd or lengthscale
 
 
 class SmoothMoves:
-    """Flips, births and deaths, and NUTS. It holds what they need that no sweep changes.
+    """Flips, rescaling, births and deaths, and NUTS. It holds what they need that no sweep changes.
 
     The `hyperparameters` are the smooth's own, and for a lone smooth the family's too. A state has values for them all.
     """
@@ -39,6 +37,7 @@ class SmoothMoves:
         # With a normal prior, g's mean is one more linear coordinate of g. Otherwise only NUTS moves it.
         mean = self.hyperparameters["gp_mean"].setting if self.cox else None
         self.mean_prior = mean if isinstance(mean, Normal) else None
+        self.scales = [each for each in self.hyperparameters.in_nuts if each.name in ("gp_sd", "gp_lengthscale")]
 
         grid, basis = self.smooth.grid, self.cox.basis if self.cox else None
         functions = basis.functions if basis else np.empty((0, 0))
@@ -75,7 +74,7 @@ class SmoothMoves:
         rng: np.random.Generator,
         backward: bool = False,
     ) -> tuple[SmoothState, np.ndarray, Statistics]:
-        """Make the three moves, and then draw the weights and the rows' coefficients, which they left out.
+        """Make the moves, and then draw the weights and the rows' coefficients, which they left out.
 
         Each move is reversible. So is the sweep, if it runs `backward` half of the time.
         """
@@ -83,10 +82,11 @@ class SmoothMoves:
             state, of_nuts = self.run_nuts(nuts, state, rows, tuning, rng)
             regression = self.regression(state, rows)
             state, birth_death = self.birth_and_death(state, regression, tuning, rng)
-            state, thinning = self.flip(state, regression, tuning, rng)
+            state, thinning = self.flip(self.rescale(state, regression, tuning, rng), regression, tuning, rng)
         else:
             regression = self.regression(state, rows)
             state, thinning = self.flip(state, regression, tuning, rng)
+            state = self.rescale(state, regression, tuning, rng)
             state, birth_death = self.birth_and_death(state, regression, tuning, rng)
             state, of_nuts = self.run_nuts(nuts, state, rows, tuning, rng)
         state, coefficients = redraw_weights(self.with_widths(state), self.regression(state, rows), rng)
@@ -113,6 +113,20 @@ class SmoothMoves:
         centers, end, rate = flip_points(regression, state.centers, odds, *field, start, steps, factors, rng)
         state = state.with_values(gp_mean=mean + mean_sd * (end[0] - whitened_mean))
         return state._replace(centers=centers, whitened=end[1:]), {"flip_acceptance": rate}
+
+    def rescale(
+        self, state: SmoothState, regression: Regression, tuning: Tuning[SmoothMetric], rng: np.random.Generator
+    ) -> SmoothState:
+        """Propose another sd and lengthscale for g, as `rescaling` describes, if warm-up found that NUTS needs help."""
+        if self.cox is None or not self.scales or not len(pins := tuning.metric.pins):
+            return state
+        values = dict(self._shift_mean(state.values, state.whitened, 1))
+        for each in self.scales:
+            values[each.name] = each.constrain(each.unconstrain(values[each.name]) + rng.normal(0, _RESCALING_STEP))
+        whitened, log_ratio = carry(state.whitened, pins * self.cox.sds(state.values), pins * self.cox.sds(values), rng)
+        proposed = state._replace(values=self._shift_mean(values, whitened, -1), whitened=whitened)
+        log_ratio += self._log_density(proposed, regression) - self._log_density(state, regression)
+        return proposed if log_ratio > -rng.standard_exponential() else state
 
     def birth_and_death(
         self, state: SmoothState, regression: Regression, tuning: Tuning[SmoothMetric], rng: np.random.Generator
@@ -190,38 +204,14 @@ class SmoothMoves:
         centers = draw_process(self.process(empty).intensity, self.smooth.grid, rng)
         return self.with_widths(empty._replace(centers=centers, weights=np.zeros(len(centers))))
 
-    def initial_metric(self) -> SmoothMetric:
-        sds = [(2 * self.n_rows) ** -0.5 if each.name == "noise_sd" else 0.15 for each in self.hyperparameters.in_nuts]
-        root = np.concatenate((sds, np.full(self.smooth.field.n_coordinates, 0.6)))
-        directions = self.flip_directions(self.hyperparameters.medians(), 10.0)
-        return SmoothMetric(np.full(self.smooth.inputs, 1e-3), np.diag(root), directions)
-
-    def observe(self, state: SmoothState) -> dict[str, Any]:
-        """What `estimate_metric` needs to know of a state that a sweep returned."""
-        by_centers, by_rest = state.gradients
-        return {
-            "n_units": len(by_centers),
-            "center_curvature": np.sum(by_centers**2, axis=0),
-            "gradient": by_rest,
-            "g": self.g(state),
-            **state.values,
-        }
-
-    def estimate_metric(self, observed: Mapping[str, np.ndarray]) -> SmoothMetric:
-        values = {name: np.median(observed[name]) for name in self.smooth.hyperparameters}
-        center_curvature = (1 + observed["center_curvature"].sum(axis=0)) / (1 + observed["n_units"].sum())
-        directions = self.flip_directions(values, self.smooth.field.intensity(values, observed["g"].mean(0)))
-        return SmoothMetric(CENTER_PACE / center_curvature, metric_root(observed["gradient"]), directions)
-
-    def flip_directions(self, values: Values, intensity: np.ndarray | float) -> np.ndarray:
-        """The steps from which flips choose, for typical hyperparameters and a typical intensity."""
-        if self.cox is None:
-            return NOTHING
-        basis = self.cox.basis
-        of_mean = np.full(len(basis.functions), self.mean_prior.sd if self.mean_prior else 0.0)
-        effects = np.column_stack([of_mean, basis.functions * basis.sds(values["gp_sd"], values["gp_lengthscale"])])
-        # Each unit among the data says about as much of g as one observation of unit variance would.
-        return flip_directions(effects, intensity * self.over_data * basis.grid.weights)
+    def _log_density(self, state: SmoothState, regression: Regression) -> float:
+        """The terms of the log posterior that g's scales and mean change."""
+        intensity, grid = self.smooth.field.intensity(state.values, self.g(state)), self.smooth.grid
+        inverse_widths = inverse_widths_at(intensity, grid, state.centers, self.smooth.s0)
+        of_centers = self.smooth.inputs * np.log(inverse_widths).sum() - intensity @ grid.weights
+        moved = [*self.scales, self.hyperparameters["gp_mean"]] if self.mean_prior else self.scales
+        of_values = sum(each.log_prior(each.unconstrain(state.values[each.name])) for each in moved)
+        return log_marginal(regression, state.centers, inverse_widths) + of_centers + of_values
 
     def _shift_mean(self, values: Values, whitened: np.ndarray, sign: int) -> Values:
         """Turn g's mean into its average over the data, which is what NUTS moves; or back again, if `sign` is −1."""

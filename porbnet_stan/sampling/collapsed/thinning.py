@@ -13,16 +13,28 @@ from porbnet_stan.numerics.grid import Grid, draw_process, inverse_widths_at, va
 from porbnet_stan.sampling.collapsed.front import log_marginal
 from porbnet_stan.sampling.collapsed.regression import Regression
 
+_MILD_PRIOR_RATIO = 3.0  # a log ratio beyond this is judged on its own, before the likelihood is worked out
+
 
 def choose_steps(directions: np.ndarray, count: int, size: float, rng: np.random.Generator) -> np.ndarray:
     """Steps along evenly spread `directions`, in a random order and with random signs.
 
     Their lengths stay near `size`, since a short step costs as much as a long one (Yang and Rodríguez, 2013).
     """
-    places, order, lengths = rng.random((3, count))
-    lengths -= 0.5
-    chosen = ((order.argsort() + places) * (len(directions) / count)).astype(int)
-    return directions.take(chosen, axis=0, mode="clip") * (size * (2 * lengths + np.copysign(0.5, lengths)))[:, None]
+    return _steps(directions, size, rng.random((count, 3)))
+
+
+@compiled
+def _steps(directions: np.ndarray, size: float, uniforms: np.ndarray) -> np.ndarray:
+    steps = np.empty((len(uniforms), directions.shape[1]))
+    for n in range(len(steps)):
+        place, turn, length = uniforms[n]
+        chosen = min(int((n + place) * len(directions) / len(steps)), len(directions) - 1)
+        length, other = size * (2 * length - (1.5 if length < 0.5 else 0.5)), int(turn * (n + 1))
+        for j in range(steps.shape[1]):  # Fisher and Yates's shuffle, from the inside out
+            steps[n, j] = steps[other, j]
+            steps[other, j] = length * directions[chosen, j]
+    return steps
 
 
 @compiled
@@ -80,13 +92,17 @@ def flip_points(
     current = log_marginal(data, centers, inverse_widths_at(intensity, grid, centers, s0))
     for n in range(len(steps)):
         log_prior_ratio = 0.0
-        for node in range(len(odds)):
-            new_intensity[node] = bound / (1 + odds[node] * factors[n, node])
         for j in range(len(whitened)):
             log_prior_ratio -= steps[n, j] * (whitened[j] + 0.5 * steps[n, j])
+        # Acceptance in two stages is exact, since each part of the ratio changes sign when the flip is undone.
+        mild = min(max(log_prior_ratio, -_MILD_PRIOR_RATIO), _MILD_PRIOR_RATIO)
+        if log_prior_ratio - mild < -rng.standard_exponential():
+            continue
+        for node in range(len(odds)):
+            new_intensity[node] = bound / (1 + odds[node] * factors[n, node])
         new_centers = rethin(centers, intensity, new_intensity, grid, rng)
         proposed = log_marginal(data, new_centers, inverse_widths_at(new_intensity, grid, new_centers, s0))
-        if proposed - current + log_prior_ratio > -rng.standard_exponential():
+        if proposed - current + mild > -rng.standard_exponential():
             whitened += steps[n]
             odds *= factors[n]
             intensity, new_intensity, centers, current = new_intensity, intensity, new_centers, proposed
