@@ -1,4 +1,4 @@
-"""Test curves on [0, 1], and noisy samples of them."""
+"""Test curves on [0, 1], surfaces on the unit square, and noisy samples of them."""
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,10 @@ CURVES = {
     "step": (lambda x: x + np.tanh((x - 0.4) / 0.01), 0.2),
     "decay": (lambda x: np.exp(-5 * x) * np.cos(12 * np.sqrt(x)), 0.03),
 }
+SURFACES = {
+    "hill": (lambda u, v: u + 2 * np.exp(-12 * ((u - 0.4) ** 2 + (v - 0.6) ** 2)), 0.2),
+    "crater": (lambda u, v: np.sin(5 * v) * u + np.exp(-(((np.hypot(u - 0.45, v - 0.5) - 0.25) / 0.07) ** 2)), 0.1),
+}
 
 
 def sample(name: str, rows: int, test_rows: int = 0) -> pd.DataFrame:
@@ -22,3 +26,22 @@ def sample(name: str, rows: int, test_rows: int = 0) -> pd.DataFrame:
     x = rng.random(rows + test_rows)
     split = np.repeat(["train", "test"], [rows, test_rows])
     return pd.DataFrame({"x": x, "y": rng.normal(curve(x), noise_sd), "f": curve(x), "split": split})
+
+
+def sample_surface(name: str, rows: int) -> pd.DataFrame:
+    """Columns ``u``, ``v``, ``y`` and the true ``f``."""
+    surface, noise_sd = SURFACES[name]
+    rng = np.random.default_rng([rows, *name.encode()])
+    u, v = rng.random((2, rows))
+    return pd.DataFrame({"u": u, "v": v, "y": rng.normal(surface(u, v), noise_sd), "f": surface(u, v)})
+
+
+def sample_sum(names: list[str], rows: int, groups: int = 0) -> pd.DataFrame:
+    """An input for each curve under its name, any ``group``, ``y``, and the true ``f`` with the groups' effects."""
+    rng = np.random.default_rng(rows)
+    table = pd.DataFrame(rng.random((rows, len(names))), columns=names)
+    f = sum(CURVES[name][0](table[name]) for name in names)
+    if groups:
+        table["group"] = rng.integers(groups, size=rows)
+        f += rng.normal(0, 0.5, groups)[table["group"]]
+    return table.assign(y=rng.normal(f, 0.3), f=f)

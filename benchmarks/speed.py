@@ -1,6 +1,8 @@
 """Time fits on one core. Compare figures within a run, and run nothing else meanwhile.
 
 converge  the cost of a converged default fit, in fits of scikit-learn's GP to the same data
+surface   converged fits of a smooth surface and of a rough one
+additive  converged fits of three smooths, and of two smooths with group effects
 samplers  effective draws a second of the slowest quantity, for each sampler and engine
 rows      the cost of a fixed number of sweeps as the rows grow
 large     a converged fit of 10,000 rows, on all cores
@@ -39,10 +41,14 @@ def timed_fit(table: pd.DataFrame, model: pn.PoRBNet | None = None, **options: A
     return timed(partial(fit, data=table))
 
 
+def gp_seconds(table: pd.DataFrame) -> float:
+    peer = partial(StationaryGP, table.x.to_numpy(), table.y.to_numpy())
+    return statistics.median(timed(peer)[1] for _ in range(7))
+
+
 def converge() -> Iterator[dict[str, Any]]:
     for name, table in {"motorcycle": MOTORCYCLE, "chirp": curves.sample("chirp", 150)}.items():
-        peer = partial(StationaryGP, table.x.to_numpy(), table.y.to_numpy())
-        peer_seconds = statistics.median(timed(peer)[1] for _ in range(7))
+        peer_seconds = gp_seconds(table)
         for seed in (1, 2, 3):
             fit, seconds = timed_fit(table, seed=seed)
             converged = fit.diagnose().converged
@@ -53,6 +59,37 @@ def converge() -> Iterator[dict[str, Any]]:
                 "GP fits": seconds / peer_seconds,
                 "converged": converged,
             }
+
+
+def surface() -> Iterator[dict[str, Any]]:
+    for name, count in {"hill": 200, "crater": 800}.items():
+        table = curves.sample_surface(name, count)
+        yield {"data": name} | against_truth(partial(pn.PoRBNet().fit, ["u", "v"], "y"), table)
+
+
+def additive() -> Iterator[dict[str, Any]]:
+    for formula, table in {
+        "y ~ s(wave) + s(peak) + s(line)": curves.sample_sum(["wave", "peak", "line"], 500),
+        "y ~ s(wave) + s(line) + (1 | group)": curves.sample_sum(["wave", "line"], 5000, groups=500),
+    }.items():
+        yield {"formula": formula} | against_truth(pn.Additive(formula).fit, table)
+
+
+def against_truth(fit: Callable[..., pn.Fit], table: pd.DataFrame) -> dict[str, Any]:
+    """The cost of a default fit, in seconds and in fits of the GP to 150 rows of the chirp, and its error."""
+    fit, peer_seconds = (
+        partial(fit, data=table, seed=1, cores=1, progress=False),
+        gp_seconds(curves.sample("chirp", 150)),
+    )
+    fit(chains=1, warmup=1, draws=8)
+    result, seconds = timed(fit)
+    return {
+        "rows": len(table),
+        "seconds": seconds,
+        "GP fits": seconds / peer_seconds,
+        "converged": result.diagnose().converged,
+        "RMSE / noise sd": (result.predict(table)["mean"] - table.f).pow(2).mean() ** 0.5 / (table.y - table.f).std(),
+    }
 
 
 def samplers() -> Iterator[dict[str, Any]]:
@@ -127,7 +164,10 @@ def counts() -> Iterator[dict[str, Any]]:
 
 
 def main() -> None:
-    benchmarks = {benchmark.__name__: benchmark for benchmark in (converge, samplers, rows, large, varying, counts)}
+    benchmarks = {
+        benchmark.__name__: benchmark
+        for benchmark in (converge, surface, additive, samplers, rows, large, varying, counts)
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("benchmark", choices=benchmarks)
     benchmark = benchmarks[parser.parse_args().benchmark]

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-# With several inputs the algebra is dense, and a gradient costs about rows · units².
+# With several inputs a unit overlaps most others, and a gradient costs up to rows · units².
 MOST_DENSE_COST = 2e9
 
 
