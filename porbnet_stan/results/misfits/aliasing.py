@@ -8,12 +8,13 @@ from porbnet_stan.results.misfits.finding import Misfit, Picture
 from porbnet_stan.results.quantity import Quantity
 
 _LEAST_RATIO = 3.0  # of a term's posterior sd to that of the sum of all
-_DRAWS, _ROWS = 60, 500
+_DRAWS, _ROWS = 400, 500  # they give a ratio to within about 4%
+_FEWEST_DRAWS = 20
 
 
 def aliased_terms(fit: Ensemble) -> list[Misfit]:
     """Terms of which each is far less certain than their sum is."""
-    if len(blocks := _blocks(fit)) < 2 or fit.n_draws < _DRAWS // 3:
+    if len(blocks := _blocks(fit)) < 2 or fit.n_draws < _FEWEST_DRAWS:
         return []
     fewer, points = fit.thinned(_DRAWS), fit.design.rows
     points = points[np.random.default_rng(0).permutation(len(points))[:_ROWS]]
