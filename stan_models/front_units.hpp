@@ -6,17 +6,24 @@
 
 namespace porbnet {
 
-// exp(-square / 2) to within 1e-13, as `bell` in porbnet_stan/numerics/units.py. It takes a third of the time of exp.
-EIGEN_ALWAYS_INLINE Block bell(const Block& square) {
-  const Block small = (square * (-1.0 / 128)).max(LEAST_EXPONENT / 64);
-  Block value = Block::Constant(1.0 / 5040);
-  for (double coefficient : {1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5, 1.0, 1.0}) value = value * small + coefficient;
-  for (int n = 0; n < 6; ++n) value *= value;
+// exp(-square / 2) to within 1e-13, or 1e-6 for floats, as `bell` in porbnet_stan/numerics/units.py. It takes a third
+// of the time of exp. Floats need a higher floor than LEAST_EXPONENT.
+template <typename Real>
+EIGEN_ALWAYS_INLINE Block<Real> bell(const Block<Real>& square) {
+  constexpr bool single = std::is_same_v<Real, float>;
+  constexpr int squarings = single ? 3 : 6;
+  const Block<Real> small = square.min(Real(single ? 32 : -2 * LEAST_EXPONENT)) * Real(-0.5 / (1 << squarings));
+  Block<Real> value = Block<Real>::Constant(1.0 / 5040);
+  for (Real coefficient : {1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5, 1.0, 1.0}) value = value * small + coefficient;
+  for (int n = 0; n < squarings; ++n) value *= value;
   return value;
 }
 
-template <int D>
+template <int D, typename Real>
 class FrontUnits {
+  using Block = porbnet::Block<Real>;
+  using Table = porbnet::Table<Real>;
+
  public:
   void begin(const Regression& data, int slots, int copies) {
     data_ = &data;
@@ -45,7 +52,7 @@ class FrontUnits {
     const Units units = load(b);
     if (is_plain()) {
       for (int i = start; i < stop; ++i) {
-        design[i][b] = units.peak * data_->root_precision(i) * bell(square_of(distances_to(units, i, 0)));
+        design[i][b] = units.peak * Real(data_->root_precision(i)) * bell<Real>(square_of(distances_to(units, i, 0)));
       }
       return;
     }
@@ -57,7 +64,7 @@ class FrontUnits {
   }
 
   // Adds to the moments of one block of slots, given the factors of its entries in a tile of rows.
-  EIGEN_ALWAYS_INLINE void add_moments(Table& design, int start, int b, const Tile& factors) {
+  EIGEN_ALWAYS_INLINE void add_moments(Table& design, int start, int b, const Tile<Real>& factors) {
     const Units units = load(b);
     Distances first, second;
     for (int d = 0; d < D; ++d) first[d] = held_[FIRST + d][b], second[d] = held_[SECOND + d][b];
@@ -117,7 +124,7 @@ class FrontUnits {
   EIGEN_ALWAYS_INLINE Distances distances_to(const Units& units, int row, int copy) const {
     Distances distances;
     for (int d = 0; d < D; ++d) {
-      distances[d] = (data_->x.data()[row * D + d] + copy - units.center[d]) * units.inverse_width[d];
+      distances[d] = (Real(data_->x.data()[row * D + d] + copy) - units.center[d]) * units.inverse_width[d];
     }
     return distances;
   }
@@ -126,10 +133,10 @@ class FrontUnits {
   template <typename Visit>
   EIGEN_ALWAYS_INLINE void for_terms(const Units& units, int row, Visit visit) const {
     for (int lagged = 0; lagged <= !data_->earlier.empty(); ++lagged) {
-      const Block height = units.peak * (lagged ? -data_->lag(row) : data_->root_precision(row));
+      const Block height = units.peak * Real(lagged ? -data_->lag(row) : data_->root_precision(row));
       for (int copy = -copies_; copy <= copies_; ++copy) {
         const Distances distances = distances_to(units, lagged ? data_->earlier[row] : row, copy);
-        visit(distances, height * bell(square_of(distances)));
+        visit(distances, height * bell<Real>(square_of(distances)));
       }
     }
   }

@@ -20,11 +20,15 @@
 
 namespace porbnet {
 
-template <int D>
+template <int D, typename Real>
 class MarginalLikelihood {
+  using Block = porbnet::Block<Real>;
+  using Table = porbnet::Table<Real>;
+  static constexpr int LANES = porbnet::LANES<Real>;
+
  public:
   const Marginal& evaluate(const Regression& data, const Matrix& centers, const Matrix& inverse_widths) {
-    plan_.plan(data, centers, inverse_widths);
+    plan_.plan(data, centers, inverse_widths, GRAIN<Real>);
     design_.reshape(plan_.panels * plan_.rows_per_panel, plan_.most_slots);
     factor_.reshape(plan_.slots.size() + 1, plan_.most_slots);
     pivots_.setOnes(plan_.slots.size());
@@ -35,7 +39,7 @@ class MarginalLikelihood {
 
  private:
   Schedule plan_;
-  FrontUnits<D> units_;
+  FrontUnits<D, Real> units_;
   Table design_;  // by rows and slots
   Table factor_;  // the rows of A's Cholesky factor, by slots, in the order that their columns leave
   Table front_;   // forward, the lower tiles of what is left of A; back, M
@@ -78,14 +82,14 @@ class MarginalLikelihood {
 
   // Finds row n of the factor. The front does not yet allow for the rows from `first` up to it.
   void eliminate(int n, int first, int size) {
-    const int slot = plan_.slots[plan_.leaving.columns[n]], lower = whole_tiles(slot + 1);
+    const int slot = plan_.slots[plan_.leaving.columns[n]], lower = round_up(slot + 1, GRAIN<Real>);
     Block* row = factor_[n];
     for (int b = 0; b < lower / LANES; ++b) row[b] = front_[slot][b];
     for (int other = lower; other < size; ++other) factor_(n, other) = front_(other, slot);
-    add_rows(row, size, -1, &factor_(first, slot), plan_.most_slots, factor_, first, n - first);
+    add_rows(row, size, Real(-1), &factor_(first, slot), plan_.most_slots, factor_, first, n - first);
     pivots_[n] = factor_(n, slot);
     if (!(pivots_[n] > 0)) throw std::domain_error("the precision of the weights is not positive definite");
-    const double scale = 1 / std::sqrt(pivots_[n]);
+    const Real scale = 1 / std::sqrt(pivots_[n]);
     for (int b = 0; b < size / LANES; ++b) row[b] *= scale * held_[0][b];
     held_(0, slot) = 0;
     units_.unseat(slot);
@@ -127,7 +131,7 @@ class MarginalLikelihood {
   // Finds the row and column of M for the column that row n of the factor eliminated.
   void restore(int n, int slot, int size) {
     const int spare = plan_.most_slots;
-    const double scale = 1 / factor_(n, slot);
+    const Real scale = 1 / factor_(n, slot);
     factor_(n, slot) = 0;
     std::fill_n(front_[spare], size / LANES, Block::Zero());
     add_rows(front_[spare], size, -scale, &factor_(n, 0), 1, front_, 0, size);
@@ -143,7 +147,7 @@ class MarginalLikelihood {
     Block squares = Block::Zero();
     for (int b = 0; b < size / LANES; ++b) {
       for (int top = start; top < start + plan_.rows_per_panel; top += TILE) {
-        const Tile products = multiply(&design_(top, 0), plan_.most_slots, 1, front_[0] + b, front_.width(), size);
+        const auto products = multiply(&design_(top, 0), plan_.most_slots, 1, front_[0] + b, front_.width(), size);
         for (int r = 0; r < TILE && b == 0; ++r) squares += products[r].square();
         units_.add_moments(design_, top, b, products);
       }
@@ -152,11 +156,22 @@ class MarginalLikelihood {
   }
 };
 
+constexpr int FEWEST_IN_SINGLE = 8;  // units; fewer fit in a register of doubles
+
+// As in porbnet_stan/sampling/collapsed/regression.py.
+inline bool suits_single(const Regression& data) {
+  const double squares = std::pow(data.weight_sd, 2) * data.root_precision.squaredNorm() + data.linear.squaredNorm()
+                         + data.response.squaredNorm() / 100;
+  return 1e-8 * squares / std::pow(data.noise_sd, 2) < data.tolerance * std::pow(data.x.rows(), 2);
+}
+
 // The centers and inverse widths have a column for each unit. The result lasts until the next call.
 template <int D>
 const Marginal& marginal_likelihood(const Regression& data, const Matrix& centers, const Matrix& inverse_widths) {
-  static MarginalLikelihood<D> likelihood;  // kept for its buffers
-  return likelihood.evaluate(data, centers, inverse_widths);
+  static MarginalLikelihood<D, double> precise;  // kept for their buffers
+  static MarginalLikelihood<D, float> quick;
+  return centers.cols() >= FEWEST_IN_SINGLE && suits_single(data) ? quick.evaluate(data, centers, inverse_widths)
+                                                                  : precise.evaluate(data, centers, inverse_widths);
 }
 
 }  // namespace porbnet

@@ -38,9 +38,9 @@ class Schedule {
   int copies;  // on either side of a unit on a circle
   Lists entering, leaving;
   std::vector<int> slots;  // each column's; slot 0 is the response's
-  std::vector<int> sizes;  // the slots that each panel needs, in whole tiles
+  std::vector<int> sizes;  // the slots that each panel needs, in multiples of the grain
 
-  void plan(const Regression& data, const Matrix& centers, const Matrix& inverse_widths) {
+  void plan(const Regression& data, const Matrix& centers, const Matrix& inverse_widths, int grain) {
     const int K = centers.cols(), columns = K + data.linear.rows();
     cut(data, K);
     first_.assign(columns, 0);
@@ -59,7 +59,7 @@ class Schedule {
     }
     entering.fill(first_, panels);
     leaving.fill(last_, panels);
-    assign_slots(columns);
+    assign_slots(columns, grain);
   }
 
  private:
@@ -76,7 +76,7 @@ class Schedule {
   // Longer panels make fewer passes over the front, but bring more units into it.
   void cut(const Regression& data, int K) {
     const int N = data.x.cols(), units_per_panel = data.x.rows() == 1 ? 4 : 16;
-    rows_per_panel = std::clamp(whole_tiles(units_per_panel * N / (K + 1)), TILE, 4 * TILE);
+    rows_per_panel = std::clamp(round_up(units_per_panel * N / (K + 1), TILE), TILE, 4 * TILE);
     panels = std::max(1, (N + rows_per_panel - 1) / rows_per_panel);
     lows_.assign(panels, INFINITY);
     highs_.assign(panels, -INFINITY);
@@ -93,7 +93,7 @@ class Schedule {
   }
 
   // Each column takes the lowest slot that is free.
-  void assign_slots(int columns) {
+  void assign_slots(int columns, int grain) {
     taken_.assign(columns + 2, false);
     taken_[0] = true;
     slots.resize(columns);
@@ -104,7 +104,7 @@ class Schedule {
         taken_[slots[entering.columns[n]] = slot] = true;
         top = std::max(top, slot);
       }
-      sizes[panel] = whole_tiles(top + 1);
+      sizes[panel] = round_up(top + 1, grain);
       for (int n = leaving.begin(panel); n < leaving.ends[panel]; ++n) taken_[slots[leaving.columns[n]]] = false;
       while (!taken_[top]) --top;
     }

@@ -89,8 +89,8 @@ def fresh_surrogate(likelihood, state):
 
 
 def collapsed_input(sampler, own, metric):
-    """The data and the position that Stan gets for a `lone_state`. No tolerance lets it cut the units short."""
-    data, position = sampler.moves[0].stan_input(own, sampler.likelihood.lone_rows(sampler.likelihood.rough), metric)
+    """The data and the position that Stan gets for a `lone_state`. No tolerance lets it take a shortcut."""
+    data, position, _ = sampler.moves[0].stan_input(own, sampler.likelihood.lone_rows(sampler.likelihood.rough), metric)
     return data | {"tolerance": 0.0}, position
 
 

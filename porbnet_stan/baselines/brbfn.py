@@ -21,7 +21,7 @@ from porbnet_stan.parameters.settings import Setting, or_default
 from porbnet_stan.parameters.time_options import model_in_days
 from porbnet_stan.priors import Gamma
 from porbnet_stan.terms.bias import Bias
-from porbnet_stan.terms.fields import KnownField, Process
+from porbnet_stan.terms.fields import NOTHING, KnownField
 from porbnet_stan.terms.intensity import ConstantIntensity
 
 _UNITS_PER_LENGTHSCALE = math.sqrt(2)  # as in a PoRB-Net
@@ -102,10 +102,8 @@ class UntiedField(KnownField):
     kind = "untied"
     outside_paper = "the B-RBFN"
 
-    def process(self, values: Values, g: np.ndarray, s0: float) -> Process:
-        of_widths = self.intensity(values, g)
-        crowding = values["expected_units"] / (of_widths @ self.grid.weights)
-        return Process(crowding * of_widths, s0 / crowding)
+    def crowding(self, values: Values) -> float:
+        return values["expected_units"] / (self.intensity(values, NOTHING) @ self.grid.weights)
 
     def update(
         self, hyperparameters: Hyperparameters, values: Values, n_units: int, rng: np.random.Generator

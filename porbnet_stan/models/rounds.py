@@ -1,11 +1,13 @@
 """Plan the rounds of a fit that goes on until its chains converge."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from porbnet_stan.models.paces import choose_paces
 from porbnet_stan.results.chains import ChainPosterior
-from porbnet_stan.results.diagnosis import likely_shortfall, shortfall, slowest
+from porbnet_stan.results.diagnosis import least_ess, likely_shortfall, shortfall, slowest
 from porbnet_stan.sampling.run_state import RunState
 from porbnet_stan.sampling.sampler import Sampler
 from porbnet_stan.sampling.warmup import begin_warmup
@@ -46,6 +48,9 @@ def plan_round(posterior: ChainPosterior, sampler: Sampler, state: RunState) -> 
     limit = OVERTIME * state.limit if likely <= OVERTIME * state.limit else state.limit
     if shortfall(table) <= 1 or state.length >= limit:
         return None
+    if len(smooths := posterior.watched_of_smooths()) > 1:
+        times = [posterior.chains * state.length / least_ess(slowest(each, 3)).min(skipna=False) for each in smooths]
+        state.tuning = replace(state.tuning, paces=choose_paces(times, state.tuning.paces))
     wanted = min(np.clip(0.85 * likely, *np.multiply(_GROWTH, state.length)), limit)
     if wanted / state.thin > max(MOST_STORED // posterior.chains, 2 * first_round(posterior.chains)):
         state.halve()

@@ -14,7 +14,7 @@ import numpy as np
 
 from porbnet_stan.numerics.dimensions import DIMENSIONS
 from porbnet_stan.numerics.grid import Grid, make_grid
-from porbnet_stan.numerics.kernels import Kernel
+from porbnet_stan.numerics.kernels import Kernel, root_spectrum
 
 _FREQUENCIES = {1: (16, 256), 2: (4, 32), 3: (3, 12)}  # the fewest and the most along each input
 _PERIOD = 1.2  # the high frequencies repeat after this many lengths of the region
@@ -44,7 +44,7 @@ class Basis:
         squares = reduce(np.add.outer, [frequencies**2 for frequencies, _ in axes]).ravel()
         weights = reduce(np.kron, [weights for _, weights in axes]) * math.sqrt(kernel.normaliser(inputs))
         # Rounding keeps the choice among equals the same on every machine.
-        ranks = np.round(np.log(weights * kernel.root_spectrum(squares, shortest, inputs) + 1e-300), 6)
+        ranks = np.round(np.log(weights * root_spectrum(kernel.code, squares, float(shortest), inputs) + 1e-300), 6)
         kept = np.sort(np.argsort(-ranks, kind="stable")[: DIMENSIONS[inputs].most_functions])
 
         functions, shape = weights[None, kept], []
@@ -75,7 +75,7 @@ class Basis:
 
     def sds(self, sd: float, lengthscale: float) -> np.ndarray:
         """The prior sd of each function's coefficient."""
-        return sd * self.kernel.root_spectrum(self.squared_frequencies, lengthscale, len(self.grid.shape))
+        return sd * root_spectrum(self.kernel.code, self.squared_frequencies, float(lengthscale), len(self.grid.shape))
 
     def factors(self) -> tuple[np.ndarray, np.ndarray]:
         """Each function's factor at the nodes of the first input, and its factor at those of the others."""

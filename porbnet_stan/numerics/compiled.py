@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 
 # Reordering sums lets loops use SIMD. NaN and infinity keep their meaning, since failed moves rely on them.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+_OPTIONS["no_cfunc_wrapper"] = True  # nothing takes a compiled function's address, and a wrapper takes time to build
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
@@ -42,6 +44,11 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(function, **_OPTIONS, _nrt=False, forceinline=True)
 
 
+def merged(function: Callable[..., Any]) -> Any:
+    """Compile a thin layer as part of its callers. Each layer of its own optimises all that lies below it again."""
+    return compiled(function, inline="always")
+
+
 class _OptionalCache(FunctionCache):
     """numba's cache, whose failure to write must not stop a fit when the disk is full."""
 
@@ -62,3 +69,12 @@ def _fingerprint(module: str, file: Path) -> str:
             imported = re.findall(rf"(?m)^from ({package}[\w.]*) import", sources[path].decode())
             wanted += [root.joinpath(*name.split(".")).with_suffix(".py") for name in imported]
     return hashlib.sha256(b"\0".join(sources[path] for path in sorted(sources))).hexdigest()[:12]
+
+
+@leaf
+def dot(a: np.ndarray, b: np.ndarray) -> float:
+    """The inner product, for vectors so short that calling BLAS would cost more."""
+    total = 0.0
+    for i in range(np.uint64(len(a))):
+        total += a[i] * b[i]
+    return total

@@ -25,7 +25,9 @@ class Dimension(NamedTuple):
     fewest_nodes: int  # along each input, for g
     function_nodes: int  # along each input, for a user's lengthscale function
     noise_nodes: int  # along each input, for a varying noise
-    proposals_per_unit: float  # births, deaths and shifts in a sweep
+    rounds: int  # of flips and births, in a sweep
+    flips: int  # in a round
+    proposals_per_unit: float  # births, deaths and shifts in a round
     units_per_window: float  # that take turns at those proposals
 
 
@@ -46,7 +48,9 @@ DIMENSIONS = {
         fewest_nodes=97,
         function_nodes=1025,
         noise_nodes=193,
-        proposals_per_unit=5.0,
+        rounds=3,
+        flips=12,
+        proposals_per_unit=2.0,
         units_per_window=24.0,
     ),
     2: Dimension(
@@ -65,6 +69,8 @@ DIMENSIONS = {
         fewest_nodes=17,
         function_nodes=65,
         noise_nodes=25,
+        rounds=1,
+        flips=24,
         proposals_per_unit=5.0,
         units_per_window=100.0,
     ),
@@ -84,6 +90,8 @@ DIMENSIONS = {
         fewest_nodes=9,
         function_nodes=17,
         noise_nodes=10,
+        rounds=1,
+        flips=24,
         proposals_per_unit=5.0,
         units_per_window=200.0,
     ),

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from porbnet_stan.numerics.compiled import compiled, leaf
+from porbnet_stan.numerics.compiled import compiled, inlined, leaf
 from porbnet_stan.numerics.units import count_below
 from porbnet_stan.records import Record
 
@@ -52,7 +52,7 @@ def nodes_of(grid: Grid) -> np.ndarray:
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(grid.shape))
 
 
-@leaf
+@inlined
 def locate(grid: Grid, point: np.ndarray, axis: int) -> tuple[int, float]:
     """A point's cell along one input, and how far across that cell it lies."""
     cells = grid.shape[axis] - 1
@@ -61,7 +61,7 @@ def locate(grid: Grid, point: np.ndarray, axis: int) -> tuple[int, float]:
     return cell, place - cell
 
 
-@leaf
+@inlined
 def corner(grid: Grid, point: np.ndarray, which: int) -> tuple[int, float]:
     """The node at one of the 2^inputs corners of a point's cell, and its weight in the interpolant."""
     node, weight = 0, 1.0
@@ -73,7 +73,7 @@ def corner(grid: Grid, point: np.ndarray, which: int) -> tuple[int, float]:
     return node, weight
 
 
-@leaf
+@inlined
 def value_at(at_nodes: np.ndarray, grid: Grid, point: np.ndarray) -> float:
     """The interpolant at one point of the region."""
     if len(point) == 1:

@@ -6,6 +6,23 @@ from typing import ClassVar
 
 import numpy as np
 
+from porbnet_stan.numerics.compiled import compiled
+
+_MATERN, _SQUARED_EXPONENTIAL = 1, 2
+
+
+@compiled
+def root_spectrum(kernel: int, squared_frequencies: np.ndarray, lengthscale: float, inputs: int) -> np.ndarray:
+    """The square root of the spectral density of the kernel with a code, less a factor that no lengthscale changes."""
+    roots, scale = np.empty(len(squared_frequencies)), lengthscale ** (inputs / 2)
+    for n, square in enumerate(squared_frequencies):
+        if kernel == _MATERN:
+            base = 3 + lengthscale**2 * square
+            roots[n] = scale / (base if inputs == 1 else base ** ((3 + inputs) / 4))
+        else:
+            roots[n] = scale * np.exp(-0.25 * lengthscale**2 * square)
+    return roots
+
 
 class Kernel(ABC):
     """A stationary correlation function and its spectrum.
@@ -23,25 +40,18 @@ class Kernel(ABC):
         """The correlation at distances that are measured in lengthscales."""
 
     @abstractmethod
-    def root_spectrum(self, squared_frequencies: np.ndarray, lengthscale: float, inputs: int) -> np.ndarray:
-        """The square root of the spectral density, up to a factor that the lengthscale does not change."""
-
-    @abstractmethod
     def normaliser(self, inputs: int) -> float:
         """The constant that turns the square of `root_spectrum` into the spectral density."""
 
 
 class Matern32(Kernel):
     name = "matern32"
-    code = 1
+    code = _MATERN
     cutoff = 6.0
 
     def correlation(self, distance: np.ndarray) -> np.ndarray:
         stretched = math.sqrt(3) * np.abs(distance)
         return (1 + stretched) * np.exp(-stretched)
-
-    def root_spectrum(self, squared_frequencies: np.ndarray, lengthscale: float, inputs: int) -> np.ndarray:
-        return lengthscale ** (inputs / 2) * (3 + lengthscale**2 * squared_frequencies) ** (-(3 + inputs) / 4)
 
     def normaliser(self, inputs: int) -> float:
         return (4 * math.pi) ** (inputs / 2) * 3**1.5 * math.gamma((3 + inputs) / 2) / math.gamma(1.5)
@@ -49,14 +59,11 @@ class Matern32(Kernel):
 
 class SquaredExponential(Kernel):
     name = "squared_exponential"
-    code = 2
+    code = _SQUARED_EXPONENTIAL
     cutoff = 4.0
 
     def correlation(self, distance: np.ndarray) -> np.ndarray:
         return np.exp(-0.5 * distance**2)
-
-    def root_spectrum(self, squared_frequencies: np.ndarray, lengthscale: float, inputs: int) -> np.ndarray:
-        return lengthscale ** (inputs / 2) * np.exp(-0.25 * lengthscale**2 * squared_frequencies)
 
     def normaliser(self, inputs: int) -> float:
         return (2 * math.pi) ** (inputs / 2)

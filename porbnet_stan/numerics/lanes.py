@@ -1,4 +1,4 @@
-"""A SIMD register of numbers, as a type for compiled code.
+"""A SIMD register of numbers in single or double precision, as a type for compiled code.
 
 LLVM vectorises long loops by itself. It does badly with loops of two or three registers, and with sums that should
 stay in registers, which is all that the algebra of small matrices has. `Lanes` values take ``+``, ``-`` and ``*``.
@@ -16,35 +16,51 @@ from numba.extending import intrinsic, models, overload, register_model
 
 from porbnet_stan.numerics.compiled import compiled
 
-LANES = 8 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 4
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_BYTES = 64 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 32
+LANES = _BYTES // 8  # in double precision
 _FLAGS = ("contract", "nsz")
 
 
 class _Lanes(types.Type):
-    pass
+    def __init__(self, dtype: types.Float) -> None:
+        super().__init__(f"Lanes({dtype})")
+        self.dtype, self.count = dtype, 8 * _BYTES // dtype.bitwidth
 
 
-_LANES = _Lanes("Lanes")
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+@register_model(_Lanes)
+def _model(manager: Any, kind: _Lanes) -> Any:
+    return models.PrimitiveModel(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count))
 
 
 @compiled
-def aligned(rows: int, columns: int) -> np.ndarray:
-    """A matrix of zeros whose rows start on cache lines, given a multiple of eight columns."""
-    flat = np.zeros(rows * columns + 8)
-    start = -(flat.ctypes.data // 8) % 8
+def aligned(rows: int, columns: int, dtype: Any) -> np.ndarray:
+    """A matrix of zeros whose rows start on cache lines, if each fills a whole number of them."""
+    flat = np.zeros(rows * columns + 16, dtype)
+    start = -np.int64(flat.ctypes.data % 64) % 64 // flat.itemsize
     return flat[start : start + rows * columns].reshape(rows, columns)
 
 
 @intrinsic
+def lanes_of(_: Any, matrix: Any) -> Any:
+    """How many numbers a register holds, of a NumPy type or of a matrix's. It is a constant."""
+    return types.intp(matrix), lambda context, *_: context.get_constant(types.intp, _Lanes(matrix.dtype).count)
+
+
+@intrinsic
+def blank(_: Any, matrix: Any) -> Any:
+    """A register of zeros, in a matrix's precision."""
+    kind = _Lanes(matrix.dtype)
+    return kind(matrix), lambda context, *_: context.get_value_type(kind)(None)
+
+
+@intrinsic
 def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """The `LANES` entries of a matrix from a column on. No bounds are checked."""
+    """A register of a matrix's entries, from a column on. No bounds are checked."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=8)
+        return builder.load(_address(context, builder, signature, arguments), align=4)
 
-    return _LANES(matrix, types.intp, types.intp), generate
+    return _Lanes(matrix.dtype)(matrix, types.intp, types.intp), generate
 
 
 @intrinsic
@@ -52,15 +68,9 @@ def store(_: Any, matrix: Any, row: Any, column: Any, values: Any) -> Any:
     """The inverse of `load`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[3], _address(context, builder, signature, arguments), align=8)
+        builder.store(arguments[3], _address(context, builder, signature, arguments), align=4)
 
-    return types.void(matrix, types.intp, types.intp, _LANES), generate
-
-
-@intrinsic
-def spread(_: Any, value: Any) -> Any:
-    """One number in every lane."""
-    return _LANES(types.float64), lambda context, builder, signature, arguments: _spread(builder, arguments[0])
+    return types.void(matrix, types.intp, types.intp, _Lanes(matrix.dtype)), generate
 
 
 @intrinsic
@@ -68,11 +78,13 @@ def total(_: Any, values: Any) -> Any:
     """The sum of the lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), _VECTOR])
-        reduce = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fadd.v{LANES}f64")
-        return builder.call(reduce, [ir.DoubleType()(0), arguments[0]], fastmath=("reassoc", "nsz"))
+        number, name = arguments[0].type.element, f"llvm.vector.reduce.fadd.v{values.count}f{values.dtype.bitwidth}"
+        reduce = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(number, [number, arguments[0].type]), name
+        )
+        return builder.call(reduce, [number(0), arguments[0]], fastmath=("reassoc", "nsz"))
 
-    return types.float64(_LANES), generate
+    return values.dtype(values), generate
 
 
 @intrinsic
@@ -80,44 +92,46 @@ def at_most(_: Any, values: Any, limit: Any) -> Any:
     """The lanes, each lowered to a limit. NaN stays NaN."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        limits = _spread(builder, arguments[1])
+        limits = _spread(builder, arguments[1], arguments[0].type)
         return builder.select(builder.fcmp_ordered(">", arguments[0], limits), limits, arguments[0])
 
-    return _LANES(_LANES, types.float64), generate
+    return values(values, values.dtype), generate
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     kind = signature.args[0]
-    assert (kind.layout, kind.dtype) == ("C", types.float64)
+    assert kind.layout == "C"
     matrix = context.make_array(kind)(context, builder, arguments[0])
-    return builder.bitcast(
-        cgutils.get_item_pointer(context, builder, kind, matrix, arguments[1:3]), _VECTOR.as_pointer()
-    )
+    entry = cgutils.get_item_pointer(context, builder, kind, matrix, arguments[1:3])
+    return builder.bitcast(entry, context.get_value_type(_Lanes(kind.dtype)).as_pointer())
 
 
-def _spread(builder: Any, value: Any) -> Any:
-    if value.type == _VECTOR:
+def _spread(builder: Any, value: Any, vector: ir.VectorType) -> Any:
+    if value.type == vector:
         return value
-    first = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+    first = builder.insert_element(vector(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
 
 
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
-    """Let an operator take two `Lanes` values, or one and a float."""
+    """Let an operator take two `Lanes` values, or one and a float, which is rounded to its precision."""
 
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return getattr(builder, instruction)(*(_spread(builder, each) for each in arguments), flags=_FLAGS)
+        kind = left if isinstance(left, _Lanes) else right
 
-        return _LANES(*(each if each == _LANES else types.float64 for each in (left, right))), generate
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            operands = (_spread(builder, each, context.get_value_type(kind)) for each in arguments)
+            return getattr(builder, instruction)(*operands, flags=_FLAGS)
+
+        return kind(*(kind if isinstance(each, _Lanes) else kind.dtype for each in (left, right))), generate
 
     @overload(operation, jit_options={"forceinline": True})
     def choose(left: Any, right: Any) -> Any:
         def implementation(left: Any, right: Any) -> Any:
             return apply(left, right)
 
-        return implementation if _LANES in (left, right) else None
+        return implementation if isinstance(left, _Lanes) or isinstance(right, _Lanes) else None
 
 
 _define(operator.add, "fadd")

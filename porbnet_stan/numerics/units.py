@@ -39,13 +39,16 @@ def share_inside(x: np.ndarray, lengthscale: np.ndarray | float, region: np.ndar
 
 
 @inlined
-def bell(square: Any) -> Any:
-    """Compute exp(−square / 2) to within 1e-13, for squares up to 120. Unlike exp, this compiles to SIMD."""
-    small = square * (-1 / 128)
+def bell(square: Any, squarings: int = 6) -> Any:
+    """Compute exp(−square / 2) to within 1e-13, for squares up to 120. Unlike exp, this compiles to SIMD.
+
+    Each squaring doubles the rounding error. Single precision does best with three, for squares up to 32.
+    """
+    small = square * (-0.5 / (1 << squarings))
     value = small * _TAYLOR[0] + _TAYLOR[1]
     for coefficient in _TAYLOR[2:]:
         value = value * small + coefficient
-    for _ in range(6):
+    for _ in range(squarings):
         value = value * value
     return value
 

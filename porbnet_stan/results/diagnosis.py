@@ -57,7 +57,7 @@ class Diagnosis:
             return "The chains have NOT converged."
         return (
             f"The chains have converged: R-hat is at most {self.table['r_hat'].max():.3f} and ESS at least "
-            f"{_ess(self.table).min():.0f} on the {len(self.table)} quantities watched."
+            f"{least_ess(self.table).min():.0f} on the {len(self.table)} quantities watched."
         )
 
 
@@ -71,7 +71,7 @@ def diagnose(watched: Mapping[str, np.ndarray], sweeps: int, notes: Sequence[str
             f"R-hat is undefined for {undefined[0]}{more}: the chains are stuck, or too short to judge. "
             "Ask for more draws; if that does not help, check that the fixed hyperparameters suit the data."
         )
-    rhat, ess = table["r_hat"].dropna(), _ess(table).dropna()
+    rhat, ess = table["r_hat"].dropna(), least_ess(table).dropna()
     if (rhat > MOST_RHAT).any():
         problems.append(
             f"R-hat is above {MOST_RHAT} for {(rhat > MOST_RHAT).sum()} of {len(table)} quantities. "
@@ -88,23 +88,27 @@ def diagnose(watched: Mapping[str, np.ndarray], sweeps: int, notes: Sequence[str
     return Diagnosis(table, tuple(problems), tuple(notes))
 
 
-def divergence_notes(diverging: np.ndarray, transitions: int = 1) -> list[str]:
-    """A note on how many NUTS transitions diverged and what to do, given the count among so many for each draw."""
+def divergence_notes(diverging: np.ndarray, smooths: int = 1) -> list[str]:
+    """A note on how many NUTS transitions diverged and what to do, given the count for each draw."""
     if not diverging.any():
         return []
     advice = (
         "That is enough to slow the chains and hide parts of the posterior. Try a longer warmup."
-        if diverging.mean() > _MANY_DIVERGENCES * transitions
+        if diverging.mean() > _MANY_DIVERGENCES * smooths
         else "A few are usual, since one step size must serve networks of many shapes."
     )
-    return [f"{diverging.sum():.0f} of {len(diverging) * transitions:,} NUTS transitions diverged. {advice}"]
+    if smooths > 1:  # not all of which move in every sweep
+        return [
+            f"{diverging.sum():.0f} of the smooths' NUTS transitions diverged in {len(diverging):,} sweeps. {advice}"
+        ]
+    return [f"{diverging.sum():.0f} of {len(diverging):,} NUTS transitions diverged. {advice}"]
 
 
 def shortfall(table: pd.DataFrame) -> float:
     """About how many times longer the chains must be to pass. Both 1 / ESS and R-hat − 1 fall as 1 / length."""
     if table.isna().any(axis=None):
         return np.inf
-    return max(LEAST_ESS / _ess(table).min(), (table["r_hat"].max() - 1) / (MOST_RHAT - 1))
+    return max(LEAST_ESS / least_ess(table).min(), (table["r_hat"].max() - 1) / (MOST_RHAT - 1))
 
 
 def likely_shortfall(table: pd.DataFrame) -> float:
@@ -114,7 +118,7 @@ def likely_shortfall(table: pd.DataFrame) -> float:
     """
     if table.isna().any(axis=None):
         return np.inf
-    return max(1.3 * LEAST_ESS / _ess(table).min(), np.sqrt(shortfall(table)))
+    return max(1.3 * LEAST_ESS / least_ess(table).min(), np.sqrt(shortfall(table)))
 
 
 def slowest(watched: Mapping[str, np.ndarray], count: int = 5) -> pd.DataFrame:
@@ -132,5 +136,6 @@ def _table(watched: Mapping[str, np.ndarray]) -> pd.DataFrame:
     return pd.DataFrame([mixing(values) for values in watched.values()], index=list(watched))
 
 
-def _ess(table: pd.DataFrame) -> pd.Series:
+def least_ess(table: pd.DataFrame) -> pd.Series:
+    """The lesser of each quantity's bulk and tail ESS."""
     return table[["ess_bulk", "ess_tail"]].min(axis=1)

@@ -9,16 +9,20 @@ from scipy.special import logsumexp
 
 from porbnet_stan.binding.draws import Draws
 from porbnet_stan.binding.model import BoundModel
-from porbnet_stan.data.design import Points
+from porbnet_stan.data.design import Arrays, Points
 from porbnet_stan.records import Record
 from porbnet_stan.results.arviz_adapter import leave_one_out
 from porbnet_stan.results.diagnosis import Diagnosis, diagnose, divergence_notes
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.misfits.finding import Review
+from porbnet_stan.results.over_groups import integrate_effects
 from porbnet_stan.results.run import Refitting, Run
 from porbnet_stan.storage.netcdf import Contents
 
 GRID_POINTS = 21  # at which f and the local parameters are watched
+_LEAST_EFFECTIVE = (
+    0.05  # the share of the draws behind a predictive density; under it, group effects are integrated out of it
+)
 _INTERRUPTED = "The run was interrupted or ran out of time, so the fit is incomplete. pn.extend(fit) finishes it."
 
 
@@ -68,10 +72,8 @@ class Posterior(Ensemble):
 
     def log_density(self, points: Points, y: np.ndarray) -> np.ndarray:
         """The log of each y's density, averaged over the draws."""
-        chunks = self.chunks(len(points))
         with np.errstate(under="ignore"):
-            sums = [logsumexp(self._scores(points[rows], y[rows]), axis=0) for rows in chunks]
-        return np.concatenate(sums) - np.log(self.n_draws)
+            return np.concatenate([self._log_density(points[rows], y[rows]) for rows in self.chunks(len(points))])
 
     def log_likelihood(self, rows: slice | np.ndarray) -> np.ndarray:
         """The log likelihood of some training rows, with the shape (draws, rows)."""
@@ -121,6 +123,14 @@ class Posterior(Ensemble):
         assert draws is not None
         return cls(bound, draws, run)
 
+    def _log_density(self, points: Points, y: np.ndarray) -> np.ndarray:
+        scores = self._scores(points, y)
+        sums = logsumexp(scores, axis=0)
+        few = np.flatnonzero(2 * sums < logsumexp(2 * scores, axis=0) + np.log(_LEAST_EFFECTIVE * self.n_draws))
+        if len(few) and (noise := integrate_effects(self, points[few])):
+            sums[few] = logsumexp(self.family._log_likelihood(noise, y[few], points[few].known), axis=0)
+        return sums - np.log(self.n_draws)
+
     def _scores(self, points: Points, y: np.ndarray) -> np.ndarray:
         return self.family._log_likelihood(self.observation(points), y, points.known)
 
@@ -145,9 +155,21 @@ class Posterior(Ensemble):
         for name, values in self.on_grid().items():
             # The position in the grid keeps the names apart when x has a large offset.
             watched |= {f"{name}[{i}] at {place}": values[:, i] for i, place in enumerate(places)}
-        for term, draws in self.terms:
-            watched |= term.watched(draws, self.x)
+        for own in self._curves:
+            watched |= own
         return {name: self.by_chain(values) for name, values in watched.items()}
+
+    def watched_of_smooths(self) -> list[dict[str, np.ndarray]]:
+        """Each smooth's own among the quantities that are `watched`."""
+        return [
+            {name: self.watched[name] for name in (*term.counts(draws), *term.reported(draws), *curves)}
+            for (term, draws), curves in zip(self.terms, self._curves, strict=True)
+            if term.counts(draws)
+        ]
+
+    @cached_property
+    def _curves(self) -> list[Arrays]:
+        return [term.watched(draws, self.x) for term, draws in self.terms]
 
     @cached_property
     def _total_log_likelihood(self) -> np.ndarray:

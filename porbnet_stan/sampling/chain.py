@@ -46,7 +46,7 @@ class WarmUpStage:
                 push = (statistics[name] - sampler.targets[name]) * 2 / (sweep + 3) ** 0.7
                 chain.steps[name] = min(chain.steps[name] * math.exp(push), _LONGEST_STEP)
             if sweep >= self.length // 4:
-                observed.append(sampler.observe(chain.state) | chain.steps)
+                observed.append(sampler.observe(chain.state, self.tuning.metric) | chain.steps)
         return [{name: np.array([each[name] for each in observed]) for name in observed[0]}] if observed else []
 
     @staticmethod

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit
 
+from porbnet_stan.numerics.compiled import compiled
 from porbnet_stan.numerics.grid import Grid
 from porbnet_stan.stan.engines import load_engine, prepare_engine
 from porbnet_stan.stan.interface import StanData, Transition
@@ -57,11 +57,20 @@ class Nuts:
         return end, statistics
 
 
+@compiled
 def to_logits(centers: np.ndarray, grid: Grid) -> np.ndarray:
-    """Centers as NUTS moves them. The floor is for a center that has rounded onto an edge."""
-    return np.log(np.maximum(centers - grid.low, 1e-17) / np.maximum(grid.high - centers, 1e-17)).ravel()
+    """Centers of shape (units, inputs) as NUTS moves them. The floor is for one that has rounded onto an edge."""
+    logits = np.empty(centers.shape)
+    for k, axis in np.ndindex(centers.shape):
+        below, above = centers[k, axis] - grid.low[axis], grid.high[axis] - centers[k, axis]
+        logits[k, axis] = np.log(max(below, 1e-17) / max(above, 1e-17))
+    return logits.ravel()
 
 
+@compiled
 def from_logits(logits: np.ndarray, grid: Grid) -> np.ndarray:
-    """The inverse of `to_logits`, with the shape (units, inputs)."""
-    return grid.low + (grid.high - grid.low) * expit(logits).reshape(-1, len(grid.low))
+    """The inverse of `to_logits`."""
+    centers = np.empty((len(logits) // len(grid.low), len(grid.low)))
+    for n, (k, axis) in enumerate(np.ndindex(centers.shape)):
+        centers[k, axis] = grid.low[axis] + (grid.high[axis] - grid.low[axis]) / (1 + np.exp(-logits[n]))
+    return centers

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from porbnet_stan.numerics.compiled import compiled, leaf
+from porbnet_stan.numerics.compiled import compiled, dot, leaf
 
 ROWS_PER_BIN = 12
 WIDTHS_PER_BIN = 4.0
@@ -158,7 +158,7 @@ def _merge_bins(
 def _orthonormal_polynomials(x: np.ndarray, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Orthonormal polynomials times `root`, one to a row, and the matrix of multiplication by x among them."""
     polynomials, recurrence = np.empty((ROWS_PER_BIN, len(x))), np.zeros((ROWS_PER_BIN, ROWS_PER_BIN))
-    following, norm, size = root.copy(), math.sqrt(_dot(root, root)), 0
+    following, norm, size = root.copy(), math.sqrt(dot(root, root)), 0
     while size < ROWS_PER_BIN:
         for i in range(np.uint64(len(x))):
             polynomials[size, i] = following[i] * (1 / norm)
@@ -169,7 +169,7 @@ def _orthonormal_polynomials(x: np.ndarray, root: np.ndarray) -> tuple[np.ndarra
         size += 1
         for j in range(size):
             _take_out(following, polynomials[j])
-        norm = math.sqrt(_dot(following, following))
+        norm = math.sqrt(dot(following, following))
         if norm < 1e-9:  # the inputs form too few clusters for another polynomial
             break
     return polynomials[:size], recurrence[:size, :size].copy()
@@ -178,15 +178,7 @@ def _orthonormal_polynomials(x: np.ndarray, root: np.ndarray) -> tuple[np.ndarra
 @leaf
 def _take_out(vector: np.ndarray, direction: np.ndarray) -> float:
     """Take a direction of unit length out of a vector, and return how much of it there was."""
-    overlap = _dot(vector, direction)
+    overlap = dot(vector, direction)
     for i in range(np.uint64(len(vector))):
         vector[i] -= overlap * direction[i]
     return overlap
-
-
-@leaf
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
-    total = 0.0
-    for i in range(np.uint64(len(a))):
-        total += a[i] * b[i]
-    return total

@@ -25,6 +25,7 @@ class Tuning(Generic[Metric]):
     steps: Mapping[str, float]
     metric: Metric
     settling: bool = False  # in the first stage of warm-up only, since the sweep need not be exact then
+    paces: tuple[float, ...] = ()  # the share of the sweeps in which each smooth moves; by default, all
 
 
 class Sampler(ABC, Generic[State, Metric]):
@@ -73,8 +74,8 @@ class Sampler(ABC, Generic[State, Metric]):
         """Complete a state into what a fit stores."""
 
     @abstractmethod
-    def observe(self, state: State) -> dict[str, Any]:
-        """What `estimate_metric` needs to know of a state that a sweep returned."""
+    def observe(self, state: State, metric: Metric) -> dict[str, Any]:
+        """What `estimate_metric` needs to know of a state that a sweep under some `metric` returned."""
 
     @abstractmethod
     def estimate_metric(self, observed: Mapping[str, np.ndarray]) -> Metric:

@@ -27,7 +27,12 @@ def record_state(state: RunState, sampler: str) -> Record:
             "limit": state.limit,
             "thin": state.thin,
         },
-        "tuning": {"steps": dict(tuning.steps), "metric": tuning.metric.record(), "settling": tuning.settling},
+        "tuning": {
+            "steps": dict(tuning.steps),
+            "metric": tuning.metric.record(),
+            "settling": tuning.settling,
+            "paces": list(tuning.paces),
+        },
         "chains": [
             {
                 "state": chain.state.record(),
@@ -55,7 +60,9 @@ def read_state(record: Record, draws: Draws | None, finished: bool) -> RunState:
         chains=[
             Chain(sampler.read_state(each["state"]), _generator(each["generator"]), each["steps"]) for each in chains
         ],
-        tuning=Tuning(tuning["steps"], sampler.read_metric(tuning["metric"]), tuning["settling"]),
+        tuning=Tuning(
+            tuning["steps"], sampler.read_metric(tuning["metric"]), tuning["settling"], tuple(tuning.get("paces", ()))
+        ),
         warmup=plan["warmup_stages"],
         dropped=plan["dropped"],
         length=plan["length"],

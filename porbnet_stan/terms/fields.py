@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit, logit
@@ -19,13 +19,6 @@ from porbnet_stan.records import Kinds, Record
 NOTHING: np.ndarray = np.empty(0)
 _KINDS: Kinds["Field"] = Kinds()
 _NEAR_BOUND = 0.75  # sigmoid(g), at which the intensity is three quarters of its bound
-
-
-class Process(NamedTuple):
-    """The Poisson process of the centers. A unit's inverse width is s0 · intensity^(1/D) at its center."""
-
-    intensity: np.ndarray  # at the nodes
-    s0: float
 
 
 class Field(ABC):
@@ -54,9 +47,9 @@ class Field(ABC):
     def intensity(self, values: Values, g: np.ndarray) -> np.ndarray:
         """The intensity that the widths follow, at the nodes. Leading dimensions of the arguments carry over."""
 
-    def process(self, values: Values, g: np.ndarray, s0: float) -> Process:
-        """Where centers fall. In a PoRB-Net, that is by the same intensity as the widths follow."""
-        return Process(self.intensity(values, g), s0)
+    def crowding(self, values: Values) -> float:
+        """The intensity of the centers, over the one that the widths follow. In a PoRB-Net the two are the same."""
+        return 1.0
 
     def update(
         self, hyperparameters: Hyperparameters, values: Values, n_units: int, rng: np.random.Generator
@@ -130,25 +123,17 @@ class CoxField(Field):
 
     def __init__(self, bound: float, basis: Basis) -> None:
         self.bound, self.basis, self.grid, self.level = bound, basis, basis.grid, "gp_mean"
-        self._last_sds: tuple[Any, np.ndarray] = None, NOTHING
 
     @property
     def n_coordinates(self) -> int:
         return self.basis.size
 
     def sds(self, values: Values) -> np.ndarray:
-        """The prior sds of the coefficients. A sweep asks for the same ones many times, so the last are kept."""
-        scales, last = (values["gp_sd"], values["gp_lengthscale"]), self._last_sds
-        if scales != last[0]:
-            self._last_sds = last = scales, self.basis.sds(*scales)
-        return last[1]
-
-    def coefficients(self, values: Values, whitened: np.ndarray) -> np.ndarray:
-        """The coefficients of g's basis functions."""
-        return self.sds(values) * whitened
+        """The prior sds of the coefficients of g's basis functions."""
+        return self.basis.sds(values["gp_sd"], values["gp_lengthscale"])
 
     def g(self, values: Values, whitened: np.ndarray) -> np.ndarray:
-        return values["gp_mean"] + self.basis.functions @ self.coefficients(values, whitened)
+        return values["gp_mean"] + self.basis.functions @ (self.sds(values) * whitened)
 
     def intensity(self, values: Values, g: np.ndarray) -> np.ndarray:
         return self.bound * expit(g)

@@ -78,6 +78,9 @@ class BoundSmooth(Term):
     def weight_sd(self, values: Values) -> float:
         return weight_sd(values[self.amplitude], self.s0, self.inputs)
 
+    def intensity_of_centers(self, values: Values, g: np.ndarray) -> np.ndarray:
+        return self.field.crowding(values) * self.field.intensity(values, g)
+
     def network(self, values: Values, g: np.ndarray, centers: np.ndarray, weights: np.ndarray) -> Network:
         """The units whose widths follow the field: s_kd = s0 · a_d · λ(c_k)^(1/D) (eq. 3)."""
         shared = inverse_widths_at(self.field.intensity(values, g), self.grid, centers, self.s0)
@@ -95,7 +98,7 @@ class BoundSmooth(Term):
 
     def simulate(self, values: Values, rng: np.random.Generator) -> dict[str, Any]:
         g = self.field.g(values, rng.normal(size=self.field.n_coordinates))
-        centers = draw_process(self.field.process(values, g, self.s0).intensity, self.grid, rng)
+        centers = draw_process(self.intensity_of_centers(values, g), self.grid, rng)
         weights = rng.normal(0, self.weight_sd(values), len(centers))
         return self.draw(values, g, self.network(values, g, centers, weights))
 

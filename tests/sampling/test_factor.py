@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from porbnet_stan.sampling.collapsed import columns, factor, front
-from porbnet_stan.sampling.collapsed.regression import TOLERANCE, Regression, reach_of
+from porbnet_stan.sampling.collapsed.regression import TOLERANCE, Regression, reach_of, suits_single
 
 REGION = np.array([[-0.2, 1.2], [0.0, 1.0], [-0.1, 1.0]])
 ASPECTS = {1: np.ones(1), 2: np.array([2.0, 0.5]), 3: np.array([2.0, 0.4, 1.25])}
@@ -70,6 +70,22 @@ def test_the_tails_that_are_left_out_cost_less_than_the_tolerance(inputs, signal
         short = data._replace(reach=reach_of(data.height))
         assert short.reach < data.reach
         assert front.log_marginal(short, *units) == pytest.approx(front.log_marginal(data, *units), abs=TOLERANCE)
+
+
+@pytest.mark.parametrize("inputs", [1, 2, 3])
+@pytest.mark.parametrize("count", [10, 150])
+@pytest.mark.parametrize("kind", ["plain", "circle", "serial"])
+def test_single_precision_costs_less_than_the_tolerance_at_the_strongest_signal_that_it_gets(inputs, count, kind):
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(8):
+        data = regression(rng, inputs, rows=300, kind=kind)
+        data = data._replace(height=100 * data.height, linear=20 * data.linear, lag=100 * data.lag)
+        units = random_units(rng, count, data)[0], (count / 1.2) ** (1 / inputs) * rng.uniform(0.7, 2, count)
+        while not suits_single(data.height, data.response, data.linear, inputs):
+            data = data._replace(height=0.9 * data.height, linear=0.9 * data.linear, lag=0.9 * data.lag)
+        data = data._replace(response=rng.normal(design(data, *units) @ rng.normal(size=count + 2)))
+        errors.append(front.log_marginal(data._replace(single=True), *units) - front.log_marginal(data, *units))
+    assert 0 < np.sqrt(np.mean(np.square(errors))) < 1.5 * TOLERANCE
 
 
 def updated(rng, data, count, moves):

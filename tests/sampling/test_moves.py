@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import oracle
 import pytest
-from bugs import scaled_births
 from helpers import (
     X,
     Y,
@@ -68,12 +67,8 @@ def against_importance_sampling(chain, values, log_weights):
         ([4, 9, 12, 3, 2, 16, 9, 9, 3, 12], [5, 2], 3, 2.0),
     ],
 )
-def test_births_deaths_and_shifts_sample_the_centers_posterior(
-    table, shape, bins, units_per_window, bug, judge, monkeypatch
-):
+def test_births_deaths_and_shifts_sample_the_centers_posterior(table, shape, bins, units_per_window, bug, judge):
     """In the last two cases, several windows take turns, and each holds the weights of units that are far from it."""
-    if bug:
-        wrap(monkeypatch, birth_death, "move_units", scaled_births(1.1))
     rng, data = np.random.default_rng(0), three_rows(len(shape))
     if units_per_window < 100:  # a vague bias ties each window to the units that are far from it
         data = data._replace(response=np.array([5.0, -4.0, 6.0]), linear=6 * data.linear)
@@ -81,9 +76,10 @@ def test_births_deaths_and_shifts_sample_the_centers_posterior(
     draws = [draw_process(table, grid, rng) for _ in range(40_000)]
     log_weights = [front.log_marginal(data, each, inverse_widths_at(table, grid, each, 1.5)) for each in draws]
 
-    centers, chain = draws[0], []
+    centers, chain, crowding = draws[0], [], 1.1 if bug else 1.0
+    process = crowding * table, grid, 1.5 / crowding ** (1 / len(shape))
     for _ in range(15_000):
-        centers, _ = birth_death.move_units(data, centers, table, grid, 1.5, 5.0, units_per_window, 1.0, rng)
+        centers, _ = birth_death.move_units(data, centers, *process, 5.0, units_per_window, 1.0, rng)
         chain.append(counts(centers, grid, bins))
     judge(against_importance_sampling(chain, np.array([counts(c, grid, bins) for c in draws]), log_weights))
 
@@ -104,7 +100,7 @@ def test_flips_sample_the_posterior_of_g_and_the_centers(bug, judge):
     for _ in range(8000):
         steps = thinning.choose_steps(directions, 10, 1.2, rng)
         steps = np.abs(steps) if bug == "steps of one sign" else steps
-        centers, g, _ = thinning.flip_points(seen, centers, np.exp(-g), 6.0, grid, 1.5, g, steps, np.exp(-steps), rng)
+        centers, g, _ = thinning.flip_points(seen, centers, g, 6.0, grid, 1.5, g, steps, steps, rng)
         chain.append([*g, *g**2, *counts(centers, grid, 3)])
     judge(against_importance_sampling(chain, np.array(values), log_weights))
 
@@ -126,6 +122,11 @@ def test_rethinning_turns_one_poisson_process_into_another(shape):
     expected = heights.ravel() * np.prod(np.ptp(region, axis=1) / bins)
     assert_agree(dict(enumerate(z_score(independent_mean(found), (expected, 0)))))
     assert_agree(dict(enumerate(z_score(independent_mean((found - expected) ** 2), (expected, 0)))))
+
+
+def test_the_flips_sigmoid_is_the_logistic_function():
+    g = np.linspace(-16, 80, 500)
+    assert list(map(thinning._sigmoid, g)) == pytest.approx(expit(g), rel=1e-7, abs=0)
 
 
 def test_a_sweeps_steps_cover_the_directions_evenly_in_any_order():
@@ -167,12 +168,11 @@ def test_rescaling_samples_the_posterior_of_the_scales_of_g(bug, judge, monkeypa
     tuning = Tuning(
         {"flip_acceptance": 1.5, "shift_acceptance": 1.0}, replace(adaptation.initial_metric(moves), pins=pins)
     )
-    regression, chain = moves.regression(state, sampler.likelihood.lone_rows(sampler.likelihood.rough)), []
+    rows, chain = sampler.likelihood.lone_rows(sampler.likelihood.rough), []
     for _ in range(15_000):
         for _ in range(2):
-            state = moves.rescale(state, regression, tuning, rng)
-        state, _ = moves.flip(state, regression, tuning, rng)
-        state, _ = moves.birth_and_death(state, regression, tuning, rng)
+            state = moves.rescale(state, rows, tuning, rng)
+        state, _ = moves.move_points(state, rows, tuning, rng, backward=rng.random() < 0.5)
         chain.append([*(state.values[name] ** power for name in names for power in (1, 2)), len(state.centers)])
     judge(against_importance_sampling(chain, values, log_weights))
 

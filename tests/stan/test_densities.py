@@ -119,7 +119,7 @@ def serial_problem(term, rows, rng):
 
 @pytest.mark.parametrize("inputs", [1, 2, 3])
 def test_stan_and_the_other_moves_give_one_likelihood_to_a_large_network(inputs):
-    """Its front spans several tiles and many panels, and Stan cuts its units short as it does in a fit."""
+    """Its front spans several tiles and many panels, and Stan cuts units short and rounds them as in a fit."""
     rng = np.random.default_rng(inputs)
     intensity = pn.ConstantIntensity(lengthscale=(0.02, 0.15, 0.3)[inputs - 1])
     model = small_model(intensity) if inputs == 1 else surface_model(intensity, inputs)
@@ -129,10 +129,14 @@ def test_stan_and_the_other_moves_give_one_likelihood_to_a_large_network(inputs)
     stan, other, (low, high) = [], [], moves.smooth.grid.region.T
     for shares in rng.random((4, 120, inputs)):
         own = moves.with_widths(state._replace(centers=low + (high - low) * shares))
-        data, position = moves.stan_input(own, rows, initial_metric(moves))
+        data, position, _ = moves.stan_input(own, rows, initial_metric(moves))
         value, gradient = engine.log_density(data, position)
         stan.append(value - np.log(shares * (1 - shares)).sum())
-        other.append(log_marginal(moves.regression(own, rows)._replace(reach=10.0), own.centers, own.inverse_widths))
+        other.append(
+            log_marginal(
+                moves.regression(own, rows)._replace(reach=10.0, single=False), own.centers, own.inverse_widths
+            )
+        )
         step = 1e-6 * rng.normal(size=len(position))
         above, below = (engine.log_density(data | {"tolerance": 0.0}, position + sign * step)[0] for sign in (1, -1))
         assert (above - below) / 2 == pytest.approx(gradient @ step, rel=0.01)

@@ -9,6 +9,7 @@ import pytest
 from additive import growth
 from helpers import assert_agree, assert_close, assert_same, assert_same_table, chain_mean, present, quietly, z_score
 from scipy import stats
+from scipy.special import logsumexp
 
 import porbnet_stan as pn
 
@@ -109,6 +110,30 @@ def test_a_mixed_model_has_the_posterior_that_quadrature_gives():
             for i, (draws, exact) in enumerate(pairs)
         }
     )
+
+
+@pytest.mark.parametrize("family", [pn.Gaussian, pn.LogNormal])
+def test_the_density_of_a_row_far_from_its_groups_draws_is_exact(family):
+    """Every scale is fixed but the groups' correlation, over which the exact density is a sum."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"g": np.repeat(range(6), 3), "t": np.tile([-1.0, 0, 1], 6), "w": rng.uniform(1, 4, 18)})
+    new = pd.DataFrame({"g": [0, 0, 4, 99, 99], "t": [9.0, -7, 8, 1, 0], "w": 2.0, "y": [12.0, 9, -14, 22, 0.3]})
+    table["y"] = rng.normal(rng.normal(0, 2, 6)[table.g] + 0.5 * table.t, 0.3)
+    logged = family is pn.LogNormal
+    seen, scored = (each.assign(y=np.exp(each.y)) if logged else each for each in (table, new))
+    options = {"priors": {"(1 + t | g)": 2.0}, "bias_mean": 0, "bias_sd": 0.2}
+    model = pn.Additive("y ~ 1 + (1 + t | g)", family=family(sd=0.3, weights="w"), **options)
+    fit = quietly(model.fit, seen, **SHORT | {"warmup": 20, "draws": 400})
+
+    def log_marginal(rows):
+        columns, same = 2 * np.column_stack([np.ones(len(rows)), rows.t]), np.equal.outer(*[rows.g.to_numpy()] * 2)
+        parts = (columns @ [[1, r], [r, 1]] @ columns.T * same for r in np.linspace(-0.995, 0.995, 200))
+        return logsumexp(
+            [stats.multivariate_normal(cov=0.04 + p + np.diag(0.09 / rows.w)).logpdf(rows.y) for p in parts]
+        )
+
+    exact = [log_marginal(pd.concat([table, new.loc[[row]]])) - log_marginal(table) for row in new.index]
+    assert_close(fit.log_predictive_density(scored, "y") + logged * new.y, exact, rtol=0.05)
 
 
 @pytest.mark.parametrize(

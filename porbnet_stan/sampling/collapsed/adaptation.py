@@ -6,7 +6,13 @@ from typing import Any
 import numpy as np
 
 from porbnet_stan.parameters.hyperparameters import Values
-from porbnet_stan.sampling.collapsed.metric import SmoothMetric, flip_directions, metric_root, with_level_directions
+from porbnet_stan.sampling.collapsed.metric import (
+    SmoothMetric,
+    apply,
+    flip_directions,
+    metric_root,
+    with_level_directions,
+)
 from porbnet_stan.sampling.collapsed.rescaling import find_pins
 from porbnet_stan.sampling.collapsed.smooth_moves import SmoothMoves
 from porbnet_stan.sampling.collapsed.state import SmoothState
@@ -28,9 +34,10 @@ def initial_metric(moves: SmoothMoves) -> SmoothMetric:
     return SmoothMetric(np.full(moves.smooth.inputs, 1e-3), root, directions, _NO_PINS)
 
 
-def observe(moves: SmoothMoves, state: SmoothState) -> dict[str, Any]:
+def observe(moves: SmoothMoves, state: SmoothState, metric: SmoothMetric) -> dict[str, Any]:
     """What `estimate_metric` needs to know of a state that a sweep returned."""
-    by_centers, by_rest = state.gradients
+    count, shrink = len(state.gradient) - len(metric.root), metric.stretches[1]
+    by_centers, by_rest = state.gradient[:count].reshape(-1, moves.smooth.inputs), apply(shrink, state.gradient[count:])
     return {
         "n_units": len(by_centers),
         "center_curvature": np.sum(by_centers**2, axis=0),

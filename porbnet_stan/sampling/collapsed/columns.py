@@ -62,7 +62,8 @@ def load_linear(column: Column, values: np.ndarray) -> int:
 @leaf
 def add_units(total: np.ndarray, column: Column, data: Regression, units: np.ndarray, sign: float) -> None:
     """Add weighted units to a total for each row. A row of `units` has a center, an inverse width and a weight."""
-    for unit in units:
+    for k in range(len(units)):
+        unit = units[k]
         if unit[-1] != 0:
             for n in range(np.uint64(load_unit(column, data, unit[:-2], unit[-2]))):
                 total[column.rows[n]] += sign * unit[-1] * column.values[n]

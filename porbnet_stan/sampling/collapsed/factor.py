@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from porbnet_stan.numerics.compiled import compiled, inlined, leaf
-from porbnet_stan.numerics.lanes import LANES, aligned, load, spread, store
+from porbnet_stan.numerics.lanes import LANES, aligned, blank, load, store
 from porbnet_stan.sampling.collapsed.columns import Column
 
 index = np.uint64  # unsigned indices cannot wrap around, which saves a check
@@ -32,12 +32,13 @@ class Factor(NamedTuple):
 def allocate(response: np.ndarray, room: int) -> Factor:
     """A factor of no columns, with room for at least `room`."""
     width = (room // _STRIDE + 1) * _STRIDE
-    design, touched = aligned(len(response), width), np.empty((width, len(response) + 1), np.uint32)
+    design, touched = aligned(len(response), width, np.float64), np.empty((width, len(response) + 1), np.uint32)
     for i in range(len(response)):
         design[i, 0] = response[i]
     for slot in range(width):
         touched[slot, 0] = 0
-    return Factor(design, touched, np.arange(1, width), aligned(width, width + LANES), aligned(6, width + LANES))
+    R, vectors = aligned(width, width + LANES, np.float64), aligned(6, width + LANES, np.float64)
+    return Factor(design, touched, np.arange(1, width), R, vectors)
 
 
 @leaf
@@ -48,7 +49,7 @@ def try_column(factor: Factor, size: int, column: Column, entries: int) -> tuple
     for place in range(index(size)):
         top = max(top, factor.slots[place])
     for at in range(0, top + 1, _STRIDE):
-        a = b = c = d = spread(0.0)
+        a = b = c = d = blank(design)
         for n in range(index(entries)):
             a, b = a + values[n] * load(design, rows[n], at), b + values[n] * load(design, rows[n], at + LANES)
             c = c + values[n] * load(design, rows[n], at + 2 * LANES)
@@ -69,7 +70,7 @@ def inspect_column(factor: Factor, size: int, place: int) -> tuple[float, float]
     """The precision of a present column's weight, and that times the weight's mean."""
     vectors = factor.vectors
     for at in range(place // LANES * LANES, size, LANES):
-        store(vectors, _SPARE, at, spread(0.0))
+        store(vectors, _SPARE, at, blank(vectors))
     vectors[_SPARE, place] = 1
     _solve(factor, place, size, _DIRECTION)
     precision = 1 / _dot(vectors, _DIRECTION, _DIRECTION, place, size)

@@ -9,23 +9,27 @@ from typing import Any
 
 import numpy as np
 
-from porbnet_stan.numerics.compiled import compiled, inlined, leaf
-from porbnet_stan.numerics.lanes import LANES, aligned, at_most, load, spread, store, total
+from porbnet_stan.numerics.compiled import compiled, inlined, leaf, merged
+from porbnet_stan.numerics.lanes import LANES, aligned, at_most, blank, lanes_of, load, store, total
 from porbnet_stan.numerics.units import FLAT, bell
 from porbnet_stan.sampling.collapsed.regression import Regression
-from porbnet_stan.sampling.collapsed.schedule import TILE, Schedule, schedule
+from porbnet_stan.sampling.collapsed.schedule import Schedule, schedule
 
+_TILE = 8  # the rows of a product that are held in registers at once
+_FEWEST_IN_SINGLE = 8  # units; fewer fit in a register of doubles
 _HELD, _PEAK, _INVERSE_WIDTH, _CENTER = range(4)  # the rows of the table of slots; each input has a row of centers
-_MOST_SQUARE = 120.0  # it keeps products of far entries clear of subnormal numbers, which are slow
 
 
-@compiled
+@merged
 def log_marginal(data: Regression, centers: np.ndarray, inverse_widths: np.ndarray) -> float:
     """The log marginal likelihood, less the terms that no unit changes. It is NaN if rounding error spoils it."""
-    return _factorise(data, centers, inverse_widths)[2]
+    weights = np.zeros(len(centers) + len(data.linear))
+    if data.single and len(centers) >= _FEWEST_IN_SINGLE:
+        return _solve(weights, data, centers, inverse_widths, np.float32)
+    return _solve(weights, data, centers, inverse_widths, np.float64)
 
 
-@compiled
+@merged
 def draw_weights(
     data: Regression, centers: np.ndarray, inverse_widths: np.ndarray, noise: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -33,27 +37,47 @@ def draw_weights(
 
     Returns the weights, and the coefficients over their prior sds.
     """
-    plan, factor, _ = _factorise(data, centers, inverse_widths)
-    values, known = noise.copy(), aligned(1, factor.shape[1])
-    known[0, 0] = -1
-    for n in range(plan.leaving_starts[len(plan.sizes)] - 1, -1, -1):
-        column = plan.leaving[n]
-        slot, products = plan.slots[column], spread(0.0)
-        known[0, slot] = 0
-        for at in range(0, factor.shape[1], LANES):
-            products = products + load(factor, n, at) * load(known, 0, at)
-        values[column] = known[0, slot] = (noise[column] - total(products)) / factor[n, slot]
+    values = noise.copy()
+    _solve(values, data, centers, inverse_widths, np.float64)
     return data.weight_sd * values[: len(centers)], values[len(centers) :]
 
 
 @compiled
-def _factorise(data: Regression, centers: np.ndarray, inverse_widths: np.ndarray) -> tuple[Schedule, np.ndarray, float]:
-    """The plan, the log marginal likelihood, and the rows of R by slots, in the order that their columns leave."""
-    plan = schedule(data, centers, inverse_widths)
-    slots, columns = plan.sizes.max(), len(centers) + len(data.linear)
-    a, b, c = columns, columns + slots, columns + slots + plan.rows_per_panel
-    work = aligned(c + _CENTER + len(data.x), slots)
-    return plan, work[:a], _cross(plan, data, centers, inverse_widths, work[:a], work[a:b], work[b:c], work[c:])
+def _solve(values: np.ndarray, data: Regression, centers: np.ndarray, inverse_widths: np.ndarray, dtype: Any) -> float:
+    """Turn standard normal `values` into weights. If they were zeros, the result is the log marginal likelihood."""
+    plan = schedule(data, centers, inverse_widths, max(_TILE, lanes_of(dtype)))
+    slots, rows = plan.sizes.max(), len(data.response)
+    a, b, c = len(values), len(values) + slots, len(values) + slots + rows
+    work = aligned(c + _CENTER + len(data.x) + 1, slots, dtype)
+    log_determinant = _cross(plan, data, centers, inverse_widths, work[:a], work[a:b], work[b:c], work[c:])
+    return -0.5 * _go_back(values, plan, data, work[:a], work[b:c], work[-1:]) - log_determinant
+
+
+@leaf
+def _go_back(
+    values: np.ndarray, plan: Schedule, data: Regression, factor: np.ndarray, design: np.ndarray, known: np.ndarray
+) -> float:
+    """Find the weights w, and return |y − Ψw|² + |w|² − |y|². At its minimum, errors in w hardly change that."""
+    known[0, 0], squares = -1, 0.0
+    for panel in range(len(plan.sizes) - 1, -1, -1):
+        size, start = plan.sizes[panel], panel * plan.rows_per_panel
+        for n in range(plan.leaving_starts[panel + 1] - 1, plan.leaving_starts[panel] - 1, -1):
+            column = plan.leaving[n]
+            slot = plan.slots[column]
+            known[0, slot] = 0
+            values[column] = known[0, slot] = (values[column] - _product(factor, n, known, size)) / factor[n, slot]
+            squares += values[column] ** 2
+        for row in range(start, min(start + plan.rows_per_panel, len(design))):
+            squares += np.float64(_product(design, row, known, size)) ** 2 - data.response[row] ** 2
+    return squares
+
+
+@inlined
+def _product(matrix: np.ndarray, row: int, known: np.ndarray, size: int) -> float:
+    products = blank(known)
+    for at in range(0, size, lanes_of(known)):
+        products = products + load(matrix, row, at) * load(known, 0, at)
+    return total(products)
 
 
 @leaf
@@ -67,8 +91,11 @@ def _cross(
     design: np.ndarray,
     table: np.ndarray,
 ) -> float:
-    """Fill the `factor`. The `front` has the lower tiles of what is left of the precision, and `design` one panel."""
-    table[_HELD, 0], squares, log_determinant = 1, 0.0, 0.0
+    """Fill the `design` and the `factor`, by slots, and return the log determinant of that.
+
+    The factor's rows are in the order that their columns leave. The `front` has the lower tiles of what is left.
+    """
+    table[_HELD, 0], log_determinant = 1, 0.0
     for panel, size in enumerate(plan.sizes):
         for column in plan.entering[plan.entering_starts[panel] : plan.entering_starts[panel + 1]]:
             slot = plan.slots[column]
@@ -78,24 +105,23 @@ def _cross(
                 _seat(table, slot, centers[column], inverse_widths[column], data.periodic, plan.copies)
 
         start = panel * plan.rows_per_panel
-        rows = min(plan.rows_per_panel, len(data.response) - start)
-        _write_units(design, table, data, start, rows, size, plan.copies)
-        for i in range(rows):
-            design[i, 0] = data.response[start + i]
+        stop = min(start + plan.rows_per_panel, len(design))
+        _write_units(design, table, data, start, stop, size, plan.copies)
+        for row in range(start, stop):
+            design[row, 0] = data.response[row]
             for p in range(len(data.linear)):
-                design[i, plan.slots[len(centers) + p]] = data.linear[p, start + i]
-        _add_products(front, size, 1.0, design, 0, rows)
+                design[row, plan.slots[len(centers) + p]] = data.linear[p, row]
+        _add_products(front, size, 1.0, design, start, stop)
 
         first, last, product = plan.leaving_starts[panel], plan.leaving_starts[panel + 1], 1.0
         for n in range(first, last):
             slot = plan.slots[plan.leaving[n]]
             product *= _eliminate(factor, n, first, front, table, slot, size)
-            squares += factor[n, 0] ** 2
             if product > 1e100 or n == last - 1:  # one logarithm serves many pivots
                 log_determinant, product = log_determinant + math.log(product), 1.0
         if first < last and panel + 1 < len(plan.sizes):
             _add_products(front, size, -1.0, factor, first, last)
-    return 0.5 * squares - log_determinant
+    return log_determinant
 
 
 @inlined
@@ -110,22 +136,22 @@ def _seat(table: np.ndarray, slot: int, center: np.ndarray, inverse_width: float
 
 @leaf
 def _write_units(
-    design: np.ndarray, table: np.ndarray, data: Regression, start: int, rows: int, size: int, copies: int
+    design: np.ndarray, table: np.ndarray, data: Regression, start: int, stop: int, size: int, copies: int
 ) -> None:
     """Write the units' entries in a panel's rows. An entry has a term for each copy, at the row and any earlier one."""
     x, height, aspect = data.x, data.height, data.aspect
-    for at in range(0, size, LANES):
+    for at in range(0, size, lanes_of(design)):
         if copies == 0 and len(data.lag) == 0:
-            for i in range(rows):
-                store(design, i, at, height[start + i] * _units_at(table, at, x, aspect, start + i, 0))
+            for row in range(start, stop):
+                store(design, row, at, height[row] * _units_at(table, at, x, aspect, row, 0))
             continue
-        for i in range(rows):
-            row, entries = start + i, spread(0.0)
+        for row in range(start, stop):
+            entries = blank(design)
             for copy in range(-copies, copies + 1):
                 entries = entries + height[row] * _units_at(table, at, x, aspect, row, copy)
                 if len(data.lag):
                     entries = entries - data.lag[row] * _units_at(table, at, x, aspect, data.earlier[row], copy)
-            store(design, i, at, entries)
+            store(design, row, at, entries)
 
 
 @inlined
@@ -136,15 +162,17 @@ def _units_at(table: np.ndarray, at: int, x: np.ndarray, aspect: np.ndarray, row
     for axis in range(np.uint64(1), np.uint64(len(x))):
         distance = (x[axis, np.uint64(row)] - load(table, _CENTER + np.int64(axis), at)) * aspect[axis]
         square = square + distance * distance
-    return load(table, _PEAK, at) * bell(at_most(square * (inverse_width * inverse_width), _MOST_SQUARE))
+    # A limit keeps products of far entries clear of subnormal numbers, which are slow.
+    limit, squarings = (120.0, 6) if lanes_of(table) == LANES else (32.0, 3)
+    return load(table, _PEAK, at) * bell(at_most(square * (inverse_width * inverse_width), limit), squarings)
 
 
 @leaf
 def _add_products(front: np.ndarray, size: int, sign: float, rows: np.ndarray, first: int, last: int) -> None:
     """Add the outer products of some rows, times a sign, to the lower tiles of the front."""
-    for top in range(0, size, TILE):
-        for at in range(0, top + TILE, LANES):
-            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = spread(0.0)  # a tile's sums stay in registers
+    for top in range(0, size, _TILE):
+        for at in range(0, top + _TILE, lanes_of(front)):
+            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = blank(front)  # a tile's sums stay in registers
             for n in range(np.uint64(first), np.uint64(last)):
                 left, right = rows[n, np.uint64(top) :], load(rows, n, at)
                 s0, s1, s2, s3 = s0 + left[0] * right, s1 + left[1] * right, s2 + left[2] * right, s3 + left[3] * right
@@ -158,14 +186,14 @@ def _eliminate(
     factor: np.ndarray, n: int, first: int, front: np.ndarray, table: np.ndarray, slot: int, size: int
 ) -> float:
     """Find row n of the factor, and return its diagonal. The front does not yet allow for rows `first` up to n."""
-    lower, own = (slot // TILE + 1) * TILE, np.uint64(slot)
+    lower, own = (slot // _TILE + 1) * _TILE, np.uint64(slot)
     for other in range(np.uint64(lower), np.uint64(size)):
         front[own, other] = front[other, own]
     pivot = front[own, own]
     for earlier in range(np.uint64(first), np.uint64(n)):
         pivot -= factor[earlier, own] ** 2
     diagonal = np.sqrt(pivot)
-    for at in range(0, size, LANES):
+    for at in range(0, size, lanes_of(front)):
         row = load(front, slot, at)
         for earlier in range(np.uint64(first), np.uint64(n)):
             row = row - factor[earlier, own] * load(factor, earlier, at)

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from porbnet_stan.numerics.compiled import compiled, dot
 from porbnet_stan.records import Record
+from porbnet_stan.stan.interface import StanData
 
 _LEVEL_STEP = 0.75  # in posterior sds of the level
 _MOST_LEVEL_SHARE = 0.25  # of the flips
@@ -16,11 +18,19 @@ class Stretch(NamedTuple):
     """A symmetric matrix that has one eigenvalue, `scale`, along all but a few `axes`."""
 
     scale: float
-    axes: np.ndarray  # in columns
+    axes: np.ndarray  # in rows
     extras: np.ndarray  # by how much the eigenvalue along each exceeds the scale
 
-    def __call__(self, vector: np.ndarray) -> np.ndarray:
-        return self.scale * vector + self.axes @ (self.extras * (vector @ self.axes))
+
+@compiled
+def apply(stretch: Stretch, vector: np.ndarray) -> np.ndarray:
+    """The product of a stretch and a vector."""
+    product = stretch.scale * vector
+    for n, axis in enumerate(stretch.axes):
+        extra = stretch.extras[n] * dot(axis, vector)
+        for i in range(np.uint64(len(vector))):
+            product[i] += extra * axis[i]
+    return product
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +42,24 @@ class SmoothMetric:
     flip_directions: np.ndarray  # (directions, 1 + functions): steps of g's whitened mean and coordinates
     pins: np.ndarray  # (features, functions): what the data pin down of g, if that holds its scales back
 
+    def __post_init__(self) -> None:
+        for each in fields(self):  # numba would compile the moves anew for an array of another layout
+            object.__setattr__(self, each.name, np.array(getattr(self, each.name), float, order="C"))
+
     @cached_property
     def stretches(self) -> tuple[Stretch, Stretch]:
         """The symmetric root of the inverse metric, which is cheap to apply, and the inverse of that."""
         axes, sds, _ = np.linalg.svd(self.root)
         scale = float(sds[len(sds) // 2]) if len(sds) else 1.0
         unusual = np.abs(sds / scale - 1) > 1e-6
-        axes, sds = np.asfortranarray(axes[:, unusual]), sds[unusual]
+        axes, sds = axes.T[unusual].copy(), sds[unusual]
         return Stretch(scale, axes, sds - scale), Stretch(1 / scale, axes, 1 / sds - 1 / scale)
+
+    @cached_property
+    def stan_data(self) -> StanData:
+        """Its part of the data of ``collapsed.stan``."""
+        scale, axes, extras = self.stretches[0]
+        return {"metric_scale": scale, "n_axes": len(extras), "metric_axes": axes.T, "metric_extras": extras}
 
     def record(self) -> Record:
         return {each.name: getattr(self, each.name) for each in fields(self)}

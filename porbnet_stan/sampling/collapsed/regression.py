@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from porbnet_stan.numerics.compiled import compiled, dot
 from porbnet_stan.numerics.units import REACH
+from porbnet_stan.sampling.rows import Rows
 
 TOLERANCE = 1e-3  # on the log likelihood, for the tails of units that are left out
 
@@ -29,11 +31,38 @@ class Regression(NamedTuple):
     earlier: np.ndarray = np.empty(0, np.int64)
     band: tuple[int, int] = (0, 0)  # how far a row can lie before and after its earlier one
     reach: float = REACH  # the widths beyond which a unit may be taken as zero
+    single: bool = False  # whether single precision is enough for the marginal likelihood
 
 
+@compiled
+def scale_rows(rows: Rows, weight_sd: float, noise_sd: float, aspect: np.ndarray, periodic: bool) -> Regression:
+    """The rows scaled to unit noise and unit weights, given any noise sd that they leave out."""
+    before = after = 0
+    for row, earlier in enumerate(rows.earlier):
+        before, after = max(before, earlier - row), max(after, row - earlier)
+    height, lag = rows.root_precision * (weight_sd / noise_sd), rows.lag * (weight_sd / noise_sd)
+    response, linear, band = rows.response / noise_sd, rows.linear / noise_sd, (before, after)
+    shortcuts = reach_of(height), suits_single(height, response, linear, len(aspect))
+    return Regression(
+        rows.x, height, response, linear, aspect, weight_sd, periodic, lag, rows.earlier, band, *shortcuts
+    )
+
+
+@compiled
 def reach_of(height: np.ndarray) -> float:
     """The reach at which units' tails would change the log likelihood by `TOLERANCE`, if every row lost one.
 
     A row that loses δ changes it by δ times its residual, and the residuals are about standard normal.
     """
-    return min(REACH, math.sqrt(2 * math.log((1 + math.sqrt(height @ height)) / TOLERANCE)))
+    return min(REACH, math.sqrt(2 * math.log((1 + math.sqrt(dot(height, height))) / TOLERANCE)))
+
+
+@compiled
+def suits_single(height: np.ndarray, response: np.ndarray, linear: np.ndarray, inputs: int) -> bool:
+    """Whether rounding to single precision would change the log likelihood by less than about `TOLERANCE`.
+
+    That error is up to 10⁻⁸ times the design's sum of squares with one input, and less with more, whose units overlap
+    less. The response matters far less, since the likelihood is found from the residuals.
+    """
+    squares = dot(height, height) + dot(linear.ravel(), linear.ravel()) + dot(response, response) / 100
+    return 1e-8 * squares < TOLERANCE * inputs**2

@@ -102,6 +102,8 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
         f = self.summands.f(state)
         for smooth in self.summands.smooths:
             number, groupings = smooth.number, smooth.groupings
+            if tuning.paces and rng.random() >= tuning.paces[number]:
+                continue
             rest = f - smooth.at(state) - (groupings.at(state) if groupings else 0)
             partial = observations._replace(response=observations.response - rest)
             factor = EffectsPrecision(groupings, partial).factorise(state, 1.0) if groupings else None
@@ -115,9 +117,8 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
             if accepted := not correction or correction.accepts(f, new_f, rng):
                 state, f = moved, new_f
             else:
-                state = state.with_smooth(
-                    number, state.smooths[number]._replace(gradients=moved.smooths[number].gradients)
-                )
+                kept = state.smooths[number]._replace(gradient=moved.smooths[number].gradient)
+                state = state.with_smooth(number, kept)
             statistics |= own | (_numbered({"weight_acceptance": float(accepted)}, number) if correction else {})
         return state, statistics
 
@@ -166,10 +167,10 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
     def initial_tuning(self) -> Tuning[CollapsedMetric]:
         return Tuning(self._for_each(_FIRST_STEPS), CollapsedMetric(tuple(map(adaptation.initial_metric, self.moves))))
 
-    def observe(self, state: CollapsedState) -> dict[str, Any]:
+    def observe(self, state: CollapsedState, metric: CollapsedMetric) -> dict[str, Any]:
         observed = dict(state.values)
         for number, (moves, own) in enumerate(zip(self.moves, state.smooths, strict=True)):
-            observed |= _numbered(adaptation.observe(moves, own), number)
+            observed |= _numbered(adaptation.observe(moves, own, metric.smooths[number]), number)
         return observed
 
     def estimate_metric(self, observed: Mapping[str, np.ndarray]) -> CollapsedMetric:

@@ -12,8 +12,6 @@ from porbnet_stan.numerics.compiled import compiled, leaf
 from porbnet_stan.numerics.units import FLAT, count_below
 from porbnet_stan.sampling.collapsed.regression import Regression
 
-TILE = 8  # a front has a multiple of this many slots
-
 
 class Schedule(NamedTuple):
     """The columns are the units, and then the bias and the covariates. Those that touch no row are in no panel."""
@@ -29,8 +27,8 @@ class Schedule(NamedTuple):
 
 
 @compiled
-def schedule(data: Regression, centers: np.ndarray, inverse_widths: np.ndarray) -> Schedule:
-    """Plan the front's way across the rows."""
+def schedule(data: Regression, centers: np.ndarray, inverse_widths: np.ndarray, grain: int) -> Schedule:
+    """Plan the way across the rows of a front that always has a multiple of `grain` slots."""
     (inputs, rows), columns = data.x.shape, len(centers) + len(data.linear)
     rows_per_panel = min(max((4 if inputs == 1 else 16) * rows // (len(centers) + 1), 6), 32)
     panels = max(1, -(-rows // rows_per_panel))
@@ -42,7 +40,7 @@ def schedule(data: Regression, centers: np.ndarray, inverse_widths: np.ndarray) 
     plan = Schedule(rows_per_panel, copies, lists[3], starts[0], lists[4], starts[1], lists[5], starts[2, :panels])
     _sort(plan.entering, plan.entering_starts, first)
     _sort(plan.leaving, plan.leaving_starts, last)
-    _assign_slots(plan, taken)
+    _assign_slots(plan, taken, grain)
     return plan
 
 
@@ -101,7 +99,7 @@ def _sort(columns: np.ndarray, starts: np.ndarray, panels: np.ndarray) -> None:
 
 
 @leaf
-def _assign_slots(plan: Schedule, taken: np.ndarray) -> None:
+def _assign_slots(plan: Schedule, taken: np.ndarray, grain: int) -> None:
     """Give each column the lowest slot that is free when it enters."""
     for slot in range(len(taken)):
         taken[slot] = slot == 0
@@ -112,7 +110,7 @@ def _assign_slots(plan: Schedule, taken: np.ndarray) -> None:
             while taken[slot]:
                 slot += 1
             plan.slots[plan.entering[n]], taken[slot], top = slot, 1, max(top, slot)
-        plan.sizes[panel] = (top // TILE + 1) * TILE
+        plan.sizes[panel] = (top // grain + 1) * grain
         for n in range(plan.leaving_starts[panel], plan.leaving_starts[panel + 1]):
             taken[plan.slots[plan.leaving[n]]] = 0
         while not taken[top]:

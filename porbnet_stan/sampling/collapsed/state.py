@@ -10,7 +10,7 @@ from porbnet_stan.parameters.geometry import aspect_of
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.records import Record
 from porbnet_stan.sampling.collapsed.front import draw_weights
-from porbnet_stan.sampling.collapsed.regression import Regression, reach_of
+from porbnet_stan.sampling.collapsed.regression import Regression, scale_rows
 from porbnet_stan.sampling.rows import Rows
 from porbnet_stan.sampling.sampler import read_values
 from porbnet_stan.terms.fields import NOTHING
@@ -25,7 +25,7 @@ class SmoothState(NamedTuple):
     whitened: np.ndarray  # the coordinates of g
     inverse_widths: np.ndarray = NOTHING  # s0 · λ(c)^(1/D), which each input's aspect multiplies
     weights: np.ndarray = NOTHING
-    gradients: tuple[np.ndarray, np.ndarray] = (NOTHING, NOTHING)  # where NUTS last stopped: the centers', and the rest
+    gradient: np.ndarray = NOTHING  # of the log density, at the position where NUTS last stopped
 
     def with_values(self, **changes: float) -> "SmoothState":
         return self._replace(values={**self.values, **changes})
@@ -36,7 +36,7 @@ class SmoothState(NamedTuple):
         return Network(self.centers, self.inverse_widths[:, None] * aspect, self.weights, 0.0)
 
     def record(self) -> Record:
-        """All but the gradients, which each sweep finds again before they are read."""
+        """All but the gradient, which each sweep of warm-up finds again before it is read."""
         held = {"centers": self.centers, "hyperparameters": dict(self.values), "whitened": self.whitened}
         return held | {"inverse_widths": self.inverse_widths, "weights": self.weights}
 
@@ -85,14 +85,10 @@ class CollapsedState(NamedTuple):
 
 
 def regression_of(smooth: BoundSmooth, rows: Rows, values: Values, noise_sd: float = 1.0) -> Regression:
-    """The rows scaled to unit noise and unit weights, given any noise sd that they leave out."""
-    weight_sd, lag, band = smooth.weight_sd(values), rows.lag, (0, 0)
-    height, aspect = rows.root_precision * (weight_sd / noise_sd), aspect_of(values, smooth.inputs)
-    if len(lag):
-        steps = np.arange(len(lag)) - rows.earlier
-        lag, band = lag * (weight_sd / noise_sd), (-int(steps.min(initial=0)), int(steps.max(initial=0)))
-    columns = height, rows.response / noise_sd, rows.linear / noise_sd
-    return Regression(rows.x, *columns, aspect, weight_sd, smooth.periodic, lag, rows.earlier, band, reach_of(height))
+    """What `scale_rows` makes of the rows, under a smooth's hyperparameters."""
+    return scale_rows(
+        rows, smooth.weight_sd(values), float(noise_sd), aspect_of(values, smooth.inputs), smooth.periodic
+    )
 
 
 def redraw_weights(own: SmoothState, data: Regression, rng: np.random.Generator) -> tuple[SmoothState, np.ndarray]:

@@ -8,27 +8,24 @@ curves matter, so only those are drawn.
 
 import numpy as np
 
-from porbnet_stan.numerics.compiled import compiled, leaf
+from porbnet_stan.numerics.compiled import compiled, inlined, leaf
 from porbnet_stan.numerics.grid import Grid, draw_process, inverse_widths_at, value_at
+from porbnet_stan.numerics.units import bell
 from porbnet_stan.sampling.collapsed.front import log_marginal
 from porbnet_stan.sampling.collapsed.regression import Regression
 
 _MILD_PRIOR_RATIO = 3.0  # a log ratio beyond this is judged on its own, before the likelihood is worked out
 
 
+@compiled
 def choose_steps(directions: np.ndarray, count: int, size: float, rng: np.random.Generator) -> np.ndarray:
     """Steps along evenly spread `directions`, in a random order and with random signs.
 
     Their lengths stay near `size`, since a short step costs as much as a long one (Yang and Rodríguez, 2013).
     """
-    return _steps(directions, size, rng.random((count, 3)))
-
-
-@compiled
-def _steps(directions: np.ndarray, size: float, uniforms: np.ndarray) -> np.ndarray:
-    steps = np.empty((len(uniforms), directions.shape[1]))
+    steps = np.empty((count, directions.shape[1]))
     for n in range(len(steps)):
-        place, turn, length = uniforms[n]
+        place, turn, length = rng.random(), rng.random(), rng.random()
         chosen = min(int((n + place) * len(directions) / len(steps)), len(directions) - 1)
         length, other = size * (2 * length - (1.5 if length < 0.5 else 0.5)), int(turn * (n + 1))
         for j in range(steps.shape[1]):  # Fisher and Yates's shuffle, from the inside out
@@ -73,22 +70,24 @@ def _keep(
 def flip_points(
     data: Regression,
     centers: np.ndarray,
-    odds: np.ndarray,
+    g: np.ndarray,
     bound: float,
     grid: Grid,
     s0: float,
     whitened: np.ndarray,
     steps: np.ndarray,
-    factors: np.ndarray,
+    changes: np.ndarray,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Propose one flip for each row of `steps`. Returns the centers, `whitened` and the acceptance rate.
 
-    The intensity is bound / (1 + odds). `whitened` is standard normal under the prior, and adding a row of `steps` to
-    it multiplies the odds by the same row of `factors`. The steps must be as likely as their negatives.
+    The intensity is bound · sigmoid(g). `whitened` is standard normal under the prior, and adding a row of `steps` to
+    it adds the same row of `changes` to g. The steps must be as likely as their negatives.
     """
-    odds, whitened, accepted = odds.copy(), whitened.copy(), 0
-    intensity, new_intensity = bound / (1 + odds), np.empty(len(odds))
+    g, whitened, accepted = g.copy(), whitened.copy(), 0
+    intensity, new_intensity = np.empty(len(g)), np.empty(len(g))
+    for node in range(np.uint64(len(g))):
+        intensity[node] = bound * _sigmoid(g[node])
     current = log_marginal(data, centers, inverse_widths_at(intensity, grid, centers, s0))
     for n in range(len(steps)):
         log_prior_ratio = 0.0
@@ -98,13 +97,20 @@ def flip_points(
         mild = min(max(log_prior_ratio, -_MILD_PRIOR_RATIO), _MILD_PRIOR_RATIO)
         if log_prior_ratio - mild < -rng.standard_exponential():
             continue
-        for node in range(len(odds)):
-            new_intensity[node] = bound / (1 + odds[node] * factors[n, node])
+        for node in range(np.uint64(len(g))):
+            new_intensity[node] = bound * _sigmoid(g[node] + changes[n, node])
         new_centers = rethin(centers, intensity, new_intensity, grid, rng)
         proposed = log_marginal(data, new_centers, inverse_widths_at(new_intensity, grid, new_centers, s0))
         if proposed - current + mild > -rng.standard_exponential():
             whitened += steps[n]
-            odds *= factors[n]
+            g += changes[n]
             intensity, new_intensity, centers, current = new_intensity, intensity, new_centers, proposed
             accepted += 1
     return centers, whitened, accepted / len(steps)
+
+
+@inlined
+def _sigmoid(g: float) -> float:
+    """The logistic function, in a form that compiles to SIMD. Its relative error is under 1e-7 wherever g > −16."""
+    tail = bell(min(2 * abs(g), 120.0))
+    return (1.0 if g > 0 else tail) / (1 + tail)

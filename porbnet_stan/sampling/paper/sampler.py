@@ -102,7 +102,7 @@ class PaperSampler(Sampler[PaperState, PaperMetric]):
         """The data and position that stand for a state in ``paper.stan``."""
         whitened = gp.whiten(self.cox.basis.kernel, state) if self.cox else NOTHING
         free = self.prior.hyperparameters.unconstrain(state.values)
-        logits = to_logits(state.centers, self.smooth.grid)
+        logits = to_logits(state.centers.reshape(-1, 1), self.smooth.grid)
         position = np.concatenate((logits, state.weights, whitened, [state.bias], free))
         return self.constants | {"K": len(state.centers), "M": len(state.thinned), "thinned": state.thinned}, position
 
@@ -136,7 +136,7 @@ class PaperSampler(Sampler[PaperState, PaperMetric]):
         rows = len(self.problem.x)
         return Tuning({NUTS: 0.05}, PaperMetric(np.array([0.1 / rows, 1 / rows, 0.1, *[0.3 / rows] * self._n_scalars])))
 
-    def observe(self, state: PaperState) -> dict[str, Any]:
+    def observe(self, state: PaperState, metric: PaperMetric) -> dict[str, Any]:
         sizes = self._block_sizes(state)
         blocks = np.repeat(np.arange(len(sizes)), sizes)
         return {"sizes": sizes, "curvatures": np.bincount(blocks, state.gradient**2)}
