@@ -49,7 +49,7 @@ def plan_round(posterior: ChainPosterior, sampler: Sampler, state: RunState) -> 
     if shortfall(table) <= 1 or state.length >= limit:
         return None
     if len(smooths := posterior.watched_of_smooths()) > 1:
-        times = [posterior.chains * state.length / least_ess(slowest(each, 3)).min(skipna=False) for each in smooths]
+        times = [posterior.chains * state.length / least_ess(slowest(each, 2)).min(skipna=False) for each in smooths]
         state.tuning = replace(state.tuning, paces=choose_paces(times, state.tuning.paces))
     wanted = min(np.clip(0.85 * likely, *np.multiply(_GROWTH, state.length)), limit)
     if wanted / state.thin > max(MOST_STORED // posterior.chains, 2 * first_round(posterior.chains)):

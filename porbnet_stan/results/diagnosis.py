@@ -121,15 +121,23 @@ def likely_shortfall(table: pd.DataFrame) -> float:
     return max(1.3 * LEAST_ESS / least_ess(table).min(), np.sqrt(shortfall(table)))
 
 
-def slowest(watched: Mapping[str, np.ndarray], count: int = 5) -> pd.DataFrame:
-    """The table of a diagnosis, for the few quantities whose means differ most between stretches of the chains."""
+def slowest(watched: Mapping[str, np.ndarray], count: int = 3) -> pd.DataFrame:
+    """The table of a diagnosis, for the few quantities that are likeliest to have the least ESS or the worst R-hat.
 
-    def persistence(name: str) -> float:
-        values = watched[name]
-        stretches = values[:, values.shape[1] % _STRETCHES :].reshape(len(values), _STRETCHES, -1)
-        return stretches.mean(axis=2).var() / values.var() if stretches.size and values.var() > 0 else np.inf
+    The first are those whose means differ most between short stretches of the chains. The second are those whose means
+    or spreads differ most between halves.
+    """
 
-    return _table({name: watched[name] for name in sorted(watched, key=persistence)[-count:]})
+    def persistence(values: np.ndarray, parts: int) -> float:
+        stretches = values[:, values.shape[1] % parts :].reshape(len(values), parts, -1)
+        return stretches.mean(axis=2).var() / variance if stretches.size and (variance := values.var()) > 0 else np.inf
+
+    def disagreement(values: np.ndarray) -> float:
+        return max(persistence(values, 2), persistence(np.abs(values - np.median(values)), 2))
+
+    slow = sorted(watched, key=lambda name: persistence(watched[name], _STRETCHES))[-count:]
+    apart = sorted(watched, key=lambda name: disagreement(watched[name]))[-count:]
+    return _table({name: watched[name] for name in slow + apart})
 
 
 def _table(watched: Mapping[str, np.ndarray]) -> pd.DataFrame:

@@ -30,8 +30,9 @@ def _split_state(state: Record) -> Record:
     }
 
 
-def _with_pins(sampler: Record) -> Record:
-    """In version 2, a smooth's metric had no pins, and kept the inverse of its root."""
+def _with_pins_and_paces(sampler: Record) -> Record:
+    """In version 2, a tuning had no paces. A smooth's metric had no pins, and kept the inverse of its root."""
+    sampler = sampler | {"tuning": sampler["tuning"] | {"paces": []}}
     if sampler["kind"] != "collapsed":
         return sampler
     smooths = [
@@ -43,4 +44,4 @@ def _with_pins(sampler: Record) -> Record:
 
 # For each earlier version, its step. Format 1 has a reader of its own.
 MIGRATIONS: dict[int, Callable[[Record], Record]] = {}
-SAMPLER_MIGRATIONS: dict[int, Callable[[Record], Record]] = {1: _several_smooths, 2: _with_pins}
+SAMPLER_MIGRATIONS: dict[int, Callable[[Record], Record]] = {1: _several_smooths, 2: _with_pins_and_paces}

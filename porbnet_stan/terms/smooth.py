@@ -176,7 +176,8 @@ class BoundSmooth(Term):
         notes = self.field.notes(draws, self.geometry(training.select(self.columns)), self.shortest_lengthscale)
         notes += [] if self.periodic else edges.region_notes(self._edges(draws, training))
         # An inverse width is √2 / lengthscale. Only a learned constant lengthscale has no bound to keep it within this.
-        if self.inputs == 1 and np.mean(draws["inverse_widths"] * self.shortest_lengthscale > 1.5 * np.sqrt(2)) > 0.01:
+        narrow = draws["inverse_widths"] * self.shortest_lengthscale > 1.5 * np.sqrt(2)
+        if self.inputs == 1 and narrow.sum() > 0.01 * narrow.size:  # the draws may have no units at all
             notes.append(
                 "The lengthscale is far shorter than its prior allows for, and dense data are merged at the resolution "
                 "that the prior implies. Refit with a prior that covers the posterior."

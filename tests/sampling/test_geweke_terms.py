@@ -46,6 +46,8 @@ def geweke(name, sweeps, monkeypatch):
     points = Points(likelihood.x, known=likelihood.known)
     state, tuning = sampler.initial_state(sampler.prior.starting_values(rng), rng), sampler.initial_tuning()
     tuning = replace(tuning, steps={name: 0.35 if NUTS in name else step for name, step in tuning.steps.items()})
+    if name == "two learned smooths":
+        tuning = replace(tuning, paces=(1.0, 0.6))
 
     draws, responses = [sampler.draw(state, {}, rng)], []
     with single_thread():
@@ -79,7 +81,13 @@ def heavier_rows(right, rows, observations, *rest):
     return right(rows, observations._replace(precision=3 * observations.precision), *rest)
 
 
+def slow_while_large(right, sampler, state, observations, tuning, *rest):
+    pace = 0.1 if len(state.smooths[1].centers) > 6 else 1.0
+    return right(sampler, state, observations, replace(tuning, paces=(1.0, pace)), *rest)
+
+
 BUGS = bugs.BUGS | {
+    "a pace that follows the state": (CollapsedSampler, "_move_in_turn", slow_while_large),
     "determinant of the effects": (elimination.EffectsPrecision, "factorise", smaller_determinant),
     "spread of the effects": (
         elimination.EffectsFactor,
@@ -96,6 +104,7 @@ BUGS = bugs.BUGS | {
     ("name", "bug"),
     [
         ("two learned smooths", "too few units"),
+        ("two learned smooths", "a pace that follows the state"),
         ("two learned smooths", "precision of partial residuals"),
         ("slopes and crossed groups", "determinant of the effects"),
         ("slopes and crossed groups", "spread of the effects"),

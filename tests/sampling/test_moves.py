@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import oracle
+import pandas as pd
 import pytest
 from helpers import (
     X,
@@ -13,6 +14,7 @@ from helpers import (
     chain_mean,
     independent_mean,
     lone_state,
+    quietly,
     small_model,
     small_problem,
     wrap,
@@ -23,7 +25,16 @@ from scipy.special import expit
 
 import porbnet_stan as pn
 from porbnet_stan.numerics.grid import draw_process, inverse_widths_at, make_grid
-from porbnet_stan.sampling.collapsed import adaptation, birth_death, front, smooth_moves, thinning
+from porbnet_stan.sampling.collapsed import (
+    adaptation,
+    birth_death,
+    front,
+    layout,
+    points,
+    position,
+    smooth_moves,
+    thinning,
+)
 from porbnet_stan.sampling.collapsed.metric import with_level_directions
 from porbnet_stan.sampling.collapsed.regression import Regression
 from porbnet_stan.sampling.collapsed.rescaling import find_pins
@@ -184,3 +195,21 @@ def test_only_a_feature_that_the_data_fix_closely_is_pinned(precision, count):
     gradients = rng.normal(size=(2000, 4)) + rng.normal(size=(2000, 1)) * feature * sds
     pins = find_pins(gradients, sds, np.ones(4))
     assert pins.T @ pins == pytest.approx(count * np.outer(feature, feature), abs=0.1 * precision)
+
+
+def test_one_compilation_of_the_moves_serves_every_model():
+    """Another would stall a fit for many seconds, and spoil its estimate of the time that is left."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.random((40, 3)), columns=["u", "v", "y"]).assign(t=range(40), n=rng.poisson(3, 40))
+    models = [
+        pn.Additive("y ~ s(u, v)"),
+        pn.Additive("n ~ s(u) + s(v, period=1)", family=pn.Poisson()),
+        pn.Additive("y ~ s(u) + v", family=pn.Gaussian(correlation=pn.AR1(time="t"))),
+    ]
+    short = {"chains": 1, "warmup": 100, "draws": 2, "seed": 1, "progress": False}
+    for model in models:
+        quietly(model.fit, table, **short)
+    for model in (pn.PoRBNet(intensity=pn.ConstantIntensity(lengthscale=1)), pn.baselines.BRBFN()):
+        quietly(model.fit, table.u, table.y, **short)
+    compiled = points.move_points, layout.complete_units, position.to_position, position.from_position
+    assert [len(each.signatures) for each in compiled] == [1] * 4
