@@ -24,11 +24,10 @@ template <int D, typename Real>
 class MarginalLikelihood {
   using Block = porbnet::Block<Real>;
   using Table = porbnet::Table<Real>;
-  static constexpr int LANES = porbnet::LANES<Real>;
 
  public:
   const Marginal& evaluate(const Regression& data, const Matrix& centers, const Matrix& inverse_widths) {
-    plan_.plan(data, centers, inverse_widths, GRAIN<Real>);
+    plan_.plan(data, centers, inverse_widths);
     design_.reshape(plan_.panels * plan_.rows_per_panel, plan_.most_slots);
     factor_.reshape(plan_.slots.size() + 1, plan_.most_slots);
     pivots_.setOnes(plan_.slots.size());
@@ -50,7 +49,7 @@ class MarginalLikelihood {
   void go_forward(const Regression& data, const Matrix& centers, const Matrix& inverse_widths) {
     const int K = centers.cols();
     units_.begin(data, plan_.most_slots, plan_.copies);
-    front_.clear(plan_.most_slots, plan_.most_slots);
+    front_.clear(round_up(plan_.most_slots, TILE), plan_.most_slots);
     held_.clear(1, plan_.most_slots);
     held_(0, 0) = 1;
     for (int panel = 0; panel < plan_.panels; ++panel) {
@@ -69,7 +68,7 @@ class MarginalLikelihood {
   }
 
   void write_panel(const Regression& data, int K, int panel) {
-    const int start = panel * plan_.rows_per_panel, blocks = plan_.sizes[panel] / LANES;
+    const int start = panel * plan_.rows_per_panel, blocks = blocks_for<Real>(plan_.sizes[panel]);
     const int end = start + plan_.rows_per_panel, stop = std::min<int>(end, data.x.cols());
     for (int b = 0; b < blocks; ++b) units_.write(design_, start, stop, b);
     const double scale = 1 / data.noise_sd;
@@ -82,15 +81,15 @@ class MarginalLikelihood {
 
   // Finds row n of the factor. The front does not yet allow for the rows from `first` up to it.
   void eliminate(int n, int first, int size) {
-    const int slot = plan_.slots[plan_.leaving.columns[n]], lower = round_up(slot + 1, GRAIN<Real>);
+    const int slot = plan_.slots[plan_.leaving.columns[n]], lower = round_up(slot + 1, TILE);
     Block* row = factor_[n];
-    for (int b = 0; b < lower / LANES; ++b) row[b] = front_[slot][b];
+    for (int b = 0; b < blocks_for<Real>(size); ++b) row[b] = front_[slot][b];
     for (int other = lower; other < size; ++other) factor_(n, other) = front_(other, slot);
-    add_rows(row, size, Real(-1), &factor_(first, slot), plan_.most_slots, factor_, first, n - first);
+    add_rows(row, size, Real(-1), &factor_(first, slot), factor_.stride(), factor_, first, n - first);
     pivots_[n] = factor_(n, slot);
     if (!(pivots_[n] > 0)) throw std::domain_error("the precision of the weights is not positive definite");
     const Real scale = 1 / std::sqrt(pivots_[n]);
-    for (int b = 0; b < size / LANES; ++b) row[b] *= scale * held_[0][b];
+    for (int b = 0; b < blocks_for<Real>(size); ++b) row[b] *= scale * held_[0][b];
     held_(0, slot) = 0;
     units_.unseat(slot);
   }
@@ -133,10 +132,10 @@ class MarginalLikelihood {
     const int spare = plan_.most_slots;
     const Real scale = 1 / factor_(n, slot);
     factor_(n, slot) = 0;
-    std::fill_n(front_[spare], size / LANES, Block::Zero());
+    std::fill_n(front_[spare], blocks_for<Real>(size), Block::Zero());
     add_rows(front_[spare], size, -scale, &factor_(n, 0), 1, front_, 0, size);
     Block products = Block::Zero();
-    for (int b = 0; b < size / LANES; ++b) products += (front_[slot][b] = front_[spare][b]) * factor_[n][b];
+    for (int b = 0; b < blocks_for<Real>(size); ++b) products += (front_[slot][b] = front_[spare][b]) * factor_[n][b];
     for (int other = 0; other < size; ++other) front_(other, slot) = front_(spare, other);
     front_(slot, slot) = scale * (scale - products.sum());
   }
@@ -145,9 +144,9 @@ class MarginalLikelihood {
   double differentiate_panel(int panel) {
     const int size = plan_.sizes[panel], start = panel * plan_.rows_per_panel;
     Block squares = Block::Zero();
-    for (int b = 0; b < size / LANES; ++b) {
+    for (int b = 0; b < blocks_for<Real>(size); ++b) {
       for (int top = start; top < start + plan_.rows_per_panel; top += TILE) {
-        const auto products = multiply(&design_(top, 0), plan_.most_slots, 1, front_[0] + b, front_.width(), size);
+        const auto products = multiply(&design_(top, 0), design_.stride(), 1, front_[0] + b, front_.width(), size);
         for (int r = 0; r < TILE && b == 0; ++r) squares += products[r].square();
         units_.add_moments(design_, top, b, products);
       }
@@ -162,7 +161,7 @@ constexpr int FEWEST_IN_SINGLE = 8;  // units; fewer fit in a register of double
 inline bool suits_single(const Regression& data) {
   const double squares = std::pow(data.weight_sd, 2) * data.root_precision.squaredNorm() + data.linear.squaredNorm()
                          + data.response.squaredNorm() / 100;
-  return 1e-8 * squares / std::pow(data.noise_sd, 2) < data.tolerance * std::pow(data.x.rows(), 2);
+  return !data.periodic && 1e-8 * squares / std::pow(data.noise_sd, 2) < data.tolerance * std::pow(data.x.rows(), 2);
 }
 
 // The centers and inverse widths have a column for each unit. The result lasts until the next call.

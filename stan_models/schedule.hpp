@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <numeric>
 #include <vector>
 
@@ -38,9 +39,9 @@ class Schedule {
   int copies;  // on either side of a unit on a circle
   Lists entering, leaving;
   std::vector<int> slots;  // each column's; slot 0 is the response's
-  std::vector<int> sizes;  // the slots that each panel needs, in multiples of the grain
+  std::vector<int> sizes;  // the slots that each panel needs
 
-  void plan(const Regression& data, const Matrix& centers, const Matrix& inverse_widths, int grain) {
+  void plan(const Regression& data, const Matrix& centers, const Matrix& inverse_widths) {
     const int K = centers.cols(), columns = K + data.linear.rows();
     cut(data, K);
     first_.assign(columns, 0);
@@ -59,13 +60,15 @@ class Schedule {
     }
     entering.fill(first_, panels);
     leaving.fill(last_, panels);
-    assign_slots(columns, grain);
+    assign_slots(data.x.rows() == 1 ? longest_first() : entering);
   }
 
  private:
   std::vector<double> lows_, highs_;  // rising bounds on the first input within each panel
   std::vector<int> first_, last_;
-  std::vector<char> taken_;
+  std::vector<int> spared_;     // the panels that each column does not touch
+  std::vector<uint64_t> taken_;  // a bit for each slot, by words and then by panels
+  Lists by_length_;
 
   // As `reach_of` in porbnet_stan/sampling/collapsed/regression.py.
   static double reach_in_widths(const Regression& data) {
@@ -92,21 +95,35 @@ class Schedule {
     for (int panel = panels - 2; panel >= 0; --panel) lows_[panel] = std::min(lows_[panel], lows_[panel + 1]);
   }
 
-  // Each column takes the lowest slot that is free.
-  void assign_slots(int columns, int grain) {
-    taken_.assign(columns + 2, false);
-    taken_[0] = true;
-    slots.resize(columns);
-    sizes.resize(panels);
-    for (int panel = 0, top = 0; panel < panels; ++panel) {
-      for (int n = entering.begin(panel), slot = 0; n < entering.ends[panel]; ++n) {
-        while (taken_[slot]) ++slot;
-        taken_[slots[entering.columns[n]] = slot] = true;
-        top = std::max(top, slot);
+  // With one input a few units are far wider than the rest. In a high slot, one would keep the front large for long.
+  const Lists& longest_first() {
+    spared_.resize(first_.size());
+    for (size_t k = 0; k < first_.size(); ++k) {
+      spared_[k] = first_[k] < panels ? panels - 1 - last_[k] + first_[k] : panels;
+    }
+    by_length_.fill(spared_, panels);
+    return by_length_;
+  }
+
+  // Each column in turn takes the lowest slot that is free in all of its panels.
+  void assign_slots(const Lists& order) {
+    slots.resize(first_.size());
+    sizes.assign(panels, 1);
+    taken_.assign((first_.size() / 64 + 1) * panels, 0);
+    std::fill_n(taken_.begin(), panels, 1);
+    for (int n = 0; n < order.ends[panels - 1]; ++n) {
+      const int column = order.columns[n], first = first_[column], last = last_[column];
+      uint64_t free = 0;
+      int word = -1;
+      while (!free) {
+        free = ~uint64_t(0), ++word;
+        for (int panel = first; panel <= last; ++panel) free &= ~taken_[word * panels + panel];
       }
-      sizes[panel] = round_up(top + 1, grain);
-      for (int n = leaving.begin(panel); n < leaving.ends[panel]; ++n) taken_[slots[leaving.columns[n]]] = false;
-      while (!taken_[top]) --top;
+      const int slot = slots[column] = 64 * word + __builtin_ctzll(free);
+      for (int panel = first; panel <= last; ++panel) {
+        taken_[word * panels + panel] |= free & -free;
+        sizes[panel] = std::max(sizes[panel], slot + 1);
+      }
     }
     most_slots = *std::max_element(sizes.begin(), sizes.end());
   }

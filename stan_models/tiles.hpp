@@ -14,8 +14,6 @@ using Eigen::Index;
 template <typename Real>
 constexpr int LANES = std::max(16, EIGEN_MAX_STATIC_ALIGN_BYTES) / sizeof(Real);  // the numbers in a register
 constexpr int TILE = 8;  // the rows of a product that are held in registers at once
-template <typename Real>
-constexpr int GRAIN = std::max(TILE, LANES<Real>);  // a square matrix has a multiple of this many rows
 
 template <typename Real>
 using Block = Eigen::Array<Real, LANES<Real>, 1>;
@@ -24,13 +22,19 @@ using Tile = std::array<Block<Real>, TILE>;
 
 constexpr int round_up(int count, int step) { return (count + step - 1) / step * step; }
 
+// The blocks that hold so many numbers, padded to whole tiles.
+template <typename Real>
+constexpr int blocks_for(int count) {
+  return round_up(count, std::max(TILE, LANES<Real>)) / LANES<Real>;
+}
+
 // A matrix, row by row. Its memory is kept from one use to the next.
 template <typename Real>
 class Table {
  public:
   // Leaves the entries undefined.
   void reshape(int rows, int columns) {
-    width_ = columns / LANES<Real>;
+    width_ = blocks_for<Real>(columns);
     if (blocks_.size() < size_t(rows) * width_) blocks_.resize(size_t(rows) * width_);
   }
 
@@ -41,7 +45,8 @@ class Table {
 
   Block<Real>* operator[](Index row) { return blocks_.data() + row * width_; }
   Real& operator()(Index row, Index column) { return reinterpret_cast<Real*>((*this)[row])[column]; }
-  Index width() const { return width_; }  // in blocks
+  Index width() const { return width_; }                 // in blocks
+  Index stride() const { return width_ * LANES<Real>; }  // in numbers
 
  private:
   std::vector<Block<Real>> blocks_;
@@ -65,7 +70,7 @@ template <typename Real>
 void add_products(Table<Real>& target, int size, int sign, Table<Real>& rows, int first, int count) {
   for (int top = 0; top < size; top += TILE) {
     for (int b = 0; b * LANES<Real> < top + TILE; ++b) {
-      const auto sums = multiply(&rows(first, top), 1, rows.width() * LANES<Real>, rows[first] + b, rows.width(), count);
+      const auto sums = multiply(&rows(first, top), 1, rows.stride(), rows[first] + b, rows.width(), count);
       for (int r = 0; r < TILE; ++r) target[top + r][b] += Real(sign) * sums[r];
     }
   }
@@ -75,7 +80,7 @@ void add_products(Table<Real>& target, int size, int sign, Table<Real>& rows, in
 template <typename Real>
 void add_rows(Block<Real>* target, int size, Real sign, const Real* factors, Index along, Table<Real>& rows, int first,
               int count) {
-  const Index width = rows.width(), blocks = size / LANES<Real>;
+  const Index width = rows.width(), blocks = blocks_for<Real>(size);
   const auto add = [&](Index b, auto together) {  // several blocks at once, so that no sum waits for its last term
     std::array<Block<Real>, together> sums;
     for (auto& sum : sums) sum.setZero();

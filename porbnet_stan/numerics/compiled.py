@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numba
-import numpy as np
 from numba.core.caching import FunctionCache
 
 # Reordering sums lets loops use SIMD. NaN and infinity keep their meaning, since failed moves rely on them.
@@ -69,12 +68,3 @@ def _fingerprint(module: str, file: Path) -> str:
             imported = re.findall(rf"(?m)^from ({package}[\w.]*) import", sources[path].decode())
             wanted += [root.joinpath(*name.split(".")).with_suffix(".py") for name in imported]
     return hashlib.sha256(b"\0".join(sources[path] for path in sorted(sources))).hexdigest()[:12]
-
-
-@leaf
-def dot(a: np.ndarray, b: np.ndarray) -> float:
-    """The inner product, for vectors so short that calling BLAS would cost more."""
-    total = 0.0
-    for i in range(np.uint64(len(a))):
-        total += a[i] * b[i]
-    return total

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 from scipy.special import ndtr
 
 from porbnet_stan.numerics.compiled import compiled, inlined, leaf
@@ -15,6 +16,7 @@ FLAT = 0.9
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(7, -1, -1))
 
 
+@register_jitable
 def weight_sd(amplitude: float, s0: float, inputs: int) -> float:
     """The weights' prior sd that gives f − b a prior sd of `amplitude`."""
     return amplitude * (s0 / math.sqrt(math.pi)) ** (inputs / 2)

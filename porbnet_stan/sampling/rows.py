@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from porbnet_stan.numerics.compiled import compiled, dot, leaf
+from porbnet_stan.numerics.compiled import compiled, leaf
+from porbnet_stan.numerics.vectors import dot
 
 ROWS_PER_BIN = 12
 WIDTHS_PER_BIN = 4.0

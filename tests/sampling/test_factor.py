@@ -74,7 +74,7 @@ def test_the_tails_that_are_left_out_cost_less_than_the_tolerance(inputs, signal
 
 @pytest.mark.parametrize("inputs", [1, 2, 3])
 @pytest.mark.parametrize("count", [10, 150])
-@pytest.mark.parametrize("kind", ["plain", "circle", "serial"])
+@pytest.mark.parametrize("kind", ["plain", "serial"])
 def test_single_precision_costs_less_than_the_tolerance_at_the_strongest_signal_that_it_gets(inputs, count, kind):
     rng, errors = np.random.default_rng(0), []
     for _ in range(8):

@@ -45,8 +45,8 @@ def draw_weights(
 @compiled
 def _solve(values: np.ndarray, data: Regression, centers: np.ndarray, inverse_widths: np.ndarray, dtype: Any) -> float:
     """Turn standard normal `values` into weights. If they were zeros, the result is the log marginal likelihood."""
-    plan = schedule(data, centers, inverse_widths, max(_TILE, lanes_of(dtype)))
-    slots, rows = plan.sizes.max(), len(data.response)
+    plan = schedule(data, centers, inverse_widths)
+    slots, rows = _round_up(plan.sizes.max(), max(_TILE, lanes_of(dtype))), len(data.response)
     a, b, c = len(values), len(values) + slots, len(values) + slots + rows
     work = aligned(c + _CENTER + len(data.x) + 1, slots, dtype)
     log_determinant = _cross(plan, data, centers, inverse_widths, work[:a], work[a:b], work[b:c], work[c:])
@@ -96,7 +96,8 @@ def _cross(
     The factor's rows are in the order that their columns leave. The `front` has the lower tiles of what is left.
     """
     table[_HELD, 0], log_determinant = 1, 0.0
-    for panel, size in enumerate(plan.sizes):
+    for panel in range(len(plan.sizes)):
+        size = _round_up(plan.sizes[panel], _TILE)
         for column in plan.entering[plan.entering_starts[panel] : plan.entering_starts[panel + 1]]:
             slot = plan.slots[column]
             table[_HELD, slot] = 1
@@ -186,7 +187,7 @@ def _eliminate(
     factor: np.ndarray, n: int, first: int, front: np.ndarray, table: np.ndarray, slot: int, size: int
 ) -> float:
     """Find row n of the factor, and return its diagonal. The front does not yet allow for rows `first` up to n."""
-    lower, own = (slot // _TILE + 1) * _TILE, np.uint64(slot)
+    lower, own = _round_up(slot + 1, _TILE), np.uint64(slot)
     for other in range(np.uint64(lower), np.uint64(size)):
         front[own, other] = front[other, own]
     pivot = front[own, own]
@@ -200,3 +201,8 @@ def _eliminate(
         store(factor, n, at, row * load(table, _HELD, at) * (1 / diagonal))
     table[_HELD, own] = table[_PEAK, own] = 0
     return diagonal
+
+
+@inlined
+def _round_up(count: int, step: int) -> int:
+    return (count + step - 1) // step * step

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from porbnet_stan.numerics.compiled import compiled, dot
+from porbnet_stan.numerics.compiled import compiled
 from porbnet_stan.numerics.grid import Grid, inverse_widths_at
 from porbnet_stan.numerics.kernels import root_spectrum
 from porbnet_stan.numerics.units import weight_sd
+from porbnet_stan.numerics.vectors import dot
 from porbnet_stan.priors import Normal
 from porbnet_stan.sampling.collapsed.front import draw_weights
 from porbnet_stan.sampling.collapsed.regression import Regression, scale_rows
@@ -19,8 +20,6 @@ from porbnet_stan.stan.interface import StanData
 
 # The places in a vector of hyperparameters, as in stan_models/common_places.stan. The aspect has the last two.
 NOISE_SD, AMPLITUDE, LEVEL, GP_SD, GP_LENGTHSCALE, ASPECT = range(6)
-
-_weight_sd = compiled(weight_sd)
 
 
 class Layout(NamedTuple):
@@ -102,7 +101,7 @@ def regression_at(layout: Layout, rows: Rows, hyper: np.ndarray) -> Regression:
     aspect = np.empty(len(layout.contrasts))
     for axis in range(len(aspect)):
         aspect[axis] = np.exp(dot(layout.contrasts[axis], hyper[ASPECT:]))
-    sd = _weight_sd(hyper[AMPLITUDE], layout.s0, len(aspect))
+    sd = weight_sd(hyper[AMPLITUDE], layout.s0, len(aspect))
     return scale_rows(rows, sd, hyper[NOISE_SD], aspect, layout.periodic)
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from porbnet_stan.numerics.compiled import compiled, dot
+from porbnet_stan.numerics.compiled import compiled
+from porbnet_stan.numerics.vectors import dot
 from porbnet_stan.records import Record
 from porbnet_stan.stan.interface import StanData
 

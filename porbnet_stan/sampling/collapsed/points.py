@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from porbnet_stan.numerics.compiled import compiled, dot, merged
+from porbnet_stan.numerics.compiled import compiled, merged
 from porbnet_stan.numerics.dimensions import DIMENSIONS
+from porbnet_stan.numerics.vectors import dot
 from porbnet_stan.sampling.collapsed.birth_death import move_units
 from porbnet_stan.sampling.collapsed.layout import (
     LEVEL,
@@ -51,10 +52,9 @@ def move_points(
 ) -> tuple[np.ndarray, float, np.ndarray, float, np.ndarray]:
     """Make rounds of the two moves, in which the flips come last if it goes `backward`.
 
-    `Field.crowding` explains the `crowding`.
-
     Returns the centers, the level, g's coordinates, the expected number of units, and the acceptance rates of births,
     deaths, shifts and flips. It stops early if more units are expected than `check_units` allows.
+    `Field.crowding` explains the `crowding`.
     """
     data, hyper = regression_at(layout, rows, hyper), hyper.copy()
     expected, rates = 0.0, np.zeros(4)

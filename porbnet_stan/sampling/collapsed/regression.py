@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from porbnet_stan.numerics.compiled import compiled, dot
+from porbnet_stan.numerics.compiled import compiled
 from porbnet_stan.numerics.units import REACH
+from porbnet_stan.numerics.vectors import dot
 from porbnet_stan.sampling.rows import Rows
 
 TOLERANCE = 1e-3  # on the log likelihood, for the tails of units that are left out
@@ -42,7 +43,8 @@ def scale_rows(rows: Rows, weight_sd: float, noise_sd: float, aspect: np.ndarray
         before, after = max(before, earlier - row), max(after, row - earlier)
     height, lag = rows.root_precision * (weight_sd / noise_sd), rows.lag * (weight_sd / noise_sd)
     response, linear, band = rows.response / noise_sd, rows.linear / noise_sd, (before, after)
-    shortcuts = reach_of(height), suits_single(height, response, linear, len(aspect))
+    # On a circle, the copies of a wide unit add up to far more than its height.
+    shortcuts = reach_of(height), not periodic and suits_single(height, response, linear, len(aspect))
     return Regression(
         rows.x, height, response, linear, aspect, weight_sd, periodic, lag, rows.earlier, band, *shortcuts
     )

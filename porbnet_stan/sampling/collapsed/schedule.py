@@ -7,6 +7,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from porbnet_stan.numerics.compiled import compiled, leaf
 from porbnet_stan.numerics.units import FLAT, count_below
@@ -27,20 +28,26 @@ class Schedule(NamedTuple):
 
 
 @compiled
-def schedule(data: Regression, centers: np.ndarray, inverse_widths: np.ndarray, grain: int) -> Schedule:
-    """Plan the way across the rows of a front that always has a multiple of `grain` slots."""
+def schedule(data: Regression, centers: np.ndarray, inverse_widths: np.ndarray) -> Schedule:
+    """Plan the front's way across the rows."""
     (inputs, rows), columns = data.x.shape, len(centers) + len(data.linear)
     rows_per_panel = min(max((4 if inputs == 1 else 16) * rows // (len(centers) + 1), 6), 32)
     panels = max(1, -(-rows // rows_per_panel))
     bounds = np.empty((2, panels))
     _bound_panels(bounds[0], bounds[1], data, rows_per_panel)
-    lists, starts = np.empty((6, columns + 2), np.int64), np.empty((3, panels + 3), np.int64)
-    first, last, taken = lists[0, :columns], lists[1, :columns], lists[2]
+    lists, starts = np.empty((7, columns + 2), np.int64), np.empty((4, panels + 3), np.int64)
+    first, last = lists[0, :columns], lists[1, :columns]
     copies = _find_panels(first, last, bounds[0], bounds[1], data, centers, inverse_widths)
     plan = Schedule(rows_per_panel, copies, lists[3], starts[0], lists[4], starts[1], lists[5], starts[2, :panels])
     _sort(plan.entering, plan.entering_starts, first)
     _sort(plan.leaving, plan.leaving_starts, last)
-    _assign_slots(plan, taken, grain)
+    order, taken = plan.entering, np.zeros((columns // 64 + 1, panels), np.int64)
+    if inputs == 1:  # the longest go first
+        order, spared = lists[6], lists[2, :columns]
+        for k in range(columns):
+            spared[k] = panels - 1 - last[k] + first[k] if first[k] < panels else panels
+        _sort(order, starts[3], spared)
+    _assign_slots(plan, order[: plan.entering_starts[panels]], first, last, taken)
     return plan
 
 
@@ -99,19 +106,17 @@ def _sort(columns: np.ndarray, starts: np.ndarray, panels: np.ndarray) -> None:
 
 
 @leaf
-def _assign_slots(plan: Schedule, taken: np.ndarray, grain: int) -> None:
-    """Give each column the lowest slot that is free when it enters."""
-    for slot in range(len(taken)):
-        taken[slot] = slot == 0
-    top = 0
+def _assign_slots(plan: Schedule, order: np.ndarray, first: np.ndarray, last: np.ndarray, taken: np.ndarray) -> None:
+    """Give each column in turn the lowest slot that is free in all of its panels. `taken` has a bit for each slot."""
     for panel in range(len(plan.sizes)):
-        slot = 0
-        for n in range(plan.entering_starts[panel], plan.entering_starts[panel + 1]):
-            while taken[slot]:
-                slot += 1
-            plan.slots[plan.entering[n]], taken[slot], top = slot, 1, max(top, slot)
-        plan.sizes[panel] = (top // grain + 1) * grain
-        for n in range(plan.leaving_starts[panel], plan.leaving_starts[panel + 1]):
-            taken[plan.slots[plan.leaving[n]]] = 0
-        while not taken[top]:
-            top -= 1
+        taken[0, panel] = plan.sizes[panel] = 1
+    for column in order:
+        start, stop, free, word = np.uint64(first[column]), np.uint64(last[column] + 1), 0, -1
+        while not free:
+            free, word = -1, word + 1
+            for panel in range(start, stop):
+                free &= ~taken[word, panel]
+        plan.slots[column] = slot = 64 * word + trailing_zeros(free)
+        for panel in range(start, stop):
+            taken[word, panel] |= free & -free
+            plan.sizes[panel] = max(plan.sizes[panel], slot + 1)
