@@ -30,18 +30,28 @@ def _split_state(state: Record) -> Record:
     }
 
 
-def _with_pins_and_paces(sampler: Record) -> Record:
-    """In version 2, a tuning had no paces. A smooth's metric had no pins, and kept the inverse of its root."""
+def _with_more_tuning(sampler: Record) -> Record:
+    """Version 2 had no paces, pins or attention, and kept the inverse of a metric's root. Warm-up observed no bias."""
     sampler = sampler | {"tuning": sampler["tuning"] | {"paces": []}}
     if sampler["kind"] != "collapsed":
         return sampler
+    added = {"pins": np.empty((0, 0)), "most_attention": 1.0}
     smooths = [
-        {name: each[name] for name in ("center_variance", "root", "flip_directions")} | {"pins": np.empty((0, 0))}
+        {name: each[name] for name in ("center_variance", "root", "flip_directions")} | added
         for each in sampler["tuning"]["metric"]["smooths"]
     ]
-    return sampler | {"tuning": sampler["tuning"] | {"metric": {"smooths": smooths}}}
+    chains = [_with_bias(chain) if sampler["plan"]["warmup_stages"] else chain for chain in sampler["chains"]]
+    return sampler | {"tuning": sampler["tuning"] | {"metric": {"smooths": smooths}}, "chains": chains}
+
+
+def _with_bias(chain: Record) -> Record:
+    """The chain's present bias stands in for those that it had at its observations."""
+    if not (pending := chain["pending"]):
+        return chain
+    count = len(next(iter(pending.values())))
+    return chain | {"pending": pending | {"bias": np.full(count, chain["state"]["coefficients"][0])}}
 
 
 # For each earlier version, its step. Format 1 has a reader of its own.
 MIGRATIONS: dict[int, Callable[[Record], Record]] = {}
-SAMPLER_MIGRATIONS: dict[int, Callable[[Record], Record]] = {1: _several_smooths, 2: _with_pins_and_paces}
+SAMPLER_MIGRATIONS: dict[int, Callable[[Record], Record]] = {1: _several_smooths, 2: _with_more_tuning}

@@ -20,13 +20,14 @@ from helpers import (
     wrap,
     z_score,
 )
-from scipy import interpolate
+from scipy import interpolate, signal
 from scipy.special import expit
 
 import porbnet_stan as pn
 from porbnet_stan.numerics.grid import draw_process, inverse_widths_at, make_grid
 from porbnet_stan.sampling.collapsed import (
     adaptation,
+    attention,
     birth_death,
     front,
     layout,
@@ -70,15 +71,16 @@ def against_importance_sampling(chain, values, log_weights):
 @pytest.mark.slow
 @with_bugs("too many units")
 @pytest.mark.parametrize(
-    ("table", "shape", "bins", "units_per_window"),
+    ("table", "shape", "bins", "most", "units_per_window"),
     [
-        ([0.5, 7, 0.4, 3], [4], 7, 100.0),
-        ([0.5, 9, 1, 3, 0.2, 6], [3, 2], 3, 100.0),
-        ([5, 9, 12, 4, 10, 7, 3, 9], [8], 7, 1.5),
-        ([4, 9, 12, 3, 2, 16, 9, 9, 3, 12], [5, 2], 3, 2.0),
+        ([0.5, 7, 0.4, 3], [4], 7, 1.0, 100.0),
+        ([0.5, 0.8, 12, 1, 3], [5], 8, 12.0, 100.0),
+        ([0.5, 9, 1, 3, 0.2, 6], [3, 2], 3, 12.0, 100.0),
+        ([5, 9, 12, 4, 10, 7, 3, 9], [8], 7, 12.0, 1.5),
+        ([4, 9, 12, 3, 2, 16, 9, 9, 3, 12], [5, 2], 3, 12.0, 2.0),
     ],
 )
-def test_births_deaths_and_shifts_sample_the_centers_posterior(table, shape, bins, units_per_window, bug, judge):
+def test_births_deaths_and_shifts_sample_the_centers_posterior(table, shape, bins, most, units_per_window, bug, judge):
     """In the last two cases, several windows take turns, and each holds the weights of units that are far from it."""
     rng, data = np.random.default_rng(0), three_rows(len(shape))
     if units_per_window < 100:  # a vague bias ties each window to the units that are far from it
@@ -90,9 +92,22 @@ def test_births_deaths_and_shifts_sample_the_centers_posterior(table, shape, bin
     centers, chain, crowding = draws[0], [], 1.1 if bug else 1.0
     process = crowding * table, grid, 1.5 / crowding ** (1 / len(shape))
     for _ in range(15_000):
-        centers, _ = birth_death.move_units(data, centers, *process, 5.0, units_per_window, 1.0, rng)
+        centers, _ = birth_death.move_units(data, centers, *process, 5.0, most, units_per_window, 1.0, rng)
         chain.append(counts(centers, grid, bins))
     judge(against_importance_sampling(chain, np.array([counts(c, grid, bins) for c in draws]), log_weights))
+
+
+def test_attention_goes_to_low_intensities_up_to_its_limit():
+    intensity = np.array([0, 0.5, 2, 4, 19])  # whose mean is 4
+    births = attention.intensity_of_births(intensity, make_grid(REGION[:1], [5]), 12.0)
+    assert births == pytest.approx(intensity * [12, 12, 4, 1, 1])
+
+
+@pytest.mark.parametrize(("correlation", "most"), [(-0.3, 1), (0.6, 4), (0.99, attention.MOST_ATTENTION)])
+def test_attention_follows_the_autocorrelation_time_of_the_bias(correlation, most):
+    bias = signal.lfilter([1], [1, -correlation], np.random.default_rng(0).normal(size=20_000))
+    assert attention.most_attention(bias) == pytest.approx(most, rel=0.05)
+    assert attention.most_attention(0 * bias) == 1
 
 
 @pytest.mark.slow

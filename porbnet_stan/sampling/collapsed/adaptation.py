@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from porbnet_stan.parameters.hyperparameters import Values
+from porbnet_stan.sampling.collapsed.attention import most_attention
 from porbnet_stan.sampling.collapsed.metric import (
     SmoothMetric,
     apply,
@@ -47,13 +48,13 @@ def observe(moves: SmoothMoves, state: SmoothState, metric: SmoothMetric) -> dic
     }
 
 
-def estimate_metric(moves: SmoothMoves, observed: Mapping[str, np.ndarray]) -> SmoothMetric:
+def estimate_metric(moves: SmoothMoves, observed: Mapping[str, np.ndarray], bias: np.ndarray) -> SmoothMetric:
     """A metric from many observations, which also hold the step sizes under the names of their acceptance rates."""
     center_curvature = (1 + observed["center_curvature"].sum(axis=0)) / (1 + observed["n_units"].sum())
     pace = np.clip(_UNITS_AT_FULL_PACE / (observed["n_units"].mean() + 1e-9), _LEAST_CENTER_PACE, 1)
     of_nuts = pace / center_curvature, metric_root(observed["gradient"])
     if (cox := moves.cox) is None:
-        return SmoothMetric(*of_nuts, NOTHING, _NO_PINS)
+        return SmoothMetric(*of_nuts, NOTHING, _NO_PINS, most_attention(bias))
 
     typical = {name: np.median(observed[name]) for name in moves.smooth.hyperparameters}
     effects = _effects(moves, cox, typical)
@@ -65,7 +66,7 @@ def estimate_metric(moves: SmoothMoves, observed: Mapping[str, np.ndarray]) -> S
 
     sds = np.array(list(map(cox.basis.sds, observed["gp_sd"], observed["gp_lengthscale"])))
     pins = find_pins(observed["gradient"][:, -cox.n_coordinates :], sds, cox.sds(typical))
-    return SmoothMetric(*of_nuts, directions, pins)
+    return SmoothMetric(*of_nuts, directions, pins, most_attention(bias))
 
 
 def _effects(moves: SmoothMoves, cox: CoxField, values: Values) -> np.ndarray:

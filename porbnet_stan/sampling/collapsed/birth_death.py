@@ -11,6 +11,7 @@ import numpy as np
 
 from porbnet_stan.numerics.compiled import compiled, inlined, leaf
 from porbnet_stan.numerics.grid import Grid, draw_point, inverse_width_at, inverse_widths_at, node_masses
+from porbnet_stan.sampling.collapsed.attention import attention_at, choose_place, intensity_of_births
 from porbnet_stan.sampling.collapsed.columns import Column, add_units, load_linear, load_unit, make_column
 from porbnet_stan.sampling.collapsed.factor import (
     Factor,
@@ -32,7 +33,7 @@ _NEARBY = 4.0  # widths from a window, within which a unit's weight is integrate
 
 
 class Window(NamedTuple):
-    """A range of the first input, from one node to another, and the masses of the nodes in it."""
+    """A range of the first input, from one node to another, and the masses of its nodes under the births' intensity."""
 
     low: float
     high: float
@@ -48,17 +49,19 @@ def move_units(
     grid: Grid,
     s0: float,
     proposals_per_unit: float,
+    most_attention: float,
     units_per_window: float,
     shift_step: float,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Propose births, deaths and shifts at a fixed intensity. Returns the centers and each move's acceptance rate.
 
-    Births come from the intensity itself, so their ratio is the marginal likelihood's times Λ / (K + 1),
-    where Λ is the intensity's integral. A shift has an sd of `shift_step` times the unit's width.
+    Births come from the intensity times the attention, and the other moves choose a unit by its attention. So a birth's
+    ratio is the marginal likelihood's times Q / A, where Q is the integral of that product, and A is the attention of
+    all the units after the birth. A shift has an sd of `shift_step` times the unit's width.
     """
-    masses = node_masses(intensity, grid)
-    cuts, column = _cut(masses, grid, units_per_window, rng), make_column(len(data.response))
+    births, column = intensity_of_births(intensity, grid, most_attention), make_column(len(data.response))
+    masses, cuts = node_masses(births, grid), _cut(node_masses(intensity, grid), grid, units_per_window, rng)
     inputs, windows, counts = len(data.x), len(cuts) - 1, np.zeros((2, 3))
     # A row holds a center, the inverse width, and the weight over its prior sd.
     units, widths = np.zeros((len(centers), inputs + 2)), inverse_widths_at(intensity, grid, centers, s0)
@@ -75,7 +78,7 @@ def move_units(
     for turn in range(windows):
         number = windows - 1 - turn if backward else turn
         window = _window(masses, grid, cuts[number], cuts[number + 1])
-        # The number of proposals may depend on Λ, which is held, but not on K, which moves.
+        # The number of proposals may depend on Q, which is held, but not on K, which moves.
         remaining = int(proposals_per_unit * (window.masses[-1] + 5 / windows))
         while remaining > 0:
             units, far, near = _arrange(units, window, data.aspect[0])
@@ -84,7 +87,7 @@ def move_units(
             own = np.empty((len(factor.slots), inputs + 2))  # by slot
             _fill(factor, own, column, data, units[far:])
             held, size = len(data.linear) + near - far, len(data.linear) + len(units) - far
-            process = intensity, grid, s0, shift_step
+            process = np.empty(len(own)), births, intensity, grid, s0, shift_step
             size, remaining = _propose(factor, own, held, size, remaining, column, data, window, *process, counts, rng)
             units = _collect(units[:far], factor, own, len(data.linear), size, windows > 1, rng)
             add_units(residuals, column, data, units[far:], -1.0)
@@ -152,6 +155,8 @@ def _propose(
     column: Column,
     data: Regression,
     window: Window,
+    attention: np.ndarray,
+    births: np.ndarray,
     intensity: np.ndarray,
     grid: Grid,
     s0: float,
@@ -162,15 +167,19 @@ def _propose(
     """Propose moves of the units after the `held` places, until none remain or the factor is full.
 
     Returns its size and the proposals that remain. `counts` has a row of moves tried, and a row of those accepted.
+    `attention` is room for that of each slot's unit.
     """
-    expected, entries, precision, shift = window.masses[-1], 0, 1.0, 0.0
+    expected, entries, precision, shift, total = window.masses[-1], 0, 1.0, 0.0, 0.0
+    for slot in factor.slots[held:size]:
+        attention[slot - 1] = attention_at(births, intensity, grid, own[slot - 1, :-2])
+        total += attention[slot - 1]
     while remaining > 0 and size < len(own):
         remaining, count, choice = remaining - 1, size - held, rng.random()
         move = BIRTH if choice < _BIRTH_SHARE else DEATH if choice < 2 * _BIRTH_SHARE else SHIFT
         if move != BIRTH and count == 0:
             counts[0, move] += 1
             continue
-        place = held + int(rng.random() * count)
+        place = size if move == BIRTH else choose_place(attention, factor.slots, held, size, rng.random() * total)
         old, new, squares = own[factor.slots[place] - 1], own[factor.slots[size] - 1], 0.0
         if move == BIRTH:
             draw_point(window.masses, window.first_node, grid, rng, new[:-2])
@@ -182,17 +191,20 @@ def _propose(
         if np.isnan(squares):
             continue
 
+        new_total = total if move == BIRTH else total - attention[factor.slots[place] - 1]
         if move != DEATH:
+            attention[factor.slots[size] - 1] = attention_at(births, intensity, grid, new[:-2])
+            new_total += attention[factor.slots[size] - 1]
             new[-2] = inverse_width_at(intensity, grid, new[:-2], s0)
             entries = load_unit(column, data, new[:-2], new[-2])
             precision, shift = try_column(factor, size, column, entries)
         if move == BIRTH:
-            log_ratio = gain(precision, shift) + np.log(expected / (count + 1))
+            log_ratio = gain(precision, shift) + np.log(expected / new_total)
         else:
             old_precision, old_shift = inspect_column(factor, size, place)
             log_ratio = -gain(old_precision, old_shift)
             if move == DEATH:
-                log_ratio -= np.log(expected / count)
+                log_ratio -= np.log(expected / total)
             else:
                 # Without the old unit, the new one has that much more to explain.
                 shared = overlap(factor, size, place)
@@ -200,10 +212,12 @@ def _propose(
                 # Half of the first term is the prior's ratio, and the rest is the uneven proposal's.
                 narrowing = new[-2] / old[-2]
                 log_ratio += 2 * len(data.x) * np.log(narrowing) + 0.5 * squares * (1 - narrowing**2)
+                chances = attention[factor.slots[size] - 1] / new_total, attention[factor.slots[place] - 1] / total
+                log_ratio += np.log(chances[0] / chances[1])
         if not log_ratio > -rng.standard_exponential() or (move != DEATH and not precision > 0):
             continue
 
-        counts[1, move], inspected = counts[1, move] + 1, size
+        counts[1, move], inspected, total = counts[1, move] + 1, size, new_total
         if move != DEATH:
             append(factor, size, column, entries, precision, shift)
             size += 1

@@ -36,16 +36,18 @@ def apply(stretch: Stretch, vector: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class SmoothMetric:
-    """The shape of the steps that a smooth's NUTS and flips take."""
+    """The shape of the steps that a smooth's moves take."""
 
     center_variance: np.ndarray  # the variance of a center's logit, along each input
     root: np.ndarray  # root @ root.T is the inverse metric of the hyperparameters and g's coordinates
     flip_directions: np.ndarray  # (directions, 1 + functions): steps of g's whitened mean and coordinates
     pins: np.ndarray  # (features, functions): what the data pin down of g, if that holds its scales back
+    most_attention: float = 1.0  # that births and deaths pay to a wide unit
 
     def __post_init__(self) -> None:
-        for each in fields(self):  # numba would compile the moves anew for an array of another layout
-            object.__setattr__(self, each.name, np.array(getattr(self, each.name), float, order="C"))
+        for each in fields(self):  # numba would compile the moves anew for a value of another type or layout
+            value = np.array(getattr(self, each.name), float, order="C")
+            object.__setattr__(self, each.name, value if value.ndim else float(value))
 
     @cached_property
     def stretches(self) -> tuple[Stretch, Stretch]:

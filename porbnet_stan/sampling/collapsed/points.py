@@ -34,6 +34,7 @@ class Effort(NamedTuple):
     flip_directions: np.ndarray
     flip_step: float
     proposals_per_unit: float
+    most_attention: float
     units_per_window: float
     shift_step: float
 
@@ -64,8 +65,8 @@ def move_points(
             expected, s0 = dot(intensity, layout.grid.weights), layout.s0 / crowding ** (1 / len(data.x))
             if not expected <= _MOST_UNITS:
                 break
-            proposals, window, step = effort.proposals_per_unit, effort.units_per_window, effort.shift_step
-            centers, accepted = move_units(data, centers, intensity, layout.grid, s0, proposals, window, step, rng)
+            proposals = effort.proposals_per_unit, effort.most_attention, effort.units_per_window, effort.shift_step
+            centers, accepted = move_units(data, centers, intensity, layout.grid, s0, *proposals, rng)
             for move in range(len(accepted)):
                 rates[move] += accepted[move] / effort.rounds
         elif effort.flips:

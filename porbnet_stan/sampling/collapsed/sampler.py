@@ -168,13 +168,14 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
         return Tuning(self._for_each(_FIRST_STEPS), CollapsedMetric(tuple(map(adaptation.initial_metric, self.moves))))
 
     def observe(self, state: CollapsedState, metric: CollapsedMetric) -> dict[str, Any]:
-        observed = dict(state.values)
+        observed = {**state.values, "bias": state.coefficients[0]}
         for number, (moves, own) in enumerate(zip(self.moves, state.smooths, strict=True)):
             observed |= _numbered(adaptation.observe(moves, own, metric.smooths[number]), number)
         return observed
 
     def estimate_metric(self, observed: Mapping[str, np.ndarray]) -> CollapsedMetric:
-        metrics = (adaptation.estimate_metric(each, _own(observed, n)) for n, each in enumerate(self.moves))
+        bias = observed["bias"]
+        metrics = (adaptation.estimate_metric(each, _own(observed, n), bias) for n, each in enumerate(self.moves))
         return CollapsedMetric(tuple(metrics))
 
     def warmup_for(self, chains: int, automatic: bool) -> int:

@@ -127,7 +127,7 @@ class SmoothMoves:
         """Flip a Cox process's points, add, remove and shift units, and then let the field respond to their number."""
         field, dimension, steps = self.smooth.field, DIMENSIONS[self.smooth.inputs], tuning.steps
         flips = (dimension.flips, tuning.metric.flip_directions) if self.cox else (0, self.layout.functions)
-        proposals = dimension.proposals_per_unit, dimension.units_per_window
+        proposals = dimension.proposals_per_unit, tuning.metric.most_attention, dimension.units_per_window
         effort = Effort(dimension.rounds, *flips, steps["flip_acceptance"], *proposals, steps["shift_acceptance"])
         centers, level, whitened, expected, rates = move_points(
             self.layout, rows, *self._packed(state), field.crowding(state.values), effort, backward, rng

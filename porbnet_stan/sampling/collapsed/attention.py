@@ -1,0 +1,45 @@
+"""How births, deaths and shifts share their proposals among the units.
+
+Where the intensity is low, the units are few and wide. They trade against the bias, and can be slow to be replaced. So
+if the bias mixes slowly, they get more proposals than the narrow ones. A place's attention is the factor between those.
+"""
+
+import numpy as np
+
+from porbnet_stan.numerics.compiled import compiled, inlined
+from porbnet_stan.numerics.grid import Grid, value_at
+from porbnet_stan.numerics.vectors import dot
+
+MOST_ATTENTION = 12.0  # more costs time, and gains nothing
+
+
+def most_attention(bias: np.ndarray) -> float:
+    """The attention for the widest units is the autocorrelation time of the bias, judged by its successive draws."""
+    jumps = np.mean(np.diff(bias) ** 2)
+    return float(np.clip(4 * bias.var() / jumps - 1, 1, MOST_ATTENTION)) if jumps > 0 else 1.0
+
+
+@compiled
+def intensity_of_births(intensity: np.ndarray, grid: Grid, most: float) -> np.ndarray:
+    """The intensity λ at the nodes, times an attention of (the mean of λ / λ)², kept between 1 and `most`."""
+    mean, births = dot(intensity, grid.weights) / grid.weights.sum(), np.empty(len(intensity))
+    for node, own in enumerate(intensity):
+        births[node] = own * (most if most * own**2 <= mean**2 else max((mean / own) ** 2, 1.0))
+    return births
+
+
+@inlined
+def attention_at(births: np.ndarray, intensity: np.ndarray, grid: Grid, point: np.ndarray) -> float:
+    """The attention at any point is the ratio of the two interpolants. Where both are zero, any value would do."""
+    own = value_at(intensity, grid, point)
+    return value_at(births, grid, point) / own if own > 0 else 1.0
+
+
+@inlined
+def choose_place(attention: np.ndarray, slots: np.ndarray, first: int, stop: int, share: float) -> int:
+    """The place, from `first` up to `stop`, at which the running total of the units' attention passes a `share`."""
+    for place in range(first, stop - 1):
+        share -= attention[np.uint64(slots[np.uint64(place)] - 1)]
+        if share < 0:
+            return place
+    return stop - 1
