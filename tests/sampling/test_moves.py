@@ -97,6 +97,21 @@ def test_births_deaths_and_shifts_sample_the_centers_posterior(table, shape, bin
     judge(against_importance_sampling(chain, np.array([counts(c, grid, bins) for c in draws]), log_weights))
 
 
+@pytest.mark.slow
+def test_uneven_attention_gives_back_the_prior_under_a_flat_likelihood():
+    """Births and deaths hide most of an error in the shifts' ratio, so this test is more precise than the last."""
+    rng, data = np.random.default_rng(0), three_rows(1)._replace(height=np.zeros(3))
+    table, grid = np.array([3.0, 9, 3, 9, 3, 9, 40]), make_grid(REGION[:1], [7])
+    centers, chain = draw_process(table, grid, rng), []
+    for _ in range(30_000):
+        centers, _ = birth_death.move_units(data, centers, table, grid, 1.5, 2.0, 12.0, 100.0, 1.0, rng)
+        chain.append(centers[:, 0])
+    edges = np.linspace(*REGION[0], 19)
+    found = np.array([np.diff(np.searchsorted(np.sort(each), edges)) for each in chain])
+    expected = np.interp((edges[1:] + edges[:-1]) / 2, edges[::3], table) * np.diff(edges)
+    assert_agree({n: z_score(chain_mean(each), (expected[n], 0)) for n, each in enumerate(found.T)})
+
+
 def test_attention_goes_to_low_intensities_up_to_its_limit():
     intensity = np.array([0, 0.5, 2, 4, 19])  # whose mean is 4
     births = attention.intensity_of_births(intensity, make_grid(REGION[:1], [5]), 12.0)

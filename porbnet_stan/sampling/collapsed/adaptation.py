@@ -53,8 +53,9 @@ def estimate_metric(moves: SmoothMoves, observed: Mapping[str, np.ndarray], bias
     center_curvature = (1 + observed["center_curvature"].sum(axis=0)) / (1 + observed["n_units"].sum())
     pace = np.clip(_UNITS_AT_FULL_PACE / (observed["n_units"].mean() + 1e-9), _LEAST_CENTER_PACE, 1)
     of_nuts = pace / center_curvature, metric_root(observed["gradient"])
+    attention = most_attention(bias) if moves.smooth.inputs > 1 else 1.0  # on curves, it gains no more than it costs
     if (cox := moves.cox) is None:
-        return SmoothMetric(*of_nuts, NOTHING, _NO_PINS, most_attention(bias))
+        return SmoothMetric(*of_nuts, NOTHING, _NO_PINS, attention)
 
     typical = {name: np.median(observed[name]) for name in moves.smooth.hyperparameters}
     effects = _effects(moves, cox, typical)
@@ -66,7 +67,7 @@ def estimate_metric(moves: SmoothMoves, observed: Mapping[str, np.ndarray], bias
 
     sds = np.array(list(map(cox.basis.sds, observed["gp_sd"], observed["gp_lengthscale"])))
     pins = find_pins(observed["gradient"][:, -cox.n_coordinates :], sds, cox.sds(typical))
-    return SmoothMetric(*of_nuts, directions, pins, most_attention(bias))
+    return SmoothMetric(*of_nuts, directions, pins, attention)
 
 
 def _effects(moves: SmoothMoves, cox: CoxField, values: Values) -> np.ndarray:
