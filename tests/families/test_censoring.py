@@ -23,7 +23,8 @@ TABLE, MODEL = simulate(), pn.PoRBNet(family=pn.LogNormal(censored="status"))
 
 @pytest.fixture(scope="module")
 def fit():
-    return quick_fit(MODEL, "x", "y", data=TABLE, warmup=100, draws=100)
+    """The truth at the right end is in the posterior's outer 1%, so the band's edge needs many draws."""
+    return quick_fit(MODEL, "x", "y", data=TABLE, warmup=100, draws=1000)
 
 
 def test_the_curve_is_found_beyond_the_bounds_and_the_residuals_pass(fit):
