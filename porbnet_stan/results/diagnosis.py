@@ -1,5 +1,6 @@
 """Judge whether chains have converged, and say what to do if not."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +13,6 @@ MOST_RHAT = 1.01
 LEAST_ESS = 400
 HIGH_PARETO_K = 0.7
 _MANY_DIVERGENCES = 0.05
-_STRETCHES = 4  # of a chain
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,7 +135,7 @@ def slowest(watched: Mapping[str, np.ndarray], count: int = 3) -> pd.DataFrame:
     def disagreement(values: np.ndarray) -> float:
         return max(persistence(values, 2), persistence(np.abs(values - np.median(values)), 2))
 
-    slow = sorted(watched, key=lambda name: persistence(watched[name], _STRETCHES))[-count:]
+    slow = sorted(watched, key=lambda name: persistence(watched[name], math.isqrt(watched[name].shape[1])))[-count:]
     apart = sorted(watched, key=lambda name: disagreement(watched[name]))[-count:]
     return _table({name: watched[name] for name in slow + apart})
 

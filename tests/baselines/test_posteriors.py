@@ -92,7 +92,7 @@ def test_a_fit_has_the_exact_posterior(name, draws):
 
 @pytest.mark.slow
 def test_widths_that_follow_the_intensity_are_detected(monkeypatch):
-    monkeypatch.setattr(UntiedField, "process", KnownField.process)
+    monkeypatch.setattr(UntiedField, "crowding", KnownField.crowding)
     assert_detected(z_scores(MODELS["B-RBFN"], 1000))
 
 

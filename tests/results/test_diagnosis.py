@@ -1,11 +1,19 @@
 import numpy as np
 import pytest
 from helpers import X, Y, quick_fit, small_model
+from scipy import signal
 
 import porbnet_stan as pn
-from porbnet_stan.results.diagnosis import diagnose
+from porbnet_stan.results.diagnosis import diagnose, slowest
 
 GOOD = np.random.default_rng(0).normal(size=(4, 1000))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_screen_finds_one_slow_quantity_among_many(seed):
+    noise = np.random.default_rng(seed).normal(size=(50, 2, 2000))
+    watched = {n: signal.lfilter([1], [1, -0.3 if n else -0.6], each) for n, each in enumerate(noise)}
+    assert 0 in slowest(watched).index
 
 
 def test_independent_draws_pass_even_as_one_chain():
