@@ -20,6 +20,8 @@ from porbnet_stan.sampling.collapsed.weights import Block, conditional_weights
 from porbnet_stan.sampling.rows import Observations
 
 _MOST_LOSS = 50.0  # of log likelihood, that a move may cost a chain which is still settling
+# A chain can stick where the likelihood's tail is heavier than the surrogate's. A flatter surrogate frees it.
+_FLATTER_SHARE, _FLATTENING = 0.25, 0.25  # of the sweeps that add a step under one, and its factor on the precision
 
 
 class Correction:
@@ -47,13 +49,20 @@ class Correction:
 
     def move_block(self, block: Block, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
         """Move a block's weights and coefficients, and then its group effects and their hyperparameters."""
-        mean, other = conditional_weights(self._summands, block, state, self._surrogate).mean_and_draw(state, rng)
-        state = self._along_ellipse(state, mean, other, rng)
+        state = self._move_weights(block, state, rng)
+        if rng.random() < _FLATTER_SHARE:
+            flatter = self._surrogate._replace(precision=_FLATTENING * self._surrogate.precision)
+            correction = Correction(self._summands, flatter, self._log_likelihoods, self._settling)
+            state = correction._move_weights(block, state, rng)
         if block.groupings:
             state = self._move_groupings(block.groupings, state, rng)
             for term in block.groupings.members:
                 state = self._move_each_group(self._summands.alone[term.number], state, rng)
         return state
+
+    def _move_weights(self, block: Block, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
+        mean, other = conditional_weights(self._summands, block, state, self._surrogate).mean_and_draw(state, rng)
+        return self._along_ellipse(state, mean, other, rng)
 
     def _move_groupings(self, groupings: Groupings, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
         """As their prior changes, the effects keep their place within their conditional (Murray and Adams, 2010)."""
