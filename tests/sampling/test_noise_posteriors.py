@@ -157,7 +157,14 @@ def weaker_lag(right, likelihood, values):
     return observations._replace(lag=0.5 * observations.lag)
 
 
+def judged_unflattened(right, summands, flatter, *rest):
+    wrong, usual = right(summands, flatter, *rest), flatter._replace(precision=4 * flatter.precision)
+    wrong.log_ratios = right(summands, usual, *rest).log_ratios
+    return wrong
+
+
 BUGS = bugs.BUGS | {
+    "flatter step judged by the usual ratio": (correction, "Correction", judged_unflattened),
     "weaker lag": (serial.SerialNoise, "_observations", weaker_lag),
     "values at their bounds": (uneven, "draw_above", lambda right, bounds, *rest: bounds),
     "tails too light": (uneven, "log_tail", lambda right, bounds, df: right(2 * bounds, df)),
@@ -176,6 +183,7 @@ BUGS = bugs.BUGS | {
         ("censored log-normal", "tails too light"),
         ("gamma, lone smooth", "surrogate left uncorrected"),
         ("gamma, lone smooth", "smooth's moves left uncorrected"),
+        ("gamma, lone smooth", "flatter step judged by the usual ratio"),
         ("beta-binomial, slopes", "surrogate left uncorrected"),
         ("poisson, crossed groups", "surrogate left uncorrected"),
     ],
