@@ -16,6 +16,7 @@ from porbnet_stan.priors import Gamma, HalfNormal, LogNormal, Normal
 from porbnet_stan.sampling.problem import Problem
 
 MOST_Z = 4.5
+LEAST_ESS = 50
 # The second needs a compile of its own for each program.
 ENGINES = ["resident", pytest.param("cmdstanpy", marks=pytest.mark.slow)]
 # The methods and models whose Stan programs `make test` does not compile.
@@ -148,9 +149,12 @@ def flat(draws):
 
 
 def chain_mean(values):
-    """The mean of draws of shape (chain, draw) or (draw,), and its standard error."""
+    """The mean of draws of shape (chain, draw) or (draw,), and its standard error.
+
+    A chain that runs away has so few effective draws that it would agree with anything, so the ESS has a floor.
+    """
     values = np.atleast_2d(np.asarray(values, dtype=float))
-    return values.mean(), values.std() / np.sqrt(float(az.ess(values, method="mean")))
+    return values.mean(), values.std() / np.sqrt(np.maximum(float(az.ess(values, method="mean")), LEAST_ESS))
 
 
 def independent_mean(values):

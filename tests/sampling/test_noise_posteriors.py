@@ -152,19 +152,41 @@ def test_no_events_under_a_very_wide_prior_leave_its_lower_half(family):
     assert_agree({"f": z_score(sampled, (softmax(stats.norm(0, 300).logpdf(f) - len(TABLE) * costs) @ f, 0))})
 
 
+def z_scores_of_flatter_steps(monkeypatch):
+    """Every sweep ends in a step under the flatter surrogate. The answer, for a lone intercept, is by quadrature."""
+    monkeypatch.setattr(correction, "_FLATTER_SHARE", 1.0)
+    model = pn.Additive("y ~ 1", family=pn.Poisson(), bias_mean=0.0, bias_sd=3.0)
+    fit = quietly(model.fit, TABLE.assign(y=COUNTS), chains=1, cores=1, draws=DRAWS, seed=1, progress=False)
+    sampled, f = fit.sample_function(TABLE[:1], scale="link").values.ravel(), np.linspace(-5, 5, 2000)
+    weights = softmax(stats.norm(0, 3).logpdf(f) + stats.poisson(np.exp(f[:, None])).logpmf(COUNTS).sum(axis=1))
+    mean = weights @ f
+    return {
+        "f": z_score(chain_mean(sampled), (mean, 0)),
+        "variance": z_score(chain_mean((sampled - mean) ** 2), (weights @ (f - mean) ** 2, 0)),
+    }
+
+
+def test_the_flatter_step_is_exact(monkeypatch):
+    assert_agree(z_scores_of_flatter_steps(monkeypatch))
+
+
+@pytest.mark.calibration
+def test_a_flatter_step_judged_by_the_usual_ratio_is_detected(monkeypatch):
+    def judged_unflattened(right, summands, flatter, *rest):
+        wrong, usual = right(summands, flatter, *rest), flatter._replace(precision=4 * flatter.precision)
+        wrong.log_ratios = right(summands, usual, *rest).log_ratios
+        return wrong
+
+    wrap(monkeypatch, correction, "Correction", judged_unflattened)
+    assert_detected(z_scores_of_flatter_steps(monkeypatch))
+
+
 def weaker_lag(right, likelihood, values):
     observations = right(likelihood, values)
     return observations._replace(lag=0.5 * observations.lag)
 
 
-def judged_unflattened(right, summands, flatter, *rest):
-    wrong, usual = right(summands, flatter, *rest), flatter._replace(precision=4 * flatter.precision)
-    wrong.log_ratios = right(summands, usual, *rest).log_ratios
-    return wrong
-
-
 BUGS = bugs.BUGS | {
-    "flatter step judged by the usual ratio": (correction, "Correction", judged_unflattened),
     "weaker lag": (serial.SerialNoise, "_observations", weaker_lag),
     "values at their bounds": (uneven, "draw_above", lambda right, bounds, *rest: bounds),
     "tails too light": (uneven, "log_tail", lambda right, bounds, df: right(2 * bounds, df)),
@@ -183,7 +205,6 @@ BUGS = bugs.BUGS | {
         ("censored log-normal", "tails too light"),
         ("gamma, lone smooth", "surrogate left uncorrected"),
         ("gamma, lone smooth", "smooth's moves left uncorrected"),
-        ("gamma, lone smooth", "flatter step judged by the usual ratio"),
         ("beta-binomial, slopes", "surrogate left uncorrected"),
         ("poisson, crossed groups", "surrogate left uncorrected"),
     ],
