@@ -20,9 +20,8 @@ from porbnet_stan.results.run import Refitting, Run
 from porbnet_stan.storage.netcdf import Contents
 
 GRID_POINTS = 21  # at which f and the local parameters are watched
-_LEAST_EFFECTIVE = (
-    0.05  # the share of the draws behind a predictive density; under it, group effects are integrated out of it
-)
+# Group effects are integrated out of a predictive density that rests on less than this share of the draws.
+_LEAST_EFFECTIVE = 0.05
 _INTERRUPTED = "The run was interrupted or ran out of time, so the fit is incomplete. pn.extend(fit) finishes it."
 
 

@@ -121,15 +121,23 @@ def test_a_long_fit_says_so_once_and_early(sweeps_take, capsys, pace, limit, not
 
 @pytest.mark.slow
 def test_the_bar_ends_where_the_mixing_so_far_says(monkeypatch):
-    """The fit needs several rounds, and the bar foresees them after the first."""
-    monkeypatch.setattr("porbnet_stan.results.diagnosis.LEAST_ESS", 3000)
+    """The fit needs several rounds, and the bar foresees them after the first.
+
+    The forecast rests on an estimate of ESS, which is noisy. So the first round is long, and there are three seeds.
+    """
+    monkeypatch.setattr("porbnet_stan.results.diagnosis.LEAST_ESS", 4500)
+    monkeypatch.setattr(rounds, "FIRST_ROUND", 4800)
     begin_stage, totals = progress.Progress.begin_stage, []
 
     def watched(self, state):
         begin_stage(self, state)
         totals.extend([] if state.warmup else [(2 * state.length, self._bar.total)])
 
+    def shares_of_the_end(seed):
+        totals.clear()
+        quick_fit(MODEL, X, Y, warmup=100, draws=None, seed=seed)
+        return np.divide(totals[1], totals[-1][0])
+
     monkeypatch.setattr(progress.Progress, "begin_stage", watched)
-    quick_fit(MODEL, X, Y, warmup=100, draws=None)
-    (second_round, foreseen), (last_round, _) = totals[1], totals[-1]
-    assert second_round < last_round / 1.5 < foreseen < 2 * last_round
+    second_round, foreseen = np.median([shares_of_the_end(seed) for seed in (1, 2, 3)], axis=0)
+    assert second_round < 1 / 1.5 < foreseen < 2
