@@ -172,6 +172,7 @@ def main() -> None:
     parser.add_argument("benchmark", choices=benchmarks)
     benchmark = benchmarks[parser.parse_args().benchmark]
     warnings.simplefilter("ignore", pn.ConvergenceWarning)
+    warnings.simplefilter("ignore", pn.MisfitWarning)
     with threadpool_limits(1):
         print(pd.DataFrame(benchmark()).round(2).to_string(index=False))
 
