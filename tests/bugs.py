@@ -1,8 +1,17 @@
 """Errors to plant in the samplers, which show that a statistical test is long enough to catch them."""
 
+from porbnet_stan.sampling.collapsed import smooth_moves
 from porbnet_stan.sampling.nuts import Nuts
 from porbnet_stan.sampling.paper import birth_death, thinning
-from porbnet_stan.terms.fields import Field
+
+
+def scaled_births(factor):
+    """Return a bug for `move_points`, which multiplies the expected number of units and leaves their widths right."""
+
+    def bug(right, layout, rows, centers, hyper, whitened, crowding, *rest):
+        return right(layout, rows, centers, hyper, whitened, factor * crowding, *rest)
+
+    return bug
 
 
 def higher_ratio(right, *arguments):
@@ -17,7 +26,7 @@ def wrong_prior_in_nuts(right, nuts, data, *rest):
 BUGS = {
     "birth ratio": (birth_death, "log_birth_ratio", higher_ratio),
     "thinned birth ratio": (thinning, "log_birth_ratio", higher_ratio),
-    "too many units": (Field, "crowding", lambda right, *arguments: 1.1),
-    "too few units": (Field, "crowding", lambda right, *arguments: 0.8),
+    "too many units": (smooth_moves, "move_points", scaled_births(1.1)),
+    "too few units": (smooth_moves, "move_points", scaled_births(0.8)),
     "prior in NUTS": (Nuts, "transition", wrong_prior_in_nuts),
 }

@@ -111,6 +111,7 @@ def moments(curves, y):
 
 def geweke(name, sweeps):
     model, rng = MODELS[name], np.random.default_rng(1)
+    sweeps *= 2 if name == "varying" else 1  # the noise's variation mixes slowly
     bound = bind(model, ["x1", "x2", "x3"][: np.size(model.region) // 2], "y", TABLE)
 
     def simulate(draws):
