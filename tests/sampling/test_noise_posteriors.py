@@ -190,7 +190,7 @@ BUGS = bugs.BUGS | {
     "weaker lag": (serial.SerialNoise, "_observations", weaker_lag),
     "values at their bounds": (uneven, "draw_above", lambda right, bounds, *rest: bounds),
     "tails too light": (uneven, "log_tail", lambda right, bounds, df: right(2 * bounds, df)),
-    "surrogate left uncorrected": (correction.Correction, "log_ratios", lambda right, *rest: 0 * right(*rest)),
+    "surrogate half corrected": (correction.Correction, "log_ratios", lambda right, *rest: right(*rest) / 2),
     "smooth's moves left uncorrected": (correction.Correction, "accepts", lambda right, *rest: True),
 }
 
@@ -203,10 +203,10 @@ BUGS = bugs.BUGS | {
         ("serial, several terms", "weaker lag"),
         ("censored student", "values at their bounds"),
         ("censored log-normal", "tails too light"),
-        ("gamma, lone smooth", "surrogate left uncorrected"),
+        ("gamma, lone smooth", "surrogate half corrected"),
         ("gamma, lone smooth", "smooth's moves left uncorrected"),
-        ("beta-binomial, slopes", "surrogate left uncorrected"),
-        ("poisson, crossed groups", "surrogate left uncorrected"),
+        ("beta-binomial, slopes", "surrogate half corrected"),
+        ("poisson, crossed groups", "surrogate half corrected"),
     ],
 )
 def test_a_wrong_move_is_detected(case, bug, monkeypatch):
