@@ -6,6 +6,7 @@ import time
 from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
+from threading import TIMEOUT_MAX
 from typing import Any
 
 from porbnet_stan.binding.model import BoundModel
@@ -18,6 +19,7 @@ from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.results.chains import ChainPosterior, PoRBNetFit
 from porbnet_stan.results.run import Kind, Run
 from porbnet_stan.sampling.problem import Problem
+from porbnet_stan.sampling.processes import deferred_interrupt
 from porbnet_stan.sampling.run_state import RunState
 from porbnet_stan.sampling.runner import OutOfTime, open_runner
 from porbnet_stan.sampling.sampler import Sampler
@@ -66,6 +68,10 @@ class Venue:
             if self.executor is not None:
                 raise ValueError("Give cores or executor, not both: an executor has its own workers.")
 
+    @property
+    def seconds_left(self) -> float:
+        return max(self.deadline - time.monotonic(), 0.0)
+
 
 def fit_model(
     request: Any, design: Design, options: FitOptions, venue: Venue, path: str | PathLike | None
@@ -74,10 +80,24 @@ def fit_model(
     checkpoint = None if path is None else Checkpoint(path)
     design, unused = replace(design, unused=None), design.unused
     fit = _run(request, design, options, venue, checkpoint)
-    fit._ensemble.check(unused)
-    if checkpoint and fit.complete:
+    posterior = fit._ensemble
+    posterior.check_against(unused)
+    _check_if_complete(posterior)
+    if checkpoint and posterior.reviewed:
         checkpoint.finish(fit)
+    elif checkpoint and posterior.complete and posterior.state:  # the same call will go on with the checks
+        checkpoint.write(posterior.bound, posterior.run, posterior.state)
     return fit
+
+
+def _check_if_complete(posterior: ChainPosterior) -> None:
+    """Look for misfits now, unless the run was cut short. Ctrl-C must not cost the draws."""
+    try:
+        with deferred_interrupt():
+            if posterior.complete:
+                _ = posterior.review
+    except KeyboardInterrupt:
+        posterior.interrupted = True
 
 
 def _run(request: Any, design: Design, options: FitOptions, venue: Venue, checkpoint: Checkpoint | None) -> PoRBNetFit:
@@ -88,6 +108,8 @@ def _run(request: Any, design: Design, options: FitOptions, venue: Venue, checkp
         return _sample(bound, *_ready_sampler(bound, run, venue), state, venue, checkpoint)
 
     bound = request._bind(design)
+    if not venue.seconds_left:
+        raise TimeoutError(_no_draws_in_time(venue, None))
     seed = resolve_seed(options.seed)
     again = asdict(options) | {"seed": seed, "cores": venue.cores, "progress": False}
     run = Run(request, again, f"{options.sampler} sampler", Kind.CHAINS, seed, options.chains)
@@ -114,7 +136,8 @@ def continue_chains(posterior: ChainPosterior, draws: int | None, venue: Venue) 
         state.automatic, state.limit = True, state.length + sweep_limit(posterior, sampler)
     state.finished = False
     fit = _sample(posterior.bound, sampler, run, state, venue, None)
-    fit._ensemble.check(None, posterior.review)
+    fit._ensemble.inherit_checks(posterior)
+    _check_if_complete(fit._ensemble)
     return fit
 
 
@@ -122,8 +145,18 @@ def _ready_sampler(bound: BoundModel, run: Run, venue: Venue) -> tuple[Sampler, 
     """With its engine built, so that a failure shows before any chain starts. The run records which that is."""
     engine = run.options["engine"]
     sampler: Sampler = SAMPLERS[run.options["sampler"]](Problem.of(bound), engine)
-    ready = venue.executor.submit(sampler.prepare, engine).result() if venue.executor else sampler.prepare(engine)
-    sampler.nuts, cmdstan = ready
+    if venue.executor:
+        ready = venue.executor.submit(sampler.prepare, engine)
+        try:
+            sampler.nuts, cmdstan = ready.result(venue.max_seconds and min(venue.seconds_left, TIMEOUT_MAX))
+        except TimeoutError:
+            ready.cancel()
+            raise TimeoutError(
+                f"The limit of {venue.max_seconds:g} seconds ran out before the executor had a worker ready. "
+                "Its workers are busy, or are compiling the Stan program, which they do once. Allow more time."
+            ) from None
+    else:
+        sampler.nuts, cmdstan = sampler.prepare(engine)
     return sampler, replace(run, details={"engine": sampler.nuts.engine}, versions={**run.versions, "CmdStan": cmdstan})
 
 
@@ -144,7 +177,7 @@ def _sample(
         nonlocal told
         save()
         left = runner.progress.seconds_left
-        if not told and left > LONG_SECONDS and venue.deadline - time.monotonic() > LONG_SECONDS:
+        if not told and left > LONG_SECONDS and venue.seconds_left > LONG_SECONDS:
             runner.progress.say(long_fit_notice(left, sampler, run, venue.cores))
             told = True
 

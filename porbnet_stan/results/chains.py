@@ -1,6 +1,6 @@
 """The posterior of a model with Poisson centers, whose chains can go on from where they stopped."""
 
-from contextlib import suppress
+import copy
 from dataclasses import replace
 from typing import Self
 
@@ -11,7 +11,7 @@ from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.unused import Unused
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.results.misfits import review
-from porbnet_stan.results.misfits.finding import Review
+from porbnet_stan.results.misfits.finding import Misfit, Review
 from porbnet_stan.results.posterior import Posterior, read_fit, record_fit
 from porbnet_stan.results.run import Run
 from porbnet_stan.sampling.run_state import RunState
@@ -31,6 +31,8 @@ class ChainPosterior(Posterior):
         super().__init__(bound, draws, run)
         self.state, self.complete = state, complete
         self._review: Review | None = None
+        self._unused: Unused | None = None
+        self._inherited: tuple[Misfit, ...] = ()
 
     @classmethod
     def of(cls, bound: BoundModel, run: Run, state: RunState) -> Self:
@@ -59,18 +61,30 @@ class ChainPosterior(Posterior):
 
     @property
     def review(self) -> Review:
+        """The misfits, which are sought at first use. Checks that are interrupted leave nothing, and run again."""
         if self._review is None:
-            self.check(None)
-        assert self._review is not None
+            checked = hasattr(self.bound.model, "family")
+            self._review = review(self, self._unused, self._inherited) if checked else Review()
+            self._unused = None
         return self._review
 
-    def check(self, unused: Unused | None, earlier: Review | None = None) -> None:
-        """Look for misfits, if the model offers cures. Those `earlier` ones that need the unused columns are kept."""
-        kept = tuple(each for each in (earlier or Review()).misfits if each.of_unused)
-        self._review = Review(kept)
-        if hasattr(self.bound.model, "family"):
-            with suppress(KeyboardInterrupt):  # which must not cost the draws
-                self._review = review(self, unused, kept)
+    @property
+    def reviewed(self) -> bool:
+        return self._review is not None
+
+    def check_against(self, unused: Unused | None) -> None:
+        """Let the checks read the table's other columns as they are now. They are kept only until the checks end."""
+        self._unused = unused and replace(unused, table=copy.copy(unused.table))
+
+    def inherit_checks(self, shorter: "ChainPosterior") -> None:
+        """Take over the unused columns of a shorter run of the same chains, or else what it found in them."""
+        found = shorter.review.misfits if shorter.reviewed else shorter._inherited
+        self._unused, self._inherited = shorter._unused, tuple(each for each in found if each.of_unused)
+
+    def __getstate__(self) -> dict[str, object]:
+        if self._unused:  # a pickle must not carry columns that the model does not use
+            _ = self.review
+        return self.__dict__
 
 
 class PoRBNetFit(Fit):

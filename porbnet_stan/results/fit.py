@@ -15,10 +15,12 @@ from porbnet_stan.results.curves import Curves
 from porbnet_stan.results.diagnosis import Diagnosis
 from porbnet_stan.results.display import headline, render, summary_text
 from porbnet_stan.results.inference_data import saved_groups, to_arviz
-from porbnet_stan.results.posterior import Posterior
+from porbnet_stan.results.posterior import INTERRUPTED, Posterior
 from porbnet_stan.results.summary import summarise
 from porbnet_stan.storage.files import writable
 from porbnet_stan.storage.netcdf import write_file
+
+_UNCHECKED = "The fit has not been checked for misfits yet. fit.diagnose() does that."
 
 
 class Fit(Curves):
@@ -105,7 +107,15 @@ class Fit(Curves):
         """Warn the caller of a model's ``fit`` method, which calls this, of chains that failed and of misfits."""
         if QUIET.get():
             return self
-        if not (diagnosis := self.diagnose()).converged:
+        if not self.complete and not self._ensemble.reviewed:  # the user has asked not to wait any longer
+            warnings.warn(f"{INTERRUPTED} {_UNCHECKED}", ConvergenceWarning, stacklevel=3)
+            return self
+        if self._ensemble.reviewed:
+            diagnosis = self.diagnose()
+        else:
+            diagnosis = self._ensemble.verdict
+            warnings.warn(_UNCHECKED, MisfitWarning, stacklevel=3)
+        if not diagnosis.converged:
             warnings.warn(str(replace(diagnosis, misfits=())), ConvergenceWarning, stacklevel=3)
         if diagnosis.misfits:
             warnings.warn(

@@ -22,7 +22,7 @@ from porbnet_stan.storage.netcdf import Contents
 GRID_POINTS = 21  # at which f and the local parameters are watched
 # Group effects are integrated out of a predictive density that rests on less than this share of the draws.
 _LEAST_EFFECTIVE = 0.05
-_INTERRUPTED = "The run was interrupted or ran out of time, so the fit is incomplete. pn.extend(fit) finishes it."
+INTERRUPTED = "The run was interrupted or ran out of time, so the fit is incomplete. pn.extend(fit) finishes it."
 
 
 class Posterior(Ensemble):
@@ -100,13 +100,18 @@ class Posterior(Ensemble):
     def diagnose(self) -> Diagnosis:
         """The verdict, which an interrupted run never passes, with the misfits."""
         verdict, (misfits, notes) = self.verdict, self.review
-        problems = verdict.problems if self.complete else (_INTERRUPTED, *verdict.problems)
+        problems = verdict.problems if self.complete else (INTERRUPTED, *verdict.problems)
         return replace(verdict, problems=problems, notes=verdict.notes + notes, misfits=tuple(m.text for m in misfits))
 
     @property
     def review(self) -> Review:
         """What the model does not describe. Only one that offers a choice of families is checked for that."""
         return Review()
+
+    @property
+    def reviewed(self) -> bool:
+        """Whether the `review` is at hand, so that asking for it costs no time."""
+        return True
 
     def refitting(self) -> Refitting:
         """How to make the same fit to some of the rows, so that it can predict the others."""

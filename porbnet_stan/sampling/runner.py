@@ -30,12 +30,18 @@ class Runner:
     """A runner advances a `RunState` part by part. The state is whole between parts, so a run can stop after any."""
 
     def __init__(
-        self, sampler: Sampler, executor: Executor | None, progress: Progress, check: Callable[[], None]
+        self,
+        sampler: Sampler,
+        executor: Executor | None,
+        progress: Progress,
+        check: Callable[[], None],
+        deadline: float,
     ) -> None:
         self._sampler = sampler
         self._executor = executor
         self.progress = progress
         self._check_interrupt = check
+        self._deadline = deadline
 
     def finish_stage(self, state: RunState, after_part: Callable[[], None]) -> None:
         """Run every chain to the end of the present stage, and call `after_part` each time that one reports back."""
@@ -46,10 +52,12 @@ class Runner:
         try:
             while ready or running:
                 self._check_interrupt()
+                if (left := self._deadline - time.monotonic()) <= 0:
+                    raise OutOfTime
                 while ready and (self._executor or not running):
                     index = ready.popleft()
-                    running[self._submit(state.chains[index], stage, state.done[index])] = index
-                for future in wait(running, _SECONDS_PER_PART + 0.1, FIRST_COMPLETED).done:
+                    running[self._submit(state.chains[index], stage, state.done[index], left)] = index
+                for future in wait(running, min(_SECONDS_PER_PART, left) + 0.1, FIRST_COMPLETED).done:
                     index, (chain, stop, output) = running.pop(future), future.result()
                     self.progress.advance(state, index, stop - state.done[index])
                     state.chains[index], state.done[index] = chain, stop
@@ -61,12 +69,16 @@ class Runner:
             raise StanError(
                 "A process that ran a chain has died. The usual cause is too little memory: try fewer cores."
             ) from error
+        finally:
+            for future in running:  # the caller's executor would otherwise go on to run those that wait
+                future.cancel()
 
-    def _submit(self, chain: Chain, stage: Stage, start: int) -> Future:
+    def _submit(self, chain: Chain, stage: Stage, start: int, seconds_left: float) -> Future:
+        seconds = min(_SECONDS_PER_PART + self._sampler.n_rows / _ROWS_PER_SECOND, seconds_left)
         if self._executor:
-            return self._executor.submit(_run_part, self._sampler, chain, stage, start)
+            return self._executor.submit(_run_part, self._sampler, chain, stage, start, seconds)
         future: Future = Future()
-        future.set_result(_run_part(self._sampler, chain, stage, start))
+        future.set_result(_run_part(self._sampler, chain, stage, start, seconds))
         return future
 
 
@@ -85,19 +97,13 @@ def open_runner(
         stack.enter_context(single_thread())
         # The bar's pace is that of the whole run, since the parts end at uneven times.
         bar = stack.enter_context(tqdm(total=0, unit=" sweeps", disable=not show, smoothing=0))
-
-        def check_both() -> None:
-            check()
-            if time.monotonic() >= deadline:
-                raise OutOfTime
-
-        yield Runner(sampler, executor, Progress(bar), check_both)
+        yield Runner(sampler, executor, Progress(bar), check, deadline)
 
 
-def _run_part(sampler: Sampler, chain: Chain, stage: Stage, start: int) -> tuple[Chain, int, list[Any]]:
+def _run_part(sampler: Sampler, chain: Chain, stage: Stage, start: int, seconds: float) -> tuple[Chain, int, list[Any]]:
     """Advance a copy of the chain for one part, so that a part that fails or is run twice does no harm."""
     chain, stop = copy.deepcopy(chain), start
-    deadline = time.monotonic() + _SECONDS_PER_PART + sampler.n_rows / _ROWS_PER_SECOND
+    deadline = time.monotonic() + seconds
 
     def sweeps() -> Iterator[int]:
         nonlocal stop
