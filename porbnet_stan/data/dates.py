@@ -41,9 +41,7 @@ class Clock:
 
         Dates may be ISO 8601 text, and those with no zone are read in the clock's.
         """
-        series = pd.Series(values)
-        if self.origin is not None and pd.api.types.infer_dtype(series) == "string":
-            series = series.map(lambda text: parse_date(text, what), na_action="ignore").astype(object)
+        series = pd.Series(values) if self.origin is None else dates_from_text(pd.Series(values), what)
         times = as_times(series, what)
         if times is None or isinstance(times, pd.TimedeltaIndex) != (self.origin is None):
             raise TypeError(f"{what} must hold {self.kind}, as the fitted input does, not {series.iloc[0]!r}.")
@@ -109,6 +107,13 @@ def as_times(series: pd.Series, what: object) -> pd.Index | None:
     if None in zones and len(zones) > 1:
         raise ValueError(f"{what} mixes dates that have a time zone with dates that have none.")
     return pd.DatetimeIndex(pd.to_datetime(series, utc=len(zones) > 1))
+
+
+def dates_from_text(series: pd.Series, what: object) -> pd.Series:
+    """A series of ISO 8601 text as dates. Any other is left as it is."""
+    if pd.api.types.infer_dtype(series) != "string":
+        return series
+    return series.map(lambda text: parse_date(text, what), na_action="ignore").astype(object)
 
 
 def parse_date(text: str, what: object) -> pd.Timestamp:

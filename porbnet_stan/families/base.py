@@ -87,6 +87,18 @@ class Family(Specification, ABC):
         """Refuse values of y that lie outside the family's range."""
         return
 
+    def _informative(self, known: Arrays) -> np.ndarray | slice:
+        """The rows whose y could have been otherwise. The rest, such as those with no trials, have no likelihood."""
+        return slice(None)
+
+    def _check_informative(self, known: Arrays) -> None:
+        """Refuse training rows that together leave f to its prior."""
+        return
+
+    def _notes(self, known: Arrays) -> list[str]:
+        """What a fit should say of the limits of such training rows."""
+        return []
+
     @abstractmethod
     def _spread(self, y: np.ndarray, known: Arrays) -> Spread:
         """Each row's own estimate of f."""
@@ -130,7 +142,6 @@ class Family(Specification, ABC):
 
     def _working_residuals(self, y: np.ndarray, f: np.ndarray, known: Arrays) -> np.ndarray:
         """Each y's distance from its mean, over the slope of the link."""
-        y = y / known[self._per] if self._per else y
         return (y - self._link.inverse(f)) / np.maximum(self._link.slopes(f)[0], 1e-12)
 
     @property

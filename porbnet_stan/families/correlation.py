@@ -9,7 +9,8 @@ import pandas as pd
 
 from porbnet_stan.data.checks import check_name
 from porbnet_stan.data.columns import Column, read_numbers_or_times
-from porbnet_stan.data.dates import as_durations, in_days
+from porbnet_stan.data.containers import decoded
+from porbnet_stan.data.dates import as_durations, dates_from_text, in_days
 from porbnet_stan.data.design import Arrays
 from porbnet_stan.data.predictors import label_codes
 from porbnet_stan.parameters.hyperparameters import Hyperparameter
@@ -30,7 +31,8 @@ class AR1(Specification):
     Parameters
     ----------
     time : str
-        The column that holds each row's time, as numbers, dates or durations. It may be an input too.
+        The column that holds each row's time, as numbers, durations or dates, which may be ISO 8601 text. It may be an
+        input too.
     by : str, optional
         The column that names each row's series, such as a subject. Different series are independent.
     timescale : float, Timedelta or prior, optional
@@ -55,6 +57,7 @@ class AR1(Specification):
         """Times in days, which for dates count from 1970, and codes of the series. Any table gives the same."""
         if option == "by":
             return {"by": label_codes(series)}
+        series = dates_from_text(decoded(series), Column(np.empty(0), "time", series.name))
         column = read_numbers_or_times(series, "time")
         clock, kind = column.clock, 0
         if clock:

@@ -14,6 +14,9 @@ from porbnet_stan.families.base import Family, Spread
 from porbnet_stan.families.links import Log, Logit
 
 MOST_COUNT = 1e12
+_LOG_OF_ZERO = (
+    -1e100
+)  # its exponential is exactly zero, as is its product with a count of zero, which that of −∞ is not
 
 
 class Counts(Family):
@@ -26,10 +29,25 @@ class Counts(Family):
     def _empirical(self, y: Any, size: Any) -> tuple[Any, Any]:
         """A row's own estimate of f, and its precision, from its count and its trials or exposure."""
 
+    def _informative(self, known: Arrays) -> np.ndarray:
+        return known[self._per] > 0
+
+    def _check_informative(self, known: Arrays) -> None:
+        if not self._informative(known).any():
+            raise ValueError(
+                f"The column {self._known[self._per]!r} is zero in every row, so no row says anything of f."
+            )
+
     def _spread(self, y: np.ndarray, known: Arrays) -> Spread:
-        values, precision = self._empirical(y, known[self._per])
-        pooled, _ = self._empirical(y.sum(), known[self._per].sum())
-        return Spread(values, float(pooled), min(1.0, float(np.mean(1 / precision)) ** 0.5))
+        """A row with no trials or no exposure has no estimate of its own, and takes the pooled one."""
+        sizes, rows = known[self._per], self._informative(known)
+        values = np.full(len(y), pooled := float(self._empirical(y.sum(), sizes.sum())[0]))
+        values[rows], precision = self._empirical(y[rows], sizes[rows])
+        return Spread(values, pooled, min(1.0, float(np.mean(1 / precision)) ** 0.5))
+
+    def _working_residuals(self, y: np.ndarray, f: np.ndarray, known: Arrays) -> np.ndarray:
+        rates = np.divide(y, known[self._per], out=self._link.inverse(f), where=self._informative(known))
+        return super()._working_residuals(rates, f, known)
 
 
 class Successes(Counts):
@@ -52,7 +70,6 @@ class Successes(Counts):
 
     def _check_known(self, option: str, column: Column) -> None:
         check_counts(column, "Trials are counts.")
-        column.refuse(column.values == 0, "zero", "Drop the rows that have no trials.")
 
     def _check_response(self, y: Column, known: Arrays) -> None:
         advice = "y is 0 or 1 unless the family is given trials=, and then the number of successes, not their share."
@@ -81,10 +98,16 @@ class Events(Counts):
         return {"exposure": 1.0 if self.exposure is None else self.exposure}
 
     def _check_known(self, option: str, column: Column) -> None:
-        column.refuse(column.values <= 0, "zero or negative", "Give the exposure itself, not its logarithm.")
+        column.refuse(column.values < 0, "negative", "Give the exposure itself, not its logarithm.")
 
     def _check_response(self, y: Column, known: Arrays) -> None:
         check_counts(y, f"{type(self).__name__} takes counts. For a rate, pass the count with exposure=.")
+        advice = f"The column {self.exposure!r} is zero there, and events need some exposure."
+        y.refuse((y.values > 0) & (known["exposure"] == 0), "impossible", advice)
+
+    def _log_mean(self, f: np.ndarray, known: Arrays) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return f + np.maximum(np.log(known["exposure"]), _LOG_OF_ZERO)
 
     def _empirical(self, y: Any, size: Any) -> tuple[Any, Any]:
         return np.log((y + 0.5) / size), y + 0.5

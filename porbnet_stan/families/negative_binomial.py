@@ -40,7 +40,7 @@ class NegativeBinomial(Events):
         return [Hyperparameter("dispersion", rescale(self.dispersion, 1), in_stan=False)]
 
     def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
-        return NegativeBinomialCounts(f + np.log(known["exposure"]), values["dispersion"])
+        return NegativeBinomialCounts(self._log_mean(f, known), values["dispersion"])
 
 
 @dataclass(frozen=True, eq=False)

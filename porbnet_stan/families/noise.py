@@ -63,6 +63,23 @@ class AdditiveNoise(Family):
             if getattr(self, name) is not None and not self.varying:
                 raise ValueError(f"{name} describes a noise that varies, so it needs varying=True.")
 
+    def _check_informative(self, known: Arrays) -> None:
+        sides = np.unique(known.get("censored", 0))
+        if len(sides) == 1 and sides[0]:
+            side, way = ("right", "above") if sides[0] > 0 else ("left", "below")
+            raise ValueError(
+                f"The column {self.censored!r} marks every row as {side}-censored. Any f far enough {way} the bounds "
+                'suits such rows, so the answer would come from the prior alone. Mark measured rows "none" or False.'
+            )
+
+    def _notes(self, known: Arrays) -> list[str]:
+        if not np.all(known.get("censored", 0)):
+            return []
+        return [
+            f"The column {self.censored!r} marks every row as censored. The noise's sd can then be told from the scale "
+            "of f only by how the bounds differ among rows that are otherwise alike. Else the prior sets both."
+        ]
+
     def _spread(self, y: np.ndarray, known: Arrays) -> Spread:
         return Spread(y, float(y.mean()), 0.0)
 

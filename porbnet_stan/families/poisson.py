@@ -31,7 +31,7 @@ class Poisson(Events):
         return {"dispersion": f"family={self._written('NegativeBinomial')}"}
 
     def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
-        return PoissonCounts(f + np.log(known["exposure"]))
+        return PoissonCounts(self._log_mean(f, known))
 
 
 @dataclass(frozen=True, eq=False)

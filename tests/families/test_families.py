@@ -207,10 +207,10 @@ def test_a_binary_response_may_be_booleans():
     [
         (pn.Binomial(), {"y": [0, 1, 2, 1]}, "y has 1 too large.*trials="),
         (pn.Binomial(trials="n"), {"y": [0, 0.5, 1, 1]}, "1 fractional.*not their share"),
-        (pn.Binomial(trials="n"), {"n": [3, 0, 3, 3]}, "'n'.* 1 zero"),
+        (pn.Binomial(trials="n"), {"n": [3, 0, 3, 3]}, "1 too large.*row 1"),
         (pn.Binomial(trials="N"), {}, "no column 'N' for trials="),
         (pn.NegativeBinomial(), {"y": [0, -1, 2, 1]}, "1 negative.*counts"),
-        (pn.NegativeBinomial(exposure="n"), {"n": [1, 0, -1, 2]}, "'n'.* 2 zero or negative"),
+        (pn.NegativeBinomial(exposure="n"), {"n": [1, 0, -1, 2]}, "'n'.* 1 negative"),
         (pn.Gaussian(known_sd="n"), {"n": [1, -1, 1, 1]}, "'n'.* 1 negative"),
         (pn.Gaussian(known_sd="n", sd=0), {"n": [1, 0, 1, 1]}, "'n'.* 1 zero"),
         (pn.Gaussian(known_sd="n"), {"n": [1, None, 1, 1]}, "'n'.* 1 missing"),

@@ -110,16 +110,20 @@ class Binder:
 
     def _survey(self) -> Survey:
         """Without y, f is taken to have a mean of 0 and an sd of 1."""
-        design, sites = self.gauge, self.sites
+        design, sites, family = self.gauge, self.sites, self.model.family
+        informative = np.arange(len(design.x.values))
+        if design.y is not None:
+            family._check_informative(design.known)
+            informative = informative[family._informative(design.known)]
         # Rows at even steps could fall in with a cycle.
-        rows = np.sort(np.random.default_rng(0).permutation(len(design.x.values))[:_MOST_ROWS])
+        rows = np.sort(np.random.default_rng(0).permutation(informative)[:_MOST_ROWS])
         x = design.x.values[rows]
         members = [site.members(x) for site in sites]
         mean, sd, sds = 0.0, 1.0, [1.0] * (len(sites) + 1)
         partials: Sequence[Any] = [None] * len(sites)
         if design.y is not None:
-            values, mean, least_sd = self.model.family._spread(design.y.values, design.known)
-            sd = max(float(values.std()), least_sd)
+            values, mean, least_sd = family._spread(design.y.values, design.known)
+            sd = max(float(values[informative].std()), least_sd)
             bases = [rough_basis(site.x.matrix[rows], own) for site, own in zip(sites, members, strict=True)]
             linear = np.hstack([x[:, :0], *(product_columns(each.codings, x) for each in self.coded.values())])
             groupings = [x[:, i].astype(int) for i, each in enumerate(design.predictors) if each.role == "grouping"]
