@@ -1,15 +1,15 @@
-"""How the inner loops are compiled, and kept between processes."""
+"""The decorators that compile the inner loops."""
 
 import hashlib
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
+
+from porbnet_stan.numerics.machine_code import OptionalCache
 
 # Reordering sums lets loops use SIMD. NaN and infinity keep their meaning, since failed moves rely on them.
 _OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
@@ -19,14 +19,12 @@ _OPTIONS["no_cfunc_wrapper"] = True  # nothing takes a compiled function's addre
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function with numba at its first call.
 
-    numba keeps the machine code beside the source, or else in the user's cache folder. With neither, each process
-    compiles. The code has the functions and constants of other files built in, but numba watches only the function's
-    own file. It names its files after the function, so that name gets a digest of all the sources that bear on it.
+    The machine code is kept in the package's cache. It has the functions and constants of other files built in, and
+    numba names its files after the function, so that name gets a digest of all the sources that bear on it.
     """
     function.__qualname__ += f"_{_fingerprint(function.__module__, Path(function.__code__.co_filename))}"
     dispatcher = numba.njit(function, **_OPTIONS, **options)
-    with suppress(RuntimeError):  # there is no folder that can be written to
-        dispatcher._cache = _OptionalCache(function)
+    dispatcher._cache = OptionalCache(function)
     return dispatcher
 
 
@@ -46,14 +44,6 @@ def inlined(function: Callable[..., Any]) -> Any:
 def merged(function: Callable[..., Any]) -> Any:
     """Compile a thin layer as part of its callers. Each layer of its own optimises all that lies below it again."""
     return compiled(function, inline="always")
-
-
-class _OptionalCache(FunctionCache):
-    """numba's cache, whose failure to write must not stop a fit when the disk is full."""
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):
-            super().save_overload(sig, data)
 
 
 @cache

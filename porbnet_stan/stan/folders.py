@@ -7,11 +7,9 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
+from porbnet_stan.cache import CACHE_VARIABLE, cache_path
 from porbnet_stan.errors import StanError
 
-CACHE_VARIABLE = "PORBNET_STAN_CACHE"
 LINKS_VARIABLE = "PORBNET_STAN_LINKS"
 # Make or a shell would give these characters in a path a meaning of their own.
 _AWKWARD = re.compile(r"""[\s'"`$&#%;:=()<>|*?,\[\]]""" if os.name == "posix" else r"\s")
@@ -19,7 +17,7 @@ _AWKWARD = re.compile(r"""[\s'"`$&#%;:=()<>|*?,\[\]]""" if os.name == "posix" el
 
 def cache_folder() -> Path:
     """Return the folder for the downloaded CmdStan and the compiled programs, creating it if need be."""
-    folder = Path(os.environ.get(CACHE_VARIABLE) or user_cache_path("porbnet-stan")).absolute()
+    folder = cache_path()
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
