@@ -68,7 +68,9 @@ auto gp_coefficients(const Whitened& whitened, const Scalar& sd, const Scalar& l
   using namespace porbnet;
   const double length = stan::math::value_of(lengthscale);
   const auto stretched = length * length * squared_frequencies.array();
-  arena_matrix<Vector> sds(whitened.size()), slope(whitened.size());  // slope is d log(sds) / d log(length)
+  // These are not worked out in Stan's arena, whose alignment differs between processes. Eigen takes the entries before
+  // the first aligned one through its scalar exp and log, which round otherwise than its SIMD ones.
+  Vector sds, slope;  // slope is d log(sds) / d log(length)
   if (kernel == 1) {
     sds = (3 + stretched).inverse();
     if (inputs > 1) sds = (0.25 * (3 + inputs) * sds.array().log()).exp();
@@ -81,11 +83,12 @@ auto gp_coefficients(const Whitened& whitened, const Scalar& sd, const Scalar& l
   const Vector product = sds.cwiseProduct(stan::math::value_of(whitened));
   if constexpr (stan::is_var<Scalar>::value) {
     arena_matrix<VarVector> input = whitened, output = product;
-    stan::math::reverse_pass_callback([=]() mutable {
+    const arena_matrix<Vector> kept_sds = sds, kept_slope = slope;
+    stan::math::reverse_pass_callback([sd, lengthscale, length, input, output, kept_sds, kept_slope]() mutable {
       const Vector by_log_sds = output.adj().cwiseProduct(output.val());
-      input.adj() += output.adj().cwiseProduct(sds);
+      input.adj() += output.adj().cwiseProduct(kept_sds);
       sd.adj() += by_log_sds.sum() / sd.val();
-      lengthscale.adj() += by_log_sds.dot(slope) / length;
+      lengthscale.adj() += by_log_sds.dot(kept_slope) / length;
     });
     return VarVector(output);
   } else {
