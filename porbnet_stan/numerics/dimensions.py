@@ -97,9 +97,23 @@ DIMENSIONS = {
     ),
 }
 
+# A Poisson count whose mean is within the limit never comes near this.
+RUNAWAY_UNITS = DIMENSIONS[1].most_units * 5 // 4
+_RUNAWAY = (
+    "The chain has run away. Look for extreme values in y, and for priors that are very wide or far from the data."
+)
+
+
+def check_runaway(count: int) -> None:
+    """Stop a chain whose network has grown far beyond any that `check_units` lets its intensity expect."""
+    if count > RUNAWAY_UNITS:
+        raise ValueError(f"The network has grown to {count:,} units, far more than its prior expects. {_RUNAWAY}")
+
 
 def check_units(count: float, inputs: int = 1, rows: int = 1) -> None:
     """Stop, rather than cap K in silence, when a network outgrows what the samplers can afford."""
+    if math.isnan(count):
+        raise ValueError(f"The intensity of the units is no longer a number. {_RUNAWAY}")
     limit, case, cure = DIMENSIONS[inputs].most_units, "", ""
     if inputs > 1:
         limit = min(limit, int(math.sqrt(MOST_DENSE_COST / rows)))

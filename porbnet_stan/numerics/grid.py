@@ -15,6 +15,12 @@ from porbnet_stan.numerics.compiled import compiled, inlined, leaf
 from porbnet_stan.numerics.units import count_below
 from porbnet_stan.records import Record
 
+_MOST_POINTS = 1_000_000  # that one draw of a Poisson process may expect
+_TOO_MANY_POINTS = (
+    f"A network that was drawn needs more than {_MOST_POINTS:,} units, or its intensity is not a number. "
+    "Give the lengthscale a prior with less weight near zero, or use a longer min_lengthscale."
+)
+
 
 class Grid(NamedTuple):
     """An even grid over a box. `low`, `high` and `shape` have one entry for each input."""
@@ -151,6 +157,8 @@ def draw_point(masses: np.ndarray, first_node: int, grid: Grid, rng: np.random.G
 def draw_process(at_nodes: np.ndarray, grid: Grid, rng: np.random.Generator) -> np.ndarray:
     """Draw the points of a Poisson process whose intensity is the interpolant."""
     masses = node_masses(at_nodes, grid)
+    if not masses[-1] <= _MOST_POINTS:
+        raise ValueError(_TOO_MANY_POINTS)
     points = np.empty((rng.poisson(masses[-1]), len(grid.shape)))
     for i in range(len(points)):
         draw_point(masses, 0, grid, rng, points[i])

@@ -1,5 +1,6 @@
 """The fixed-K step of every sampler: one transition of Stan's NUTS."""
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -48,7 +49,8 @@ class Nuts:
                 seed=int(seed * 2**31),
             )
         statistics = {
-            NUTS: end.acceptance_rate,
+            # Stan gives NaN if the density is not finite at the start. As a refusal, that shortens warm-up's step.
+            NUTS: 0.0 if math.isnan(end.acceptance_rate) else end.acceptance_rate,
             "step_size": step,
             "tree_depth": end.tree_depth,
             "n_steps": end.n_steps,

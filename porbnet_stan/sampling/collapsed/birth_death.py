@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from porbnet_stan.numerics.compiled import compiled, inlined, leaf
+from porbnet_stan.numerics.dimensions import RUNAWAY_UNITS
 from porbnet_stan.numerics.grid import Grid, draw_point, inverse_width_at, inverse_widths_at, node_masses
 from porbnet_stan.sampling.collapsed.attention import attention_at, choose_place, intensity_of_births
 from porbnet_stan.sampling.collapsed.columns import Column, add_units, load_linear, load_unit, make_column
@@ -58,7 +59,8 @@ def move_units(
 
     Births come from the intensity times the attention, and the other moves choose a unit by its attention. So a birth's
     ratio is the marginal likelihood's times Q / A, where Q is the integral of that product, and A is the attention of
-    all the units after the birth. A shift has an sd of `shift_step` times the unit's width.
+    all the units after the birth. A shift has an sd of `shift_step` times the unit's width. The proposals stop
+    once there are more units than `check_runaway` allows.
     """
     births, column = intensity_of_births(intensity, grid, most_attention), make_column(len(data.response))
     masses, cuts = node_masses(births, grid), _cut(node_masses(intensity, grid), grid, units_per_window, rng)
@@ -80,7 +82,7 @@ def move_units(
         window = _window(masses, grid, cuts[number], cuts[number + 1])
         # The number of proposals may depend on Q, which is held, but not on K, which moves.
         remaining = int(proposals_per_unit * (window.masses[-1] + 5 / windows))
-        while remaining > 0:
+        while remaining > 0 and len(units) <= RUNAWAY_UNITS:
             units, far, near = _arrange(units, window, data.aspect[0])
             add_units(residuals, column, data, units[far:], 1.0)
             factor = allocate(residuals, len(data.linear) + len(units) - far + 12 + (len(units) - near) // 4)

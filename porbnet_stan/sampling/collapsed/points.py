@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from porbnet_stan.numerics.compiled import compiled, merged
-from porbnet_stan.numerics.dimensions import DIMENSIONS
+from porbnet_stan.numerics.dimensions import DIMENSIONS, RUNAWAY_UNITS
 from porbnet_stan.numerics.vectors import dot
 from porbnet_stan.sampling.collapsed.birth_death import move_units
 from porbnet_stan.sampling.collapsed.layout import (
@@ -54,12 +54,14 @@ def move_points(
     """Make rounds of the two moves, in which the flips come last if it goes `backward`.
 
     Returns the centers, the level, g's coordinates, the expected number of units, and the acceptance rates of births,
-    deaths, shifts and flips. It stops early if more units are expected than `check_units` allows.
+    deaths, shifts and flips. It stops early at a network that `check_units` or `check_runaway` refuses.
     `Field.crowding` explains the `crowding`.
     """
     data, hyper = regression_at(layout, rows, hyper), hyper.copy()
     expected, rates = 0.0, np.zeros(4)
     for turn in range(2 * effort.rounds):
+        if len(centers) > RUNAWAY_UNITS:
+            break
         if turn % 2 != backward:
             intensity = crowding * intensity_at_nodes(layout, hyper, whitened)
             expected, s0 = dot(intensity, layout.grid.weights), layout.s0 / crowding ** (1 / len(data.x))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from porbnet_stan.numerics.dimensions import DIMENSIONS, check_units
+from porbnet_stan.numerics.dimensions import DIMENSIONS, check_runaway, check_units
 from porbnet_stan.numerics.grid import draw_process, inverse_widths_at, nodes_of
 from porbnet_stan.parameters.geometry import CONTRASTS
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
@@ -133,6 +133,7 @@ class SmoothMoves:
             self.layout, rows, *self._packed(state), field.crowding(state.values), effort, backward, rng
         )
         check_units(expected)
+        check_runaway(len(centers))
         values = {**state.values, "gp_mean": np.float64(level)} if self.mean_prior else state.values
         values = field.update(self.hyperparameters, values, len(centers), rng)
         statistics = dict(zip(_RATES if self.cox else _RATES[:-1], rates.tolist(), strict=False))

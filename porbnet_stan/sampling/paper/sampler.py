@@ -121,7 +121,9 @@ class PaperSampler(Sampler[PaperState, PaperMetric]):
             g = gp.draw_conditional(self.cox.basis.kernel, state, points, rng)
             kept = rng.random(len(points)) < expit(g)
         else:
-            points = draw_process(smooth.field.intensity(values, NOTHING), smooth.grid, rng)[:, 0]
+            intensity = smooth.field.intensity(values, NOTHING)
+            check_units(intensity @ smooth.grid.weights)
+            points = draw_process(intensity, smooth.grid, rng)[:, 0]
             g, kept = np.zeros(len(points)), np.full(len(points), True)
         weights = rng.normal(0, smooth.weight_sd(values), kept.sum())
         return state._replace(
