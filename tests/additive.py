@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.priors import Gamma, HalfNormal, LogNormal, Normal
@@ -59,7 +60,7 @@ MODELS = {
 
 def growth(children=16, seed=0):
     """Repeated heights, whose curve differs by sex, with an intercept and a slope for each child."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(seeded(seed))
     table = pd.DataFrame({"child": np.repeat(np.arange(children), 6), "age": rng.uniform(1, 10, 6 * children)})
     table["sex"] = np.where(table.child % 2, "M", "F")
     table["f"] = 80 + 12 * np.log(table.age) + (table.sex == "M") * 4 * np.sin(table.age / 2)

@@ -5,6 +5,7 @@ import matplotlib.pyplot as plt
 import pytest
 import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be limited)
 from hypothesis import settings
+from seeds import seeded
 from threadpoolctl import threadpool_limits
 
 import porbnet_stan as pn
@@ -41,7 +42,7 @@ def motorcycle():
 def fit(motorcycle):
     """The default call, run until it converges."""
     with pytest.warns(pn.MisfitWarning, match="varying=True"):
-        return pn.PoRBNet().fit("times", "accel", data=motorcycle, seed=1, cores=1, progress=False)
+        return pn.PoRBNet().fit("times", "accel", data=motorcycle, seed=seeded(1), cores=1, progress=False)
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import numpy as np
 import oracle
 import pandas as pd
 import pytest
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.priors import Gamma, HalfNormal, LogNormal, Normal
@@ -65,7 +66,7 @@ def small_model(intensity, **changes):
 @cache
 def exact_prior(intensity):
     """The oracle's draws of `small_model` at `X`. Tests share them, and must not change them."""
-    return oracle.simulate(small_model(intensity), X, 60_000, np.random.default_rng(0))
+    return oracle.simulate(small_model(intensity), X, 60_000, np.random.default_rng(seeded(0)))
 
 
 def small_problem(intensity, x=X, y=Y, **changes):
@@ -110,7 +111,7 @@ def surface_model(intensity, inputs, **changes):
 
 def quick_fit(model, x, y, **options):
     """A fit that need not converge."""
-    options = {"chains": 2, "cores": 1, "warmup": 20, "draws": 20, "seed": 1, "progress": False} | options
+    options = {"chains": 2, "cores": 1, "warmup": 20, "draws": 20, "seed": seeded(1), "progress": False} | options
     return quietly(model.fit, x, y, **options)
 
 
@@ -138,7 +139,7 @@ def papers_curve(x):
 
 
 def demonstration(seed):
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(seeded(seed))
     x = rng.uniform(-4, 4, 40)
     return x, rng.normal(papers_curve(x), 0.005**0.5)
 

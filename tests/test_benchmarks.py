@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from seeds import seeded
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 
@@ -35,7 +36,7 @@ def table1(tmp_path, monkeypatch, capsys):
 
 @pytest.fixture
 def table():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     x = rng.uniform(-5, 5, 60)
     return pd.DataFrame({"x": x, "y": rng.normal(30 + 8 * np.sin(x), 1), "split": ["train", "train", "test"] * 20})
 

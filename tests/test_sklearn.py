@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 from helpers import assert_close, present, quick_fit
+from seeds import seeded
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -14,8 +15,8 @@ import porbnet_stan as pn
 from porbnet_stan.sklearn import PoRBNetRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore::porbnet_stan.ConvergenceWarning")
-REGRESSOR = PoRBNetRegressor(chains=2, cores=1, warmup=50, draws=50, random_state=1)
-BRIEF = PoRBNetRegressor(chains=1, cores=1, warmup=20, draws=20, random_state=1)
+REGRESSOR = PoRBNetRegressor(chains=2, cores=1, warmup=50, draws=50, random_state=seeded(1))
+BRIEF = PoRBNetRegressor(chains=1, cores=1, warmup=20, draws=20, random_state=seeded(1))
 INPUTS = np.linspace(0, 6, 30)[:, None]
 RESPONSE = np.sin(INPUTS[:, 0]) + 0.1 * np.cos(40 * INPUTS[:, 0])
 
@@ -30,7 +31,10 @@ def test_it_predicts_as_the_fit_itself_does_also_after_pickling(motorcycle):
 
 def test_it_works_in_a_pipeline_and_in_cross_validation(motorcycle):
     X, y, pipeline = motorcycle[["times"]], motorcycle["accel"], make_pipeline(StandardScaler(), clone(REGRESSOR))
-    assert cross_val_score(pipeline, X, y, cv=KFold(3, shuffle=True, random_state=0), error_score="raise").mean() > 0.6
+    assert (
+        cross_val_score(pipeline, X, y, cv=KFold(3, shuffle=True, random_state=seeded(0)), error_score="raise").mean()
+        > 0.6
+    )
     mean, sd = present(pipeline.fit(X, y).predict(X, return_std=True))
     assert 0.9 < np.mean(np.abs(y - mean) < 2 * sd) < 1
 
@@ -103,6 +107,6 @@ def test_a_grid_search_finds_the_better_lengthscale():
     name = "porbnetregressor__model__intensity__lengthscale"
     pipeline = make_pipeline(clone(BRIEF).set_params(model__intensity=pn.ConstantIntensity(), model__region=(-3, 9)))
     search = GridSearchCV(
-        pipeline, {name: [100.0, 1.5]}, cv=KFold(2, shuffle=True, random_state=0), error_score="raise"
+        pipeline, {name: [100.0, 1.5]}, cv=KFold(2, shuffle=True, random_state=seeded(0)), error_score="raise"
     )
     assert search.fit(INPUTS, RESPONSE).best_params_ == {name: 1.5}

@@ -21,6 +21,7 @@ from helpers import (
     z_score,
 )
 from scipy import stats
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.approximate import gaussian
@@ -38,18 +39,18 @@ def rmse(fit):
 def two_bumps():
     """A model, data that determine it well, and its variational predictions."""
     x = np.linspace(-4, 4, 120)
-    y = np.random.default_rng(0).normal(np.exp(-((x + 1.5) ** 2)) - np.exp(-((x - 1) ** 2)), 0.07)
+    y = np.random.default_rng(seeded(0)).normal(np.exp(-((x + 1.5) ** 2)) - np.exp(-((x - 1) ** 2)), 0.07)
     model = replace(PAPERS_MODEL, n_units=None, centers=[-1.3, 0.8], center_sd=0.5, lengthscale=1)
-    return model, x, y, model.fit(x, y, seed=2).predict(GRID[2:6])
+    return model, x, y, model.fit(x, y, seed=seeded(2)).predict(GRID[2:6])
 
 
 @cache
 def many_draws(method):
-    return pn.FixedRBFNet(n_units=4).fit(*demonstration(0), method=method, draws=40_000, starts=2, seed=1)
+    return pn.FixedRBFNet(n_units=4).fit(*demonstration(0), method=method, draws=40_000, starts=2, seed=seeded(1))
 
 
 def surface(rows=60):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     table = pd.DataFrame({"east": rng.uniform(-2, 2, rows), "north": 1000 + 50 * rng.uniform(-2, 2, rows)})
     table["f"] = table.east * np.exp(-(table.east**2) - ((table.north - 1000) / 50) ** 2)
     return table.assign(height=rng.normal(table.f, 0.02))
@@ -58,7 +59,7 @@ def surface(rows=60):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.calibration) for seed in range(2, 6))])
 def test_the_papers_demonstration(seed):
-    fit = PAPERS_MODEL.fit(*demonstration(seed), seed=1)
+    fit = PAPERS_MODEL.fit(*demonstration(seed), seed=seeded(1))
     assert rmse(fit) < 0.06
     assert fit.summary().loc["noise_sd", "mean"] == pytest.approx(0.005**0.5, rel=0.3)
 
@@ -67,7 +68,7 @@ def test_the_papers_demonstration(seed):
 def test_with_centers_and_precisions_fixed_it_is_bayesian_linear_regression(method):
     (x, y), centers, widths = demonstration(0), np.array([-1.5, 0, 0.5, 2]), np.array([1, 0.8, 1.2, 1])
     options = {"lengthscale": widths, "parameter_precision": 0.7, "noise_precision": 30.0, "standardize": False}
-    fit = pn.FixedRBFNet(centers=centers, center_sd=0, **options).fit(x, y, method=method, seed=1)
+    fit = pn.FixedRBFNet(centers=centers, center_sd=0, **options).fit(x, y, method=method, seed=seeded(1))
 
     design, at = (np.exp(-(((points[:, None] - centers) / widths) ** 2)) for points in (x, GRID))
     covariance = np.linalg.inv(0.7 * np.eye(4) + 30 * design.T @ design)
@@ -87,11 +88,11 @@ def test_with_centers_and_precisions_fixed_it_is_bayesian_linear_regression(meth
 
 @pytest.mark.slow
 def test_nuts_matches_importance_sampling_with_free_centers_in_two_dimensions():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     x, y, widths = rng.normal(size=(5, 2)), rng.normal(size=5), np.array([[1.0, 2.0], [1.5, 0.8]])
     anchors, alpha, beta = np.array([[0.5, 0], [-0.5, 1]]), Gamma(shape=6, rate=5), Gamma(shape=8, rate=4)
     options = {"parameter_precision": alpha, "noise_precision": beta, "standardize": False}
-    fit = pn.FixedRBFNet(centers=anchors, lengthscale=widths, **options).fit(x, y, method="nuts", seed=1)
+    fit = pn.FixedRBFNet(centers=anchors, lengthscale=widths, **options).fit(x, y, method="nuts", seed=seeded(1))
 
     alphas, betas = rng.gamma(6, 1 / 5, 200_000), rng.gamma(8, 1 / 4, 200_000)
     m = rng.normal(size=(200_000, 2, 3)) / np.sqrt(alphas)[:, None, None]
@@ -114,7 +115,7 @@ def test_nuts_matches_importance_sampling_with_free_centers_in_two_dimensions():
 @pytest.mark.parametrize("method", ["variational", "laplace", "nuts", "advi", "pathfinder", "stan_laplace"])
 def test_every_method_finds_a_well_determined_posterior_and_offers_the_same_interface(method):
     model, x, y, reference = two_bumps()
-    fit = model.fit(x, y, method=method, starts=2, seed=1)
+    fit = model.fit(x, y, method=method, starts=2, seed=seeded(1))
     band = fit.predict(GRID[2:6])
     assert np.abs(present((band["mean"] - reference["mean"]) / reference["sd"])).max() < 1
     assert np.abs(present(np.log(band["sd"] / reference["sd"]))).max() < 0.7
@@ -124,7 +125,9 @@ def test_every_method_finds_a_well_determined_posterior_and_offers_the_same_inte
     assert method in repr(fit)
     assert len(fit.plot().axes) == 1
     plt.close("all")
-    assert_same(model.fit(x, y, method=method, starts=2, seed=1).sample_function(GRID), fit.sample_function(GRID))
+    assert_same(
+        model.fit(x, y, method=method, starts=2, seed=seeded(1)).sample_function(GRID), fit.sample_function(GRID)
+    )
 
 
 @pytest.mark.parametrize("method", ["variational", "laplace"])
@@ -132,7 +135,7 @@ def test_every_method_finds_a_well_determined_posterior_and_offers_the_same_inte
 def test_analytic_predictions_agree_with_the_draws(method, kind):
     fit = many_draws(method)
     band = fit.predict(GRID[2:6], kind=kind)
-    draws = fit.sample_function(GRID[2:6]) if kind == "function" else fit.sample_observations(GRID[2:6], seed=1)
+    draws = fit.sample_function(GRID[2:6]) if kind == "function" else fit.sample_observations(GRID[2:6], seed=seeded(1))
     errors = draws.values[0] - band["mean"].to_numpy()
     assert_agree(dict(enumerate(z_score(independent_mean(errors), (0, 0)))))
     assert_agree(dict(enumerate(z_score(independent_mean(errors**2), (band["sd"] ** 2, 0)))))
@@ -141,8 +144,8 @@ def test_analytic_predictions_agree_with_the_draws(method, kind):
 @pytest.mark.slow
 def test_results_and_the_bound_follow_the_users_units():
     x, y = demonstration(0)
-    plain = pn.FixedRBFNet(n_units=3, lengthscale=1.1).fit(x, y, seed=1)
-    other = pn.FixedRBFNet(n_units=3, lengthscale=110).fit(100 * x + 7, 1000 * y - 3, seed=1)
+    plain = pn.FixedRBFNet(n_units=3, lengthscale=1.1).fit(x, y, seed=seeded(1))
+    other = pn.FixedRBFNet(n_units=3, lengthscale=110).fit(100 * x + 7, 1000 * y - 3, seed=seeded(1))
     assert other.evidence_bound == pytest.approx(plain.evidence_bound - 40 * np.log(1000), abs=1e-3)
     assert_close((other.predict(100 * GRID + 7)["mean"] + 3) / 1000, plain.predict(GRID)["mean"], atol=1e-3)
 
@@ -150,12 +153,15 @@ def test_results_and_the_bound_follow_the_users_units():
 @pytest.mark.slow
 def test_the_bound_ranks_numbers_of_units():
     x = np.linspace(-4, 4, 80)
-    y = np.random.default_rng(0).normal(sum(np.exp(-((x - at) ** 2) / 0.25) for at in (-2, 0, 2.5)), 0.05)
-    fit = replace(PAPERS_MODEL, n_units=range(1, 6), lengthscale=0.5).fit(x, y, seed=1)
+    y = np.random.default_rng(seeded(0)).normal(sum(np.exp(-((x - at) ** 2) / 0.25) for at in (-2, 0, 2.5)), 0.05)
+    fit = replace(PAPERS_MODEL, n_units=range(1, 6), lengthscale=0.5).fit(x, y, seed=seeded(1))
     assert fit.model.n_units == fit.ranking.index[0] == 3
     assert fit.ranking["evidence_bound"].is_monotonic_decreasing
     assert_close(fit.ranking.sort_index()["log_relabellings"], np.log([1, 2, 6, 24, 120]))
-    assert replace(PAPERS_MODEL, n_units=2, lengthscale=[1, 2]).fit(x, y, seed=1).ranking["log_relabellings"][2] == 0
+    assert (
+        replace(PAPERS_MODEL, n_units=2, lengthscale=[1, 2]).fit(x, y, seed=seeded(1)).ranking["log_relabellings"][2]
+        == 0
+    )
 
 
 @pytest.mark.slow
@@ -163,7 +169,7 @@ def test_chosen_widths_are_bounded_and_shared_by_the_methods():
     x, y = demonstration(0)
     y[5] += 1  # a free unit would shrink onto this row
     variational, laplace = (
-        PAPERS_MODEL.fit(x, y, method=method, seed=1).model for method in ("variational", "laplace")
+        PAPERS_MODEL.fit(x, y, method=method, seed=seeded(1)).model for method in ("variational", "laplace")
     )
     assert variational == laplace
     assert min(laplace.lengthscale) == pytest.approx(np.ptp(x) / 2 * 6 / 40)
@@ -172,7 +178,7 @@ def test_chosen_widths_are_bounded_and_shared_by_the_methods():
 
 def test_a_tighter_prior_pulls_centers_nearer_their_points():
     def distance(sd):
-        fit = pn.FixedRBFNet(centers=[-2.0, 1.0], center_sd=sd, lengthscale=1).fit(*demonstration(0), seed=1)
+        fit = pn.FixedRBFNet(centers=[-2.0, 1.0], center_sd=sd, lengthscale=1).fit(*demonstration(0), seed=seeded(1))
         return np.abs(
             present(fit.to_arviz()["posterior"]["centers"]).mean(["chain", "draw"]).values[:, 0] - [-2, 1]
         ).sum()
@@ -181,7 +187,7 @@ def test_a_tighter_prior_pulls_centers_nearer_their_points():
 
 
 def test_the_plug_in_is_the_network_at_the_mode():
-    fit = PAPERS_MODEL.fit(*demonstration(0), method="laplace", seed=1)
+    fit = PAPERS_MODEL.fit(*demonstration(0), method="laplace", seed=seeded(1))
     units = fit.plug_in.to_arviz()["posterior"]
     centers, weights = units["centers"].values.ravel(), units["weights"].values.ravel()
     band = fit.plug_in.predict(GRID)
@@ -196,20 +202,20 @@ def test_a_bad_hessian_warns_and_fails_the_diagnosis(monkeypatch):
     right = gaussian.penalised_hessian
     monkeypatch.setattr(gaussian, "penalised_hessian", lambda *arguments: right(*arguments) - 50 * np.eye(12))
     with pytest.warns(pn.ConvergenceWarning, match="not positive definite"):
-        fit = PAPERS_MODEL.fit(*demonstration(0), method="laplace", seed=1)
+        fit = PAPERS_MODEL.fit(*demonstration(0), method="laplace", seed=seeded(1))
     assert not fit.diagnose().converged
 
 
 @pytest.mark.slow
 def test_laplace_says_when_its_assumed_noise_is_wrong(motorcycle):
-    fit = quietly(pn.FixedRBFNet().fit, "times", "accel", data=motorcycle, method="laplace", seed=1)
+    fit = quietly(pn.FixedRBFNet().fit, "times", "accel", data=motorcycle, method="laplace", seed=seeded(1))
     assert "noise_precision" in str(fit.diagnose())
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("model", [pn.FixedRBFNet(n_units=3), pn.RidgeRBFNet()])
 def test_two_inputs_in_different_units_are_matched_by_name(model):
-    table, options = surface(), {"seed": 1} if isinstance(model, pn.FixedRBFNet) else {}
+    table, options = surface(), {"seed": seeded(1)} if isinstance(model, pn.FixedRBFNet) else {}
     fit = model.fit(["east", "north"], "height", data=table, **options)
     band = fit.predict(table[["height", "north", "east"]])
     assert np.sqrt(np.mean((present(band)["mean"] - table.f) ** 2)) < 0.02

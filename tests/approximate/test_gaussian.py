@@ -7,6 +7,7 @@ import pytest
 from helpers import assert_agree, assert_close, independent_mean, z_score
 from scipy import stats
 from scipy.special import logsumexp
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.approximate import expectations, gaussian
@@ -19,7 +20,7 @@ CENTER_SDS = {"governed": None, "pulled": 0.7, "fixed": 0.0}
 
 
 def random_problem(inputs, centers="governed", units=3, rows=9):
-    rng = np.random.default_rng(inputs)
+    rng = np.random.default_rng(seeded(inputs))
     sd = None if CENTER_SDS[centers] is None else np.full(inputs, CENTER_SDS[centers])
     x, rates, anchors = (
         rng.normal(size=(rows, inputs)),
@@ -135,11 +136,11 @@ def test_the_bound_is_the_whole_elbo(centers):
 
 @pytest.mark.parametrize(("rows", "noise", "most_gap"), [(80, 0.05, 0.1), (6, 0.5, np.inf)])
 def test_for_one_unit_the_bound_lies_just_under_the_evidence(rows, noise, most_gap):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     x = rng.uniform(-3, 3, rows)
     y = rng.normal(1.3 * np.exp(-((x - 0.4) ** 2)), noise)
     model = pn.FixedRBFNet(n_units=1, lengthscale=1, parameter_precision=ALPHA, noise_precision=BETA, standardize=False)
-    bound = model.fit(x, y, seed=1).evidence_bound
+    bound = model.fit(x, y, seed=seeded(1)).evidence_bound
 
     # A Gamma precision makes the parameters, and the residuals, multivariate t.
     reach = 0.25 if most_gap < 1 else 12

@@ -6,6 +6,7 @@ import numpy as np
 import oracle
 import pytest
 from helpers import assert_close
+from seeds import seeded
 
 from porbnet_stan.baselines import gibbs
 from porbnet_stan.baselines.linear import EvenBasis
@@ -22,7 +23,7 @@ def random_lengthscale(rng):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_smoothed_white_noise_has_gibbss_correlation(seed):
-    lengthscale = random_lengthscale(np.random.default_rng(seed))
+    lengthscale = random_lengthscale(np.random.default_rng(seeded(seed)))
     nodes, gaps = gibbs.place_nodes(lengthscale, CHANGE, REGION)
     sources, spans = gibbs.extend_nodes(nodes, gaps, 5 * lengthscale(nodes).max())
     effects = np.array([gibbs.smooth(GRID, lengthscale(GRID), sources, each) for each in np.diag(np.sqrt(spans))])
@@ -31,7 +32,7 @@ def test_smoothed_white_noise_has_gibbss_correlation(seed):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_a_network_reproduces_the_conditional_mean(seed):
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(seeded(seed))
     lengthscale, x = random_lengthscale(rng), rng.uniform(*REGION, 150)
     kernel = oracle.gibbs(np.append(x, GRID), lengthscale(np.append(x, GRID)))
     observed = kernel[:150, :150] + 0.01**2 * np.eye(150)

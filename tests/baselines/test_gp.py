@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from helpers import assert_agree, assert_close, flat, independent_mean, z_score
 from scipy import stats
+from seeds import seeded
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 
@@ -11,13 +12,13 @@ import porbnet_stan as pn
 from porbnet_stan.baselines import GP
 
 pytestmark = pytest.mark.usefixtures("no_stan")
-DATA = pn.datasets.motorcycle().sample(frac=1, random_state=0)
+DATA = pn.datasets.motorcycle().sample(frac=1, random_state=seeded(0))
 NEW = np.array([-20.0, 5, 21, 33.3, 80])
 
 
 @pytest.fixture(scope="module")
 def gp():
-    return GP().fit("times", "accel", data=DATA, seed=1)
+    return GP().fit("times", "accel", data=DATA, seed=seeded(1))
 
 
 def reference(model, rows=DATA, **options):
@@ -45,14 +46,14 @@ def test_draws_have_the_exact_mean_and_covariance(gp):
 
 def test_the_hyperparameters_maximise_the_marginal_likelihood(gp):
     assert gp.log_marginal_likelihood == pytest.approx(reference(gp.model).log_marginal_likelihood_value_, abs=1e-5)
-    best = reference(gp.model, optimizer="fmin_l_bfgs_b", n_restarts_optimizer=5, random_state=0)
+    best = reference(gp.model, optimizer="fmin_l_bfgs_b", n_restarts_optimizer=5, random_state=seeded(0))
     assert gp.log_marginal_likelihood > best.log_marginal_likelihood_value_ - 1e-4
     assert list(gp.summary().index) == ["noise_sd", "amplitude", "lengthscale"]
 
 
 def test_the_higher_of_two_peaks_is_found():
     x = np.linspace(0, 1, 200)
-    y = 3 * np.sin(4 * x) + 0.5 * np.sin(150 * x) + np.random.default_rng(0).normal(0, 0.05, 200)
+    y = 3 * np.sin(4 * x) + 0.5 * np.sin(150 * x) + np.random.default_rng(seeded(0)).normal(0, 0.05, 200)
     free, smooth = (GP(min_lengthscale=least).fit(x, y, draws=1) for least in (None, 0.1))
     assert free.model.lengthscale < 0.05 < 0.2 < smooth.model.lengthscale
     assert free.log_marginal_likelihood > smooth.log_marginal_likelihood
@@ -79,4 +80,4 @@ def test_leave_one_out_is_that_of_refits(gp):
 def test_data_with_no_noise_or_no_signal_can_be_fitted():
     x = np.linspace(0, 1, 30)
     assert_close(GP().fit(x, np.sin(6 * x), draws=1).predict([0.51])["mean"], np.sin(3.06), atol=1e-3)
-    assert GP().fit(x, np.random.default_rng(1).normal(size=30), draws=1).model.family.sd > 0.5
+    assert GP().fit(x, np.random.default_rng(seeded(1)).normal(size=30), draws=1).model.family.sd > 0.5

@@ -7,6 +7,7 @@ import oracle
 import pytest
 from helpers import X, Y, assert_agree, assert_close, assert_detected, bind, chain_mean, quick_fit, z_score
 from scipy import stats
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.baselines import BNN, BRBFN, LGP
@@ -61,7 +62,7 @@ def simulate(model, count, rng):
 
 
 def z_scores(model, draws):
-    named, covariance = simulate(model, 60_000, np.random.default_rng(0))
+    named, covariance = simulate(model, 60_000, np.random.default_rng(seeded(0)))
     rows, y = len(ROWS_X), ROWS_Y - model.bias_mean
     observed = covariance[:, :rows, :rows] + named["noise_sd"][:, None, None] ** 2 * np.eye(rows)
     weights = np.exp(-0.5 * (np.linalg.solve(observed, y) @ y + np.linalg.slogdet(observed)[1]))
@@ -101,7 +102,7 @@ def test_widths_that_follow_the_intensity_are_detected(monkeypatch):
 )
 @pytest.mark.slow
 def test_the_programs_density_and_gradient_agree_with_scipy(model):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     x = rng.uniform(10, 14, 21)
     bound = bind(model, x, 7 + np.sin(3 * x))
     scales, (x, y), unit = model._hyperparameters(bound), sorted_rows(bound), bound.y_scaling.unit

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from helpers import assert_agree, assert_close, flat, independent_mean, z_score
 from scipy import stats
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.baselines import BNN, BRBFN, GP, LGP, WilliamsRBFN, match_prior
@@ -46,7 +47,7 @@ FORMULAS = {
 @pytest.mark.parametrize("name", FORMULAS)
 def test_a_prior_has_its_analytic_covariance(name):
     model, exact = FORMULAS[name]
-    prior = model.sample_prior(X, draws=12_000, seed=1)
+    prior = model.sample_prior(X, draws=12_000, seed=seeded(1))
     f = flat(prior.sample_function(X)) - 5
     assert_agree(dict(enumerate(z_score(independent_mean(f[:, :, None] * f[:, None]), (exact, 0)).ravel())))
     assert_close(prior.covariance(X), np.cov(f.T, bias=True))
@@ -56,7 +57,7 @@ def test_a_prior_has_its_analytic_covariance(name):
 @pytest.mark.slow
 def test_the_lgps_prior_is_gibbs_given_a_log_normal_lengthscale():
     model = LGP(median_lengthscale=2.0, gp_sd=0.6, gp_lengthscale=3.0, amplitude=2.0, bias_mean=5.0, region=(95, 105))
-    prior = model.sample_prior(X, draws=2500, seed=1)
+    prior = model.sample_prior(X, draws=2500, seed=seeded(1))
     f, length = flat(prior.sample_function(X)) - 5, flat(prior.sample_lengthscale(X))
     logs = np.log(length / 2)
     gaps = {
@@ -69,7 +70,7 @@ def test_the_lgps_prior_is_gibbs_given_a_log_normal_lengthscale():
 
 @pytest.mark.parametrize("height", [None, 7.0])
 def test_a_gps_upcrossings_follow_rices_formula(height):
-    prior = GP(lengthscale=0.4, amplitude=2.0, bias_mean=5.0).sample_prior(X, draws=6000, seed=1)
+    prior = GP(lengthscale=0.4, amplitude=2.0, bias_mean=5.0).sample_prior(X, draws=6000, seed=seeded(1))
     counts = prior.sample_upcrossings(between=(97, 103), height=height)
     assert counts.dims == ("chain", "draw")
     exact = 6 / (2 * np.pi * 0.4) * np.exp(-0.5 * (0 if height is None else 1))
@@ -81,7 +82,7 @@ def test_a_gps_upcrossings_follow_rices_formula(height):
 )
 def test_upcrossings_of_counts_are_of_the_response(family, height, link):
     model = pn.PoRBNet(family=family, intensity=pn.ConstantIntensity(lengthscale=1.0))
-    prior = model.sample_prior(X, draws=200, seed=1)
+    prior = model.sample_prior(X, draws=200, seed=seeded(1))
     above = flat(prior.sample_function(np.linspace(96, 104, 4000))) > height
     counts = prior.sample_upcrossings(height=height)
     assert np.mean(counts.values[0] == np.sum(above[:, 1:] & ~above[:, :-1], axis=1)) > 0.97
@@ -125,9 +126,9 @@ MATCHED = {
 @pytest.mark.slow
 @pytest.mark.parametrize("name", MATCHED)
 def test_a_matched_prior_has_the_gps_variance_and_upcrossings(name, gp):
-    model = match_prior(MATCHED[name], gp, seed=1)
+    model = match_prior(MATCHED[name], gp, seed=seeded(1))
     assert (type(model), model.bias_mean) == (type(MATCHED[name]), 2.0)
-    prior = model.sample_prior(X, draws=4000, seed=2)
+    prior = model.sample_prior(X, draws=4000, seed=seeded(2))
     squares = np.mean((flat(prior.sample_function(np.linspace(96, 104, 100))) - 2) ** 2, axis=1)
     for values, target in ((squares, 9.0), (prior.sample_upcrossings().values[0], 8 / (2 * np.pi * 0.7))):
         mean, error = independent_mean(values)
@@ -137,9 +138,9 @@ def test_a_matched_prior_has_the_gps_variance_and_upcrossings(name, gp):
 @pytest.mark.slow
 def test_a_network_too_small_to_match_warns_and_does_not_become_spikes(gp):
     with pytest.warns(UserWarning, match="of its upcrossings"):
-        model = match_prior(BNN(n_units=4, weight_sd=1.0, lengthscale=2.0), gp, seed=1)
+        model = match_prior(BNN(n_units=4, weight_sd=1.0, lengthscale=2.0), gp, seed=seeded(1))
     assert model.lengthscale > 0.7 / 4
-    variance = model.sample_prior(X, draws=4000, seed=1).variance(np.linspace(96, 104, 200)).mean()
+    variance = model.sample_prior(X, draws=4000, seed=seeded(1)).variance(np.linspace(96, 104, 200)).mean()
     assert variance == pytest.approx(9, rel=0.02)
 
 
@@ -150,7 +151,7 @@ def test_matching_keeps_lengths_in_time():
         for x, length in ((X, 1.0), (when, pd.Timedelta(days=1)))
     ]
     for model in (BNN(), BRBFN(), pn.PoRBNet(intensity=pn.ConstantIntensity())):
-        plain, timed = (match_prior(model, each, draws=200, seed=1) for each in fits)
+        plain, timed = (match_prior(model, each, draws=200, seed=seeded(1)) for each in fits)
         plain, timed = (getattr(each, "intensity", each).lengthscale.median for each in (plain, timed))
         assert timed / pd.Timedelta(days=1) == pytest.approx(plain, rel=1e-3)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import assert_close, assert_same, flat, quick_fit, quietly, tiered
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.baselines import BNN, BRBFN, GP, LGP, WilliamsRBFN
@@ -18,7 +19,7 @@ MODELS = {"GP": GP(), "LGP": LGP(), "BNN": BNN(n_units=8), "B-RBFN": BRBFN()}
 @cache
 def fitted(name, x="times"):
     if name == "GP":
-        return GP().fit(x, "accel", data=DATA, draws=120, seed=1)
+        return GP().fit(x, "accel", data=DATA, draws=120, seed=seeded(1))
     return quick_fit(MODELS[name], x, "accel", data=DATA, warmup=40, draws=60)
 
 
@@ -61,7 +62,7 @@ def test_compare_ranks_them_all_by_loo_and_by_folds():
 
 
 def test_blocked_folds_can_predict_beyond_their_own_rows():
-    table = pn.cross_validate(GP(), "times", "accel", data=DATA, folds=2, split="blocked", seed=1, draws=1)
+    table = pn.cross_validate(GP(), "times", "accel", data=DATA, folds=2, split="blocked", seed=seeded(1), draws=1)
     assert np.isfinite(table["log_predictive_density"]).all()
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from helpers import quick_fit, quietly
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.families.base import Family, Spread
@@ -51,7 +52,7 @@ class ReplicatedMove(Likelihood):
 
 
 def replicates():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     table = pd.DataFrame({"x": rng.random(150), "n": rng.integers(1, 30, 150)})
     return table.assign(y=rng.normal(5 + np.sin(6 * table.x), 0.8 / np.sqrt(table.n)))
 

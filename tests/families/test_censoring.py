@@ -5,13 +5,14 @@ import pandas as pd
 import pytest
 from helpers import assert_close, assert_same_table, flat, quick_fit
 from scipy import stats
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.cli import main
 
 
 def simulate():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     x = rng.random(200)
     logs = rng.normal(2 * x - 1, 0.5)
     status = np.select([logs < -0.8, logs > 0.5], ["left", "right"], "none")
@@ -54,7 +55,10 @@ def test_a_new_observation_needs_no_status_and_the_plot_marks_the_bounds(fit):
 
 def test_booleans_mean_right_censored_in_a_table_and_in_a_file(tmp_path):
     rows = TABLE[TABLE.status != "left"].round(4)
-    flagged, options = rows.assign(status=rows.status == "right"), {"chains": 1, "warmup": 3, "draws": 4, "seed": 1}
+    flagged, options = (
+        rows.assign(status=rows.status == "right"),
+        {"chains": 1, "warmup": 3, "draws": 4, "seed": seeded(1)},
+    )
     flagged.to_csv(tmp_path / "data.csv", index=False)
     flags = ["--x=x", "--y=y", "--family=log-normal", "--censored=status", f"--save={tmp_path / 'fit.nc'}"]
     assert main(["fit", str(tmp_path / "data.csv"), *flags, *(f"--{name}={n}" for name, n in options.items())]) == 0

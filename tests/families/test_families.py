@@ -7,6 +7,7 @@ import pytest
 from helpers import assert_agree, assert_close, assert_same_table, flat, independent_mean, present, quick_fit, z_score
 from scipy import stats
 from scipy.special import expit
+from seeds import seeded
 
 import porbnet_stan as pn
 
@@ -22,7 +23,7 @@ def noise_sd(x):
 
 
 def simulate(rows=300):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     x = rng.random(rows)
     n, pop, se = rng.integers(1, 15, rows), rng.uniform(1, 6, rows), rng.uniform(0.05, 0.6, rows)
     return pd.DataFrame({"x": x, "n": n, "pop": pop, "se": se}).assign(
@@ -129,7 +130,7 @@ def test_observations_are_predicted_from_the_mixture_over_draws(fits, y):
             assert_close(exact.cdf(table[end]).mean(0), tail, atol=1e-6)
     assert_close(table["mean"], exact.mean().mean(0))
     assert_close(table["sd"] ** 2, exact.mean().var(0) + exact.var().mean(0))
-    below = flat(fits[y].sample_observations(rows, seed=1)) <= table["mean"].to_numpy()
+    below = flat(fits[y].sample_observations(rows, seed=seeded(1))) <= table["mean"].to_numpy()
     assert_agree(dict(enumerate(z_score(independent_mean(below), (exact.cdf(table["mean"]).mean(0), 0)))))
 
 
@@ -168,7 +169,7 @@ def test_residuals_that_grow_call_for_a_varying_noise(fits):
 
 @pytest.mark.slow
 def test_gross_outliers_hardly_move_a_student_fit_and_are_noticed_by_a_gaussian_one():
-    rng, spoiled = np.random.default_rng(1), TABLE.copy()
+    rng, spoiled = np.random.default_rng(seeded(1)), TABLE.copy()
     spoiled.loc[::20, "even"] += rng.choice([-1, 1], 15) * rng.uniform(3, 10, 15)
 
     def error(fit):

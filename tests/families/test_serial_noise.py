@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from helpers import assert_agree, assert_close, flat, independent_mean, quick_fit, z_score
 from scipy import stats
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.cli import main
@@ -20,7 +21,7 @@ def covariance(rows, sd, timescale):
 
 def simulate():
     """Three series, with uneven steps and in no order."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     table = pd.DataFrame({"day": rng.permutation(300)[:150] / 4, "site": rng.choice(list("abc"), 150)})
     table["w"] = rng.uniform(0.5, 2, 150)
     return table.assign(y=rng.multivariate_normal(np.sin(table.day / 20), covariance(table, 0.4, 3)))
@@ -78,7 +79,7 @@ def test_a_forecast_uses_the_residuals_of_its_own_series(fit):
 
 def test_sampled_observations_are_whole_paths(fit):
     means, covariances = map(np.array, zip(*given_training(fit), strict=True))
-    errors = np.vstack([flat(fit.sample_observations(NEW, seed=seed)) - means for seed in range(10)])
+    errors = np.vstack([flat(fit.sample_observations(NEW, seed=seeded(seed))) - means for seed in range(10)])
     products, expected = errors[:, :, None] * errors[:, None], covariances.mean(0)
     assert_agree(dict(enumerate(z_score(independent_mean(products), (expected, 0)).ravel())))
 
@@ -87,7 +88,12 @@ def test_dates_in_a_file_give_the_fit_of_numbers_in_days(tmp_path):
     dated = TABLE.assign(when=pd.Timestamp("2024-01-13") + pd.to_timedelta(TABLE.day, "D"))
     dated.to_csv(tmp_path / "data.csv", index=False)
     flags = ["--x=day", "--y=y", "--weights=w", "--ar1-time=when", "--ar1-by=site", f"--save={tmp_path / 'fit.nc'}"]
-    assert main(["fit", str(tmp_path / "data.csv"), *flags, "--chains=1", "--warmup=0", "--draws=4", "--seed=1"]) == 0
+    assert (
+        main(
+            ["fit", str(tmp_path / "data.csv"), *flags, "--chains=1", "--warmup=0", "--draws=4", f"--seed={seeded(1)}"]
+        )
+        == 0
+    )
     found = pn.load(tmp_path / "fit.nc")
     expected = quick_fit(pn.PoRBNet(family=FAMILY), "day", "y", data=TABLE, chains=1, warmup=0, draws=4)
     assert_close(found.summary()["mean"], expected.summary()["mean"], rtol=1e-3)

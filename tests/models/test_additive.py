@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from additive import ROWS
 from helpers import assert_same, bind
+from seeds import seeded
 
 import porbnet_stan as pn
 
@@ -13,7 +14,7 @@ TABLE = ROWS.assign(day=pd.date_range("2024-01-01", periods=8), flat=1.0, one="a
 
 
 def labels(formula, table=TABLE):
-    prior = pn.Additive(formula).sample_prior(table, draws=1, seed=1)._ensemble
+    prior = pn.Additive(formula).sample_prior(table, draws=1, seed=seeded(1))._ensemble
     names = [name for term, draws in prior.terms for name in (*term.counts(draws), *term.scalars(draws, prior.x))]
     return [name for name in names if name.startswith(("n_units", "coefficient", "slope"))]
 

@@ -6,6 +6,7 @@ import pytest
 from additive import ROWS, stated
 from helpers import assert_agree, assert_close, flat, independent_mean, z_score
 from scipy import stats
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.data.inputs import Input
@@ -72,7 +73,7 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_f_has_the_covariance_of_its_terms_in_old_groups_and_in_new(name):
     priors, covariance = CASES[name]
-    prior = stated(priors).sample_prior(ROWS, draws=2500, seed=1)
+    prior = stated(priors).sample_prior(ROWS, draws=2500, seed=seeded(1))
     for rows in (ROWS, NEW):
         f = flat(prior.sample_function(rows)) - 0.2
         pairs = [(i, j) for i in range(len(ROWS)) for j in range(i + 1)]
@@ -82,14 +83,14 @@ def test_f_has_the_covariance_of_its_terms_in_old_groups_and_in_new(name):
 
 
 def test_correlations_are_uniform_over_matrices_and_sds_are_shown_at_zero():
-    prior = stated({"(1 + u + v | g)": [1.0, 2.0, 0.5]}).sample_prior(ROWS, draws=3000, seed=1)._ensemble
+    prior = stated({"(1 + u + v | g)": [1.0, 2.0, 0.5]}).sample_prior(ROWS, draws=3000, seed=seeded(1))._ensemble
     term, draws = prior.terms[1]
     covariance = term.root(draws) @ term.root(draws).transpose(0, 2, 1) * term.y_unit**2
     for i, j in ((0, 1), (0, 2), (1, 2)):
         correlation = covariance[:, i, j] / np.sqrt(covariance[:, i, i] * covariance[:, j, j])
         assert stats.kstest(correlation, stats.beta(1.5, 1.5, -1, 2).cdf).pvalue > 1e-4
 
-    learned = stated({"(1 + v | g)": pn.priors.HalfNormal(sd=1)}).sample_prior(ROWS, draws=3000, seed=1)
+    learned = stated({"(1 + v | g)": pn.priors.HalfNormal(sd=1)}).sample_prior(ROWS, draws=3000, seed=seeded(1))
     term, draws = learned._ensemble.terms[1]
     at_zero, at_one = flat(learned.sample_function(pd.DataFrame({"v": [0, 1], "g": "a"}), terms="(1 + v | g)")).T
     assert_close(term.effects(draws)["1 | g=a"], at_zero)
@@ -107,7 +108,7 @@ def test_correlations_are_uniform_over_matrices_and_sds_are_shown_at_zero():
 def test_a_periodic_smooth_repeats_without_limit_and_so_do_its_lengthscale_and_its_noise():
     table = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=40, freq="31h")})
     model = pn.Additive('y ~ s(day, period="7D")', family=pn.Gaussian(varying=True))
-    prior = model.sample_prior(table, draws=50, seed=1)
+    prior = model.sample_prior(table, draws=50, seed=seeded(1))
     near_seam = pd.Timestamp("2024-01-08") + pd.to_timedelta([-1, 1], "s")
     for method in (
         prior.sample_function,
@@ -121,9 +122,11 @@ def test_a_periodic_smooth_repeats_without_limit_and_so_do_its_lengthscale_and_i
 def test_the_stated_model_has_the_same_prior_as_the_one_with_defaults():
     table = ROWS.assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(ROWS.v * 30, "D"))
     model = pn.Additive("y ~ s(log(v), by=k) + s(day) + s(u, w) + u + (1 + u | g)", family=pn.StudentT(varying=True))
-    first = model.sample_prior(table, draws=5, seed=1)
+    first = model.sample_prior(table, draws=5, seed=seeded(1))
     assert first.model.priors["s(u, w)"].slope_sd[0] == 0  # u has a coefficient of its own
     assert isinstance(first.model.priors["s(day)"].intensity.min_lengthscale, pd.Timedelta)
-    second = first.model.sample_prior(table, draws=5, seed=1)
+    second = first.model.sample_prior(table, draws=5, seed=seeded(1))
     assert second.model == first.model
-    assert_close(second.sample_observations(table, seed=1), first.sample_observations(table, seed=1), rtol=1e-5)
+    assert_close(
+        second.sample_observations(table, seed=seeded(1)), first.sample_observations(table, seed=seeded(1)), rtol=1e-5
+    )

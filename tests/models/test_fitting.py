@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pytest
 from helpers import X, Y, assert_close, assert_same, present, quick_fit, small_model
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.models import rounds
@@ -31,7 +32,7 @@ def test_a_seed_gives_the_same_draws_however_the_work_is_shared(sampler, monkeyp
     serial = draws()
     assert_same(draws(cores=2), serial)
     assert not np.array_equal(serial[0], serial[1])
-    assert not np.array_equal(present(draws(seed=2)), serial)
+    assert not np.array_equal(present(draws(seed=seeded(2))), serial)
     monkeypatch.setattr(runner, "_SECONDS_PER_PART", 0)
     assert_same(draws(), serial)
 
@@ -71,14 +72,14 @@ def test_the_resolved_model_has_no_defaults_left(fit):
 
 
 def test_the_defaults_do_not_depend_on_the_order_of_the_rows(fit, motorcycle):
-    shuffled = motorcycle.sample(frac=1, random_state=0)
+    shuffled = motorcycle.sample(frac=1, random_state=seeded(0))
     model = pn.PoRBNet().sample_prior("times", "accel", data=shuffled, draws=1).model
     assert (model.intensity, model.region) == (fit.model.intensity, fit.model.region)
 
 
 @pytest.mark.parametrize("rows", [200, 50_000])
 def test_the_pilot_tracks_how_fast_the_data_wiggle(rows):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     x = rng.random(rows)
     slow, fast = (pilot_lengthscale(x[:, None], rng.normal(np.sin(frequency * x), 0.2))[0] for frequency in (10, 80))
     assert 1 / 10 < slow < 5 / 10
@@ -98,7 +99,7 @@ def test_a_run_that_cannot_converge_stops_at_its_limit_in_bounded_memory_and_war
     monkeypatch.setattr(rounds, "MOST_STORED", 500)
     monkeypatch.setattr(CollapsedSampler, "most_sweeps", lambda *_: 1500)
     with pytest.warns(pn.ConvergenceWarning, match="effective sample size"):
-        fit = small_model("lengthscale").fit(X, Y, chains=2, cores=1, seed=1, progress=False)
+        fit = small_model("lengthscale").fit(X, Y, chains=2, cores=1, seed=seeded(1), progress=False)
     posterior = fit.to_arviz(["posterior"])["posterior"]
     assert 1500 <= posterior.attrs["sweeps"] < 1520
     assert 125 <= posterior.sizes["draw"] <= 251
@@ -122,7 +123,7 @@ def test_a_first_round_that_fails_badly_is_dropped_for_more_warm_up(monkeypatch)
 
 
 def test_many_rows_are_fitted_through_few():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     x = rng.random(30_000)
     fit = quick_fit(pn.PoRBNet(), x, rng.normal(np.sin(12 * x**2), 0.3), chains=1, warmup=150, draws=50)
     grid = np.linspace(0.01, 0.99, 200)

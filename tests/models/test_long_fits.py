@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from examples import TABLE
 from helpers import X, Y, assert_same, quick_fit, quietly, small_model
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.cli import main
@@ -44,7 +45,7 @@ def test_a_fit_that_runs_out_of_time_keeps_its_draws_and_can_be_finished(sweeps_
     whole = quick_fit(MODEL, X, Y)
     sweeps_take(1.0)
     with pytest.warns(pn.ConvergenceWarning, match="ran out of time"):
-        cut = MODEL.fit(X, Y, chains=2, cores=1, warmup=20, draws=20, seed=1, progress=False, max_seconds=53.5)
+        cut = MODEL.fit(X, Y, chains=2, cores=1, warmup=20, draws=20, seed=seeded(1), progress=False, max_seconds=53.5)
     assert not cut.complete
     assert_same(draws(cut), draws(whole)[:, :7])
     longer = quietly(pn.extend, cut, cores=1, progress=False, max_seconds=5.5)
@@ -135,7 +136,7 @@ def test_the_bar_ends_where_the_mixing_so_far_says(monkeypatch):
 
     def shares_of_the_end(seed):
         totals.clear()
-        quick_fit(MODEL, X, Y, warmup=100, draws=None, seed=seed)
+        quick_fit(MODEL, X, Y, warmup=100, draws=None, seed=seeded(seed))
         return np.divide(totals[1], totals[-1][0])
 
     monkeypatch.setattr(progress.Progress, "begin_stage", watched)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import assert_same, quietly
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.models import rounds
@@ -30,12 +31,12 @@ def test_a_paced_fit_skips_its_quick_smooth_and_goes_on_from_a_file_as_it_would_
     monkeypatch.setattr(rounds, "FAILED_WARMUP_RHAT", np.inf)
     monkeypatch.setattr(rounds, "OVERTIME", 1)
     monkeypatch.setattr(rounds, "sweep_limit", lambda *_: 200)
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     table = pd.DataFrame(rng.random((150, 2)), columns=["quick", "slow"])
     table["y"] = rng.normal(table.quick + np.exp(-2000 * (table.slow - 0.5) ** 2), 0.03)
     easy = pn.Smooth(intensity=pn.ConstantIntensity(lengthscale=0.5))
     model = pn.Additive("y ~ s(quick) + s(slow)", priors={"s(quick)": easy})
-    fit = quietly(model.fit, table, chains=1, warmup=60, seed=1, progress=False)
+    fit = quietly(model.fit, table, chains=1, warmup=60, seed=seeded(1), progress=False)
 
     quick, slow = fit._ensemble.state.tuning.paces
     amplitudes = fit.to_arviz(["posterior"])["posterior"]["amplitude"].sel(smooth="s(quick)")[0].to_numpy()

@@ -2,6 +2,7 @@ import numpy as np
 import oracle
 import pytest
 from helpers import INTENSITIES, X, assert_agree, assert_close, independent_mean, small_model, z_score
+from seeds import seeded
 
 import porbnet_stan as pn
 
@@ -14,7 +15,7 @@ def constant(lengthscale, **changes):
 
 
 def prior_function(model, x, draws):
-    return model.sample_prior(x, draws=draws, seed=1).sample_function(x).values[0]
+    return model.sample_prior(x, draws=draws, seed=seeded(1)).sample_function(x).values[0]
 
 
 @pytest.mark.parametrize("amplitude", [2.0, pn.priors.Gamma(shape=8, rate=4), pn.priors.Normal(mean=1, sd=1)])
@@ -73,8 +74,8 @@ def test_upcrossings_approach_those_of_a_gaussian_process():
 def test_draws_match_an_independent_simulation(intensity):
     model = small_model(intensity)
     ours, exact = (
-        model.sample_prior(X, draws=8000, seed=1),
-        oracle.simulate(model, X, 8000, np.random.default_rng(2)),
+        model.sample_prior(X, draws=8000, seed=seeded(1)),
+        oracle.simulate(model, X, 8000, np.random.default_rng(seeded(2))),
     )
     pairs = {
         "K": (ours._ensemble.counts()["n_units"], exact["n_units"]),
@@ -95,6 +96,6 @@ def test_a_fixed_lengthscale_function_is_read_in_the_users_units():
 
 @pytest.mark.parametrize("intensity", INTENSITIES)
 def test_a_fully_specified_prior_does_not_depend_on_the_data(intensity):
-    first = small_model(intensity).sample_prior([0, 1], [0, 1], draws=5, seed=1)
-    second = small_model(intensity).sample_prior([0, 0.1, 1], [70, 10, 20], draws=5, seed=1)
+    first = small_model(intensity).sample_prior([0, 1], [0, 1], draws=5, seed=seeded(1))
+    second = small_model(intensity).sample_prior([0, 0.1, 1], [70, 10, 20], draws=5, seed=seeded(1))
     assert_close(first.sample_function(X), second.sample_function(X))

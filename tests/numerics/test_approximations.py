@@ -7,6 +7,7 @@ from helpers import assert_close
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
+from seeds import seeded
 
 from porbnet_stan.families.noise_field import NoiseField
 from porbnet_stan.numerics.basis import Basis
@@ -45,7 +46,7 @@ def test_each_function_of_the_basis_is_the_product_of_its_factors(inputs):
 
 @pytest.mark.parametrize(("inputs", "lengthscale", "error"), [(1, 0.25, 0.01), (2, 0.4, 0.12), (3, 0.6, 0.2)])
 def test_a_varying_noise_is_a_matern_process_less_its_mean_over_the_rows(inputs, lengthscale, error):
-    x = np.random.default_rng(0).random((50, inputs))
+    x = np.random.default_rng(seeded(0)).random((50, inputs))
     field = NoiseField.covering(np.tile([-0.25, 1.25], (inputs, 1)), np.full(inputs, lengthscale), x)
     values, centring = interpolate_rows(field.functions, field.grid, x), np.eye(50) - 1 / 50
     exact = centring @ oracle.correlation("matern32", cdist(x, x) / lengthscale) @ centring

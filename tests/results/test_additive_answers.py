@@ -10,6 +10,7 @@ from additive import ROWS, smooth, stated
 from helpers import assert_close, assert_same, flat, small_model
 from scipy.integrate import simpson
 from scipy.special import expit
+from seeds import seeded
 
 import porbnet_stan as pn
 
@@ -27,7 +28,7 @@ FAMILIES = pytest.mark.parametrize("counts", [False, True])
 
 @cache
 def curves(counts=False):
-    return stated(TERMS, pn.Binomial() if counts else None).sample_prior(ROWS, draws=30, seed=1)
+    return stated(TERMS, pn.Binomial() if counts else None).sample_prior(ROWS, draws=30, seed=seeded(1))
 
 
 def along_v(values, **held):
@@ -148,14 +149,14 @@ def test_a_crossing_is_where_f_first_reaches_a_level(counts):
 
 def test_a_porbnet_has_crossings_and_sections_too():
     table = ROWS.assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(ROWS.v, "D"))
-    prior = small_model("matern32", linear=["k", "w"]).sample_prior("u", "y", data=table, draws=30, seed=1)
+    prior = small_model("matern32", linear=["k", "w"]).sample_prior("u", "y", data=table, draws=30, seed=seeded(1))
     grid = np.linspace(0.05, 1, 4001)
     values = flat(prior.sample_function(pd.DataFrame({"u": grid, "k": "q", "w": 0.1})))
     found = prior.sample_crossing(height=0.4, at={"k": "q", "w": 0.1})[0]
     np.testing.assert_allclose(found, first_reached(grid, values, 0.4), atol=5e-4, equal_nan=True)
     assert_close(prior.sample_maximum(wrt="u").to_array(), prior.sample_maximum().to_array(), atol=1e-4)
 
-    dated = pn.PoRBNet().sample_prior("day", data=table, draws=30, seed=1).sample_crossing(height=1.5)
+    dated = pn.PoRBNet().sample_prior("day", data=table, draws=30, seed=seeded(1)).sample_crossing(height=1.5)
     assert dated.dtype.kind == "M"
     assert 0 < dated.isnull().sum() < 30
 

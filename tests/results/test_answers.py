@@ -18,6 +18,7 @@ from helpers import (
     surface_model,
 )
 from scipy.integrate import simpson
+from seeds import seeded
 
 import porbnet_stan as pn
 
@@ -27,12 +28,12 @@ CORNERS = np.array([[0.0, 0, 0], [1, 1, 1]])
 
 def prior(draws=60, **changes):
     wiggly = pn.CoxIntensity(min_lengthscale=0.02, gp_mean=-1.0)
-    return small_model(wiggly, **changes).sample_prior(X, draws=draws, seed=1)
+    return small_model(wiggly, **changes).sample_prior(X, draws=draws, seed=seeded(1))
 
 
 def approximation():
     x, y = demonstration(1)
-    return quietly(PAPERS_MODEL.fit, x / 8 + 0.5, y, draws=40, seed=1)
+    return quietly(PAPERS_MODEL.fit, x / 8 + 0.5, y, draws=40, seed=seeded(1))
 
 
 CURVES = {
@@ -61,7 +62,7 @@ def test_derivatives_match_finite_differences(curves, scale):
 
 def test_partial_derivatives_are_in_each_inputs_own_units():
     table = pd.DataFrame({"km": [0, 1, 0.5], "m": [0, 900, 300]})
-    surface, at = pn.PoRBNet().sample_prior(table, draws=10, seed=1), table[2:]
+    surface, at = pn.PoRBNet().sample_prior(table, draws=10, seed=seeded(1)), table[2:]
     for position, (name, step) in enumerate({"km": 1e-5, "m": 1e-2}.items()):
         above, below = (surface.sample_function(at.assign(**{name: at[name] + shift})) for shift in (step, -step))
         for wrt in (name, position):
@@ -97,7 +98,7 @@ def test_integrals_match_quadrature(curves, scale):
 @pytest.mark.parametrize(("inputs", "side"), [(2, 101), (3, 31)])
 def test_a_surfaces_maximum_and_integral(inputs, side):
     surface = surface_model("matern32", inputs, family=pn.Binomial()).sample_prior(
-        CORNERS[:, :inputs], draws=15, seed=1
+        CORNERS[:, :inputs], draws=15, seed=seeded(1)
     )
     axis = np.linspace(0, 1, side)
     grid = np.stack(np.meshgrid(*[axis] * inputs, indexing="ij"), axis=-1).reshape(-1, inputs)
@@ -114,7 +115,7 @@ def test_a_surfaces_maximum_and_integral(inputs, side):
 
 
 def test_a_network_with_no_units_is_flat():
-    empty = small_model(pn.ConstantIntensity(lengthscale=1e4)).sample_prior(X, draws=5, seed=1)
+    empty = small_model(pn.ConstantIntensity(lengthscale=1e4)).sample_prior(X, draws=5, seed=seeded(1))
     bias = empty.sample_function([0.5])[..., 0]
     assert_close([empty.sample_maximum()["height"], empty.sample_integral()], [bias, bias])
     assert not empty.predict(X, derivative=1, band="simultaneous").to_numpy().any()
@@ -123,7 +124,7 @@ def test_a_network_with_no_units_is_flat():
 @pytest.mark.parametrize("derivative", [0, 1])
 def test_a_simultaneous_band_holds_its_share_of_fresh_curves_and_a_pointwise_one_does_not(derivative):
     model, x = small_model("matern32"), GRID[::40]
-    drawn, fresh = (model.sample_prior(X, draws=4000, seed=seed) for seed in (1, 2))
+    drawn, fresh = (model.sample_prior(X, draws=4000, seed=seeded(seed)) for seed in (1, 2))
     f = flat(fresh.sample_function(x, derivative=derivative))
 
     def held(band):
@@ -137,9 +138,9 @@ def test_a_simultaneous_band_holds_its_share_of_fresh_curves_and_a_pointwise_one
 @pytest.mark.calibration
 def test_posterior_bands_cover_truths_from_the_prior():
     model, x, count = small_model("matern32", family=pn.Gaussian(sd=0.3)), np.linspace(0, 1, 20), 150
-    truths, grid, held = model.sample_prior(x, draws=count, seed=1), GRID[::80], []
-    for seed, y in enumerate(flat(truths.sample_observations(x, seed=1))):
-        fit = quick_fit(model, x, y, chains=1, warmup=60, draws=300, seed=seed)
+    truths, grid, held = model.sample_prior(x, draws=count, seed=seeded(1)), GRID[::80], []
+    for seed, y in enumerate(flat(truths.sample_observations(x, seed=seeded(1)))):
+        fit = quick_fit(model, x, y, chains=1, warmup=60, draws=300, seed=seeded(seed))
         for derivative in (0, 1):
             truth = flat(truths.sample_function(grid, derivative=derivative))[seed]
             whole, each = (
@@ -160,11 +161,11 @@ def test_a_simultaneous_band_stays_in_range_and_does_not_depend_on_chunks(monkey
 
 
 def test_the_prior_predictive_plot_shows_the_spread_of_new_observations():
-    draws = small_model("matern32").sample_prior(X, draws=4000, seed=1)
+    draws = small_model("matern32").sample_prior(X, draws=4000, seed=seeded(1))
     bands = {each.get_label(): each for each in draws.plot().axes[0].collections}
     vertices = bands["90% for a new observation"].get_paths()[0].vertices
     ends = vertices[vertices[:, 0] == 0, 1]
-    y = flat(draws.sample_observations([0.0], seed=1))
+    y = flat(draws.sample_observations([0.0], seed=seeded(1)))
     assert np.mean((ends.min() < y) & (y < ends.max())) == pytest.approx(0.9, abs=MOST_Z * np.sqrt(0.09 / 4000))
 
 

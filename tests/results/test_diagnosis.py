@@ -2,16 +2,17 @@ import numpy as np
 import pytest
 from helpers import X, Y, quick_fit, small_model
 from scipy import signal
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.results.diagnosis import diagnose, slowest
 
-GOOD = np.random.default_rng(0).normal(size=(4, 1000))
+GOOD = np.random.default_rng(seeded(0)).normal(size=(4, 1000))
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_the_screen_finds_one_slow_quantity_among_many(seed):
-    noise = np.random.default_rng(seed).normal(size=(50, 2, 2000))
+    noise = np.random.default_rng(seeded(seed)).normal(size=(50, 2, 2000))
     watched = {n: signal.lfilter([1], [1, -0.3 if n else -0.6], each) for n, each in enumerate(noise)}
     assert 0 in slowest(watched).index
 
@@ -40,7 +41,7 @@ def test_bad_chains_fail_and_say_why(values, message):
 
 def test_a_short_fit_warns_and_says_what_to_do():
     with pytest.warns(pn.ConvergenceWarning, match=r"(?s)NOT converged.*try draws=\d+"):
-        small_model("fixed").fit(X, Y, chains=2, cores=1, warmup=20, draws=20, seed=1, progress=False)
+        small_model("fixed").fit(X, Y, chains=2, cores=1, warmup=20, draws=20, seed=seeded(1), progress=False)
 
 
 def test_fixed_quantities_are_not_watched():
@@ -81,5 +82,5 @@ def spikes(x):
 )
 def test_pressing_against_a_limit_is_reported_with_its_cure(model, truth, noise, advice):
     x = np.linspace(0, 1, 300)
-    fit = quick_fit(model, x, np.random.default_rng(0).normal(truth(x), noise), warmup=300, draws=50)
+    fit = quick_fit(model, x, np.random.default_rng(seeded(0)).normal(truth(x), noise), warmup=300, draws=50)
     assert advice in str(fit.diagnose())

@@ -11,17 +11,18 @@ import pandas as pd
 import polars as pl
 import pytest
 from helpers import quick_fit, quietly
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.cli import main
 
 STUDY = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "misfits.py"))
-SHORT = {"chains": 1, "cores": 1, "warmup": 60, "draws": 40, "seed": 1, "progress": False}
+SHORT = {"chains": 1, "cores": 1, "warmup": 60, "draws": 40, "seed": seeded(1), "progress": False}
 NAME = "<b>pen $no$"
 
 
 def pens(count=160):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     table = pd.DataFrame({"x": rng.random(count), NAME: [f"secret-{i % 16}" for i in range(count)]})
     return table.assign(y=rng.normal(np.sin(5 * table.x) + np.resize(rng.normal(0, 0.4, 16), count), 0.3))
 
@@ -48,13 +49,13 @@ def fit():
 @pytest.mark.parametrize("name", STUDY["WRONG"])
 def test_a_wrong_model_is_told_its_cure_first(name):
     make, cure = STUDY["WRONG"][name]
-    found = STUDY["diagnose"](make, 1, warmup=80, draws=40)
+    found = STUDY["diagnose"](make, seeded(1), warmup=80, draws=40)
     assert cure in (found.misfits or found.notes)[0 if found.misfits else -1]
 
 
 @pytest.mark.slow
 def test_sound_models_pass():
-    found = [STUDY["diagnose"](make, 1, warmup=80, draws=40).misfits for make in STUDY["SOUND"].values()]
+    found = [STUDY["diagnose"](make, seeded(1), warmup=80, draws=40).misfits for make in STUDY["SOUND"].values()]
     assert sum(map(bool, found)) <= 1, found
 
 
@@ -68,7 +69,7 @@ def test_the_advice_can_be_typed_and_cures_the_misfit(fit):
 @pytest.mark.slow
 def test_the_intensity_that_a_spike_is_given_finds_it():
     x = np.linspace(-1000, 0, 2000)
-    table = pd.DataFrame({"x": x, "y": np.random.default_rng(2).normal(np.exp(-0.5 * (x + 397) ** 2), 0.2)})
+    table = pd.DataFrame({"x": x, "y": np.random.default_rng(seeded(2)).normal(np.exp(-0.5 * (x + 397) ** 2), 0.2)})
     (misfit,) = misfits(pn.PoRBNet(), table)
     intensity = eval(re.search(r"intensity=(.*\))\.", misfit)[1], vars(pn) | {"np": np})
     cured = quietly(pn.PoRBNet(intensity=intensity).fit, "x", "y", data=table, **SHORT)
@@ -107,7 +108,15 @@ def test_compare_and_fit_groups_show_misfits(fit):
 
 def test_the_command_prints_a_misfit_and_still_succeeds(tmp_path, capsys):
     TABLE.to_csv(data := tmp_path / "data.csv", index=False)
-    flags = ["--x=x", "--y=y", "--chains=1", "--warmup=60", "--draws=40", "--seed=1", f"--save={tmp_path / 'fit.nc'}"]
+    flags = [
+        "--x=x",
+        "--y=y",
+        "--chains=1",
+        "--warmup=60",
+        "--draws=40",
+        f"--seed={seeded(1)}",
+        f"--save={tmp_path / 'fit.nc'}",
+    ]
     assert main(["fit", str(data), *flags]) == main(["predict", str(tmp_path / "fit.nc"), str(data)]) == 0
     output = capsys.readouterr()
     assert output.out.count("cluster by") == output.err.count("cluster by") == 1
@@ -135,7 +144,7 @@ def test_covariates_that_say_the_same_are_named_but_an_input_with_a_line_is_not(
 
 
 def test_a_weekly_cycle_in_dates_and_curves_within_groups_get_their_terms():
-    rng, days = np.random.default_rng(0), np.arange(400)
+    rng, days = np.random.default_rng(seeded(0)), np.arange(400)
     table = pd.DataFrame({"day": pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D"), "g": days // 10})
     weekly = table[["day"]].assign(y=rng.normal(np.sin(2 * np.pi * days / 7), 1))
     assert 's(day, period="7D")' in misfits(pn.Additive("y ~ day"), weekly)[0]

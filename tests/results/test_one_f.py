@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from helpers import flat, quick_fit
 from scipy.integrate import simpson
+from seeds import seeded
 
 import porbnet_stan as pn
 
@@ -57,7 +58,7 @@ def test_the_plots_and_arviz_have_the_line(fit):
 def test_a_surface_has_the_line_along_its_own_input(z):
     table = TABLE.assign(z=z)
     prior = pn.PoRBNet(intensity=pn.ConstantIntensity(), linear=["z"]).sample_prior(
-        ["x", "z"], "y", data=table, draws=8, seed=1
+        ["x", "z"], "y", data=table, draws=8, seed=seeded(1)
     )
     across, up = np.linspace(100, 106, 121), np.linspace(float(z.min()), float(z.max()), 121)
     f = flat(prior.sample_function(np.column_stack([each.ravel() for each in np.meshgrid(across, up, indexing="ij")])))

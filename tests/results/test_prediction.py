@@ -18,6 +18,7 @@ from helpers import (
     z_score,
 )
 from scipy import stats
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.numerics import chunks
@@ -58,7 +59,7 @@ def test_an_observations_interval_holds_its_level_of_the_mixture(fit):
     noise = stats.norm(flat(fit.sample_function(TIMES)), flat(fit.sample_noise_sd(TIMES)))
     assert_close(noise.cdf(table["lower"]).mean(0), 0.025, atol=1e-6)
     assert_close(noise.cdf(table["upper"]).mean(0), 0.975, atol=1e-6)
-    squares = (flat(fit.sample_observations(TIMES, seed=1)) - table["mean"].to_numpy()) ** 2
+    squares = (flat(fit.sample_observations(TIMES, seed=seeded(1))) - table["mean"].to_numpy()) ** 2
     assert_agree(dict(enumerate(z_score(independent_mean(squares), (table["sd"] ** 2, 0)))))
 
 
@@ -132,7 +133,7 @@ def test_the_plot_has_the_data_the_band_and_the_lengthscale(fit, motorcycle):
 
 
 def test_a_prior_plots_example_curves_and_takes_names_literally():
-    figure = pn.PoRBNet().sample_prior(pd.Series([0, 1], name=r"cost $\nosuch$"), draws=50, seed=1).plot()
+    figure = pn.PoRBNet().sample_prior(pd.Series([0, 1], name=r"cost $\nosuch$"), draws=50, seed=seeded(1)).plot()
     figure.canvas.draw()
     assert len(figure.axes[0].lines) == 6
     plt.close("all")

@@ -8,6 +8,7 @@ import pytest
 from examples import EXAMPLES, TABLE
 from helpers import quick_fit, small_model
 from scipy import stats
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.results import check_plots, report
@@ -42,7 +43,15 @@ def test_the_report_is_one_page_with_every_part(fit, tmp_path):
     assert [picture[:4] for picture in page.pictures] == [b"\x89PNG"] * 6  # the first is of the uneven noise
     elpd = pn.compare({"fit": fit})["elpd_loo"].item()
     birth = np.nanmean(fit.to_arviz(["sample_stats"])["sample_stats"]["birth_acceptance"])
-    for words in ("can be trusted", "r_hat", f"{elpd:.1f} ±", "Pareto k", f"birth {birth:.0%}", "seed 1", "CmdStan 2."):
+    for words in (
+        "can be trusted",
+        "r_hat",
+        f"{elpd:.1f} ±",
+        "Pareto k",
+        f"birth {birth:.0%}",
+        f"seed {seeded(1)}",
+        "CmdStan 2.",
+    ):
         assert words in page.text
     assert re.search(r"intensity.gp_sd Gamma\(shape=6, rate=6\)", page.text)
     assert plt.get_fignums() == before
@@ -81,6 +90,8 @@ def test_a_fit_prints_its_summary_and_verdict(fit):
 @pytest.mark.parametrize("family", [pn.Gaussian(sd=0.5), pn.Binomial(), pn.NegativeBinomial(dispersion=3)])
 def test_the_residuals_levels_are_uniform_under_the_model(family):
     model, x = small_model("fixed", family=family), np.linspace(0, 1, 600)
-    y = model.sample_prior(x, draws=1, seed=2).sample_observations(x, seed=2).values.ravel()
-    levels = check_plots.predictive_levels(quick_fit(model, x, y)._ensemble, np.arange(600), np.random.default_rng(0))
+    y = model.sample_prior(x, draws=1, seed=seeded(2)).sample_observations(x, seed=seeded(2)).values.ravel()
+    levels = check_plots.predictive_levels(
+        quick_fit(model, x, y)._ensemble, np.arange(600), np.random.default_rng(seeded(0))
+    )
     assert stats.kstest(levels, "uniform").pvalue > 0.001

@@ -14,6 +14,7 @@ import xarray as xr
 from examples import TABLE
 from helpers import quick_fit
 from scipy.special import logsumexp
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.results.arviz_adapter import leave_one_out
@@ -56,7 +57,7 @@ def test_underflow_is_no_error_even_if_numpy_is_told_to_raise(model):
         fit = (
             quick_fit(model, "x", "y", data=TABLE)
             if isinstance(model, pn.PoRBNet)
-            else model.fit(TABLE.x, TABLE.y, seed=1)
+            else model.fit(TABLE.x, TABLE.y, seed=seeded(1))
         )
         return fit.log_predictive_density(TABLE.x[:2], [0.0, 50.0]).tolist()
 
@@ -67,7 +68,7 @@ def test_underflow_is_no_error_even_if_numpy_is_told_to_raise(model):
 
 @pytest.mark.parametrize("draws", [3, 400])
 def test_a_row_whose_ratios_have_no_tail_to_fit_costs_no_other_row(draws):
-    ordinary = np.random.default_rng(0).normal(-1, 0.3, (2, draws, 3))
+    ordinary = np.random.default_rng(seeded(0)).normal(-1, 0.3, (2, draws, 3))
     constant, capped = np.full((2, draws, 1), -0.7), np.maximum(ordinary[..., :1], -1.0)
     densities, shapes = leave_one_out(np.dstack([constant, ordinary, capped]), 1.0)
     np.testing.assert_array_equal([densities[1:4], shapes[1:4]], leave_one_out(ordinary, 1.0))
@@ -78,7 +79,7 @@ def test_a_row_whose_ratios_have_no_tail_to_fit_costs_no_other_row(draws):
 def test_a_cache_in_which_arviz_cannot_write_its_stamp_costs_no_diagnosis(tmp_path):
     (tmp_path / "arviz").write_text("a file is in the way, which stops root too")
     script = "import numpy as np; from porbnet_stan.results.arviz_adapter import mixing\n"
-    script += "print(mixing(np.random.default_rng(0).normal(size=(2, 500)))['r_hat'])"
+    script += "print(mixing(np.random.default_rng(seeded(0)).normal(size=(2, 500)))['r_hat'])"
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "MPLCONFIGDIR": mpl.get_cachedir()}
     result = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
     assert float(result.stdout or "nan") == pytest.approx(1, abs=0.01), result.stderr

@@ -6,6 +6,7 @@ from helpers import assert_close
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from seeds import seeded
 
 from porbnet_stan.sampling.collapsed import columns, factor, front
 from porbnet_stan.sampling.collapsed.regression import TOLERANCE, Regression, reach_of, suits_single
@@ -51,7 +52,7 @@ def dense_log_marginal(data, centers, inverse_widths):
 
 @given(st.integers(0, 10_000), st.integers(0, 60), st.sampled_from([1, 40, 130]), INPUTS, KINDS)
 def test_the_front_gives_the_marginal_likelihood(seed, count, rows, inputs, kind):
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(seeded(seed))
     data = regression(rng, inputs, rows, kind)
     units = random_units(rng, count, data)
     assert front.log_marginal(data, *units) == pytest.approx(dense_log_marginal(data, *units), abs=1e-5)
@@ -60,7 +61,7 @@ def test_the_front_gives_the_marginal_likelihood(seed, count, rows, inputs, kind
 @pytest.mark.parametrize("inputs", [1, 2, 3])
 @pytest.mark.parametrize("signal", [0.1, 3, 100])
 def test_the_tails_that_are_left_out_cost_less_than_the_tolerance(inputs, signal):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     for _ in range(10):
         data = regression(rng, inputs, rows=600)
         data = data._replace(height=signal * data.height)
@@ -76,7 +77,7 @@ def test_the_tails_that_are_left_out_cost_less_than_the_tolerance(inputs, signal
 @pytest.mark.parametrize("count", [10, 150])
 @pytest.mark.parametrize("kind", ["plain", "serial"])
 def test_single_precision_costs_less_than_the_tolerance_at_the_strongest_signal_that_it_gets(inputs, count, kind):
-    rng, errors = np.random.default_rng(0), []
+    rng, errors = np.random.default_rng(seeded(0)), []
     for _ in range(8):
         data = regression(rng, inputs, rows=300, kind=kind)
         data = data._replace(height=100 * data.height, linear=20 * data.linear, lag=100 * data.lag)
@@ -120,7 +121,7 @@ def updated(rng, data, count, moves):
 
 @given(st.integers(0, 10_000), st.integers(0, 40), INPUTS, KINDS)
 def test_rank_one_updates_match_a_fresh_factorisation(seed, count, inputs, kind):
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(seeded(seed))
     data = regression(rng, inputs, kind=kind)
     work, units, value = updated(rng, data, count, moves=60)
     assert value == pytest.approx(front.log_marginal(data, *units), abs=1e-5)
@@ -130,7 +131,7 @@ def test_rank_one_updates_match_a_fresh_factorisation(seed, count, inputs, kind)
 
 
 def test_rounding_error_does_not_grow_over_many_updates_with_almost_no_noise():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     data = regression(rng, 1, rows=200)
     data = data._replace(height=1e3 * data.height)
     _, units, value = updated(rng, data, 60, moves=5000)
@@ -161,7 +162,7 @@ def by_the_factor(rng, data, count):
 @pytest.mark.parametrize("inputs", [1, 2])
 @pytest.mark.parametrize("count", [0, 1, 9, 50])
 def test_weights_come_from_their_exact_conditional(method, count, inputs):
-    rng = np.random.default_rng(count)
+    rng = np.random.default_rng(seeded(count))
     data = regression(rng, inputs)
     units, draw = method(rng, data, count)
     whole = design(data, *units)

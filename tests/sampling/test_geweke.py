@@ -21,6 +21,7 @@ from helpers import (
     wrap,
     z_score,
 )
+from seeds import seeded
 
 from porbnet_stan.binding.draws import Draws
 from porbnet_stan.numerics.threads import single_thread
@@ -45,7 +46,7 @@ def moments(scalars, n_units, f, lengthscale, y):
 
 @cache
 def exact_moments(intensity):
-    prior, rng = exact_prior(intensity), np.random.default_rng(2)
+    prior, rng = exact_prior(intensity), np.random.default_rng(seeded(2))
     scalars = {name: values for name, values in prior.items() if name.startswith(("noise", "amplitude", "gp_"))}
     y = rng.normal(prior["f"], prior["noise_sd"][:, None])
     named = moments(scalars, prior["n_units"], prior["f"], prior["lengthscale"], y)
@@ -54,7 +55,7 @@ def exact_moments(intensity):
 
 def geweke(sampler_name, intensity, sweeps):
     """The z score of each moment."""
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(seeded(1))
     bound = bind(small_model(intensity), X, Y)
     problem = Problem.of(bound)
     prior, sampler = problem.prior, SAMPLERS[sampler_name](problem, "resident")

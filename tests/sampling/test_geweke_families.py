@@ -26,6 +26,7 @@ from helpers import (
 )
 from scipy import stats
 from scipy.special import expit
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.binding.draws import Draws
@@ -110,7 +111,7 @@ def moments(curves, y):
 
 
 def geweke(name, sweeps):
-    model, rng = MODELS[name], np.random.default_rng(1)
+    model, rng = MODELS[name], np.random.default_rng(seeded(1))
     sweeps *= 2 if name == "varying" else 1  # the noise's variation mixes slowly
     bound = bind(model, ["x1", "x2", "x3"][: np.size(model.region) // 2], "y", TABLE)
 

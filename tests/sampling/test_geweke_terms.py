@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from additive import MODELS, ROWS
 from helpers import assert_agree, assert_detected, bind, chain_mean, fresh_surrogate, independent_mean, wrap, z_score
+from seeds import seeded
 
 from porbnet_stan.binding.draws import Draws
 from porbnet_stan.binding.simulate import simulate_prior
@@ -40,7 +41,7 @@ def geweke(name, sweeps, monkeypatch):
     if name == "counts":  # the terms then take turns, as they do in large models
         monkeypatch.setattr(effects, "MOST_CROSSED", 2)
         monkeypatch.setattr(weights, "MOST_JOINT_UNITS", 9)
-    rng, bound = np.random.default_rng(1), bind(MODELS[name], None, None, ROWS)
+    rng, bound = np.random.default_rng(seeded(1)), bind(MODELS[name], None, None, ROWS)
     sampler = CollapsedSampler(Problem.of(bound), "resident")
     likelihood, family = sampler.likelihood, bound.family.specification
     points = Points(likelihood.x, known=likelihood.known)

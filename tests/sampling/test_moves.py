@@ -22,6 +22,7 @@ from helpers import (
 )
 from scipy import interpolate, signal
 from scipy.special import expit
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.numerics.grid import draw_process, inverse_widths_at, make_grid
@@ -82,7 +83,7 @@ def against_importance_sampling(chain, values, log_weights):
 )
 def test_births_deaths_and_shifts_sample_the_centers_posterior(table, shape, bins, most, units_per_window, bug, judge):
     """In the last two cases, several windows take turns, and each holds the weights of units that are far from it."""
-    rng, data = np.random.default_rng(0), three_rows(len(shape))
+    rng, data = np.random.default_rng(seeded(0)), three_rows(len(shape))
     if units_per_window < 100:  # a vague bias ties each window to the units that are far from it
         data = data._replace(response=np.array([5.0, -4.0, 6.0]), linear=6 * data.linear)
     table, grid = np.array(table, float), make_grid(REGION[: len(shape)], shape)
@@ -100,7 +101,7 @@ def test_births_deaths_and_shifts_sample_the_centers_posterior(table, shape, bin
 @pytest.mark.slow
 def test_uneven_attention_gives_back_the_prior_under_a_flat_likelihood():
     """Births and deaths hide most of an error in the shifts' ratio, so this test is more precise than the last."""
-    rng, data = np.random.default_rng(0), three_rows(1)._replace(height=np.zeros(3))
+    rng, data = np.random.default_rng(seeded(0)), three_rows(1)._replace(height=np.zeros(3))
     table, grid = np.array([3.0, 9, 3, 9, 3, 9, 40]), make_grid(REGION[:1], [7])
     centers, chain = draw_process(table, grid, rng), []
     for _ in range(30_000):
@@ -120,7 +121,7 @@ def test_attention_goes_to_low_intensities_up_to_its_limit():
 
 @pytest.mark.parametrize(("correlation", "most"), [(-0.3, 1), (0.6, 4), (0.99, attention.MOST_ATTENTION)])
 def test_attention_follows_the_autocorrelation_time_of_the_bias(correlation, most):
-    bias = signal.lfilter([1], [1, -correlation], np.random.default_rng(0).normal(size=20_000))
+    bias = signal.lfilter([1], [1, -correlation], np.random.default_rng(seeded(0)).normal(size=20_000))
     assert attention.most_attention(bias) == pytest.approx(most, rel=0.05)
     assert attention.most_attention(0 * bias) == 1
 
@@ -129,7 +130,7 @@ def test_attention_follows_the_autocorrelation_time_of_the_bias(correlation, mos
 @with_bugs("blind to the units", "steps of one sign")
 def test_flips_sample_the_posterior_of_g_and_the_centers(bug, judge):
     """Some steps are so long that their prior ratio is judged first."""
-    rng, data, grid = np.random.default_rng(0), three_rows(1), make_grid(REGION[:1], [3])
+    rng, data, grid = np.random.default_rng(seeded(0)), three_rows(1), make_grid(REGION[:1], [3])
     values, log_weights = [], []
     for g in rng.normal(size=(40_000, 3)):
         centers = draw_process(6 * expit(g), grid, rng)
@@ -149,7 +150,7 @@ def test_flips_sample_the_posterior_of_g_and_the_centers(bug, judge):
 @pytest.mark.slow
 @pytest.mark.parametrize("shape", [[3], [3, 2], [2, 3, 2]])
 def test_rethinning_turns_one_poisson_process_into_another(shape):
-    rng, region = np.random.default_rng(0), REGION[: len(shape)]
+    rng, region = np.random.default_rng(seeded(0)), REGION[: len(shape)]
     (old, new), grid, bins = (
         rng.uniform(1, 20, (2, np.prod(shape))),
         make_grid(region, shape),
@@ -171,7 +172,7 @@ def test_the_flips_sigmoid_is_the_logistic_function():
 
 
 def test_a_sweeps_steps_cover_the_directions_evenly_in_any_order():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     steps = np.array([thinning.choose_steps(np.eye(6), 3, 2.0, rng) for _ in range(4000)])
     chosen, lengths = np.abs(steps).argmax(axis=2), steps.sum(axis=2)
     assert np.all(np.sort(chosen // 2) == [0, 1, 2])
@@ -194,7 +195,7 @@ def test_rescaling_samples_the_posterior_of_the_scales_of_g(bug, judge, monkeypa
     """Flips and births move the rest. The pins are arbitrary, since they may change only how fast the chain mixes."""
     if bug:
         wrap(monkeypatch, smooth_moves, "carry", lambda right, *arguments: (right(*arguments)[0], 0.0))
-    rng, fixed = np.random.default_rng(0), {"family": pn.Gaussian(sd=0.5), "amplitude": 1.0}
+    rng, fixed = np.random.default_rng(seeded(0)), {"family": pn.Gaussian(sd=0.5), "amplitude": 1.0}
     prior, names = (
         oracle.simulate(small_model("matern32", **fixed), X, 40_000, rng),
         ("gp_sd", "gp_lengthscale", "gp_mean"),
@@ -220,7 +221,7 @@ def test_rescaling_samples_the_posterior_of_the_scales_of_g(bug, judge, monkeypa
 
 @pytest.mark.parametrize(("precision", "count"), [(30, 0), (3000, 1)])
 def test_only_a_feature_that_the_data_fix_closely_is_pinned(precision, count):
-    rng, feature = np.random.default_rng(0), np.array([1.0, -2, 0, 2]) / 3 * np.sqrt(precision)
+    rng, feature = np.random.default_rng(seeded(0)), np.array([1.0, -2, 0, 2]) / 3 * np.sqrt(precision)
     sds = np.exp(rng.normal(0, 0.2, (2000, 4)))
     gradients = rng.normal(size=(2000, 4)) + rng.normal(size=(2000, 1)) * feature * sds
     pins = find_pins(gradients, sds, np.ones(4))
@@ -229,14 +230,14 @@ def test_only_a_feature_that_the_data_fix_closely_is_pinned(precision, count):
 
 def test_one_compilation_of_the_moves_serves_every_model():
     """Another would stall a fit for many seconds, and spoil its estimate of the time that is left."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     table = pd.DataFrame(rng.random((40, 3)), columns=["u", "v", "y"]).assign(t=range(40), n=rng.poisson(3, 40))
     models = [
         pn.Additive("y ~ s(u, v)"),
         pn.Additive("n ~ s(u) + s(v, period=1)", family=pn.Poisson()),
         pn.Additive("y ~ s(u) + v", family=pn.Gaussian(correlation=pn.AR1(time="t"))),
     ]
-    short = {"chains": 1, "warmup": 100, "draws": 2, "seed": 1, "progress": False}
+    short = {"chains": 1, "warmup": 100, "draws": 2, "seed": seeded(1), "progress": False}
     for model in models:
         quietly(model.fit, table, **short)
     for model in (pn.PoRBNet(intensity=pn.ConstantIntensity(lengthscale=1)), pn.baselines.BRBFN()):

@@ -7,6 +7,7 @@ from additive import NOISE, ROWS, smooth, stated
 from helpers import assert_agree, assert_detected, bind, chain_mean, quietly, small_model, wrap, z_score
 from scipy import stats
 from scipy.special import expit, softmax
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.binding.simulate import simulate_prior
@@ -107,12 +108,12 @@ def z_scores(case, draws):
     table = TABLE.assign(y=y)
     x, y_name = (None, None) if isinstance(model, pn.Additive) else ("u", "y")
     bound = bind(model, x, y_name, table)
-    prior = Ensemble(bound, simulate_prior(bound, 15 * draws, np.random.default_rng(0)))
+    prior = Ensemble(bound, simulate_prior(bound, 15 * draws, np.random.default_rng(seeded(0))))
     own, exact = quantities(prior)
     weights = softmax(log_likelihood(y, prior.f(bound.design.rows), **{name: v[:, None] for name, v in own.items()}))
     assert 1 / np.sum(weights**2) > 100
 
-    options = {"chains": 1, "cores": 1, "warmup": 150, "draws": draws, "seed": 1, "progress": False}
+    options = {"chains": 1, "cores": 1, "warmup": 150, "draws": draws, "seed": seeded(1), "progress": False}
     sampled = quantities(quietly(model._fit_design, bound.design, **options)._ensemble)[1]
     return {
         name: z_score(chain_mean(sampled[name]), (mean := weights @ each, np.linalg.norm(weights * (each - mean))))
@@ -146,7 +147,7 @@ def test_the_posterior_is_exact(case, draws):
 def test_no_events_under_a_very_wide_prior_leave_its_lower_half(family):
     """The rows only bound f, far from where most of the posterior lies. The answer is by quadrature."""
     model = pn.Additive("y ~ 1", family=family, bias_mean=0.0, bias_sd=300.0)
-    fit = quietly(model.fit, TABLE.assign(y=0), chains=1, cores=1, draws=600, seed=1, progress=False)
+    fit = quietly(model.fit, TABLE.assign(y=0), chains=1, cores=1, draws=600, seed=seeded(1), progress=False)
     sampled, f = chain_mean(fit.sample_function(TABLE[:1], scale="link").values.ravel()), np.linspace(-1800, 20, 20_000)
     costs = np.logaddexp(0, f) if isinstance(family, pn.Binomial) else np.exp(f)
     assert_agree({"f": z_score(sampled, (softmax(stats.norm(0, 300).logpdf(f) - len(TABLE) * costs) @ f, 0))})
@@ -156,7 +157,7 @@ def z_scores_of_flatter_steps(monkeypatch):
     """Every sweep ends in a step under the flatter surrogate. The answer, for a lone intercept, is by quadrature."""
     monkeypatch.setattr(correction, "_FLATTER_SHARE", 1.0)
     model = pn.Additive("y ~ 1", family=pn.Poisson(), bias_mean=0.0, bias_sd=3.0)
-    fit = quietly(model.fit, TABLE.assign(y=COUNTS), chains=1, cores=1, draws=DRAWS, seed=1, progress=False)
+    fit = quietly(model.fit, TABLE.assign(y=COUNTS), chains=1, cores=1, draws=DRAWS, seed=seeded(1), progress=False)
     sampled, f = fit.sample_function(TABLE[:1], scale="link").values.ravel(), np.linspace(-5, 5, 2000)
     weights = softmax(stats.norm(0, 3).logpdf(f) + stats.poisson(np.exp(f[:, None])).logpmf(COUNTS).sum(axis=1))
     mean = weights @ f

@@ -4,6 +4,7 @@ import pytest
 from helpers import ENGINES, INTENSITIES, X, Y, small_model, small_problem
 from joint import paper_log_density, weight_variance
 from scipy import integrate, stats
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.sampling.paper import birth_death, gp, thinning
@@ -11,7 +12,7 @@ from porbnet_stan.sampling.paper.sampler import PaperSampler
 
 
 def start(intensity, n_units=None, n_thinned=None):
-    problem, rng = small_problem(intensity), np.random.default_rng(3)
+    problem, rng = small_problem(intensity), np.random.default_rng(seeded(3))
     state = PaperSampler(problem, "resident").initial_state(problem.prior.hyperparameters.medians(), rng)
     return problem, state.select_units(slice(n_units)).select_thinned(slice(n_thinned)), rng
 

@@ -25,7 +25,7 @@ import porbnet_stan as pn
 from porbnet_stan.models import checkpoint
 checkpoint.SECONDS_BETWEEN, checkpoint._MOST_TIME_SHARE = 0, 0.5
 model = pn.PoRBNet(intensity=pn.ConstantIntensity())
-fit = model.fit(*{data}, chains=2, cores=2, warmup=10, seed=1, progress=False, checkpoint="run.nc", **{options})
+fit = model.fit(*{data}, chains=2, cores=2, warmup=10, seed=seeded(1), progress=False, checkpoint="run.nc", **{options})
 print("complete" if fit.complete else "incomplete")
 """
 
@@ -157,7 +157,7 @@ def test_two_first_runs_at_once_from_a_read_only_installation_with_a_space_in_th
     (cmdstan / "make/local").unlink()
     (cmdstan / "make/local").write_text((real / "make/local").read_text() + "STAN_THREADS=true\n")
     environment |= {"PATH": os.environ["PATH"], "CMDSTAN": cmdstan, "STAN_THREADS": "true"}
-    fit = f"pn.PoRBNet().fit(*{DATA}, cores=1, warmup=2, draws=2, seed=1)"
+    fit = f"pn.PoRBNet().fit(*{DATA}, cores=1, warmup=2, draws=2, seed=seeded(1))"
     code = f"import porbnet_stan as pn; print(pn.__file__, {fit}.predict([3]))"
     code += f"; import concurrent.futures as f; f.ThreadPoolExecutor().submit(lambda: {fit}).result()"
     options = {"cwd": home, "env": environment, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from seeds import seeded
 
 from porbnet_stan.numerics.networks import Network
 from porbnet_stan.sampling.rows import Merger, sorted_order
@@ -24,7 +25,7 @@ def merging_error(x, network, shortest, rng):
 
 @pytest.mark.parametrize("spread", ["even", "skewed", "clustered"])
 def test_merged_rows_keep_the_likelihood_for_the_narrowest_units(spread):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     x = {
         "even": rng.random(50_000),
         "skewed": rng.random(50_000) ** 6,
@@ -38,7 +39,7 @@ def test_merged_rows_keep_the_likelihood_for_the_narrowest_units(spread):
 
 @given(st.lists(st.integers(0, 8), min_size=1, max_size=40), st.sampled_from([1, 2]))
 def test_ties_merge_exactly(values, inputs):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     x = np.array(values)[:, None] / 8 if inputs == 1 else np.column_stack(np.divmod(values, 3)) / 2
     network = Network(rng.random((5, inputs)), np.full((5, inputs), 9.0), rng.normal(size=5), 0.0)
     rows, error = merging_error(x, network, 0.5, rng)

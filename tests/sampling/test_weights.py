@@ -6,6 +6,7 @@ import pytest
 from additive import MODELS, ROWS, smooth, stated
 from helpers import assert_agree, assert_close, bind, independent_mean, z_score
 from scipy import linalg, stats
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.binding.draws import Draws
@@ -32,7 +33,10 @@ EVERYTHING = stated(
 
 def started(model, table=ROWS, seed=0):
     """The sampler, a state, and observations with uneven precisions."""
-    rng, sampler = np.random.default_rng(seed), CollapsedSampler(Problem.of(bind(model, None, None, table)), "resident")
+    rng, sampler = (
+        np.random.default_rng(seeded(seed)),
+        CollapsedSampler(Problem.of(bind(model, None, None, table)), "resident"),
+    )
     state = sampler.initial_state(sampler.prior.starting_values(rng), rng)
     return sampler, state, Observations(rng.uniform(0.5, 4, len(table)), rng.normal(size=len(table)))
 
@@ -69,7 +73,7 @@ def test_the_joint_marginal_likelihood_is_that_of_a_multivariate_normal(seed):
 def test_joint_draws_have_the_exact_mean_and_covariance(apart, monkeypatch):
     """With blocks that are drawn in turn, each chain starts from a whole draw, which the turns must leave as likely."""
     sampler, state, (precision, y, *_) = started(EVERYTHING)
-    summands, rng, observations = sampler.summands, np.random.default_rng(1), Observations(precision, y)
+    summands, rng, observations = sampler.summands, np.random.default_rng(seeded(1)), Observations(precision, y)
     whole = weights.JointWeights(summands, *weights.choose_blocks(summands, state, rng), state, observations)
     states = [whole.draw(state, rng) for _ in range(600)]
     if apart:
@@ -117,7 +121,7 @@ def test_a_smooths_rows_keep_the_likelihood_with_what_they_integrate_out(number)
 def test_a_stored_draw_has_the_samplers_f_and_centred_smooths(model):
     sampler, state, _ = started(model)
     bound = bind(model, None, None, ROWS)
-    stored = Ensemble(bound, Draws.collect([sampler.draw(state, {}, np.random.default_rng(0))]))
+    stored = Ensemble(bound, Draws.collect([sampler.draw(state, {}, np.random.default_rng(seeded(0)))]))
     rows = type(bound.design.rows)(sampler.likelihood.x)
     assert_close(stored.f(rows)[0], bound.y_scaling.to_user(sampler.summands.f(state)), atol=1e-7)
     for term, draws in stored.terms:
@@ -126,7 +130,7 @@ def test_a_stored_draw_has_the_samplers_f_and_centred_smooths(model):
 
 
 def test_nested_groups_fill_nothing_and_large_crossed_ones_are_kept_apart():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     table = pd.DataFrame({"b": np.arange(6000) // 2, "c": rng.integers(1000, size=6000), "y": rng.normal(size=6000)})
     sampler, state, _ = started(pn.Additive("y ~ (1 | a/b) + (1 | c)"), table.assign(a=table.b // 6))
     nested, crossed = sampler.summands.groupings

@@ -20,6 +20,7 @@ from helpers import (
 )
 from joint import collapsed_log_density, paper_log_density
 from programs import write_plain_program
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.binding.simulate import draw_hyperparameters
@@ -47,7 +48,7 @@ def random_metric(sampler, rng):
 @pytest.mark.parametrize("intensity", INTENSITIES)
 @pytest.mark.parametrize("n_units", [0, 1, 4])
 def test_the_papers_program_agrees_with_numpy(engine, intensity, n_units):
-    rng = np.random.default_rng(n_units)
+    rng = np.random.default_rng(seeded(n_units))
     sampler = PaperSampler(small_problem(intensity), engine)
     states = [each for each in random_states(sampler, 80, rng) if len(each.centers) >= n_units][:4]
     # With one unit there are no thinned points either, and with none there may be no points at all.
@@ -83,7 +84,7 @@ def random_problem(model, rows, rng):
 @pytest.mark.parametrize("name", [name for name in MODELS if "narrow" not in name and "exponential," not in name])
 @pytest.mark.parametrize("n_units", [0, 1, 9])
 def test_the_collapsed_program_agrees_with_numpy(name, n_units):
-    rng, model = np.random.default_rng(n_units), MODELS[name]
+    rng, model = np.random.default_rng(seeded(n_units)), MODELS[name]
     problem = random_problem(model, 7, rng)
     sampler = CollapsedSampler(problem, "resident")
     metric, states = random_metric(sampler, rng), map(lone_state, random_states(sampler, 4, rng))
@@ -120,7 +121,7 @@ def serial_problem(term, rows, rng):
 @pytest.mark.parametrize("inputs", [1, 2, 3])
 def test_stan_and_the_other_moves_give_one_likelihood_to_a_large_network(inputs):
     """Its front spans several tiles and many panels, and Stan cuts units short and rounds them as in a fit."""
-    rng = np.random.default_rng(inputs)
+    rng = np.random.default_rng(seeded(inputs))
     intensity = pn.ConstantIntensity(lengthscale=(0.02, 0.15, 0.3)[inputs - 1])
     model = small_model(intensity) if inputs == 1 else surface_model(intensity, inputs)
     sampler = CollapsedSampler(random_problem(model, 300, rng), "resident")
@@ -153,7 +154,7 @@ def plain_engine(tmp_path_factory):
 @pytest.mark.parametrize("name", [*MODELS, *CIRCLES, *SERIAL])
 @pytest.mark.parametrize("rows", [5, 8, 61])
 def test_hand_written_gradients_match_autodiff(plain_engine, name, rows):
-    rng = np.random.default_rng(rows)
+    rng = np.random.default_rng(seeded(rows))
     make = random_problem if name in MODELS else problem_on_circle if name in CIRCLES else serial_problem
     sampler = CollapsedSampler(make((MODELS | CIRCLES).get(name, name), rows, rng), "resident")
     states, inputs = [*map(lone_state, random_states(sampler, 5, rng))], sampler.prior.smooth.inputs

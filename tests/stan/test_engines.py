@@ -15,6 +15,7 @@ from helpers import (
     small_model,
     small_problem,
 )
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.sampling.collapsed.adaptation import initial_metric
@@ -25,7 +26,7 @@ from porbnet_stan.stan.engines import load_engine
 
 def stan_input():
     sampler = CollapsedSampler(small_problem("matern32"), "resident")
-    state = sampler.initial_state(sampler.prior.hyperparameters.medians(), np.random.default_rng(0))
+    state = sampler.initial_state(sampler.prior.hyperparameters.medians(), np.random.default_rng(seeded(0)))
     return collapsed_input(sampler, lone_state(state), initial_metric(sampler.moves[0]))
 
 
@@ -34,7 +35,7 @@ def step(engine, data, position, **changes):
         "step_size": 0.05,
         "inverse_metric": np.ones(len(position)),
         "max_depth": 3,
-        "seed": 1,
+        "seed": seeded(1),
     } | changes
     return load_engine(CollapsedSampler.nuts.program, engine).transition(data, position, **options)
 
@@ -65,7 +66,7 @@ def test_a_transition_obeys_its_start_seed_metric_and_step_size(engine):
     data, position = stan_input()
     assert_same(step(engine, data, position).position, step(engine, data, position).position)
     assert np.all(
-        present(step(engine, data, position).position) != present(step(engine, data, position, seed=2).position)
+        present(step(engine, data, position).position) != present(step(engine, data, position, seed=seeded(2)).position)
     )
     frozen = np.arange(len(position)) % 2 == 0
     moved = step(engine, data, position, inverse_metric=np.where(frozen, 1e-26, 1)).position - position

@@ -13,6 +13,7 @@ from examples import EXAMPLES, TABLE, answers, example
 from helpers import quietly, tiered
 
 import porbnet_stan as pn
+from porbnet_stan.numerics.machine_code import code_folder
 from porbnet_stan.storage import netcdf
 
 
@@ -62,6 +63,7 @@ def test_loading_and_predicting_need_no_stan(tmp_path):
         "print(repr(pn.load('fit.nc').predict([1.0], terms='smooth')['mean'].item()))"
     )
     environment = os.environ | {"CMDSTAN": str(tmp_path), "PORBNET_STAN_CACHE": str(tmp_path / "cache")}
+    environment["NUMBA_CACHE_DIR"] = str(code_folder().parent)
     result = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, check=True
     )

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from examples import EXAMPLES
 from helpers import X, Y, quick_fit, quietly, small_model
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.models import checkpoint, rounds
@@ -81,7 +82,7 @@ def test_ctrl_c_returns_the_draws_so_far_marked_incomplete(ctrl_c, tmp_path):
     whole = quick_fit(MODEL, X, Y)
     ctrl_c(2 * 20 + 15)
     with pytest.warns(pn.ConvergenceWarning, match="interrupted"):
-        cut = MODEL.fit(X, Y, chains=2, cores=1, warmup=20, draws=20, seed=1, progress=False)
+        cut = MODEL.fit(X, Y, chains=2, cores=1, warmup=20, draws=20, seed=seeded(1), progress=False)
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     np.testing.assert_array_equal(cut.sample_function(X), whole.sample_function(X)[:, :7])
     cut.save(tmp_path / "cut.nc")
@@ -111,7 +112,7 @@ def test_an_automatic_run_resumes_through_a_second_warm_up_and_thinning(ctrl_c, 
         ctrl_c(part)
         try:
             # Only the first call names the seed.
-            fit = quick_fit(MODEL, X, Y, draws=None, checkpoint=tmp_path / "run.nc", seed=None if cuts else 1)
+            fit = quick_fit(MODEL, X, Y, draws=None, checkpoint=tmp_path / "run.nc", seed=None if cuts else seeded(1))
         except KeyboardInterrupt:
             fit = None
         if fit and fit.complete:
@@ -145,7 +146,7 @@ def test_a_finished_checkpoint_is_returned_and_one_from_another_call_is_never_ov
     for cause, arguments, options in [
         ("model", (other, X, Y), {}),
         ("data", (model, X, -Y), {}),
-        ("seed", (model, X, Y), {"seed": 2}),
+        ("seed", (model, X, Y), {"seed": seeded(2)}),
         ("draws", (model, X, Y), {"draws": 30}),
     ]:
         with pytest.raises(ValueError, match=f"differs in its {cause}"):

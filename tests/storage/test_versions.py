@@ -16,6 +16,7 @@ from porbnet_stan.storage import netcdf
 VERSIONS = sorted(folder.name for folder in FILES.iterdir())
 KEPT = [file.relative_to(FILES) for file in sorted(FILES.glob("version-*/*.nc"))]
 KEPT_CHECKPOINTS = [file.relative_to(FILES) for file in sorted(FILES.glob("version-*/checkpoints/*.nc"))]
+KEPT_SEED = 1  # with which the kept checkpoints were begun
 # Whose keys are the names of options, parameters or statistics, and not of the format.
 OPEN = ("options", "known", "details", "versions", "statistics", "steps", "generator", "pending", "latent")
 SURROGATE = ("f", "slope", "curvature", "log_curvature", "sweeps")
@@ -69,8 +70,8 @@ def test_a_kept_checkpoint_resumes_for_its_own_call_alone(file, tmp_path):
     call, _ = CHECKPOINTS[file.stem]
     path = shutil.copy(FILES / file, tmp_path)
     with pytest.raises(ValueError, match="differs in its seed"):
-        call(checkpoint=path, seed=2)
-    resumed = call(checkpoint=path)
+        call(checkpoint=path, seed=KEPT_SEED + 1)
+    resumed = call(checkpoint=path, seed=KEPT_SEED)
     assert (resumed.complete, resumed.sample_function(TABLE).sizes["draw"]) == (True, 4)
     assert answers(pn.load(path)) == answers(resumed)
 
@@ -80,7 +81,7 @@ def test_a_version_1_checkpoint_resumes_to_the_very_draws_of_its_twin_in_version
     """One processor wrote both at the same sweep of the same run. An unbroken run here might round otherwise."""
     call, _ = CHECKPOINTS[name]
     old, new = (
-        call(checkpoint=shutil.copy(FILES / version / "checkpoints" / f"{name}.nc", tmp_path / version))
+        call(checkpoint=shutil.copy(FILES / version / "checkpoints" / f"{name}.nc", tmp_path / version), seed=KEPT_SEED)
         for version in ("version-1", "version-2")
     )
     assert answers(old) == answers(new)

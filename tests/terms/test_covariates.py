@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from helpers import assert_close, flat, quick_fit
 from scipy.special import expit
+from seeds import seeded
 
 import porbnet_stan as pn
 
@@ -12,7 +13,7 @@ EFFECTS = {"age": 0.03, "site=north": -0.6, "site=south": 0.4, "smoker=True": 0.
 
 
 def simulate(rows=400):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     x = rng.random(rows)
     table = pd.DataFrame(
         {
@@ -65,7 +66,7 @@ def test_pandas_categories_set_the_reference(no_stan):
 
 
 def test_linear_sd_is_in_the_users_units(no_stan):
-    prior = pn.PoRBNet(linear=["age"], linear_sd=0.02).sample_prior("x", "y", data=TABLE, draws=4000, seed=1)
+    prior = pn.PoRBNet(linear=["age"], linear_sd=0.02).sample_prior("x", "y", data=TABLE, draws=4000, seed=seeded(1))
     young, old = flat(prior.sample_function(pd.DataFrame({"x": 0.5, "age": [30, 80]}))).T
     assert np.std(old - young) == pytest.approx(50 * 0.02, abs=4.5 / np.sqrt(8000))
 

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import assert_agree, assert_close, assert_same_table, flat, independent_mean, present, quick_fit, z_score
+from seeds import seeded
 
 import porbnet_stan as pn
 
@@ -15,7 +16,7 @@ def surface(table):
 
 
 def simulate(rows, seed=0):
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(seeded(seed))
     table = pd.DataFrame(rng.random((rows, 3)) * [1, 1000, 5], columns=["km", "metres", "depth"])
     return table.assign(y=rng.normal(surface(table), 0.1))
 
@@ -29,7 +30,7 @@ def fit():
 
 
 def test_a_surface_and_its_inputs_relative_scale_are_recovered(fit):
-    new = simulate(200, seed=1)
+    new = simulate(200, seed=seeded(1))
     assert np.sqrt(np.mean((present(fit.predict(new))["mean"] - surface(new)) ** 2)) < 0.06
     lengthscale = fit.sample_lengthscale(new[:3])
     assert lengthscale.dims == ("chain", "draw", "point", "input")
@@ -66,7 +67,7 @@ def test_the_prior_variance_does_not_change_with_the_lengthscale(no_stan, inputs
     ]
     for intensity in intensities:
         model = pn.PoRBNet(intensity=intensity, amplitude=2.0, bias_sd=0.5, region=[(-3, 3)] * inputs, isotropic=False)
-        f = flat(model.sample_prior(x, draws=5000, seed=1).sample_function(x))
+        f = flat(model.sample_prior(x, draws=5000, seed=seeded(1)).sample_function(x))
         assert_agree(dict(enumerate(z_score(independent_mean(f**2), (4.25, 0)))))
 
 
@@ -75,7 +76,7 @@ def test_each_input_has_its_own_lengthscale_in_the_prior_covariance(no_stan):
     model = pn.PoRBNet(intensity=intensity, amplitude=1.0, bias_sd=1e-6, region=[(-4, 4), (-120, 120)])
     x = np.array([[0.0, 0], [1, 0], [0, 60]])
     assert_close(model.prior_covariance(x)[0], np.exp([0, -0.5, -2]), atol=1e-6)
-    f = flat(model.sample_prior(x, draws=8000, seed=1).sample_function(x))
+    f = flat(model.sample_prior(x, draws=8000, seed=seeded(1)).sample_function(x))
     assert_agree(dict(enumerate(z_score(independent_mean(f * f[:, :1]), (np.exp([0, -0.5, -2]), 0)))))
 
 

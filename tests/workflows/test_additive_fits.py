@@ -10,16 +10,17 @@ from additive import growth
 from helpers import assert_agree, assert_close, assert_same, assert_same_table, chain_mean, present, quietly, z_score
 from scipy import stats
 from scipy.special import logsumexp
+from seeds import seeded
 
 import porbnet_stan as pn
 
 TABLE, MODEL = growth(), pn.Additive("height ~ s(age, by=sex) + (1 + age | child)")
-SHORT = {"chains": 1, "warmup": 5, "draws": 5, "seed": 1, "progress": False}
+SHORT = {"chains": 1, "warmup": 5, "draws": 5, "seed": seeded(1), "progress": False}
 
 
 @cache
 def fitted():
-    return quietly(MODEL.fit, TABLE, chains=2, cores=1, warmup=50, draws=60, seed=1, progress=False)
+    return quietly(MODEL.fit, TABLE, chains=2, cores=1, warmup=50, draws=60, seed=seeded(1), progress=False)
 
 
 def test_the_fit_finds_the_curves_and_names_and_watches_every_term():
@@ -82,7 +83,7 @@ def test_the_draws_depend_on_the_seed_alone(tmp_path):
 
 
 def test_a_mixed_model_has_the_posterior_that_quadrature_gives():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     table = pd.DataFrame({"g": np.repeat(range(8), 3), "treated": np.repeat([True, False] * 4, 3)})
     table["y"] = rng.normal(table.treated + rng.normal(0, 0.8, 8)[table.g], 0.5)
     priors, noise = {"treated": 2.0, "(1 | g)": pn.priors.HalfNormal(sd=1)}, pn.Gaussian(sd=pn.priors.HalfNormal(sd=1))
@@ -115,7 +116,7 @@ def test_a_mixed_model_has_the_posterior_that_quadrature_gives():
 @pytest.mark.parametrize("family", [pn.Gaussian, pn.LogNormal])
 def test_the_density_of_a_row_far_from_its_groups_draws_is_exact(family):
     """Every scale is fixed but the groups' correlation, over which the exact density is a sum."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     table = pd.DataFrame({"g": np.repeat(range(6), 3), "t": np.tile([-1.0, 0, 1], 6), "w": rng.uniform(1, 4, 18)})
     new = pd.DataFrame({"g": [0, 0, 4, 99, 99], "t": [9.0, -7, 8, 1, 0], "w": 2.0, "y": [12.0, 9, -14, 22, 0.3]})
     table["y"] = rng.normal(rng.normal(0, 2, 6)[table.g] + 0.5 * table.t, 0.3)
@@ -168,7 +169,7 @@ def test_groups_are_fitted_apart_and_fits_are_compared_with_other_kinds():
     named = {
         "groups": fitted(),
         "line": plain,
-        "gp": pn.baselines.GP().fit("age", "height", data=TABLE, draws=5, seed=1),
+        "gp": pn.baselines.GP().fit("age", "height", data=TABLE, draws=5, seed=seeded(1)),
     }
     table = pn.compare(named, test=(TABLE, "height"))
     assert table.index[0] == table["elpd_loo"].idxmax() == "groups"

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from helpers import quick_fit, quietly
 from scipy import stats
+from seeds import seeded
 
 import porbnet_stan as pn
 
@@ -12,7 +13,7 @@ X = np.linspace(0, 6, 24)
 LATE = X > 5
 TABLE = pd.DataFrame({"x": X, "y": np.sin(X) + 0.1 * np.cos(40 * X), "log_x": np.log1p(X)})
 TABLE = TABLE.assign(offer=1.0 * LATE, flag=LATE, site=np.where(LATE, "new", np.resize(["a", "b"], 24)), event=1 * LATE)
-SHORT = {"chains": 2, "cores": 1, "warmup": 10, "draws": 10, "seed": 1, "progress": False}
+SHORT = {"chains": 2, "cores": 1, "warmup": 10, "draws": 10, "seed": seeded(1), "progress": False}
 FLAT = pn.ConstantIntensity()
 
 
@@ -27,7 +28,7 @@ FLAT = pn.ConstantIntensity()
         (pn.baselines.BRBFN(), "x", "offer", SHORT),
         (pn.baselines.GP(), "x", "offer", {"draws": 1}),
         (pn.RidgeRBFNet(), ["x", "offer"], "y", {}),
-        (pn.FixedRBFNet(n_units=1), ["x", "offer"], "y", {"starts": 1, "draws": 50, "seed": 1}),
+        (pn.FixedRBFNet(n_units=1), ["x", "offer"], "y", {"starts": 1, "draws": 50, "seed": seeded(1)}),
     ],
     ids=["covariates", "no events", "no counts", "an input", "y", "B-RBFN", "GP", "ridge", "fixed"],
 )
@@ -64,7 +65,7 @@ def test_a_group_may_have_constant_covariates_and_only_one_of_two_outcomes():
 
 @pytest.fixture(scope="module")
 def fits():
-    return {x: pn.baselines.GP().fit(x, "y", data=TABLE, draws=50, seed=1) for x in ("x", "log_x")}
+    return {x: pn.baselines.GP().fit(x, "y", data=TABLE, draws=50, seed=seeded(1)) for x in ("x", "log_x")}
 
 
 def test_fits_of_one_response_to_other_inputs_are_compared(fits):

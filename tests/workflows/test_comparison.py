@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from helpers import PAPERS_MODEL, assert_close, demonstration, present, quick_fit
 from scipy import stats
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.results.arviz_adapter import pareto_k
@@ -17,10 +18,10 @@ TEST = demonstration(1)
 @pytest.fixture(scope="module")
 def fits():
     model = replace(PAPERS_MODEL, n_units=3, lengthscale=0.9)
-    laplace = model.fit(X, Y, method="laplace", seed=1)
+    laplace = model.fit(X, Y, method="laplace", seed=seeded(1))
     return {
-        "one unit": replace(model, n_units=1).fit(X, Y, seed=1),
-        "variational": model.fit(X, Y, seed=1),
+        "one unit": replace(model, n_units=1).fit(X, Y, seed=seeded(1)),
+        "variational": model.fit(X, Y, seed=seeded(1)),
         "laplace": laplace,
         "plug-in": laplace.plug_in,
         "ridge": pn.RidgeRBFNet().fit(X, Y),
@@ -82,7 +83,7 @@ def test_k_fold_of_single_rows_is_the_exact_leave_one_out_score():
     model = pn.FixedRBFNet(
         centers=centers, center_sd=0, lengthscale=1, parameter_precision=1, noise_precision=25, standardize=False
     )
-    table = pn.compare({"linear": model.fit(X, Y, method="laplace", starts=1, seed=1)}, folds=40)
+    table = pn.compare({"linear": model.fit(X, Y, method="laplace", starts=1, seed=seeded(1))}, folds=40)
     design = np.exp(-((X[:, None] - centers) ** 2))
     precision = np.linalg.inv(design @ design.T + np.eye(40) / 25)
     exact = stats.norm(0, np.diag(precision) ** -0.5).logpdf(precision @ Y / np.diag(precision)).sum()
@@ -102,7 +103,7 @@ def test_distances_from_a_reference(fits):
 
 @pytest.mark.parametrize(("sd", "least", "most"), [(1.3, -np.inf, 0.2), (0.3, 0.7, 1.2)])
 def test_pareto_k_tells_a_wide_proposal_from_a_narrow_one(sd, least, most):
-    draws = np.random.default_rng(0).normal(0, sd, 40_000)
+    draws = np.random.default_rng(seeded(0)).normal(0, sd, 40_000)
     assert least < pareto_k(stats.norm.logpdf(draws) - stats.norm(0, sd).logpdf(draws)) < most
 
 

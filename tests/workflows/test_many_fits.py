@@ -8,14 +8,16 @@ import pandas as pd
 import pytest
 from examples import TABLE
 from helpers import X, Y, assert_same, assert_same_table, quick_fit, quietly, small_model
+from seeds import seeded
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import porbnet_stan as pn
+from porbnet_stan.numerics.machine_code import code_folder
 from porbnet_stan.stan.build import SOURCES, build
 from porbnet_stan.stan.engines import load_engine
 from porbnet_stan.stan.toolchain import find_toolchain
 
-SHORT = {"chains": 2, "warmup": 10, "draws": 10, "seed": 1, "progress": False}
+SHORT = {"chains": 2, "warmup": 10, "draws": 10, "seed": seeded(1), "progress": False}
 SITES = pd.concat([TABLE.assign(site="b"), TABLE.assign(site="a", y=100 + TABLE["y"]), TABLE.assign(site="c")])
 MODEL = pn.PoRBNet(intensity=pn.ConstantIntensity())
 
@@ -91,9 +93,9 @@ def test_bad_requests(call, message):
 
 @pytest.mark.parametrize("split", ["random", "blocked"])
 def test_each_row_is_scored_by_a_fit_that_has_not_seen_it(split):
-    table = TABLE.set_axis(list("abcdefghijkl")).sample(frac=1, random_state=0)
+    table = TABLE.set_axis(list("abcdefghijkl")).sample(frac=1, random_state=seeded(0))
     model = pn.RidgeRBFNet(lengthscale=1.0, penalty=0.1)
-    scores = pn.cross_validate(model, "x", "y", data=table, folds=3, split=split, seed=1)
+    scores = pn.cross_validate(model, "x", "y", data=table, folds=3, split=split, seed=seeded(1))
     assert scores.index.equals(table.index)
     assert scores["fold"].value_counts().tolist() == [4, 4, 4]
     assert scores["fold"][table["x"].sort_values().index].is_monotonic_increasing == (split == "blocked")
@@ -152,6 +154,7 @@ def test_a_dask_cluster_gives_the_serial_draws_and_each_worker_has_its_own_stan(
         cache.mkdir()
         (cache / built.name).write_bytes(built.read_bytes())
     shared = {"CMDSTAN": str(find_toolchain().cmdstan), "PYTHONPATH": os.pathsep.join(sys.path)}
+    shared["NUMBA_CACHE_DIR"] = str(code_folder().parent)
     cluster, client = dask_client([shared | {"PORBNET_STAN_CACHE": str(cache)} for cache in caches])
     with cluster, client:
         assert_same_as_serial(client.get_executor())
