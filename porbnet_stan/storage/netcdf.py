@@ -10,6 +10,7 @@ import xarray as xr
 
 from porbnet_stan.records import Record, UnknownKindError
 from porbnet_stan.storage.files import write_whole
+from porbnet_stan.storage.heaps import HeapCheckingReader
 from porbnet_stan.storage.migrations import MIGRATIONS, SAMPLER_MIGRATIONS
 from porbnet_stan.storage.tree import Variables, digest, join, split
 from porbnet_stan.storage.version_1 import read_version_1
@@ -44,7 +45,7 @@ def read_file(path: Path) -> Contents:
     import h5netcdf  # most scripts never need it
 
     # Given a path, HDF5 would lock the file, and fail on one that another process has locked.
-    with path.open("rb") as stream:
+    with HeapCheckingReader(path.open("rb", buffering=0)) as stream:
         if not _SIGNATURE.startswith(stream.read(len(_SIGNATURE))):
             raise ValueError(f"{path} is not a saved fit: it is not a netCDF-4 file.")
         with reading(path), h5netcdf.File(stream, "r") as file:
