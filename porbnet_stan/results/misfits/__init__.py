@@ -24,7 +24,7 @@ def review(fit: Ensemble, unused: Unused | None, earlier: tuple[Misfit, ...] = (
             return Review(tuple(aliased), ())
         residuals = Residuals(fit)
         # Each of these can pass for another, so only the one that explains most is given.
-        links = [*leftover_structure(residuals, unused), *clustering(residuals, unused), *earlier]
+        links = [*leftover_structure(residuals, unused), *(clustering(residuals, unused) if unused else ()), *earlier]
         link = max(links, key=lambda each: each.share, default=None)
         # Where f misses the data, the residuals have any size and shape.
         scatter = [] if link and link.in_f else wrong_scatter(residuals, link.share if link else 0.0)

@@ -7,6 +7,7 @@ from scipy import fft, ndimage
 
 _MOST_BINS = 2**17
 _FEWEST_CYCLES = 4
+_ROUNDING = 1e-9  # of the range
 
 
 class Correlation(NamedTuple):
@@ -46,6 +47,12 @@ def worst_run(z: np.ndarray, least_mean: float) -> Run:
     return best
 
 
+def usual_step(x: np.ndarray) -> float:
+    """The median step between sorted values, not all equal. Those that differ only by rounding count as one."""
+    steps = np.diff(x)
+    return float(np.median(steps[steps > _ROUNDING * np.ptp(x)]))
+
+
 class Cycle(NamedTuple):
     period: float
     error: float  # a change of the period that would shift the last cycle by a tenth of one
@@ -55,8 +62,8 @@ class Cycle(NamedTuple):
 
 def strongest_cycle(x: np.ndarray, z: np.ndarray) -> Cycle | None:
     """The highest peak of the periodogram, against the median around it. x is sorted, and may be uneven."""
-    span, steps = np.ptp(x), np.diff(np.unique(x))
-    cycles = int(min(span / np.median(steps) / 2 + 1e-6, _MOST_BINS / 8)) if len(steps) > 1 else 0
+    span = np.ptp(x)
+    cycles = int(min(span / usual_step(x) / 2 + 1e-6, _MOST_BINS / 8)) if span else 0
     if cycles < 4 * _FEWEST_CYCLES:
         return None
     bins, padding = 8 * cycles, 4

@@ -8,13 +8,22 @@ from scipy.special import ndtri
 
 from porbnet_stan.data.unused import Unused
 from porbnet_stan.formula.syntax import quoted
-from porbnet_stan.results.misfits.advice import add_term
+from porbnet_stan.results.misfits.advice import add_term, written_period
 from porbnet_stan.results.misfits.finding import CHANCE, FEWEST_ROWS, Misfit, Picture
 from porbnet_stan.results.misfits.orders import Axis, axes_of, groupings_of, in_order
 from porbnet_stan.results.misfits.residuals import LABEL, Residuals
-from porbnet_stan.results.misfits.sequences import Correlation, Cycle, correlation, strongest_cycle, worst_run
+from porbnet_stan.results.misfits.sequences import (
+    Correlation,
+    Cycle,
+    correlation,
+    strongest_cycle,
+    usual_step,
+    worst_run,
+)
+from porbnet_stan.results.misfits.unused_columns import caveat, tells_the_outcome
 
 _LEAST_CORRELATION, _LEAST_RUN_MEAN, _LEAST_CYCLE_SHARE = 0.2, 0.6, 0.05
+_FINEST = 1 / 2000  # the shortest lengthscale that is advised, as a share of the input's range
 _WIGGLY = 10.0  # a lengthscale of so few steps between rows, which the range holds half as often again
 
 
@@ -22,11 +31,15 @@ def leftover_structure(residuals: Residuals, unused: Unused | None) -> Iterator[
     """What is left along each input, along unused dates, and along those within each of the model's groupings."""
     axes, groupings = list(axes_of(residuals)), list(groupings_of(residuals))
     dates = [Axis(each, in_order(each.values)) for each in (unused.dates(residuals.rows) if unused else ())]
+    dates = [a for a in dates if not tells_the_outcome(residuals.y[a.order], np.unique(a.x, return_inverse=True)[1])]
     chance = CHANCE / max((len(axes) + len(dates)) * (1 + len(groupings)), 1)
-    for number, axis in enumerate([*axes, *dates]):
-        found = [_along(residuals, axis, chance) if number < len(axes) else _in_time(residuals, axis, chance)]
-        found += [_in_time(residuals, axis, chance, *grouping) for grouping in groupings]
-        yield from (each._replace(of_unused=number >= len(axes)) for each in found if each)
+    for axis in axes:
+        found = [_along(residuals, axis, chance), *(_in_time(residuals, axis, chance, *each) for each in groupings)]
+        yield from filter(None, found)
+    for axis in dates:
+        found = [_in_time(residuals, axis, chance), *(_in_time(residuals, axis, chance, *each) for each in groupings)]
+        for each in filter(None, found):
+            yield each._replace(text=f"{each.text} {caveat(~np.isnan(axis.column.values))}", of_unused=True)
 
 
 def wiggle_notes(residuals: Residuals) -> Iterator[str]:
@@ -99,18 +112,14 @@ def _squeezed(residuals: Residuals, axis: Axis) -> str | None:
 
 
 def _cycle(residuals: Residuals, axis: Axis, cycle: Cycle, linked: Correlation) -> Misfit:
-    roundings = (float(f"{cycle.period:.{digits}g}") for digits in range(1, 17))
-    period = next(each for each in roundings if abs(each - cycle.period) <= cycle.error)
-    written = f"{period:.12g}"
-    if axis.column.clock:
-        hours = round(24 * cycle.period)
-        written = f'"{hours}h"' if period % 1 and abs(hours / 24 - cycle.period) <= cycle.error else f'"{written}D"'
-        written = '"year"' if abs(cycle.period - 365.25) <= 2 * cycle.error else written
+    clock, name = axis.column.clock, axis.column.names[0]
+    yearly = clock and clock.kind == "dates" and abs(cycle.period - 365.25) <= 2 * cycle.error
+    written = '"year"' if yearly else written_period(cycle.period, cycle.error, in_days=bool(clock))
     variable = f"{axis.column.transforms[0]}({axis.name})" if any(axis.column.transforms) else axis.name
     text = (
         f"A cycle along {variable}, whose period is {written}, makes up {cycle.share:.0%} of the residuals' variance. "
     )
-    text += add_term(residuals.fit, f"s({variable}, period={written})")
+    text += add_term(residuals.fit, f"s({variable}, period={written})", name)
     picture = residuals.against(axis.x / cycle.period % 1, "place in the cycle", rows=axis.order)
     return Misfit(text, picture, max(cycle.share, linked.size), in_f=True)
 
@@ -136,7 +145,7 @@ def _in_time(residuals: Residuals, axis: Axis, chance: float, by: Any = None, co
     term = f"s({axis.name})" if by is None else f"(s({axis.name}) | {':'.join(quoted(str(each)) for each in by)})"
     within = "" if by is None else f" within each {':'.join(map(str, by))}"
     text = f"Neighbouring residuals along {axis.name}{within} have a correlation of {linked.size:.2f}. "
-    text += add_term(residuals.fit, term)
+    text += add_term(residuals.fit, term, *axis.column.names)
     if np.all(axis.column.values[first] < axis.column.values[second]) and len(by or ()) < 2:
         text += f" Or, for serial noise, refit with {_serial_remedy(residuals, axis, by and by[0])}"
     return Misfit(text, _lags(residuals, first, second), linked.size)
@@ -148,9 +157,14 @@ def _freer(residuals: Residuals, axis: Axis, stretch: np.ndarray, lone: bool = F
     Chains seldom find a `lone` spike however low the bound on the lengthscale is, so they must be told where it lies.
     """
     if axis.smooth is None:
-        return f"If f bends along {axis.name}, it needs a smooth. {add_term(residuals.fit, f's({axis.name})')}"
+        cure = add_term(residuals.fit, f"s({axis.name})", *axis.column.names)
+        return f"If f bends along {axis.name}, it needs a smooth. {cure}"
+    if not (axis.smooth.lengthscale or axis.smooth.periodic):  # a surface's bound is not in the units of one input
+        return (
+            "If it is detail that f is too smooth to follow, give the surface's CoxIntensity a lower min_lengthscale."
+        )
     column, place = axis.column, np.median(stretch)
-    length = column.describe_length(max(np.ptp(stretch) / 4, np.median(np.diff(np.unique(axis.x))) / 2))
+    length = column.describe_length(max(np.ptp(stretch) / 4, usual_step(axis.x) / 2, _FINEST * np.ptp(axis.x)))
     intensity = f"intensity=CoxIntensity(min_lengthscale={length})"
     if lone and axis.smooth.lengthscale and not column.clock and not any(column.transforms):
         usual = column.describe_length(np.median(axis.smooth.lengthscale(np.array([place]))))
@@ -161,10 +175,12 @@ def _freer(residuals: Residuals, axis: Axis, stretch: np.ndarray, lone: bool = F
 
 
 def _serial_remedy(residuals: Residuals, axis: Axis, by: Any = None) -> str:
-    noise = f"correlation=AR1(time={axis.column.label!r}{'' if by is None else f', by={by!r}'})"
+    noise = f"correlation=AR1(time={axis.column.names[0]!r}{'' if by is None else f', by={by!r}'})"
+    unnamed = residuals.fit.x.name is None and axis.position is not None
+    table = f", and pass the input as the column {axis.column.label!r} of data=" * unnamed
     if remedy := residuals.fit.family._remedies.get("serial"):
-        return remedy.replace("correlation=...", noise) + "."
-    return f"family=Gaussian({noise}), on a scale of y that suits it, since no other noise takes AR1."
+        return f"{remedy.replace('correlation=...', noise)}{table}."
+    return f"family=Gaussian({noise}), on a scale of y that suits it, since no other noise takes AR1{table}."
 
 
 def _matters(linked: Correlation, chance: float) -> bool:
