@@ -3,10 +3,13 @@
 Each call names every option that ArviZ would otherwise take from its global settings.
 """
 
+import re
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any
+from typing import Any, cast
 from unittest.mock import patch
 
 import numpy as np
@@ -57,28 +60,17 @@ def leave_one_out(log_likelihood: np.ndarray, relative_ess: float) -> tuple[np.n
 
 
 def _smoothed(log_likelihood: np.ndarray, relative_ess: float) -> tuple[np.ndarray, np.ndarray]:
-    az, dataset = _arviz(), xr.Dataset({"y": (("chain", "draw", "row"), log_likelihood)})
-    dataset = dataset.assign_coords({name: np.arange(size) for name, size in dataset.sizes.items()})
-    scale = {"scale": "log"} if az.__version__.startswith("0.") else {}
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore", UserWarning)  # callers report the Pareto k themselves
-        result = az.loo(container({"log_likelihood": dataset}), pointwise=True, reff=relative_ess, **scale)
-    return np.asarray(result.elpd_i if hasattr(result, "elpd_i") else result.loo_i), np.asarray(result.pareto_k)
-
-
-def trace_figure(posterior: xr.Dataset) -> Any:
-    """ArviZ's trace plot of each variable, as a matplotlib figure."""
-    az, size = _arviz(), (10, 0.4 + 1.5 * len(posterior))
-    # A DataTree reads a slash in a name as a path. The division slash looks the same.
-    posterior = posterior.rename({name: str(name).replace("/", "∕") for name in posterior if "/" in str(name)})
-    # The limit on panels is no argument, so it is set for this call. The report draws under a lock.
-    with warnings.catch_warnings(), az.rc_context({"plot.max_subplots": None, "plot.backend": "matplotlib"}):
-        warnings.simplefilter("ignore")  # such as those of ArviZ 0.23's calls to a newer matplotlib
+    az = _arviz()
+    with np.errstate(all="ignore"):
         if az.__version__.startswith("0."):
-            style = {"figsize": size, "backend_kwargs": {"layout": "constrained"}, "trace_kwargs": {"linewidth": 0.5}}
-            return az.plot_trace(container({"posterior": posterior}), compact=False, show=False, **style).flat[0].figure
-        style = {"sample_dims": ["chain", "draw"], "figure_kwargs": {"figsize": size, "layout": "constrained"}}
-        return az.plot_trace_dist(container({"posterior": posterior}), compact=False, **style).viz["figure"].item()
+            by_row = np.ascontiguousarray(log_likelihood.reshape(-1, log_likelihood.shape[2]).T)
+            log_weights, shapes = az.psislw(-by_row, relative_ess)
+            return logsumexp(log_weights + by_row, axis=1), shapes
+        dataset = xr.Dataset({"y": (("chain", "draw", "row"), log_likelihood)})
+        dataset = dataset.assign_coords({name: np.arange(size) for name, size in dataset.sizes.items()})
+        with _ignoring(UserWarning):  # callers report the Pareto k themselves
+            result = az.loo(container({"log_likelihood": dataset}), pointwise=True, reff=relative_ess)
+    return np.asarray(result.elpd_i), np.asarray(result.pareto_k)
 
 
 def pareto_k(log_ratios: np.ndarray) -> float:
@@ -89,11 +81,25 @@ def pareto_k(log_ratios: np.ndarray) -> float:
     return float(leave_one_out(-log_ratios[None, :, None], 1.0)[1][0])
 
 
+@contextmanager
+def _ignoring(category: type[Warning]) -> Iterator[None]:
+    """Ignore ArviZ's warnings of one category, by adding one filter and then removing that one.
+
+    ``catch_warnings`` swaps the whole list, and threads that overlap put back each other's lists.
+    """
+    entry, filters = ("ignore", None, category, re.compile("arviz"), 0), cast(list, warnings.filters)
+    filters.insert(0, entry)
+    try:
+        yield
+    finally:
+        with suppress(ValueError):  # another thread has reset the filters
+            filters.remove(entry)
+
+
 @cache
 def _arviz() -> Any:
     """The ArviZ module, which is imported at first use, since that takes seconds."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)  # 0.23 announces 1.0, which this module handles
+    with _ignoring(FutureWarning):  # 0.23 announces 1.0, which this module handles
         try:
             import arviz
         except OSError:

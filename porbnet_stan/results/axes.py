@@ -1,10 +1,12 @@
 """Put an input on a matplotlib axis, whether it holds numbers, dates or durations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
@@ -13,6 +15,8 @@ from porbnet_stan.data.dates import natural_unit
 from porbnet_stan.data.design import Points
 
 CURVE = "#1f6fb2"  # the colour of f
+# The style of any text that holds a user's words. It is a property of the text, so it holds whenever that is drawn.
+AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def along(x: Column, values: Any) -> np.ndarray:
@@ -32,7 +36,15 @@ def label_axis(axis: Axis, x: Column, most_ticks: int = 9) -> None:
         axis.set_major_locator(locator := AutoDateLocator(zone, minticks=2, maxticks=most_ticks))
         axis.set_major_formatter(ConciseDateFormatter(locator, zone))
         label += f" ({x.clock.zone})" if x.clock.zone else ""
-    axis.set_label_text(label, parse_math=False)
+    axis.set_label_text(label, **AS_TYPED)
+
+
+def add_legend(axes: Axes, handles: Sequence[Artist], labels: Sequence[str], **style: Any) -> None:
+    """Add a legend that shows each label as it is. matplotlib would leave out those that start with an underscore."""
+    legend = axes.legend(handles, [" "] * len(labels), frameon=False, **style)
+    legend.get_title().set(**AS_TYPED)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, **AS_TYPED)
 
 
 def markers(rows: Points) -> Iterator[tuple[str, np.ndarray, str]]:

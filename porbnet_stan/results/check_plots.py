@@ -1,21 +1,19 @@
 """The report's pictures of the chains and of how the model suits the data. `rows` are positions of training rows."""
 
 import numpy as np
-import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtri
 
 from porbnet_stan.data.columns import Column
-from porbnet_stan.results.arviz_adapter import trace_figure
-from porbnet_stan.results.axes import CURVE, along, label_axis
+from porbnet_stan.results.axes import AS_TYPED, CURVE, along, label_axis
 from porbnet_stan.results.diagnosis import HIGH_PARETO_K
 from porbnet_stan.results.misfits.finding import Picture
 from porbnet_stan.results.posterior import Posterior
 
 _REPLICATES = 40
-_MOST_TRACES = 10
+_MOST_TRACES, _BINS = 10, 30
 _MOST_MIXED = 200  # draws whose distribution functions are averaged
 
 
@@ -41,7 +39,8 @@ def plot_checks(posterior: Posterior, rows: np.ndarray, levels: np.ndarray, rng:
         y = y.copy()
         y[bounds] = _beyond_bounds(posterior, rows[bounds], rng)
     whole.ecdf(y, color="black", label="observed, with censored rows drawn" if len(bounds) else "observed")
-    whole.set(xlabel=posterior.y.label, ylabel="share of rows below", ylim=(-0.02, 1.02))
+    whole.set_xlabel(posterior.y.label, **AS_TYPED)
+    whole.set(ylabel="share of rows below", ylim=(-0.02, 1.02))
     whole.legend(frameon=False, loc="best")
 
     residuals = ndtri(levels.clip(1e-9, 1 - 1e-9))
@@ -65,7 +64,7 @@ def plot_misfit(posterior: Posterior, picture: Picture) -> Figure:
     if picture.band:
         axes.axhspan(-picture.band, picture.band, color=CURVE, alpha=0.12, lw=0)
     label_axis(axes.xaxis, x, most_ticks=5)
-    axes.set_ylabel(picture.y_label)
+    axes.set_ylabel(picture.y_label, **AS_TYPED)
     return figure
 
 
@@ -94,8 +93,20 @@ def plot_traces(posterior: Posterior) -> Figure:
     slowest = posterior.diagnose().table["ess_bulk"].reindex(scalars).fillna(0).nsmallest(_MOST_TRACES - 1)
     watched = {"log likelihood": posterior.statistics()["total_log_likelihood"]}
     watched |= {name: values for name, values in scalars.items() if name in slowest}
-    moving = {name: posterior.by_draw(values) for name, values in watched.items() if np.ptp(values) > 0}
-    return trace_figure(xr.Dataset(moving))
+    moving = {name: posterior.by_chain(values) for name, values in watched.items() if np.ptp(values) > 0}
+    figure = Figure((10, 0.4 + 1.5 * len(moving)), layout="constrained")
+    for row, (name, chains) in enumerate(moving.items()):
+        spread, trace = (figure.add_subplot(len(moving), 2, 2 * row + side) for side in (1, 2))
+        low, high = chains.min(), chains.max()
+        counts = high - low < 2 * _BINS and not np.any(chains % 1)
+        edges = np.arange(low - 0.5, high + 1) if counts else np.linspace(low, high, _BINS + 1)
+        for chain in chains:
+            spread.stairs(np.histogram(chain, edges)[0], edges)
+        spread.set_yticks([])
+        trace.plot(chains.T, lw=0.5, alpha=0.6)
+        for axes in (spread, trace):
+            axes.set_title(name, fontsize="medium", **AS_TYPED)
+    return figure
 
 
 def _beyond_bounds(posterior: Posterior, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Points
-from porbnet_stan.results.axes import along, label_axis
+from porbnet_stan.results.axes import AS_TYPED, along, label_axis
 from porbnet_stan.results.ensemble import Ensemble
 
 _SIDE = 45  # points along each axis of a map
@@ -42,7 +42,7 @@ def plot_maps(ensemble: Ensemble, examples: int) -> Figure:
             style = {"markersize": 5 if len(x) <= 500 else 1.5, "markeredgewidth": 0.4 if len(x) <= 500 else 0}
             axes.plot(*(each[nearest == number] for each in rows), ".", color="white", markeredgecolor="0.2", **style)
             place = f" at {_slice_name(columns[2], depths[number])}" if len(depths) else ""
-            axes.set_title(title + place, parse_math=False, fontsize="medium")
+            axes.set_title(title + place, fontsize="medium", **AS_TYPED)
             if getattr(ensemble.bound.model, "isotropic", False):
                 axes.set_aspect("equal")
         figure.colorbar(mesh, ax=row, shrink=0.85)

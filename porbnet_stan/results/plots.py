@@ -1,9 +1,10 @@
 """Pictures of fits and priors."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
@@ -11,7 +12,7 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from porbnet_stan.data.dates import natural_unit
 from porbnet_stan.data.design import Points
 from porbnet_stan.data.formula_design import FormulaDesign
-from porbnet_stan.results.axes import CURVE, along, label_axis, markers
+from porbnet_stan.results.axes import AS_TYPED, CURVE, add_legend, along, label_axis, markers
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.intervals import summarise_draws
 from porbnet_stan.results.maps import plot_maps
@@ -48,14 +49,16 @@ def plot_overlay(fits: Mapping[str, Ensemble], level: float) -> Figure:
     grid = _grid(first)
     x = along(first.x.columns[0], grid)
     figure, panels = plt.subplots(2, sharex=True, height_ratios=(5, 2), figsize=(8, 6), layout="constrained")
+    lines = []
     for name, fit in fits.items():
         band = fit.predict(Points(grid.reshape(-1, *fit.x.values.shape[1:])), level, "function")
         (line,) = panels[0].plot(x, band["mean"], label=str(name))
+        lines.append(line)
         if fit.n_draws > 1:
             panels[0].fill_between(x, band["lower"], band["upper"], color=line.get_color(), alpha=0.15, lw=0)
             panels[1].plot(x, band["sd"], color=line.get_color())
     panels[1].set(ylabel="sd of f", ylim=(0, None))
-    _finish(panels, first)
+    _finish(panels, first, lines)
     return figure
 
 
@@ -63,8 +66,8 @@ def _grid(ensemble: Ensemble) -> np.ndarray:
     return np.linspace(ensemble.x.values.min(), ensemble.x.values.max(), 600)
 
 
-def _finish(panels: np.ndarray, ensemble: Ensemble) -> None:
-    """Add the data, the labels and the legend."""
+def _finish(panels: np.ndarray, ensemble: Ensemble, named: Sequence[Artist] = ()) -> None:
+    """Add the data, the labels and the legend, which starts with the curves that the user has `named`."""
     y, rows, family = ensemble.design.y, ensemble.design.rows, ensemble.family
     name = y.label if y else "f"
     if family._per and family._per in family._known_columns:
@@ -80,11 +83,11 @@ def _finish(panels: np.ndarray, ensemble: Ensemble) -> None:
         for marker, own, word in markers(rows):
             x = along(ensemble.x.columns[0], rows.x[own])
             panels[0].plot(x, values[own], marker, color="0.2", label=word or label, **style)
-    panels[0].set_ylabel(name, parse_math=False)
+    panels[0].set_ylabel(name, **AS_TYPED)
     label_axis(panels[-1].xaxis, ensemble.x.columns[0])
-    legend = panels[0].legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False)
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    handles = list(dict.fromkeys([*named, *panels[0].get_legend_handles_labels()[0]]))
+    labels = [str(each.get_label()) for each in handles]
+    add_legend(panels[0], handles, labels, loc="lower left", bbox_to_anchor=(0, 1), ncols=4)
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
 
@@ -127,7 +130,8 @@ def _draw_positive(axes: Axes, name: str, draws: np.ndarray, grid: np.ndarray, l
     _, _, lower, upper = summarise_draws(draws, level).T
     axes.fill_between(grid, lower, upper, color=colour, alpha=0.25, lw=0)
     axes.plot(grid, np.median(draws, axis=0), color=colour)
-    axes.set(yscale="log", ylabel=name, ylim=(lower.min() / 1.6, upper.max() * 1.6))
+    axes.set_ylabel(name, **AS_TYPED)
+    axes.set(yscale="log", ylim=(lower.min() / 1.6, upper.max() * 1.6))
     axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if upper.max() < 30 * lower.min() else (1,)))
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axes.yaxis.set_minor_formatter(NullFormatter())

@@ -34,7 +34,7 @@ def write_report(posterior: Posterior, path: Path) -> None:
     chains = posterior.run.kind is Kind.CHAINS
     loo = posterior.leave_one_out(rows) if posterior.run.kind.has_loo and posterior.n_draws >= FEWEST_RATIOS else None
     levels = check_plots.predictive_levels(posterior, rows, rng)
-    with _DRAWING, plt.style.context(["default", {"text.parse_math": False}]), plt.ioff(), np.errstate(all="ignore"):
+    with _DRAWING, plt.style.context("default"), plt.ioff(), np.errstate(all="ignore"):
         figures = {name: _as_png(figure) for name, figure in _figures(posterior, rows, levels, loo, rng)}
     page = render(
         "report.html",

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Points
 from porbnet_stan.data.formula_design import FormulaDesign
-from porbnet_stan.results.axes import CURVE, along, label_axis, markers
+from porbnet_stan.results.axes import AS_TYPED, CURVE, add_legend, along, label_axis, markers
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.intervals import summarise_draws
 from porbnet_stan.results.quantity import Quantity
@@ -127,9 +127,7 @@ class Panel:
             bands += band
         if 1 < len(cells) <= _MOST_IN_LEGEND:
             title = ":".join(str(self.design.predictors[each].name) for each in self.factors)
-            legend = self.axes.legend(lines, list(cells), title=title, frameon=False, fontsize="small")
-            for text in (legend.get_title(), *legend.get_texts()):
-                text.set_parse_math(False)
+            add_legend(self.axes, lines, list(cells), title=title, fontsize="small")
         self._label_input(self.axes.xaxis, position)
         self._label_term(np.concatenate(bands))
 
@@ -172,7 +170,7 @@ class Panel:
             held += [
                 f"{columns[each].label} = {self.design.predictors[each].label(int(row[each]))}" for each in self.factors
             ]
-        self.axes.set_title(self.name + f" at {', '.join(held)}" * bool(held), parse_math=False, fontsize="medium")
+        self.axes.set_title(self.name + f" at {', '.join(held)}" * bool(held), fontsize="medium", **AS_TYPED)
         self._label_input(self.axes.xaxis, first)
         self._label_input(self.axes.yaxis, second)
 
@@ -189,7 +187,7 @@ class Panel:
                     along(self.design.x.columns[position], grid), curve, marker=marker, color=CURVE, lw=0.8, alpha=0.6
                 )
             self._label_input(self.axes.xaxis, position)
-            self.axes.set_ylabel(self.name, parse_math=False)
+            self.axes.set_ylabel(self.name, **AS_TYPED)
         else:
             effects = np.column_stack([*term.effects(self.draws).values()][: len(term.groups)])
             mean, _, lower, upper = summarise_draws(effects, self.painter.level).T
@@ -200,7 +198,7 @@ class Panel:
             self._label_categories(
                 [term.groups[each] for each in np.argsort(mean, kind="stable")], f"{term.grouping}, sorted"
             )
-            self.axes.set_ylabel(f"({term.names[0]} | {term.grouping})", parse_math=False)
+            self.axes.set_ylabel(f"({term.names[0]} | {term.grouping})", **AS_TYPED)
         self.axes.axhline(0, color="0.5", lw=0.6, zorder=0)
 
     def _cells(self) -> dict[str, np.ndarray]:
@@ -259,7 +257,7 @@ class Panel:
             self.axes.set(**{f"{axis.axis_name}scale": "log"})
         label_axis(axis, column, most_ticks=7)
         if cycle := self._cycle(position):
-            axis.set_label_text(f"{axis.get_label_text()}, over one cycle", parse_math=False)
+            axis.set_label_text(f"{axis.get_label_text()}, over one cycle", **AS_TYPED)
             if column.clock and column.clock.origin is not None and (form := _CYCLE_FORMATS.get(round(cycle[1]))):
                 axis.set_major_formatter(DateFormatter(form, column.clock.times(0).tz or UTC))
 
@@ -269,13 +267,13 @@ class Panel:
             style: dict[str, Any] = (
                 {"rotation": 45, "ha": "right", "rotation_mode": "anchor", "size": "small"} if slanted else {}
             )
-            self.axes.set_xticks(range(len(labels)), labels, parse_math=False, **style)
-        self.axes.set_xlabel(name, parse_math=False)
+            self.axes.set_xticks(range(len(labels)), labels, **AS_TYPED, **style)
+        self.axes.set_xlabel(name, **AS_TYPED)
 
     def _label_term(self, band: np.ndarray) -> None:
         """Name the term. Through a link a few working residuals can be huge, and those are left off the scale."""
         self.axes.set_ylabel(
-            self.name if isinstance(self.term, FormulaSmooth) else f"effect of {self.name}", parse_math=False
+            self.name if isinstance(self.term, FormulaSmooth) else f"effect of {self.name}", **AS_TYPED
         )
         if self.painter.residuals is not None and not self.painter.ensemble.family._link.is_identity:
             low, high = np.quantile(self.painter.residuals, [0.03, 0.97]).clip(-4, 4)
