@@ -1,5 +1,6 @@
 """Dates and durations as inputs. Within the package both are numbers of days."""
 
+import re
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from porbnet_stan.data.durations import read_duration
 from porbnet_stan.records import Record
 
 DURATIONS = (timedelta, np.timedelta64)
@@ -136,16 +138,11 @@ def in_days(length: Any) -> Any:
 
 
 def days_in(time_unit: Any) -> float:
-    """The number of days in a duration, or in a named unit such as "day", "hours" or "year" (365.25 days)."""
+    """The number of days in a duration, or in text such as "hour" or "30min". A month or a year is an average one."""
+    if isinstance(time_unit, str):
+        return read_duration(time_unit, "time_unit").days
     if isinstance(time_unit, DURATIONS) and in_days(time_unit) > 0:
         return in_days(time_unit)
-    if isinstance(time_unit, str) and any(map(str.isalpha, time_unit)):  # pandas reads a bare number as nanoseconds
-        if days := _UNITS.get(time_unit.removesuffix("s") + "s"):
-            return days
-        try:
-            return days_in(pd.Timedelta(time_unit if time_unit[:1].isdigit() else f"1{time_unit}"))
-        except ValueError:
-            pass
     raise ValueError(f'time_unit must be a Timedelta or a name such as "hour", "day" or "year", not {time_unit!r}.')
 
 
@@ -158,8 +155,9 @@ def _zone_name(times: pd.DatetimeIndex) -> str | None:
     """Text from which pandas makes the zone again; failing that, the first date's offset."""
     if times.tz is None:
         return None
+    name = re.sub(r"^tzfile\('(?:.*zoneinfo/)?(.+)'\)$", r"\1", str(times.tz))  # dateutil names a zone by its file
     try:
-        pd.Timestamp(0, tz=str(times.tz))
+        pd.Timestamp(0, tz=name)
     except (ValueError, KeyError):
         return times.dropna()[0].isoformat()[-6:]
-    return str(times.tz)
+    return name

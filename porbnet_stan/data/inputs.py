@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from porbnet_stan.data.calendars import Calendar
 from porbnet_stan.data.columns import Column, side_by_side
-from porbnet_stan.data.transforms import TRANSFORMS
+from porbnet_stan.data.transforms import TRANSFORMS, Transform
 from porbnet_stan.records import Record
 
 
@@ -16,17 +17,27 @@ class Input(NamedTuple):
     """A numeric column of x, or a function of one."""
 
     position: int
-    transform: str | None = None
+    transform: str | None = None  # the name of a formula's function, or of a `Calendar`
+
+    @property
+    def map(self) -> Transform:
+        calendar = Calendar.named(self.transform)
+        return calendar.transform if calendar else TRANSFORMS[self.transform]
+
+    @property
+    def written(self) -> "Input":
+        """The input as the formula writes it. That leaves out a calendar, whose days are all but the column's own."""
+        return self if self.transform in TRANSFORMS else Input(self.position)
 
     def at(self, x: np.ndarray, order: int = 0) -> np.ndarray:
         """The values at rows of x, or their first or second derivative by the column."""
-        transform = TRANSFORMS[self.transform]
+        transform = self.map
         with np.errstate(divide="ignore"):  # a root is infinitely steep at zero
             return (transform.apply, transform.first, transform.second)[order](x[:, self.position])
 
     def check(self, x: Column) -> None:
         """Refuse values at which the function is not defined."""
-        column, transform = x.columns[self.position], TRANSFORMS[self.transform]
+        column, transform = x.columns[self.position], self.map
         outside = ~transform.defined(column.values) & ~np.isnan(column.values)
         advice = " If it has zeros, log1p or sqrt will take them." * (self.transform == "log")
         column.refuse(outside, "too low", f"For {self.transform}, all must be {transform.domain}.{advice}")
@@ -36,7 +47,10 @@ def own_column(inputs: Sequence[Input], x: Column) -> Column:
     """The inputs' values as a column of their own, whose messages still describe places in the user's units."""
     columns = x.columns
     return side_by_side(
-        [replace(columns[each.position], values=each.at(x.values), transforms=(each.transform,)) for each in inputs]
+        [
+            replace(columns[each.position], values=each.at(x.values), transforms=(each.written.transform,))
+            for each in inputs
+        ]
     )
 
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 from itertools import combinations
 from typing import TypeVar
 
-from porbnet_stan.data.dates import days_in
 from porbnet_stan.data.transforms import TRANSFORMS
 from porbnet_stan.formula.syntax import Formula, FormulaTerm, GroupTerm, LinearTerm, SmoothTerm, Variable
 from porbnet_stan.formula.tree import COMPUTE, Node, excerpt, read_sides
@@ -179,13 +178,13 @@ def _by(node: Node) -> str:
 
 
 def _period(node: Node) -> float | str:
-    with suppress(ValueError, OverflowError):
-        # A term's text shows 15 digits, and must parse to the same term.
+    # A term's text shows 15 digits, and must parse to the same term.
+    with suppress(ValueError):
         if node.kind == "constant" and 0 < (period := float(f"{float(node.text):.15g}")) < math.inf:
             return period
-        # Text with no unit would be read as nanoseconds.
-        if node.kind == "string" and re.search("[A-Za-z:]", node.value) and days_in(node.value):
-            return node.value
+    # The text is read when it meets its column, since a saved fit must open whatever its period says.
+    if node.kind == "string" and re.search("[A-Za-z:]", node.value) and '"' not in node.value:
+        return node.value
     raise _refusal(node, 'period= takes a positive number such as 12, or for dates a length such as "7D" or "year".')
 
 

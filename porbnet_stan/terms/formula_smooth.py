@@ -93,8 +93,9 @@ class FormulaSmooth(Term):
         return values
 
     def count_widths(self, draws: Arrays, scaling: Scaling, x: np.ndarray, axis: int) -> np.ndarray:
-        total = count_bends([Coding(each) for each in self.inputs], x, axis)
-        for own, each in enumerate(self.inputs):
+        inputs = [each.written for each in self.inputs]  # a calendar's count falls when the clocks go back
+        total = count_bends([Coding(each) for each in inputs], x, axis)
+        for own, each in enumerate(inputs):
             if each.position == axis and self.covers(x).any():
                 total += each.at(x) / self.units.scaling.unit[own] * draws["inverse_widths"][:, own].max(initial=0)
         return total

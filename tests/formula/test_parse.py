@@ -98,7 +98,7 @@ def test_terms_alone():
         ('s("x")', "without quotes"),
         *[(f"s(x, by={value})", "one column") for value in ("a:b", "None", '""', '"`"')],
         *[(f"s(x, period={value})", "positive number") for value in ("0", "-1", "1e999", "True", "p", "2*pi")],
-        *[(f's(x, period="{value}")', "positive number") for value in ("", "12", "0D", "month", "9" * 30 + "D")],
+        *[(f's(x, period="{value}")', "positive number") for value in ("", "12")],
         *[(term, "one untransformed") for term in ("s(x, z, period=1)", "s(log(x), period=1)")],
         ("(0 | g)", "no effects"),
         ("(1 | a + b)", "(1 | a) + (1 | b)"),

@@ -1,5 +1,6 @@
 """Fill in an additive model's defaults, and bind its terms and its family to the rows."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,7 +15,7 @@ from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.bound import BoundFamily
 from porbnet_stan.formula.syntax import FormulaTerm, GroupTerm, LinearTerm, SmoothTerm
 from porbnet_stan.models.additive.backfit import partial_residuals, rough_basis
-from porbnet_stan.models.additive.coding import check_coefficients, code
+from porbnet_stan.models.additive.coding import check_coefficients, code_linear
 from porbnet_stan.models.additive.groups import bind_groups, check_effects
 from porbnet_stan.models.additive.smooths import MOST_SMOOTHS, Site, bind_smooth, bind_variation
 from porbnet_stan.models.pilot import LINEAR_SDS
@@ -58,10 +59,9 @@ class Binder:
         self.requests = [self.given.get(str(site.term), Smooth()) for site in self.sites]
 
         linear = [each for each in self.terms if isinstance(each, LinearTerm)]
-        # The bias is the term with no variable, and a smooth's line stands for its input.
-        lines = (frozenset([each]) for site in self.sites if not site.period for each in site.term.inputs)
-        present = {frozenset(), *lines, *(each.identity for each in linear)}
-        self.coded = {each: code(each, self.gauge, present, centred=True) for each in linear}
+        self.lines = [site.lines(request, linear) for site, request in zip(self.sites, self.requests, strict=True)]
+        spanned = (margin for site, own in zip(self.sites, self.lines, strict=True) for margin in site.margins(own))
+        self.coded = code_linear(linear, self.gauge, set(spanned))
         check_coefficients(sum(len(each.labels) for each in self.coded.values()), "The linear terms make")
         with single_thread():
             self.data = self._survey()
@@ -77,7 +77,7 @@ class Binder:
             family=self.model.family._resolve(self.data.left_sd, lengths, self.gauge.known),
             priors={str(term): prior for term, _, prior in bound},
             bias_mean=or_default(self.model.bias_mean, self.data.mean),
-            bias_sd=or_default(self.model.bias_sd, self.data.sd),
+            bias_sd=or_default(self.model.bias_sd, self._bias_sd()),
         )
         x_scaling, y_scaling = Scaling(np.zeros(count), np.ones(count)), Scaling(model.bias_mean, self.y_unit)
         terms = Bias(float(model.bias_sd) / self.y_unit, y_scaling), *(each for _, own, _ in bound for each in own)
@@ -86,16 +86,29 @@ class Binder:
         return BoundModel(model, self.design, x_scaling, y_scaling, family, terms)
 
     def _smooths(self) -> Iterator[Bound]:
-        data, linear = self.data, {each.identity for each in self.coded}
-        for site, request, sd, pilot in zip(self.sites, self.requests, data.smooth_sds, data.pilots, strict=True):
+        data = self.data
+        parts = zip(self.sites, self.requests, self.lines, data.smooth_sds, data.pilots, strict=True)
+        for site, request, lines, sd, pilot in parts:
             with _naming(site.term):
-                bound = bind_smooth(site, request, pilot, sd=sd, y_sd=data.sd, y_unit=self.y_unit, linear=linear)
+                bound = bind_smooth(site, request, pilot, sd=sd, y_sd=data.sd, y_unit=self.y_unit, lines=lines)
             yield site.term, *bound
 
     def _linear(self) -> Iterator[Bound]:
-        for term, (codings, labels, spread) in self.coded.items():
-            sd = self.given.get(str(term), LINEAR_SDS * self.data.sd / spread)
-            yield term, [Product(str(term), codings, labels, sd, self.y_unit)], sd
+        for term, coded in self.coded.items():
+            sd = self._coefficient_sd(term)
+            yield term, [Product(str(term), coded.codings, coded.labels, sd, self.y_unit)], sd
+
+    def _coefficient_sd(self, term: LinearTerm) -> float:
+        return self.given.get(str(term), LINEAR_SDS * self.data.sd / self.coded[term].spread)
+
+    def _bias_sd(self) -> float:
+        """The sd of y, widened by the level that products of uncentred numbers can add, which the bias must offset."""
+        levels = (
+            self._coefficient_sd(term) * np.linalg.norm(product_columns(coded.codings, self.gauge.x.values).mean(0))
+            for term, coded in self.coded.items()
+            if coded.uncentred
+        )
+        return math.hypot(self.data.sd, *levels)
 
     def _groups(self) -> Iterator[Bound]:
         sd = self.data.sd * (_GROUP_SDS_ON_A_LINK if self.model.family._discrete else 1)

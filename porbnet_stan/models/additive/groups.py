@@ -8,7 +8,7 @@ import numpy as np
 from porbnet_stan.data.formula_design import FormulaDesign
 from porbnet_stan.data.inputs import product_columns
 from porbnet_stan.formula.syntax import GroupTerm, LinearTerm
-from porbnet_stan.models.additive.coding import Coded, code
+from porbnet_stan.models.additive.coding import Coded, code_slopes
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Hyperparameters
 from porbnet_stan.parameters.settings import rescale
 from porbnet_stan.priors import HalfNormal, LogNormal, Normal
@@ -29,9 +29,8 @@ def bind_groups(
     """
     gauge = design.gauge
     slopes = (LinearTerm((term.smooth,)),) if term.smooth else term.slopes
-    present = {each.identity for each in slopes} | ({frozenset()} if term.intercept else set())
     coded = [Coded((), ("1",), 1.0)] * (term.intercept and not has_level)
-    coded += [code(each, gauge, present, centred=False) for each in slopes]
+    coded += code_slopes(slopes, gauge, intercept=term.intercept)
     names, spreads = [name for each in coded for name in each.labels], [c.spread for c in coded for _ in c.labels]
     if len(names) > MOST_CORRELATED:
         raise ValueError(

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from porbnet_stan.binding.confounding import refuse_lone_rows
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.binding.simulate import simulate_prior
 from porbnet_stan.data.checks import check_count, check_number, resolve_seed
@@ -50,7 +51,8 @@ class Additive(Model):
         group term takes the sd of its effects as a number or a prior, or a list with one for each effect. The default
         is half-normal, on the scale of y's sd.
     bias_mean, bias_sd : float, optional
-        The normal prior of the bias. The defaults are the mean and sd of y.
+        The normal prior of the bias. The defaults are the mean and sd of y. The sd is wider beside a product whose
+        numbers are not centred, since the bias is then f where they are zero.
     """
 
     formula: str
@@ -111,10 +113,8 @@ class Additive(Model):
         seed : int, optional
         """
         check_count("draws", draws)
-        rng, bound = (
-            np.random.default_rng(resolve_seed(seed)),
-            self._bind(self._read(None, None, data, missing, prior=True)),
-        )
+        design = read_rows(self._formula, data, self.family, missing, prior=True)
+        rng, bound = (np.random.default_rng(resolve_seed(seed)), Binder(self, design).bind())
         return PriorDraws(Ensemble(bound, simulate_prior(bound, draws, rng)))
 
     @cached_property
@@ -138,7 +138,9 @@ class Additive(Model):
         return self.fit(design, **options)
 
     def _bind(self, design: Any) -> BoundModel:
-        return Binder(self, design).bind()
+        bound = Binder(self, design).bind()
+        refuse_lone_rows(bound)
+        return bound
 
     def _covering(self, design: Design) -> Self:
         return self._within(self._bind(design).model)

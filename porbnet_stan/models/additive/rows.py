@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,10 @@ from porbnet_stan.data.outcomes import read_outcomes
 from porbnet_stan.data.predictors import Predictor
 from porbnet_stan.data.unused import Unused
 from porbnet_stan.families.base import Family
+from porbnet_stan.formula.parse import MAX_INPUTS
 from porbnet_stan.formula.syntax import Formula, FormulaTerm, GroupTerm, SmoothTerm, Variable, quoted
+
+_MOST_CODES = 6  # a longer count, such as of years or doses, is as likely a measurement
 
 
 def read_rows(
@@ -122,13 +126,15 @@ def _read_predictors(
 def _read_factors(
     formula: Formula, named: Mapping[str, pd.Series], like: Codings | None
 ) -> Iterator[tuple[str, Predictor]]:
-    """The columns that hold categories, and those that ``by=`` names, whose whole numbers are then codes."""
+    """The columns that hold categories, and those that ``by=`` names, whose numbers are then codes."""
     by = {term.by: term for term in formula.terms if isinstance(term, SmoothTerm) and term.by}
     users = {each.column: term for term in formula.terms for each in variables_of(term)} | by
     for name, term in users.items():
         series = named[name]
         if name in by and not is_categorical(series):
-            series = _codes_as_categories(series, by[name])
+            if like is None:  # a part of a table may lack some of the codes
+                _check_codes(series, by[name])
+            series = decoded(series).astype("category")
         if not is_categorical(series):
             continue
         for other in (t for t in formula.terms if any(each.column == name for each in numbers_of(t))):
@@ -147,14 +153,24 @@ def _read_factors(
         yield name, Predictor("factor", (series.name,), covariate.levels)
 
 
-def _codes_as_categories(series: pd.Series, term: SmoothTerm) -> pd.Series:
-    if (read_numbers_or_times(series, ROLE).values % 1).any():
-        surface = SmoothTerm((*term.inputs, Variable(str(term.by))))
-        raise ValueError(
-            f"In the term {term}, by= needs categories, but the column {term.by!r} has fractions. "
-            f"For an effect that changes smoothly with it, write {surface}."
-        )
-    return decoded(series).astype("category")
+def _check_codes(series: pd.Series, term: SmoothTerm) -> None:
+    """Refuse numbers for ``by=`` unless they are plainly codes: two whole numbers, or a short count from 0 or 1."""
+    column = read_numbers_or_times(series, ROLE)
+    values = np.unique(column.values)
+    counts = not column.clock and values[0] in (0, 1) and len(values) <= _MOST_CODES and np.all(np.diff(values) == 1)
+    if counts or (len(values) <= 2 and not (values % 1).any()):
+        return
+    by = Variable(str(term.by))
+    if term.period or len(term.inputs) == MAX_INPUTS:
+        measured = f"{replace(term, by=None)} + s({by})"
+    else:
+        measured = str(SmoothTerm((*term.inputs, by)))
+    raise ValueError(
+        f"In the term {term}, by= needs categories, but the column {term.by!r} has {len(values):,} values from "
+        f"{column.describe(values[0])} to {column.describe(values[-1])}, which may be measurements. For an effect that "
+        f"changes smoothly with it, write {measured}. For a separate curve at each value, convert the column with "
+        '.astype("category"), or name it in the command\'s --categorical.'
+    )
 
 
 def _check_functions(term: FormulaTerm, design: FormulaDesign) -> None:

@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from porbnet_stan.data.calendars import Calendar
 from porbnet_stan.data.columns import Column
-from porbnet_stan.data.dates import days_in, in_days
+from porbnet_stan.data.dates import in_days
+from porbnet_stan.data.durations import read_duration
 from porbnet_stan.data.formula_design import FormulaDesign
 from porbnet_stan.data.inputs import Coding, Input, own_column
 from porbnet_stan.data.scaling import Scaling
-from porbnet_stan.data.transforms import TRANSFORMS
 from porbnet_stan.families.variation import Along, Variation
-from porbnet_stan.formula.syntax import SmoothTerm
+from porbnet_stan.formula.syntax import LinearTerm, SmoothTerm, Variable
+from porbnet_stan.models.additive.coding import Margin
 from porbnet_stan.models.additive.rows import input_of
 from porbnet_stan.models.pilot import default_amplitude, pilot_lengthscale
 from porbnet_stan.models.smooths import place, place_on_circle, scale_inputs
@@ -45,13 +47,33 @@ class Site(NamedTuple):
     @classmethod
     def of(cls, term: SmoothTerm, design: FormulaDesign) -> "Site":
         inputs = tuple(input_of(each, design) for each in term.inputs)
+        period, calendar = _period(term, own_column(inputs, design.x))
+        inputs = (Input(inputs[0].position, calendar.name),) if calendar else inputs
         x = own_column(inputs, design.x)
-        if period := _period(term, x):
+        if period:
             x = replace(x, values=np.round(x.values / period, 9) % 1 * period)
             if np.ptp(x.values) == 0:
                 raise ValueError("Every row lies at the same place in the cycle. Check the period.")
         by = design.position([term.by], "factor") if term.by else None
         return cls(term, inputs, x, period, by, (None,) if by is None else design.predictors[by].levels)
+
+    def lines(self, request: Smooth, linear: Sequence[LinearTerm]) -> list[Variable]:
+        """The inputs along which the smooth has a line. By default it leaves out those that are linear terms."""
+        if self.period:
+            return []
+        if request.slope_sd is not None:
+            sds = np.broadcast_to(request.slope_sd, len(self.inputs))
+            return [each for each, sd in zip(self.term.inputs, sds, strict=True) if sd]
+        taken = {each.identity for each in linear}
+        return [each for each in self.term.inputs if frozenset([each, *self._factor]) not in taken]
+
+    def margins(self, lines: Collection[Variable]) -> set[Margin]:
+        """What the lines along these inputs span, over all the levels."""
+        return {frozenset([each, *factor]) for each in lines for factor in ((), self._factor)}
+
+    @property
+    def _factor(self) -> tuple[Variable, ...]:
+        return (Variable(self.term.by),) if self.term.by else ()
 
     def members(self, x: np.ndarray) -> np.ndarray:
         """Which of the model's rows belong to each level, with the shape (rows, levels)."""
@@ -71,11 +93,18 @@ class Site(NamedTuple):
 
 
 def bind_smooth(
-    site: Site, request: Smooth, pilot: np.ndarray, *, sd: float, y_sd: float, y_unit: float, linear: Collection[object]
+    site: Site,
+    request: Smooth,
+    pilot: np.ndarray,
+    *,
+    sd: float,
+    y_sd: float,
+    y_unit: float,
+    lines: Collection[Variable],
 ) -> tuple[list[FormulaSmooth], Smooth]:
     """The smooth of each level, and their prior with its defaults filled in.
 
-    `sd` is that of the partial residuals, and `linear` has the identities of the formula's linear terms.
+    `sd` is that of the partial residuals, and `lines` has the inputs that get a line.
     """
     asked, term = model_in_days(request, site.x), site.term
     if site.period:
@@ -84,7 +113,7 @@ def bind_smooth(
         region, scaling = asked.region and _map_region(asked.region, site, "apply"), site.scaling(asked.isotropic)
         placement = place(site.x, scaling, pilot, region, asked.s0, asked.isotropic, _tail_margins(site.x))
     spreads = zip(term.inputs, site.x.matrix.std(axis=0).tolist(), strict=True)
-    slope_sds = [0.0 if site.period or frozenset([v]) in linear else _SLOPE_SDS * y_sd / each for v, each in spreads]
+    slope_sds = [_SLOPE_SDS * y_sd / each if variable in lines else 0.0 for variable, each in spreads]
     prior = replace(
         asked,
         intensity=asked.intensity._resolve(placement.length_defaults()),
@@ -96,10 +125,10 @@ def bind_smooth(
 
     amplitude = Hyperparameter("amplitude", rescale(prior.amplitude, 1 / y_unit), unit=y_unit)
     units = placement.bind(amplitude, prior.intensity._bind(placement.geometry))
-    lines = zip(
+    parts = zip(
         site.inputs, site.x.matrix.mean(axis=0).tolist(), np.broadcast_to(prior.slope_sd, len(pilot)), strict=True
     )
-    slopes = tuple(Slope(Coding(each, mean), float(sd)) for each, mean, sd in lines if sd)
+    slopes = tuple(Slope(Coding(each, mean), float(sd)) for each, mean, sd in parts if sd)
     smooths = []
     for code, level in enumerate(site.levels):
         label = f"{replace(term, by=None)}:{term.by}={level}" if term.by else str(term)
@@ -143,14 +172,20 @@ def _tail_margins(x: Column) -> np.ndarray | float:
     return _TAIL_SCALES * np.array([[np.mean(each[1:] - each[0])] for each in tails]) / np.ptp(x.values)
 
 
-def _period(term: SmoothTerm, x: Column) -> float | None:
+def _period(term: SmoothTerm, x: Column) -> tuple[float | None, Calendar | None]:
+    """The length of the smooth's cycle if it has one, and the calendar that counts it unless elapsed time does."""
     if term.period is None:
-        return None
+        return None, None
     if x.clock and not isinstance(term.period, str):
         raise TypeError(f'The column holds {x.clock.kind}, so the period is text, such as period="{term.period:g}D".')
     if isinstance(term.period, str) and not x.clock:
         raise TypeError("The column holds numbers, so the period is a number in their unit.")
-    return days_in(term.period) if isinstance(term.period, str) else term.period
+    if not (x.clock and isinstance(term.period, str)):
+        return float(term.period), None
+    days, unit = read_duration(term.period, "The period")
+    if unit is None or x.clock.origin is None or (unit == "day" and x.clock.zone is None):
+        return days, None
+    return days, Calendar(unit, x.clock)
 
 
 def _map_region(region: Any, site: Site, direction: str) -> Any:
@@ -158,7 +193,7 @@ def _map_region(region: Any, site: Site, direction: str) -> Any:
     pairs = np.reshape(region, (-1, 2)).tolist()
     for pair, each in zip(pairs, site.inputs, strict=False):  # a wrong shape is reported later
         with np.errstate(all="ignore"):
-            pair[:] = getattr(TRANSFORMS[each.transform], direction)(np.array(pair)).tolist()
+            pair[:] = getattr(each.map, direction)(np.array(pair)).tolist()
         if not np.isfinite(pair).all():
-            raise ValueError(f"For {each.transform}, the region must be {TRANSFORMS[each.transform].domain}.")
+            raise ValueError(f"For {each.transform}, the region must be {each.map.domain}.")
     return pairs[0] if len(pairs) == 1 else pairs

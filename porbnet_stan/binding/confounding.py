@@ -1,0 +1,101 @@
+"""Find terms that can stand in for the family's own scatter, so that only the priors divide the two."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.terms.group_effects import GroupEffects
+from porbnet_stan.terms.product import Product
+
+_SCATTERS = {"noise_sd": "sd", "shape": "shape", "precision": "precision", "dispersion": "dispersion"}  # and options
+_FEWEST_REPEATS = 5  # rows beyond the first of each group, unless they are a tenth of all
+_MOST_GROUPS = 500  # whose rows are compared
+
+
+def refuse_lone_rows(bound: BoundModel) -> None:
+    """Refuse intercepts for groups of one row, unless something else says how much of the scatter is theirs."""
+    family, known, scatter = bound.family.specification, bound.design.known, _scatter(bound)
+    for term, codes in _groupings(bound):
+        if term.products[0] or np.bincount(codes).max() > 1:
+            continue
+        cause = f"In the term {term.text}, each group of {term.grouping!r} has one row, so the groups' spread"
+        if "trials" in known and known["trials"].max() == 1:
+            raise ValueError(f"{cause} leaves no trace in a y of single trials. Leave the term out.")
+        if scatter and "known_sd" not in known and not family._correlation and np.ptp(known.get("weights", 1)) == 0:
+            raise ValueError(
+                f"{cause} cannot be told from the {scatter} of {type(family).__name__}. Leave the term out, "
+                f"or fix the family's {scatter}= if you know it."
+            )
+
+
+def confounding_notes(bound: BoundModel) -> list[str]:
+    """What the training rows leave to the priors, in a model that is not refused for it."""
+    family, design, scatter = bound.family.specification, bound.design, _scatter(bound)
+    notes = family._notes(design.known)
+    if not scatter or family._correlation:
+        return notes
+    own = f"the {scatter} of {type(family).__name__}"
+    for term, codes in _groupings(bound):
+        if _mimics_noise(bound, term, codes):
+            notes.append(
+                f"The groups of {term.grouping!r} have too few rows to tell the spread of {term.text} from {own}. "
+                f"The data give their total, and the priors divide it. Simplify the term, or fix {scatter}=."
+            )
+    if _is_saturated(bound):
+        notes.append(
+            f"The linear terms can fit every row exactly, so the data cannot tell them from {own}, and the priors "
+            f"divide the two. Leave out {_widest(bound).text}, or fix {scatter}=."
+        )
+    return notes
+
+
+def _scatter(bound: BoundModel) -> str | None:
+    """The option for the family's own scatter, if it learns one."""
+    return next((option for name, option in _SCATTERS.items() if bound.family.hyperparameters.learns(name)), None)
+
+
+def _rows(bound: BoundModel) -> np.ndarray | slice:
+    return bound.family.specification._informative(bound.design.known)
+
+
+def _groupings(bound: BoundModel) -> Iterator[tuple[GroupEffects, np.ndarray]]:
+    """Each group term whose spread is learned, and the group of each row that has a likelihood."""
+    for term in bound.terms:
+        if isinstance(term, GroupEffects) and term.hyperparameters.learns("sd_0"):
+            yield term, bound.design.x.values[_rows(bound), term.position].astype(int)
+
+
+def _mimics_noise(bound: BoundModel, term: GroupEffects, codes: np.ndarray) -> bool:
+    """Whether one matrix S makes Z S Z' the noise's covariance in every group, for its intercept and slopes Z.
+
+    A few rows that repeat a group would break that, but say next to nothing.
+    """
+    sizes, width = np.bincount(codes), len(term.means)
+    repeats = len(codes) - np.count_nonzero(sizes)
+    if not term.products[0] and 0 < repeats < min(_FEWEST_REPEATS, len(codes) / 10):
+        return True
+    if sizes.max() > width:
+        return False
+    weights = bound.design.known.get("weights", np.ones(len(codes)))
+    z = term.columns(bound.design.x.values[_rows(bound)])[:, :width] * np.sqrt(weights)[:, None]
+    z /= np.abs(z).max(axis=0).clip(1e-300)
+    groups = [z[codes == code] for code in np.unique(codes)[:: -(-len(sizes) // _MOST_GROUPS)]]
+    products = np.vstack([np.kron(each, each) for each in groups])
+    identity = np.concatenate([np.eye(len(each)).ravel() for each in groups])
+    return np.allclose(products @ np.linalg.lstsq(products, identity)[0], identity, atol=1e-6)
+
+
+def _is_saturated(bound: BoundModel) -> bool:
+    """Whether the bias and the linear terms have as many independent columns as there are rows."""
+    terms, points = [each for each in bound.terms if isinstance(each, Product)], bound.design.rows[_rows(bound)]
+    if not terms or 1 + sum(len(each.labels) for each in terms) < len(points):
+        return False
+    columns = np.hstack([np.ones((len(points), 1)), *(each.columns(points) for each in terms)])
+    return bool(np.linalg.matrix_rank(columns) == len(points))
+
+
+def _widest(bound: BoundModel) -> Product:
+    return max(
+        (each for each in bound.terms if isinstance(each, Product)), key=lambda t: (len(t.codings), len(t.labels))
+    )
