@@ -46,6 +46,8 @@ def as_series(source: Any, role: str) -> pd.Series:
     except ValueError:
         raise ValueError(f"{role} must be a single column, but its rows differ in length.") from None
     _check_one_column(int(np.prod(array.shape[1:])), role)
+    if array.dtype.kind in "SU" and not isinstance(source, np.ndarray):  # NumPy has written any NaN as "nan"
+        return pd.Series(array.reshape(-1)).mask(pd.isna(np.array(source, dtype=object).reshape(-1)))
     return pd.Series(array.reshape(-1))
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from porbnet_stan.data.columns import MISSING, Column, check_varies, read_column
 from porbnet_stan.data.containers import as_categories, holds_categories, plain_values
+from porbnet_stan.data.labels import locate, refuse_lookalikes, unified
 
 MOST_COEFFICIENTS = 200
 _ROLE = "a covariate"
@@ -56,10 +57,9 @@ class CategoricalCovariate:
 
     def codes(self, series: pd.Series) -> np.ndarray:
         """Each row's position in `levels`."""
-        column, series = _complete(series), as_categories(series)
-        # A dict takes True for 1 and for 1.0, so a flag may come later in any of those forms.
-        places = {level: place for place, level in enumerate(self.levels)}
-        codes = np.array([places.get(each, -1) for each in plain_values(series.cat.categories)])[series.cat.codes]
+        column, series = _complete(series), as_categories(series).cat.remove_unused_categories()
+        labels = [(each,) for each in plain_values(series.cat.categories)]
+        codes = np.array(locate(labels, [(each,) for each in self.levels], [self.name]))[series.cat.codes]
         if (codes < 0).any():
             raise ValueError(
                 f"{column} has the category {series[codes < 0].tolist()[0]!r}, which the fit has not seen. "
@@ -92,7 +92,8 @@ def learn_covariate(series: pd.Series, fallback: Covariate | None = None) -> Cov
             return fallback
         check_varies(column)
         return NumericCovariate(name, float(column.values.mean()), float(column.values.std()))
-    levels = tuple(plain_values(as_categories(series).cat.remove_unused_categories().cat.categories))
+    refuse_lookalikes([series])
+    levels = tuple(plain_values(as_categories(unified(series)).cat.remove_unused_categories().cat.categories))
     if len(levels) == 1:
         if fallback:
             return fallback

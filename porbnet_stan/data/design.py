@@ -22,6 +22,7 @@ from porbnet_stan.data.columns import (
 from porbnet_stan.data.containers import as_pandas, as_rows, as_table, is_name, names_in, resolve, select
 from porbnet_stan.data.covariates import MOST_COEFFICIENTS, Covariate, learn_covariate
 from porbnet_stan.data.outcomes import Levels, read_outcomes
+from porbnet_stan.data.predictors import label_codes
 from porbnet_stan.data.unused import Unused
 
 FEWEST_ROWS = 3
@@ -137,7 +138,7 @@ class Design:
         if isinstance(source, Mapping):
             for name in source.keys() & needed:
                 check_aligned(x, marked(select(source, name, "x"), "a column"))
-        known = read_known(family, source, len(x.values)) if family else {}
+        known = self._read_new_known(family, source, len(x.values)) if family else {}
         return x, Points(x.values, _code(wanted, source), known, x.index)
 
     def hold(self, at: Mapping[Any, Any]) -> Points:
@@ -170,6 +171,13 @@ class Design:
         column = read_outcomes(source, None, y.levels) if y.levels else read_column(source, "y")
         column.refuse(np.isnan(column.values), MISSING)
         return column
+
+    def _read_new_known(self, family: Observer, table: object, count: int) -> Arrays:
+        """What the family knows of new rows. The labels of their series are matched to those of the training rows."""
+        known = dict(read_known(family, table, count))
+        if "by" in known:
+            known["by"] = label_codes(select(table, family._known["by"], "by="), set(np.unique(self.known["by"])))
+        return known
 
     def _as_rows(self, source: Any, like: Column, family: Observer | None) -> Any:
         """A Series that is one row of a table with the column `like`, as a table."""

@@ -10,7 +10,7 @@ import pandas as pd
 from porbnet_stan.data.columns import Column, check_aligned, read_numbers_or_times
 from porbnet_stan.data.containers import as_pandas, as_rows, as_series, has_index, select
 from porbnet_stan.data.covariates import CategoricalCovariate
-from porbnet_stan.data.design import Codings, Design, Observer, Points, check_held, marked, read_known
+from porbnet_stan.data.design import Codings, Design, Observer, Points, check_held, marked
 from porbnet_stan.data.predictors import Predictor, Role
 
 ROLE = "a predictor"  # what a message calls a column of the formula
@@ -91,7 +91,7 @@ class FormulaDesign(Design):
             else:
                 values[:, position] = predictor.codes(columns)
         x = Column(values, ROLE, self.x.name, index, self.x.clocks)
-        return x, Points(values, {}, read_known(family, named, count) if family else {}, index)
+        return x, Points(values, {}, self._read_new_known(family, named, count) if family else {}, index)
 
     def names(self, needs: Collection[int] | None = None, family: Observer | None = None) -> list[Any]:
         """The names of the columns that some predictors, or all of them, and a family read."""

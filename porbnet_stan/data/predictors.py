@@ -1,7 +1,7 @@
 """The columns that a formula reads. Each becomes one column of x, in which categories and groups are codes."""
 
 import hashlib
-import itertools
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ import pandas as pd
 from porbnet_stan.data.columns import MISSING, Column
 from porbnet_stan.data.containers import as_categories, plain_values
 from porbnet_stan.data.covariates import CategoricalCovariate
+from porbnet_stan.data.labels import canonical, locate, refuse_lookalikes, unified, usual_spellings
 from porbnet_stan.records import Record
 
 Role = Literal["number", "factor", "grouping"]
@@ -31,7 +32,8 @@ class Predictor:
     @classmethod
     def of_groups(cls, columns: list[pd.Series]) -> "Predictor":
         """The grouping whose groups are the combinations of labels that occur in the columns."""
-        return cls("grouping", tuple(each.name for each in columns), tuple(_combinations(columns)[0]))
+        refuse_lookalikes(columns)
+        return cls("grouping", tuple(each.name for each in columns), tuple(_combinations([*map(unified, columns)])[0]))
 
     @property
     def name(self) -> Any:
@@ -46,21 +48,8 @@ class Predictor:
         if self.role == "factor":
             return CategoricalCovariate(self.name, self.levels).codes(columns[0]).astype(float)
         labels, rows = _combinations(columns)
-        places = {level: place for place, level in enumerate(self.levels)}
-        self._check_kind([label for label in labels if label not in places])
-        return np.array([places[label] if label in places else _new_code(label) for label in labels], float)[rows]
-
-    def _check_kind(self, unseen: list[tuple[Any, ...]]) -> None:
-        """Refuse numbers as text in place of numbers, or the reverse, which would make every group a new one."""
-        for i, name in enumerate(self.columns if unseen else ()):
-            own = [level[i] for level in self.levels]
-            kinds, numbers = {isinstance(each, str) for each in own}, set(_as_numbers(own).dropna())
-            others = [each[i] for each in unseen if isinstance(each[i], str) not in kinds]
-            for label in itertools.compress(others, _as_numbers(others).isin(numbers)):
-                raise TypeError(
-                    f"The column {name!r} has the group {label!r}, but the fit's groups are of another type, "
-                    f"such as {self.levels[0][i]!r}. Convert the column."
-                )
+        places = zip(labels, locate(labels, self.levels, self.columns), strict=True)
+        return np.array([_code_of([*map(canonical, label)]) if at < 0 else at for label, at in places], float)[rows]
 
     def record(self) -> Record:
         return {"role": self.role, "columns": list(self.columns), "levels": list(self.levels)}
@@ -71,10 +60,17 @@ class Predictor:
         return cls(record["role"], tuple(record["columns"]), tuple(levels))
 
 
-def label_codes(series: pd.Series) -> np.ndarray:
-    """A number for each row's label, which is the same in any table."""
-    labels, rows = _combinations([series])
-    return np.array([*map(_new_code, labels)], float)[rows]
+def label_codes(series: pd.Series, known: Collection[float] = ()) -> np.ndarray:
+    """A number for each row's label. A label with the value of one whose number is `known` gets that number."""
+    if not known:
+        refuse_lookalikes([series])
+    labels, rows = _combinations([series if known else unified(series)])
+    codes = [_code_of([each if isinstance(each, str) else canonical(each)]) for (each,) in labels]
+    for i in (i for i, code in enumerate(codes) if known and code not in known):
+        found = sorted(text for text in usual_spellings(labels[i][0]) if _code_of([text]) in known)
+        (place,) = locate([labels[i]], [(text,) for text in found], [series.name])
+        codes[i] = _code_of([canonical(labels[i][0]) if place < 0 else found[place]])
+    return np.array(codes, float)[rows]
 
 
 def _combinations(columns: list[pd.Series]) -> tuple[list[tuple[Any, ...]], np.ndarray]:
@@ -87,12 +83,6 @@ def _combinations(columns: list[pd.Series]) -> tuple[list[tuple[Any, ...]], np.n
     return list(zip(*labels, strict=True)), rows.ravel()
 
 
-def _as_numbers(labels: list[Any]) -> pd.Series:
-    """The labels as numbers, or NaN where they spell none."""
-    return pd.to_numeric(pd.Series(labels, dtype=object), errors="coerce").astype(float)
-
-
-def _new_code(label: tuple[Any, ...]) -> int:
+def _code_of(words: list[str]) -> int:
     """A negative code that a float holds exactly. One label always gets the same, and so the same effects."""
-    words = [str(int(each)) if not isinstance(each, str) and each % 1 == 0 else str(each) for each in label]
     return -1 - int.from_bytes(hashlib.sha256(repr(words).encode()).digest()[:6])

@@ -8,7 +8,10 @@ from os import PathLike
 from typing import Any
 
 from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.data.covariates import CategoricalCovariate
 from porbnet_stan.data.design import Design
+from porbnet_stan.data.formula_design import FormulaDesign
+from porbnet_stan.data.labels import canonical
 from porbnet_stan.records import same_records
 from porbnet_stan.results.chains import ChainPosterior, PoRBNetFit, chain_contents, read_chains
 from porbnet_stan.results.run import Run
@@ -49,6 +52,7 @@ class Checkpoint:
         pairs: dict[str, tuple[Any, Any]] = {
             "model": (bound.record_specification(request), bound.record_specification(run.request)),
             "data": (_data(design), _data(bound.design)),
+            "data's labels": (_labels(design), _labels(bound.design)),
         }
         # A call that names no seed takes over the one that was drawn for it before.
         pairs |= {name: (v, run.options[name]) for name, v in options.items() if name != "seed" or v is not None}
@@ -92,3 +96,11 @@ def _data(design: Design) -> list[Any]:
     """The values of the rows, whatever their columns are called."""
     coded = [*design.coded.values()]
     return [design.x.values, design.x.clocks, design.response.values, coded, dict(design.known)]
+
+
+def _labels(design: Design) -> list[list[str]]:
+    """What the codes among the values stand for."""
+    levels = [each.levels for each in design.covariates if isinstance(each, CategoricalCovariate)]
+    for each in design.predictors if isinstance(design, FormulaDesign) else ():
+        levels += zip(*each.levels, strict=True) if each.role == "grouping" else [each.levels]
+    return [[*map(canonical, each)] for each in (*levels, design.response.levels) if each]

@@ -2,7 +2,7 @@
 
 import hashlib
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ import pandas as pd
 from porbnet_stan.data.checks import check_choice, resolve_seed
 from porbnet_stan.data.containers import as_table, decoded, select
 from porbnet_stan.data.design import Codings, marked, refuse_gaps
+from porbnet_stan.data.labels import Labels, locate, refuse_lookalikes, unified
 from porbnet_stan.errors import ConvergenceWarning, MisfitWarning
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.workflows.batch import batch_options, run_all, seeded
@@ -26,14 +27,28 @@ class GroupFits(Mapping[Any, Fit]):
         For each group that has no fit, the exception that says why.
     """
 
-    def __init__(self, fits: Mapping[Any, Fit], errors: Mapping[Any, BaseException]) -> None:
+    def __init__(
+        self, fits: Mapping[Any, Fit], errors: Mapping[Any, BaseException], by: Sequence[object] = ("by",)
+    ) -> None:
+        self._by = by
         self._fits = dict(fits)
         self.errors = dict(errors)
 
     def __getitem__(self, key: Any) -> Fit:
+        if key not in self._fits:
+            key = self._as_known(key)
         if key in self.errors:
             raise KeyError(f"The group {key!r} has no fit: {self.errors[key]}")
         return self._fits[key]
+
+    def _as_known(self, key: object) -> object:
+        """The group's key that has the same value as the given one, if there is any."""
+        keys = [*self._fits, *self.errors]
+        try:
+            (place,) = locate([_as_labels(key)], [*map(_as_labels, keys)], self._by)
+        except ValueError as error:
+            raise KeyError(str(error)) from None
+        return key if place < 0 else keys[place]
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._fits)
@@ -108,7 +123,8 @@ def fit_groups(
     if not fits:
         raise errors[next(iter(tasks))]
     unfitted = {key: errors.get(key, KeyboardInterrupt("The run was interrupted.")) for key in tasks if key not in fits}
-    return _warned(GroupFits({key: fits[key] for key in tasks if key in fits}, unfitted))
+    names = by if isinstance(by, list) else [by]
+    return _warned(GroupFits({key: fits[key] for key in tasks if key in fits}, unfitted, names))
 
 
 def split_groups(data: Any, by: Any, missing: str, option: str = "by=") -> list[tuple[Any, pd.DataFrame]]:
@@ -118,9 +134,15 @@ def split_groups(data: Any, by: Any, missing: str, option: str = "by=") -> list[
     keys = [decoded(select(table, name, option)) for name in (by if isinstance(by, list) else [by])]
     for key in keys if missing == "raise" else []:
         refuse_gaps(marked(key, option))
+    refuse_lookalikes(keys)
+    keys = [unified(key) for key in keys]
     if not (groups := list(table.groupby(keys if isinstance(by, list) else keys[0], observed=True))):
         raise ValueError(f"data has no rows with a value of {by!r}.")
     return groups
+
+
+def _as_labels(key: object) -> Labels:
+    return key if isinstance(key, tuple) else (key,)
 
 
 def _codings(model: Any, x: Any, y: Any, data: Any) -> Codings | None:
@@ -132,7 +154,7 @@ def _codings(model: Any, x: Any, y: Any, data: Any) -> Codings | None:
 
 
 def _seed_for(key: Any, seed: int) -> int:
-    words = [seed, *(key if isinstance(key, tuple) else [key])]
+    words = [seed, *_as_labels(key)]
     return int.from_bytes(hashlib.sha256("\0".join(map(str, words)).encode()).digest()[:7])
 
 
