@@ -19,7 +19,8 @@ from scoring import Split
 import porbnet_stan as pn
 from porbnet_stan import baselines
 from porbnet_stan.cli.cells import Spelling
-from porbnet_stan.cli.sheets import plain_name, read_sheet
+from porbnet_stan.cli.sheets import read_sheet
+from porbnet_stan.data.labels import folded
 
 # Each file has a name in the paper, a noise variance that the paper fixes, and the paper's scores.
 PAPER = pd.DataFrame(
@@ -103,7 +104,7 @@ def read_split(path: Path, encoding: str | None, decimal: str | None) -> Split:
     sheet = read_sheet(path, ["x", "y", "split"], encoding)
     spelling = Spelling.of(sheet, decimal, None)
     table = pd.DataFrame({name: spelling.numbers(sheet.cells[name]) for name in ("x", "y")})
-    table["split"] = sheet.cells["split"].map(plain_name)
+    table["split"] = sheet.cells["split"].map(folded)
     if len(bad := table.index[table.isna().any(axis=1) | ~table.split.isin(["train", "test"])]):
         raise ValueError(f'Line {bad[0]} needs an x, a y, and a split of "train" or "test".')
     if table.split.nunique() < 2:

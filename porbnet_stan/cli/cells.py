@@ -1,6 +1,8 @@
 """Read a column of text as numbers or dates. Where a spelling could mean two things, nothing is guessed."""
 
 import re
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -10,6 +12,14 @@ import pandas as pd
 from porbnet_stan.cli.sheets import Sheet
 
 _GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "nat")
+_GAPS_AMONG_LABELS = ("", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "null", "NULL")  # Nat and Na are names.
+_CURRENCY = "[$¢-¥₠-₿]"
+_PRICE = re.compile(rf"^([+\-−]?){_CURRENCY}\s?|\s?{_CURRENCY}$")
+_AMOUNT = re.compile(
+    rf"\(?[+\-−]?(?P<before>[A-Z]{{0,2}}{_CURRENCY}|USD|EUR|GBP|CHF|JPY)?\s?[+\-−]?\.?\d[\d.,'’\s]*"
+    r"(?P<after>[^\d\s.,()+\-][^\d\s()]{0,7})?\)?"
+)
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．，＋－￥", "0123456789.,+-¥")
 _TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _MARKS = {"point": (".", ","), "comma": (",", ".")}  # Each pair is a decimal mark and its thousands mark.
 _DAY_AND_MONTH = re.compile(r"^(\d{1,2})([./-])(\d{1,2})\2(\d{4})\b,?")
@@ -26,23 +36,53 @@ class Spelling:
     decimals: tuple[str, ...]  # These are the keys of _MARKS that the file may use.
     likelier: str | None  # This decimal mark settles a column that can be read with either.
     date_format: str | None
+    na_is_gap: bool = False  # This holds if the file has NA among numbers, as R writes a gap.
 
     @classmethod
     def of(cls, sheet: Sheet, decimal: str | None, date_format: str | None) -> "Spelling":
         """Take the spelling from the options, or else from the sheet's columns that only one decimal mark can read."""
-        if decimal:
-            return cls((decimal,), decimal, date_format)
         columns = [present(column[:_EVIDENCE_ROWS]) for _, column in sheet.cells.items()]
         readable = [[mark for mark in _MARKS if _numbers(column, mark).notna().all()] for column in columns]
+        numeric = [bool(marks) and len(column) > 0 for column, marks in zip(columns, readable, strict=True)]
+        na_is_gap = bool((sheet.cells.loc[:, numeric] == "NA").any(axis=None))
+        if decimal:
+            return cls((decimal,), decimal, date_format, na_is_gap)
         evidence = {marks[0] for marks in readable if len(marks) == 1}
         commas = any(column.str.contains(",").any() for column, marks in zip(columns, readable, strict=True) if marks)
         if not evidence and sheet.delimiter in (",", "") and not commas:
             evidence = {"point"}
-        return cls(tuple(_MARKS), evidence.pop() if len(evidence) == 1 else None, date_format)
+        return cls(tuple(_MARKS), evidence.pop() if len(evidence) == 1 else None, date_format, na_is_gap)
 
     def are_numbers(self, column: pd.Series) -> bool:
         """Say whether most of a column's cells are numbers, so that a slip among numbers is reported as a slip."""
         return max(_numbers(present(column), mark).notna().mean() for mark in self.decimals) > 0.5
+
+    def refuse_amounts(self, column: pd.Series) -> None:
+        """Refuse a column of numbers with a unit, such as 10% or 5 kg, which would otherwise pass for categories."""
+        cells = present(column)
+        parts = cells.str.extract(f"^{_AMOUNT.pattern}$").fillna("")
+        units = parts["before"] + parts["after"]
+        marked = (parts["before"] != "") | units.str.contains(f"%|{_CURRENCY}")
+        if units[units != ""].nunique() == 1 < cells[units != ""].nunique():
+            marked = ~units.isin(["", "th"])
+        if marked.any() and (marked | self.numbers_among(cells).notna()).mean() > 0.5:
+            _refuse(cells, marked, "is a number with a unit. Write plain numbers, or name the column in --categorical")
+
+    def labels(self, column: pd.Series, known: Sequence[str] = ()) -> pd.Series:
+        """Return a column of labels without its gaps. NA is a label among words, unless the file shows otherwise.
+
+        The labels that a fit has `known` are never gaps.
+        """
+        others = present(pd.Series([*column.unique(), *known], dtype=object))
+        if others.str.lower().isin(_TRUTHS).all() or self.are_numbers(others) or self.are_dates(others):
+            return column[column.isin([*others, *known])]
+        cells = column[column.isin(known) | ~column.isin(_GAPS_AMONG_LABELS)]
+        if (na := cells == "NA").any() and "NA" not in known and not others.str.fullmatch("[A-Z]{2,5}").any():
+            if self.na_is_gap:
+                return cells[~na]
+            message = f"On line {na.idxmax()}, 'NA' in the column {column.name!r} is read as a label."
+            warnings.warn(f"{message} If it marks a gap, leave the cell empty.", stacklevel=1)
+        return cells
 
     def are_dates(self, column: pd.Series) -> bool:
         """Say whether most of a column's cells look like dates with a four-digit year, or fit the date format."""
@@ -60,6 +100,8 @@ class Spelling:
         whole = {mark: values for mark, values in readings.items() if values.notna().all()}
         if not whole:
             _refuse(cells, max(readings.values(), key=pd.Series.count).isna(), "is not a number like the others")
+        if len(signs := cells.str.extract(f"({_CURRENCY})")[0].dropna()) and (signs != signs.iloc[0]).any():
+            _refuse(cells, signs != signs.iloc[0], f"is in another currency than {cells[signs.index[0]]!r}")
         first, *others = whole.values()
         if others and self.likelier is None and (differ := first != others[0]).any():
             _refuse(
@@ -71,6 +113,12 @@ class Spelling:
         """Read those cells of a column that are numbers, with NaN for the others. Nothing is refused."""
         marks = sorted(self.decimals, key=lambda mark: mark != self.likelier)
         return _numbers(column, max(marks, key=lambda mark: _numbers(column[:_EVIDENCE_ROWS], mark).count()))
+
+    def with_points(self, column: pd.Series, values: pd.Series) -> pd.Series:
+        """Return the cells that were read as the given numbers, with any decimal commas turned into points."""
+        if ((_numbers(column, "comma") == values) & (_numbers(column, "point") != values)).any():
+            return column.str.replace(".", "").str.replace(",", ".")
+        return column
 
     def dates(self, column: pd.Series) -> pd.Series:
         """Read a column as dates, with NaT for its gaps. Any other cell is an error that names its line."""
@@ -124,6 +172,7 @@ def _numbers(cells: pd.Series, mark: str) -> pd.Series:
     form = re.compile(rf"[+\-−]?(?=\D?\d)(?:[1-9]\d{{0,2}}(?:{gap}\d{{3}})+|\d*)(?:[{decimal}]\d*)?(?:[eE][+-]?\d+)?")
 
     def read(cell: str) -> float:
+        cell = _PRICE.sub(r"\1", cell.translate(_FULL_WIDTH), count=1)
         return float(re.sub(gap, "", cell).replace(decimal, ".").replace("−", "-")) if form.fullmatch(cell) else np.nan
 
     return cells.map(read).astype(float)

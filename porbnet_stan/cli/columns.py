@@ -1,16 +1,15 @@
 """Read each column of a file as what a model takes it for."""
 
-import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from porbnet_stan.cli.cells import Spelling, present, truth_of
-from porbnet_stan.cli.sheets import plain_name
 from porbnet_stan.data.covariates import CategoricalCovariate
 from porbnet_stan.data.design import Design
 from porbnet_stan.data.formula_design import FormulaDesign
+from porbnet_stan.data.labels import canonical, find_lookalikes, folded
 from porbnet_stan.families.base import Family
 from porbnet_stan.results.fit import Fit
 
@@ -24,6 +23,7 @@ class Uses(NamedTuple):
     linear: Sequence[str]  # numbers if most cells are, and otherwise categories
     categorical: Sequence[str]
     linear_dates: bool = False  # whether a linear column may hold dates
+    codes: Sequence[str] = ()  # linear columns whose whole numbers may name levels, and so stay whole
 
     @property
     def names(self) -> list[str]:
@@ -40,11 +40,14 @@ def columns_for_fit(cells: pd.DataFrame, spelling: Spelling, uses: Uses) -> pd.D
         columns.setdefault(name, _known_column(option, cells[name], spelling))
     for name in [*uses.linear, *uses.categorical]:
         if name not in uses.categorical and spelling.are_numbers(cells[name]):
-            columns[name] = spelling.numbers(cells[name])
+            numbers = spelling.numbers(cells[name])
+            columns[name] = numbers.convert_dtypes() if name in uses.codes else numbers
         elif name not in uses.categorical and uses.linear_dates and spelling.are_dates(cells[name]):
             columns[name] = spelling.dates(cells[name])
         else:
-            columns[name] = _categories(cells[name])
+            if name not in uses.categorical:
+                spelling.refuse_amounts(cells[name])
+            columns[name] = _categories(cells[name], spelling)
     return pd.DataFrame(columns, cells.index)
 
 
@@ -71,12 +74,7 @@ def columns_for_prediction(cells: pd.DataFrame, spelling: Spelling, fit: Fit, ki
     for name in names_for_prediction(fit, kind):
         column = cells[str(name)]
         if name in levels:
-            known = _known_categories(column, levels[name])
-            if not any(isinstance(level, str | bool) for level in levels[name]):  # then a new group is a number too
-                known = known.where(
-                    known.isin(levels[name]), spelling.numbers_among(column).astype(object).fillna(known)
-                )
-            columns[name] = known
+            columns[name] = _known_categories(column, levels[name], spelling)
         elif clock := clocks.get(name):
             columns[name] = pd.to_timedelta(present(column)) if clock.origin is None else spelling.dates(column)
         else:
@@ -90,7 +88,7 @@ def _known_column(option: str, column: pd.Series, spelling: Spelling) -> pd.Seri
     if option == "time":
         return spelling.numbers_or_dates(column)
     if option == "by":
-        return _categories(column)
+        return _categories(column, spelling)
     if option == "censored":  # 0 and 1 stay text, for the family to refuse
         cells = present(column)
         truths = cells.map(lambda cell: truth_of(cell.lower()) if cell.isalpha() else None)
@@ -110,31 +108,26 @@ def _levels(design: Design) -> dict[Any, list[Any]]:
     return {name: own for name, own in levels.items() if name not in numbers}
 
 
-def _categories(column: pd.Series) -> pd.Series:
-    seen: dict[str, str] = {}
-    for line, cell in (cells := present(column)).drop_duplicates().items():
-        if (other := seen.setdefault(plain_name(cell), cell)) != cell:
-            raise ValueError(
-                f"On line {line}, {cell!r} in the column {column.name!r} looks like {other!r}. "
-                + ("They differ in how Unicode spells a letter. " if _same_letters(cell, other) else "")
-                + "Spell them alike."
-            )
+def _categories(column: pd.Series, spelling: Spelling) -> pd.Series:
+    distinct = (cells := spelling.labels(column)).drop_duplicates()
+    if found := find_lookalikes([(each,) for each in distinct]):
+        first, second = found
+        raise ValueError(
+            f"On line {distinct.index[second]}, {distinct.iloc[second]!r} in the column {column.name!r} looks like "
+            f"{distinct.iloc[first]!r}. Spell them alike or, if they do differ, give them more distinct labels."
+        )
     return cells
 
 
-def _same_letters(first: str, second: str) -> bool:
-    return unicodedata.normalize("NFC", first) == unicodedata.normalize("NFC", second)
-
-
-def _known_categories(column: pd.Series, levels: Sequence[Any]) -> pd.Series:
-    """Each cell as the fit's category of the same text, or else of the same truth value.
-
-    An exact match comes first. A cell that has no match stays as it is, for the fit to refuse.
-    """
-    exact = {str(level): level for level in levels}
-    near = {plain_name(text): level for text, level in exact.items()}
-    truths = {truth_of(text): level for text, level in near.items()}
+def _known_categories(column: pd.Series, levels: Sequence[Any], spelling: Spelling) -> pd.Series:
+    """A column of labels for a fit to match. Where the fit's are flags or numbers, the file's spelling is undone."""
+    cells = spelling.labels(column, [str(level).strip() for level in levels])
+    truths = {truth_of(folded(canonical(level))): level for level in levels}
     if None not in truths and len(truths) == len(levels):
-        near = {text: truths[truth] for text in column.map(plain_name).unique() if (truth := truth_of(text)) in truths}
-    cells = column[column.isin(exact) | column.index.isin(present(column).index)]
-    return pd.Series([exact.get(cell, near.get(plain_name(cell), cell)) for cell in cells], cells.index, object)
+        values = [truths.get(truth_of(cell.lower()), cell) for cell in cells]
+    elif any(isinstance(level, str) for level in levels):
+        return cells
+    else:  # A float may lack digits of a long whole number, so those are read from the text.
+        numbers = zip(cells, spelling.numbers_among(cells), strict=True)
+        values = [int(cell) if cell.isdecimal() else cell if pd.isna(number) else number for cell, number in numbers]
+    return pd.Series(values, cells.index, object)

@@ -16,7 +16,7 @@ import porbnet_stan as pn
 from porbnet_stan.cli.cells import Spelling
 from porbnet_stan.cli.columns import Uses, columns_for_fit, columns_for_prediction, names_for_prediction, unused_labels
 from porbnet_stan.cli.sheets import read_sheet, write_sheet
-from porbnet_stan.cli.summaries import refuse_summaries
+from porbnet_stan.cli.totals import refuse_totals
 from porbnet_stan.data.checks import check_level
 from porbnet_stan.families.base import FAMILIES, Family
 from porbnet_stan.formula.syntax import GroupTerm, SmoothTerm
@@ -35,7 +35,7 @@ def fit(options: Namespace) -> None:
     sheet = read_sheet(options.file, uses.names, options.encoding)
     spelling = Spelling.of(sheet, options.decimal, options.date_format)
     data = columns_for_fit(sheet.cells, spelling, uses)
-    refuse_summaries(sheet.cells, spelling, data, drop_missing=options.missing == "drop")
+    refuse_totals(sheet.cells, data, drop_missing=options.missing == "drop")
 
     names = ("chains", "cores", "draws", "warmup", "seed", "missing", "checkpoint", "max_seconds")
     settings = {name: getattr(options, name) for name in names}
@@ -43,7 +43,7 @@ def fit(options: Namespace) -> None:
     outputs: list[Callable[[], None]] = [partial(result.save, options.save)] if options.save else []
     outputs.append(partial(print, result, flush=True))
     if options.predictions:
-        shown, needed = _overlaid(sheet.cells, data), data[names_for_prediction(result, options.kind)]
+        shown, needed = _as_typed(sheet.cells, data, spelling), data[names_for_prediction(result, options.kind)]
         outputs.append(partial(_write_predictions, result, shown, needed, options, options.predictions))
     if options.report:
         _use_no_screen()
@@ -59,8 +59,8 @@ def predict(options: Namespace) -> None:
     sheet = read_sheet(options.file, list(map(str, names_for_prediction(result, options.kind))), options.encoding)
     spelling = Spelling.of(sheet, options.decimal, options.date_format)
     data = columns_for_prediction(sheet.cells, spelling, result, options.kind)
-    refuse_summaries(sheet.cells, spelling, data, drop_missing=options.missing == "drop")
-    _write_predictions(result, _overlaid(sheet.cells, data), data, options, options.output)
+    refuse_totals(sheet.cells, data, drop_missing=options.missing == "drop")
+    _write_predictions(result, _as_typed(sheet.cells, data, spelling), data, options, options.output)
     if not result.diagnose().converged:
         print("porbnet-stan: this fit has not converged, so do not rely on its predictions.", file=sys.stderr)
     for misfit in result.diagnose().misfits:
@@ -111,17 +111,18 @@ def _porbnet(options: Namespace, family: Family) -> tuple[Callable[..., pn.Fit],
 
 
 def _additive(options: Namespace, family: Family) -> tuple[Callable[..., pn.Fit], Uses]:
-    """As `_porbnet`. The labels of groups and levels stay text, unless the formula takes them as numbers too."""
+    """As `_porbnet`. The labels of groups stay text, unless the formula takes them as numbers too."""
     model = pn.Additive(options.formula, family=family)
     terms = model._formula.terms
     inputs = [each.column for term in terms for each in numbers_of(term)]
     by = [term.by for term in terms if isinstance(term, SmoothTerm) and term.by]
     linear = [each.column for term in terms for each in variables_of(term) if each.column not in inputs]
+    linear += [name for name in by if name not in inputs]
     groupings = [name for term in terms if isinstance(term, GroupTerm) for name in term.grouping]
     for name in (each for each in options.categorical if each not in linear + inputs + groupings):
         raise ValueError(f"--categorical names {name!r}, which is not in the formula.")
-    labels = [*options.categorical, *by, *(name for name in groupings if name not in inputs + linear)]
-    return model.fit, Uses(model._formula.response, family, inputs, linear, labels, linear_dates=True)
+    labels = [*options.categorical, *(name for name in groupings if name not in inputs + linear)]
+    return model.fit, Uses(model._formula.response, family, inputs, linear, labels, linear_dates=True, codes=by)
 
 
 def _family(options: Namespace) -> Family:
@@ -171,9 +172,11 @@ def _write_all(outputs: Sequence[Callable[[], None]]) -> None:
         raise failures[0]
 
 
-def _overlaid(cells: pd.DataFrame, data: pd.DataFrame) -> pd.DataFrame:
-    """The file's columns, with the values in place of the text for those that were read."""
-    return pd.DataFrame(dict(cells.items()) | dict(data.rename(columns=str).items()))
+def _as_typed(cells: pd.DataFrame, data: pd.DataFrame, spelling: Spelling) -> pd.DataFrame:
+    """The file's cells. Those that were read as numbers get the decimal point that the predictions have."""
+    numbers = data.select_dtypes(float).rename(columns=str)
+    pointed = {name: spelling.with_points(cells[name], values) for name, values in numbers.items()}
+    return pd.DataFrame(dict(cells.items()) | pointed)
 
 
 def _write_predictions(

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 import sys
-import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -13,12 +12,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from porbnet_stan.cli.decoding import read_text
+from porbnet_stan.data.labels import folded
 from porbnet_stan.storage.files import write_whole
 
 _DELIMITERS = ";\t|, "  # A file of one column takes the first of these, which leaves its decimal commas whole.
 _MOST_TITLE_ROWS = 200
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_SIGNED_NUMBER = re.compile(r"[+-][\d.,]+([eE][+-]?\d+)?")
+_SIGNED_NUMBER = re.compile(r"[+-][$€£¥]?[\d.,]+([eE][+-]?\d+)? ?[%$€£¥]?")
 
 Row = tuple[int, list[str]]  # A row is the number of its line, and its cells.
 
@@ -63,11 +63,6 @@ def write_sheet(table: pd.DataFrame, path: Path | None) -> None:
     write_whole(path.resolve(), text.encode("ascii" if text.isascii() else "utf-8-sig"))
 
 
-def plain_name(name: str) -> str:
-    """Return a name in a form that ignores differences of letter case, spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
 def _as_text(cell: Any) -> Any:
     """Put an apostrophe before text that starts like a formula, so that a spreadsheet does not run it."""
     risky = isinstance(cell, str) and _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell)
@@ -96,21 +91,21 @@ def _rows(text: str, delimiter: str, first: int = 1, *, strict: bool = False) ->
 
 def _find_header(text: str, wanted: Sequence[str], path: Path) -> tuple[str, Row]:
     """Return the delimiter and the row that between them give the most of the wanted names."""
-    names = set(map(plain_name, wanted))
+    names = set(map(folded, wanted))
     rows = [(delimiter, row) for delimiter in _DELIMITERS for row in islice(_rows(text, delimiter), _MOST_TITLE_ROWS)]
     if not rows:
         raise ValueError(f"{path} is empty.")
 
     def merit(candidate: tuple[str, Row]) -> tuple[int, bool, int]:
         delimiter, (_, cells) = candidate
-        found = len(names.intersection(map(plain_name, cells)))
+        found = len(names.intersection(map(folded, cells)))
         # Spaces would split a title, or a name of several words, into cells that match.
         if delimiter == " " and (found < len(names) or any(mark in "".join(cells) for mark in _DELIMITERS[:-1])):
             return -1, False, 0
         return found, delimiter != " ", len(cells)
 
     delimiter, (line, header) = max(rows, key=merit)
-    if absent := [name for name in wanted if plain_name(name) not in map(plain_name, header)]:
+    if absent := [name for name in wanted if folded(name) not in map(folded, header)]:
         raise ValueError(
             f"{path} has no column {absent[0]!r}. The likeliest header, on line {line}, has {header[:30]}."
             + ("" if "".join(header).isascii() else " If that looks garbled, pass --encoding.")
@@ -123,7 +118,7 @@ def _name_columns(header: list[str], wanted: Sequence[str]) -> list[str]:
     chosen: dict[int, str] = {}
     for name in wanted:
         places = [i for i, cell in enumerate(header) if cell == name]
-        places = places or [i for i, cell in enumerate(header) if plain_name(cell) == plain_name(name)]
+        places = places or [i for i, cell in enumerate(header) if folded(cell) == folded(name)]
         if len(places) > 1:
             raise ValueError(f"The columns {[i + 1 for i in places]} of the file are all named {name!r}. Rename one.")
         if chosen.setdefault(places[0], name) != name:

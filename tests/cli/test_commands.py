@@ -69,7 +69,8 @@ def test_a_messy_file_gives_the_librarys_fit_and_predictions(folder, capsys):
         assert main(["predict", "fit.nc", name]) == 0
         printed = pd.read_csv(io.StringIO(capsys.readouterr().out))
         assert_same_table(printed[expected.columns], fit.predict(data))
-        assert printed["when"].tolist() == TABLE["when"].astype(str).tolist()
+        style = "%Y-%m-%d" if name == "clean.csv" else "%d.%m.%Y"
+        assert printed["when"].tolist() == TABLE["when"].dt.strftime(style).tolist()
 
 
 def test_a_row_with_a_gap_keeps_its_place_and_no_column_is_overwritten(folder, capsys):

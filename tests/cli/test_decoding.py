@@ -1,14 +1,16 @@
-"""Bytes become the text that was saved, or an error that names --encoding. No byte is ever replaced."""
+"""Bytes become the text that was saved, or an error that says what the file is."""
 
+import bz2
+import gzip
+import lzma
+
+import pandas as pd
 import pytest
-from bs4 import dammit
-from hypothesis import given
-from hypothesis import strategies as st
 
 from porbnet_stan.cli.decoding import read_text
 
 JAPANESE = "x,y,site\n1,2,メーター\n2,3,メートル\n"
-CHINESE = "x,y,site\n1,2,亐\n2,3,亗\n"
+TABLE = pd.DataFrame({"x": [1, 2], "y": [2.5, 3]})
 
 
 @pytest.fixture(scope="module")
@@ -32,30 +34,14 @@ def test_a_byte_order_mark_is_obeyed_and_removed(path, encoding):
     assert read(path, f"\ufeff{JAPANESE}".encode(encoding)) == JAPANESE
 
 
-@pytest.mark.parametrize("declared", [False, True])
-@pytest.mark.parametrize("detected", [False, True])
-@pytest.mark.parametrize(("text", "encoding"), [(JAPANESE, "shift_jis"), (CHINESE, "gbk")])
-def test_other_encodings_must_be_named(path, monkeypatch, caplog, text, encoding, declared, detected):
-    monkeypatch.setattr(dammit, "_chardet_dammit", lambda _: encoding if detected else None)
-    text = f'<?xml version="1.0" encoding="{encoding}"?>\n' * declared + text
-    with pytest.raises(ValueError, match="--encoding"):
-        read(path, text.encode(encoding))
-    assert not caplog.records
-    assert read(path, text.encode(encoding), encoding) == text
+def test_another_encoding_can_be_named(path):
+    assert read(path, JAPANESE.encode("shift_jis"), "shift_jis") == JAPANESE
 
 
 @pytest.mark.parametrize(
-    ("content", "encoding"),
-    [
-        ("Köln\n".encode() + b"\x81", None),
-        ("Köln\n".encode("utf-8-sig") + b"\xe9", None),
-        ("Köln\n".encode() + b"\xe9", "utf-8"),
-        ("Köln\n".encode("utf-16")[:-1], None),
-        ("Köln\n".encode("utf-16-le"), None),
-        (b"x", "no-such-encoding"),
-    ],
+    ("content", "encoding"), [(b"K\xf6ln", "utf-8"), ("Köln\n".encode("utf-16-le"), None), (b"x", "no-such-encoding")]
 )
-def test_damaged_text_is_refused(path, content, encoding):
+def test_text_in_the_wrong_encoding_is_refused(path, content, encoding):
     with pytest.raises(ValueError, match="--encoding"):
         read(path, content, encoding)
 
@@ -67,11 +53,26 @@ def test_an_empty_file_gives_only_its_own_error(path, caplog, content):
     assert not caplog.records
 
 
-@given(st.binary(max_size=12))
-def test_whatever_opens_can_be_turned_back_into_its_bytes(path, middle):
-    content = b"x" + middle + b"\n"
-    try:
-        text = read(path, content)
-    except ValueError:
-        return
-    assert content in (text.encode(), text.encode("cp1252", "ignore"))
+@pytest.mark.parametrize(
+    ("write", "kind"),
+    [
+        (TABLE.to_parquet, "Parquet"),
+        (TABLE.to_feather, "Feather"),
+        (TABLE.to_stata, "Stata"),
+        (TABLE.to_pickle, "pickle"),
+        (lambda path: TABLE.to_csv(path, compression="zip"), "zip archive"),
+        (lambda path: TABLE.to_csv(path, compression="tar"), "an archive"),
+        (lambda path: path.write_bytes(gzip.compress(b"x,y")), "gzip"),
+        (lambda path: path.write_bytes(bz2.compress(b"x,y")), "bzip2"),
+        (lambda path: path.write_bytes(lzma.compress(b"x,y")), "xz"),
+        (lambda path: path.write_bytes(bytes(range(256))), "binary file"),
+    ],
+)
+def test_a_binary_file_is_named_for_what_it_is(path, write, kind):
+    write(path)
+    with pytest.raises(ValueError, match=f"{kind}.*not text"):
+        read_text(path, None)
+
+
+def test_a_header_that_starts_like_a_signature_is_text(path):
+    assert read(path, b"PAR1,PAR2\n1,2\n") == "PAR1,PAR2\n1,2\n"

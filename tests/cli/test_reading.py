@@ -58,6 +58,7 @@ def test_every_way_of_saving_reads_alike(path, delimiter, comma, encoding, endin
         (CLEAN.replace(",", " , "), {}),
         (CLEAN.replace(",", "   "), {}),
         (CLEAN.replace("-1234", "−1234"), {}),
+        (CLEAN.replace("-1234.25", "－１２３４．２５"), {}),
         (CLEAN.replace("-1234.25", '"−1,234.25"'), {}),
         (CLEAN.replace(",", ";").replace("-1234.25", "-1.234,25").replace("1.5", "1,5"), {}),
         (CLEAN.replace("Bonn\n", "Bonn\nday,Größe,site\n# a remark\n"), {}),
@@ -107,6 +108,7 @@ def test_an_unclear_decimal_mark_is_asked_for(path, decimal, value):
         (CLEAN.replace("site", "Site,SITE"), "all named 'site'"),
         ("day,Größe,site\n", "no rows"),
         ("\n\n", "empty"),
+        (CLEAN.replace("Bonn", "Bo\0nn"), "Line 3 .* zero byte"),
         (b"PK\x03\x04\x14\x00", "workbook"),
     ],
 )
