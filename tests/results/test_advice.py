@@ -59,6 +59,10 @@ def test_groups_that_differ_greatly_are_taken_neither_for_the_outcome_nor_for_a_
     assert np.mean(mistakes) < 0.03
 
 
+def test_a_column_with_no_repeats_is_not_taken_for_the_outcome():
+    assert not tells_the_outcome(np.random.default_rng(0).normal(size=100), np.arange(100))
+
+
 AGES = np.arange(300) % 50 + 20
 
 

@@ -46,9 +46,10 @@ def follows_a_trend(means: np.ndarray, sizes: np.ndarray, within: float) -> bool
 
 
 def _splits_into_ranges(y: np.ndarray, codes: np.ndarray) -> bool:
+    """Whether each group is a range of y. Groups of one row each always are, which says nothing."""
     order = np.lexsort((codes, y))
     changes = np.diff(codes[order]) != 0
-    return bool(changes.sum() == codes.max() and np.all(np.diff(y[order])[changes] > 0))
+    return bool(changes.sum() == codes.max() < len(y) - 1 and np.all(np.diff(y[order])[changes] > 0))
 
 
 def _marks_events(y: np.ndarray, codes: np.ndarray) -> bool:
