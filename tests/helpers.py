@@ -189,6 +189,22 @@ def assert_agree(z_scores):
     assert largest_z(z_scores) < MOST_Z, {name: round(z, 1) for name, z in z_scores.items()}
 
 
+def assert_recovered(draws, truth, widest):
+    """Check draws of the shape (chain, draw) or (chain, draw, point) against the truth that made their data.
+
+    The truth is about one posterior sd from the posterior's mean, and the draws' own mean adds its Monte Carlo error.
+    A vague posterior would hold any truth, so the sd must be under `widest` on average.
+    """
+    draws = np.moveaxis(np.atleast_3d(draws), 2, 0)
+    truths, sds = np.broadcast_to(truth, len(draws)), draws.std(axis=(1, 2))
+    assert_agree({n: z_score(chain_mean(each), (truths[n], sds[n])) for n, each in enumerate(draws)})
+    assert sds.mean() < widest
+
+
+def posterior_of(fit, name):
+    return fit.to_arviz(["posterior"])["posterior"][name].values
+
+
 def present(values):
     """Return the values, and fail if there are none or any is missing.
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from helpers import quick_fit, quietly
+from helpers import assert_recovered, posterior_of, quick_fit, quietly
 from seeds import seeded
 
 import porbnet_stan as pn
@@ -60,8 +60,7 @@ def replicates():
 def test_a_family_needs_only_its_specification_and_its_move(tmp_path):
     table = replicates()
     fit = quick_fit(pn.PoRBNet(family=Replicated(replicates="n")), "x", "y", data=table, warmup=60, draws=60)
-    mean, sd = fit.summary().loc["scatter", ["mean", "sd"]]
-    assert abs(mean - 0.8) < 3.5 * sd < 0.25
+    assert_recovered(posterior_of(fit, "scatter"), 0.8, widest=0.075)
     band = fit.predict(table, kind="observation")
     assert 0.8 < table.y.between(band["lower"], band["upper"]).mean() < 0.98
     assert fit.plot().axes[0].get_ylabel() == "y"
@@ -81,5 +80,4 @@ def test_a_family_without_a_move_of_its_own_gets_the_general_one():
         _hyperparameters, _distribution = Replicated._hyperparameters, Replicated._distribution
 
     fit = quick_fit(pn.PoRBNet(family=Idle(replicates="n")), "x", "y", data=replicates(), warmup=60, draws=60)
-    mean, sd = fit.summary().loc["scatter", ["mean", "sd"]]
-    assert abs(mean - 0.8) < 3.5 * sd < 0.25
+    assert_recovered(posterior_of(fit, "scatter"), 0.8, widest=0.075)

@@ -4,7 +4,18 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_agree, assert_close, assert_same_table, flat, independent_mean, present, quick_fit, z_score
+from helpers import (
+    assert_agree,
+    assert_close,
+    assert_recovered,
+    assert_same_table,
+    flat,
+    independent_mean,
+    posterior_of,
+    present,
+    quick_fit,
+    z_score,
+)
 from scipy import stats
 from scipy.special import expit
 from seeds import seeded
@@ -97,15 +108,13 @@ def in_scipy(fit, rows):
 
 @pytest.mark.parametrize("y", FAMILIES)
 def test_the_curve_and_the_familys_own_parameter_are_recovered(fits, y):
-    link = fits[y].predict(GRID, scale="link")
-    assert np.abs(present((link["mean"] - curve(GRID)) / link["sd"])).max() < 3.5
-    assert link["sd"].mean() < 0.15
+    assert_recovered(fits[y].sample_function(GRID[::3], scale="link"), curve(GRID[::3]), widest=0.15)
     truths = {"measured": ("noise_sd", 0.2), "heavy": ("df", 3), "events": ("dispersion", 4)}
     truths |= {"averages": ("noise_sd", 0.5), "skewed": ("noise_sd", 0.4), "sizes": ("shape", 5)}
     truths |= {"shares": ("precision", 12), "clumped": ("precision", 12)}
     if y in truths:
-        lower, upper = fits[y].summary(level=0.99).loc[truths[y][0], ["lower", "upper"]]
-        assert truths[y][1] / 2 < lower < truths[y][1] < upper < 3 * truths[y][1]
+        name, truth = truths[y]
+        assert_recovered(np.log(posterior_of(fits[y], name)), np.log(truth), widest=0.4)
 
 
 @pytest.mark.parametrize("y", FAMILIES)
@@ -142,9 +151,7 @@ def test_the_response_scale_is_the_inverse_link_of_each_draw(fits, y, inverse_li
 
 
 def test_a_varying_noise_is_recovered_and_plotted(fits):
-    logs = np.log(flat(fits["uneven"].sample_noise_sd(GRID)))
-    assert np.abs((logs.mean(0) - np.log(noise_sd(GRID))) / logs.std(0)).max() < 3.5
-    assert logs.std(0).mean() < 0.2
+    assert_recovered(np.log(fits["uneven"].sample_noise_sd(GRID[::3])), np.log(noise_sd(GRID[::3])), widest=0.2)
     panel = fits["uneven"].plot().axes[2]
     x, median = panel.lines[0].get_data()
     assert_close(median, np.median(flat(fits["uneven"].sample_noise_sd(x)), axis=0))

@@ -3,7 +3,16 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_agree, assert_close, flat, independent_mean, quick_fit, z_score
+from helpers import (
+    assert_agree,
+    assert_close,
+    assert_recovered,
+    flat,
+    independent_mean,
+    posterior_of,
+    quick_fit,
+    z_score,
+)
 from scipy import stats
 from seeds import seeded
 
@@ -52,9 +61,8 @@ def given_training(fit):
 
 
 def test_the_sd_and_the_timescale_are_recovered(fit):
-    for name, truth in {"noise_sd": 0.4, "noise_timescale": 3}.items():
-        lower, upper = fit.summary(level=0.99).loc[name, ["lower", "upper"]]
-        assert truth / 4 < lower < truth < upper < 6 * truth
+    assert_recovered(np.log(posterior_of(fit, "noise_sd")), np.log(0.4), widest=0.35)
+    assert_recovered(np.log(posterior_of(fit, "noise_timescale")), np.log(3), widest=0.7)
 
 
 def test_each_rows_log_likelihood_is_given_the_others_and_the_total_is_joint(fit):

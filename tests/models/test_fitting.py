@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import X, Y, assert_close, assert_same, present, quick_fit, small_model
+from helpers import MOST_Z, X, Y, assert_close, assert_same, present, quick_fit, small_model
 from seeds import seeded
 
 import porbnet_stan as pn
@@ -128,7 +128,7 @@ def test_many_rows_are_fitted_through_few():
     fit = quick_fit(pn.PoRBNet(), x, rng.normal(np.sin(12 * x**2), 0.3), chains=1, warmup=150, draws=50)
     grid = np.linspace(0.01, 0.99, 200)
     assert np.sqrt(np.mean((present(fit.predict(grid))["mean"] - np.sin(12 * grid**2)) ** 2)) < 0.015
-    assert fit.summary().loc["noise_sd", "mean"] == pytest.approx(0.3, abs=4 * 0.3 / np.sqrt(60_000))
+    assert fit.summary().loc["noise_sd", "mean"] == pytest.approx(0.3, abs=MOST_Z * 0.3 / np.sqrt(60_000))
 
 
 @pytest.mark.slow

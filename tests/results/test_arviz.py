@@ -4,7 +4,7 @@ import arviz as az
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from helpers import X, Y, assert_close, assert_same, present, quick_fit, small_model
+from helpers import MOST_Z, X, Y, assert_close, assert_same, present, quick_fit, small_model
 from scipy import stats
 
 import porbnet_stan as pn
@@ -45,7 +45,7 @@ def test_the_log_likelihood_is_in_the_users_units_and_order(fit, idata, motorcyc
     assert_close(idata["log_likelihood"]["y"].sum("row"), idata["sample_stats"]["total_log_likelihood"])
     assert_same(idata["observed_data"]["y"], motorcycle.accel)
     standard = (idata["posterior_predictive"]["y"].values - noise.mean()) / noise.std()
-    assert np.mean(standard**2) == pytest.approx(1, abs=4 * np.sqrt(2 / standard.size))
+    assert np.mean(standard**2) == pytest.approx(1, abs=MOST_Z * np.sqrt(2 / standard.size))
 
 
 @pytest.mark.parametrize(

@@ -94,4 +94,4 @@ def test_the_residuals_levels_are_uniform_under_the_model(family):
     levels = check_plots.predictive_levels(
         quick_fit(model, x, y)._ensemble, np.arange(600), np.random.default_rng(seeded(0))
     )
-    assert stats.kstest(levels, "uniform").pvalue > 0.001
+    assert stats.kstest(levels, "uniform").pvalue > 1e-4

@@ -3,7 +3,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_close, flat, quick_fit
+from helpers import MOST_Z, assert_close, flat, quick_fit
 from scipy.special import expit
 from seeds import seeded
 
@@ -47,7 +47,7 @@ def test_effects_are_recovered(y):
     summary = fitted(y).summary()
     for name, truth in EFFECTS.items():
         mean, sd = summary.loc[f"coefficient[{name}]", ["mean", "sd"]]
-        assert abs(mean - truth) < 3.5 * sd < abs(truth)
+        assert abs(mean - truth) < MOST_Z * sd < abs(truth)
 
 
 def test_a_prediction_is_the_smooth_plus_each_term(fit):

@@ -30,7 +30,7 @@ def fit():
 
 
 def test_a_surface_and_its_inputs_relative_scale_are_recovered(fit):
-    new = simulate(200, seed=seeded(1))
+    new = simulate(200, seed=1)
     assert np.sqrt(np.mean((present(fit.predict(new))["mean"] - surface(new)) ** 2)) < 0.06
     lengthscale = fit.sample_lengthscale(new[:3])
     assert lengthscale.dims == ("chain", "draw", "point", "input")

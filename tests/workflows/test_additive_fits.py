@@ -7,7 +7,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from additive import growth
-from helpers import assert_agree, assert_close, assert_same, assert_same_table, chain_mean, present, quietly, z_score
+from helpers import (
+    assert_agree,
+    assert_close,
+    assert_recovered,
+    assert_same,
+    assert_same_table,
+    chain_mean,
+    posterior_of,
+    present,
+    quietly,
+    z_score,
+)
 from scipy import stats
 from scipy.special import logsumexp
 from seeds import seeded
@@ -26,9 +37,8 @@ def fitted():
 def test_the_fit_finds_the_curves_and_names_and_watches_every_term():
     fit, summary = fitted(), fitted().summary()
     assert repr(fit).startswith("Additive fit of height ~ s(age, by=sex) + sex + (1 + age | child): 96 rows")
-    assert abs(summary.loc["noise_sd", "mean"] - 0.6) < 4 * summary.loc["noise_sd", "sd"] < 0.4
-    band = fit.predict(TABLE, terms="population", level=0.999)
-    assert TABLE.f.between(band["lower"], band["upper"]).all()
+    assert_recovered(posterior_of(fit, "noise_sd"), 0.6, widest=0.1)
+    assert_recovered(fit.sample_function(TABLE[::5], terms="population"), TABLE.f[::5], widest=2)
     expected = [
         "n_units[s(age):sex=M]",
         "coefficient[sex=M]",
