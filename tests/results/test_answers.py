@@ -109,8 +109,9 @@ def test_a_surfaces_maximum_and_integral(inputs, side):
         assert_close(surface.sample_integral(scale=scale)[0], volume, atol=1e-5)
         found = surface.sample_maximum(between=[(0, 1)] * inputs, scale=scale).isel(chain=0)
         gain = found["height"].values - f.reshape(15, -1).max(axis=1)
-        assert -1e-8 < gain.min() <= gain.max() < 0.01
+        assert gain.min() > -1e-8  # a peak may rise between the grid's points, so its height is checked at its place
         places = np.column_stack([found[f"location_x{number + 1}"] for number in range(inputs)])
+        assert 0 <= places.min() <= places.max() <= 1
         assert_close(np.diag(flat(surface.sample_function(places, scale=scale))), found["height"])
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from additive import growth
 from helpers import (
+    MOST_Z,
     assert_agree,
     assert_close,
     assert_recovered,
@@ -24,6 +25,7 @@ from scipy.special import logsumexp
 from seeds import seeded
 
 import porbnet_stan as pn
+from porbnet_stan.results.posterior import _LEAST_EFFECTIVE
 
 TABLE, MODEL = growth(), pn.Additive("height ~ s(age, by=sex) + (1 + age | child)")
 SHORT = {"chains": 1, "warmup": 5, "draws": 5, "seed": seeded(1), "progress": False}
@@ -144,7 +146,10 @@ def test_the_density_of_a_row_far_from_its_groups_draws_is_exact(family):
         )
 
     exact = [log_marginal(pd.concat([table, new.loc[[row]]])) - log_marginal(table) for row in new.index]
-    assert_close(fit.log_predictive_density(scored, "y") + logged * new.y, exact, rtol=0.05)
+    found = fit.log_predictive_density(scored, "y") + logged * new.y
+    assert_close(found[:-1], exact[:-1], rtol=0.05)
+    # The last row is an ordinary one. Its density may be a plain average, with at least so many effective draws.
+    assert found.iloc[-1] == pytest.approx(exact[-1], abs=MOST_Z / np.sqrt(_LEAST_EFFECTIVE * 400))
 
 
 @pytest.mark.parametrize(
