@@ -55,15 +55,11 @@ def _scatter(bound: BoundModel) -> str | None:
     return next((option for name, option in _SCATTERS.items() if bound.family.hyperparameters.learns(name)), None)
 
 
-def _rows(bound: BoundModel) -> np.ndarray | slice:
-    return bound.family.specification._informative(bound.design.known)
-
-
 def _groupings(bound: BoundModel) -> Iterator[tuple[GroupEffects, np.ndarray]]:
     """Each group term whose spread is learned, and the group of each row that has a likelihood."""
     for term in bound.terms:
         if isinstance(term, GroupEffects) and term.hyperparameters.learns("sd_0"):
-            yield term, bound.design.x.values[_rows(bound), term.position].astype(int)
+            yield term, bound.design.x.values[bound.informative_rows, term.position].astype(int)
 
 
 def _mimics_noise(bound: BoundModel, term: GroupEffects, codes: np.ndarray) -> bool:
@@ -78,7 +74,7 @@ def _mimics_noise(bound: BoundModel, term: GroupEffects, codes: np.ndarray) -> b
     if sizes.max() > width:
         return False
     weights = bound.design.known.get("weights", np.ones(len(codes)))
-    z = term.columns(bound.design.x.values[_rows(bound)])[:, :width] * np.sqrt(weights)[:, None]
+    z = term.columns(bound.design.x.values[bound.informative_rows])[:, :width] * np.sqrt(weights)[:, None]
     z /= np.abs(z).max(axis=0).clip(1e-300)
     groups = [z[codes == code] for code in np.unique(codes)[:: -(-len(sizes) // _MOST_GROUPS)]]
     products = np.vstack([np.kron(each, each) for each in groups])
@@ -88,7 +84,10 @@ def _mimics_noise(bound: BoundModel, term: GroupEffects, codes: np.ndarray) -> b
 
 def _is_saturated(bound: BoundModel) -> bool:
     """Whether the bias and the linear terms have as many independent columns as there are rows."""
-    terms, points = [each for each in bound.terms if isinstance(each, Product)], bound.design.rows[_rows(bound)]
+    terms, points = (
+        [each for each in bound.terms if isinstance(each, Product)],
+        bound.design.rows[bound.informative_rows],
+    )
     if not terms or 1 + sum(len(each.labels) for each in terms) < len(points):
         return False
     columns = np.hstack([np.ones((len(points), 1)), *(each.columns(points) for each in terms)])

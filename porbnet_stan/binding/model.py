@@ -37,6 +37,11 @@ class BoundModel:
         parts = [self.family.hyperparameters, *(term.own_hyperparameters for term in terms)]
         return Hyperparameters(each for part in parts for each in part.values())
 
+    @property
+    def informative_rows(self) -> np.ndarray:
+        """The positions of the training rows that have a likelihood. A row with no trials, for one, has none."""
+        return np.arange(len(self.design.rows))[self.family.specification._informative(self.design.known)]
+
     def scaled_rows(self) -> tuple[np.ndarray, np.ndarray]:
         """The training inputs, with the shape (rows, inputs), and a Gaussian response, on the sampler's scale."""
         return self.x_scaling.points(self.design.x.values), self.y_scaling.to_sampler(self.design.response.values)

@@ -75,7 +75,8 @@ def _finish(panels: np.ndarray, ensemble: Ensemble, named: Sequence[Artist] = ()
     elif family._per and family._known[family._per] != 1:
         name = f"{name} / {family._known[family._per]:.0f}"
     if y is not None:
-        values, label = y.values / _divisor(ensemble, rows), "data"
+        with np.errstate(invalid="ignore"):  # a row with no trials has no share, and is not drawn
+            values, label = y.values / _divisor(ensemble, rows), "data"
         if rows.covariates and family._link.is_identity:
             values, label = values - _covariates_effect(ensemble), "data less covariates"
         many = len(values) > 2000

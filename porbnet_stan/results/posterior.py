@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy.special import logsumexp
 
+from porbnet_stan.binding.confounding import confounding_notes
 from porbnet_stan.binding.draws import Draws
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.design import Arrays, Points
@@ -146,7 +147,7 @@ class Posterior(Ensemble):
         diverging = self.draws.statistics.get("diverging", np.zeros(1))  # without a smooth there is no NUTS
         notes = divergence_notes(diverging, max(len(self.counts()), 1))
         notes += [note for term, draws in self.terms for note in term.notes(draws, self.x)]
-        return notes + self.bound.family.notes(self.draws.family, self.chains)
+        return notes + self.bound.family.notes(self.draws.family, self.chains) + confounding_notes(self.bound)
 
     def _judge(self) -> Diagnosis:
         return diagnose(self.watched, self.run.details["sweeps"], self._notes())

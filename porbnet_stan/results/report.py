@@ -29,8 +29,8 @@ _DRAWING = threading.Lock()  # matplotlib's settings are shared by all threads
 
 
 def write_report(posterior: Posterior, path: Path) -> None:
-    rng, count = np.random.default_rng(posterior.run.seed), posterior.n_rows
-    rows = np.sort(rng.choice(count, min(count, MOST_ROWS), replace=False))
+    rng, rows = np.random.default_rng(posterior.run.seed), posterior.bound.informative_rows
+    rows = np.sort(rng.choice(rows, min(len(rows), MOST_ROWS), replace=False))
     chains = posterior.run.kind is Kind.CHAINS
     loo = posterior.leave_one_out(rows) if posterior.run.kind.has_loo and posterior.n_draws >= FEWEST_RATIOS else None
     levels = check_plots.predictive_levels(posterior, rows, rng)
@@ -43,7 +43,7 @@ def write_report(posterior: Posterior, path: Path) -> None:
         plain_verdict=_plain_verdict(posterior),
         figures=figures,
         coverage=np.mean(np.abs(levels - 0.5) < 0.45),
-        sampled=len(rows) if len(rows) < count else 0,
+        sampled=len(rows) if len(rows) < len(posterior.bound.informative_rows) else 0,
         loo=loo and _loo_table(posterior, rows, *loo),
         chains=chains,
         moves=_moves(posterior) if chains else None,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from datetime import UTC
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Points
 from porbnet_stan.data.formula_design import FormulaDesign
+from porbnet_stan.data.transforms import Transform
 from porbnet_stan.results.axes import AS_TYPED, CURVE, add_legend, along, label_axis, markers
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.intervals import summarise_draws
@@ -26,7 +27,7 @@ from porbnet_stan.terms.group_effects import GroupEffects
 _MOST_DRAWS, _MOST_ROWS = 1000, 3000
 _MOST_IN_LEGEND, _MOST_LABELS, _MOST_CURVES, _MOST_INTERVALS = 10, 25, 100, 300
 _NODES, _SIDE = 300, 45  # of a curve, and along each axis of a map
-_CYCLE_FORMATS = {1: "%H:%M", 7: "%a", 365: "%b"}  # by the days in the period
+_CYCLE_FORMATS = {1: "%H:%M", 7: "%a", 30: "%d", 365: "%b"}  # by the days in the period
 _SIZE = (4.3, 3.3)  # of a panel, in inches
 
 
@@ -63,6 +64,18 @@ def plot_term(ensemble: Ensemble, text: str, axes: Axes | None, level: float) ->
     return axes
 
 
+class Cycle(NamedTuple):
+    """One turn of a periodic smooth. Its start and its period are in the units that the smooth counts."""
+
+    map: Transform  # from the column's values to those units, which differ for a calendar
+    start: float
+    period: float
+
+    def at(self, phases: np.ndarray) -> np.ndarray:
+        """The column's values at these distances from the start."""
+        return self.map.undo(self.start + phases)
+
+
 class Painter:
     """What the panels share: some of the draws, and some of the rows with their residuals."""
 
@@ -70,7 +83,7 @@ class Painter:
         assert isinstance(ensemble.design, FormulaDesign)
         self.ensemble, self.design = ensemble.thinned(_MOST_DRAWS), ensemble.design
         self.level, self.examples = level, examples
-        self.rows = np.sort(np.random.default_rng(0).permutation(len(ensemble.x.values))[:_MOST_ROWS])
+        self.rows = np.sort(np.random.default_rng(0).permutation(ensemble.bound.informative_rows)[:_MOST_ROWS])
 
     @cached_property
     def residuals(self) -> np.ndarray | None:
@@ -229,23 +242,25 @@ class Panel:
         size = size if marker == "." else size // 2
         self.axes.scatter(x, y, s=size, marker=marker, color=colour, alpha=alpha, lw=0, zorder=0.5)
 
-    def _cycle(self, position: int) -> tuple[float, float] | None:
-        """The start and the length of the one cycle that is drawn of a periodic smooth. Dates start a day or a year."""
+    def _cycle(self, position: int) -> Cycle | None:
+        """The one cycle that is drawn of a periodic smooth. Dates start a day, a month or a year."""
         if not (isinstance(self.term, FormulaSmooth) and self.term.units.periodic):
             return None
         period, clock = float(self.term.units.scaling.unit[0]), self.design.x.clocks[position]
+        count = self.term.inputs[0].map
         if clock is None or clock.origin is None:
-            return 0.0, period
+            return Cycle(count, 0.0, period)
         start = clock.times(0)[0].normalize()
-        return float(clock.days([start.replace(month=1, day=1) if period > 360 else start], "")[0]), period
+        start = start.replace(month=1 if period > 360 else start.month, day=1 if period > 30 else start.day)
+        return Cycle(count, float(count.apply(clock.days([start], ""))[0]), period)
 
     def _wrapped(self, values: np.ndarray, position: int) -> np.ndarray:
         cycle = self._cycle(position)
-        return values if cycle is None else cycle[0] + (values - cycle[0]) % cycle[1]
+        return values if cycle is None else cycle.at((cycle.map.apply(values) - cycle.start) % cycle.period)
 
     def _grid(self, values: np.ndarray, position: int, count: int = _NODES) -> np.ndarray:
         if cycle := self._cycle(position):
-            return cycle[0] + np.linspace(0, cycle[1], count)
+            return cycle.at(np.linspace(0, cycle.period, count))
         return (np.geomspace if self._is_logged(position) else np.linspace)(values.min(), values.max(), count)
 
     def _is_logged(self, position: int) -> bool:
@@ -258,7 +273,7 @@ class Panel:
         label_axis(axis, column, most_ticks=7)
         if cycle := self._cycle(position):
             axis.set_label_text(f"{axis.get_label_text()}, over one cycle", **AS_TYPED)
-            if column.clock and column.clock.origin is not None and (form := _CYCLE_FORMATS.get(round(cycle[1]))):
+            if column.clock and column.clock.origin is not None and (form := _CYCLE_FORMATS.get(round(cycle.period))):
                 axis.set_major_formatter(DateFormatter(form, column.clock.times(0).tz or UTC))
 
     def _label_categories(self, labels: list[str], name: str) -> None:

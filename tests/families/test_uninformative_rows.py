@@ -1,5 +1,6 @@
 """Rows with no trials or no exposure, tables that hold only bounds, and times that come as text."""
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,6 +56,8 @@ def test_a_curve_is_fitted_through_empty_rows():
     table = counts()
     fit = quietly(pn.PoRBNet(family=COUNTS[2]).fit, "x", "y", data=table, seed=seeded(3), **SHORT)
     assert np.isfinite(quietly(fit.predict, table).to_numpy()).all()
+    plt.close(figure := fit.plot())
+    assert np.isfinite(figure.axes[0].lines[-1].get_ydata()).sum() == 20
 
 
 @pytest.mark.parametrize(
@@ -87,3 +90,20 @@ def test_the_times_of_a_serial_noise_may_be_text(zone):
     expected = quietly(fit.predict, table[20:], kind="observation")
     for each in (fit, of_text):
         pd.testing.assert_frame_equal(quietly(each.predict, text[20:], kind="observation"), expected)
+
+
+def test_empty_rows_neither_hide_a_misfit_nor_show_in_a_plot(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.uniform(size=600), "n": [30, 0, 0, 0, 0, 0] * 100})
+    table["y"] = rng.binomial(table.n, rng.beta(2, 2, 600))
+    fit = quietly(pn.Additive("y ~ x", family=COUNTS[0]).fit, table, seed=seeded(5), **SHORT)
+    assert "BetaBinomial" in fit.diagnose().misfits[0]
+    plt.close(figure := fit.plot())
+    assert len(figure.axes[0].collections[-1].get_offsets()) == 100
+    fit.report(tmp_path / "fit.html")
+
+
+def test_a_fit_to_bounds_on_both_sides_says_what_it_cannot_tell_apart():
+    table = counts().assign(side=["left", "right"] * 30)
+    fit = quietly(pn.Additive("x ~ 1", family=pn.Gaussian(censored="side")).fit, table, seed=seeded(6), **SHORT)
+    assert "every row as censored" in " ".join(fit.diagnose().notes)

@@ -1,9 +1,13 @@
 """Lengths of time in text, and cycles that follow a column's clock and calendar."""
 
+from zoneinfo import ZoneInfo
+
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import assert_close, flat, quietly
+from matplotlib.dates import num2date
 from seeds import seeded
 
 import porbnet_stan as pn
@@ -115,3 +119,22 @@ def test_a_fit_keeps_its_calendar_in_a_file(tmp_path):
     assert_close(*(quietly(each.predict, rows, kind="observation") for each in (fit, loaded)))
     longer = (quietly(pn.extend, each, draws=2, cores=1, progress=False) for each in (fit, loaded))
     assert_close(*(quietly(each.sample_function, rows) for each in longer))
+
+
+@pytest.mark.parametrize(("period", "step", "hour"), [("day", "71D", 8), ("month", "2MS", 0), ("year", "YS", 8)])
+def test_a_plot_puts_rows_at_one_time_of_the_cycle_in_one_place(period, step, hour):
+    same = pd.date_range(f"2023-02-01 {hour}:00", periods=9, freq=step)
+    rows = pd.DataFrame({"t": same.append(same + pd.Timedelta("9h")).tz_localize(BERLIN), "y": np.sin(np.arange(18))})
+    model = pn.Additive(f'y ~ s(t, period="{period}")')
+    figure = quietly(model.fit, rows, chains=1, cores=1, warmup=3, draws=3, seed=seeded(1), progress=False).plot()
+    plt.close(figure)
+    places = figure.axes[0].collections[-1].get_offsets()[:9, 0]
+    assert np.ptp(places) < 1e-6
+    assert num2date(places[0] + 1e-6, ZoneInfo(BERLIN)).hour == hour
+
+
+def test_a_missed_cycle_in_a_zone_is_advised_by_its_name():
+    times = pd.date_range("2024-01-01", periods=240, freq="h", tz=BERLIN)
+    rows = pd.DataFrame({"t": times, "y": np.random.default_rng(0).normal(np.cos(times.hour * np.pi / 12), 0.3)})
+    fit = quietly(pn.Additive("y ~ t").fit, rows, chains=1, cores=1, warmup=10, draws=20, seed=seeded(1), progress=False)
+    assert 's(t, period="day")' in fit.diagnose().misfits[0]

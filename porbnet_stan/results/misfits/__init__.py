@@ -20,7 +20,7 @@ def review(fit: Ensemble, unused: Unused | None, earlier: tuple[Misfit, ...] = (
     """
     with single_thread(), np.errstate(all="ignore"):
         aliased = aliased_terms(fit)
-        if len(fit.design.rows) < FEWEST_ROWS:
+        if len(fit.bound.informative_rows) < FEWEST_ROWS:
             return Review(tuple(aliased), ())
         residuals = Residuals(fit)
         # Each of these can pass for another, so only the one that explains most is given.

@@ -24,9 +24,9 @@ class Residuals:
     """Some draws' residuals, at all rows of a fit or a sample. `standard` has the shape (draws, rows)."""
 
     def __init__(self, fit: Ensemble) -> None:
-        rng, count = np.random.default_rng(0), len(fit.design.rows)
+        rng = np.random.default_rng(0)
         # The rows are shuffled, so that a stable sort leaves no order among ties.
-        self.rows = rng.permutation(count)[:_MOST_ROWS]
+        self.rows = rng.permutation(fit.bound.informative_rows)[:_MOST_ROWS]
         self.fit, self.count = fit.thinned(int(np.clip(_MOST_VALUES // len(self.rows), *_DRAWS))), len(self.rows)
         self.points, self.y = fit.design.rows[self.rows], fit.design.response.values[self.rows]
         self.x = self.points.x.reshape(self.count, -1)  # with a column for each input, even if there is one

@@ -115,6 +115,8 @@ def _cycle(residuals: Residuals, axis: Axis, cycle: Cycle, linked: Correlation) 
     clock, name = axis.column.clock, axis.column.names[0]
     yearly = clock and clock.kind == "dates" and abs(cycle.period - 365.25) <= 2 * cycle.error
     written = '"year"' if yearly else written_period(cycle.period, cycle.error, in_days=bool(clock))
+    if clock and clock.zone:  # what people do follows the clocks through summer time
+        written = {'"1D"': '"day"', '"7D"': '"week"'}.get(written, written)
     variable = f"{axis.column.transforms[0]}({axis.name})" if any(axis.column.transforms) else axis.name
     text = (
         f"A cycle along {variable}, whose period is {written}, makes up {cycle.share:.0%} of the residuals' variance. "
