@@ -174,7 +174,7 @@ class Design:
 
     def _read_new_known(self, family: Observer, table: object, count: int) -> Arrays:
         """What the family knows of new rows. The labels of their series are matched to those of the training rows."""
-        known = dict(read_known(family, table, count))
+        known = dict(read_known(family, table, count, inputs=self.x))
         if "by" in known:
             known["by"] = label_codes(select(table, family._known["by"], "by="), set(np.unique(self.known["by"])))
         return known
@@ -313,12 +313,20 @@ def _code(covariates: Sequence[Covariate], table: Any) -> Arrays:
     return {each.name: each.encode(select(table, each.name, "linear=")) for each in covariates}
 
 
-def read_known(family: Observer, table: Any, count: int) -> Arrays:
-    """What the family knows of each of so many rows, from the table's columns or from its own numbers."""
+def read_known(family: Observer, table: Any, count: int, inputs: Column | None = None) -> Arrays:
+    """What the family knows of each of so many rows, from the table's columns or from its own numbers.
+
+    A time that is also one of the fitted `inputs` is read in that input's zone.
+    """
+    zoned = {each.name: each for each in (inputs.columns if inputs else ()) if each.clock and each.clock.zone}
     known: dict[str, np.ndarray] = {}
     for option, source in family._known.items():
         if option in family._known_columns:
-            known |= family._read_known(option, select(table, source, f"{option}="))
+            series = select(table, source, f"{option}=")
+            if option == "time" and (like := zoned.get(source)) and like.clock:
+                days = read_numbers_or_times(series, option, like).values
+                series = pd.Series(like.clock.times(days), series.index, name=series.name)
+            known |= family._read_known(option, series)
         else:
             known[option] = np.full(count, float(source))
     return known

@@ -255,8 +255,10 @@ class Panel:
         return Cycle(count, float(count.apply(clock.days([start], ""))[0]), period)
 
     def _wrapped(self, values: np.ndarray, position: int) -> np.ndarray:
-        cycle = self._cycle(position)
-        return values if cycle is None else cycle.at((cycle.map.apply(values) - cycle.start) % cycle.period)
+        if not (cycle := self._cycle(position)):
+            return values
+        turns = np.round((cycle.map.apply(values) - cycle.start) / cycle.period, 9)  # a row at the seam comes first
+        return cycle.at(turns % 1 * cycle.period)
 
     def _grid(self, values: np.ndarray, position: int, count: int = _NODES) -> np.ndarray:
         if cycle := self._cycle(position):

@@ -107,3 +107,13 @@ def test_a_fit_to_bounds_on_both_sides_says_what_it_cannot_tell_apart():
     table = counts().assign(side=["left", "right"] * 30)
     fit = quietly(pn.Additive("x ~ 1", family=pn.Gaussian(censored="side")).fit, table, seed=seeded(6), **SHORT)
     assert "every row as censored" in " ".join(fit.diagnose().notes)
+
+
+def test_the_time_of_a_serial_noise_is_read_in_the_zone_of_its_input():
+    days = pd.date_range("2024-03-10", periods=30, tz="Europe/Berlin")
+    table = pd.DataFrame({"day": days, "y": np.random.default_rng(0).normal(size=30).cumsum()})
+    model = pn.Additive("y ~ day", family=pn.Gaussian(correlation=pn.AR1(time="day")))
+    fit = quietly(model.fit, table[:20], seed=seeded(7), **SHORT)
+    rows = table[15:], table[15:].assign(day=days[15:].strftime("%Y-%m-%d"))
+    expected, found = (quietly(fit.predict, each, kind="observation") for each in rows)
+    pd.testing.assert_frame_equal(found, expected)

@@ -136,5 +136,7 @@ def test_a_plot_puts_rows_at_one_time_of_the_cycle_in_one_place(period, step, ho
 def test_a_missed_cycle_in_a_zone_is_advised_by_its_name():
     times = pd.date_range("2024-01-01", periods=240, freq="h", tz=BERLIN)
     rows = pd.DataFrame({"t": times, "y": np.random.default_rng(0).normal(np.cos(times.hour * np.pi / 12), 0.3)})
-    fit = quietly(pn.Additive("y ~ t").fit, rows, chains=1, cores=1, warmup=10, draws=20, seed=seeded(1), progress=False)
+    fit = quietly(
+        pn.Additive("y ~ t").fit, rows, chains=1, cores=1, warmup=10, draws=20, seed=seeded(1), progress=False
+    )
     assert 's(t, period="day")' in fit.diagnose().misfits[0]
