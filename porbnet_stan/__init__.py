@@ -21,7 +21,7 @@ from porbnet_stan.families.student_t import StudentT
 from porbnet_stan.models.additive.model import Additive
 from porbnet_stan.models.fixed import FixedRBFNet, RidgeRBFNet
 from porbnet_stan.models.porbnet import PoRBNet
-from porbnet_stan.results.chains import PoRBNetFit
+from porbnet_stan.results.checked import PoRBNetFit
 from porbnet_stan.results.diagnosis import Diagnosis
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.results.fixed import FixedRBFFit

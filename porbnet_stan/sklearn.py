@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from porbnet_stan.errors import EdgeWarning
+from porbnet_stan.models.options import CHAINS
 from porbnet_stan.models.porbnet import PoRBNet
 from porbnet_stan.records import Specification
 
@@ -29,7 +30,7 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
     model : PoRBNet, optional
         With Gaussian or Student-t noise, and no option that names a column. The default is ``PoRBNet()``.
         A search can set its options by names such as ``model__s0`` and ``model__intensity__gp_sd``.
-    chains, cores, draws, warmup
+    method, chains, cores, draws, warmup
         As for `PoRBNet.fit`.
     random_state : int or RandomState, optional
 
@@ -43,13 +44,15 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         self,
         model: PoRBNet | None = None,
         *,
-        chains: int = 4,
+        method: str = "mcmc",
+        chains: int = CHAINS,
         cores: int | None = None,
         draws: int | None = None,
         warmup: int | None = None,
         random_state: Any = None,
     ) -> None:
         self.model = model
+        self.method = method
         self.chains = chains
         self.cores = cores
         self.draws = draws
@@ -74,7 +77,7 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         return super().score(X, _unmasked(y, "y"), _unmasked(sample_weight, "sample_weight"))
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Sample the posterior, for X of shape (rows, inputs) and y of shape (rows,)."""
+        """Find the posterior, for X of shape (rows, inputs) and y of shape (rows,)."""
         model = PoRBNet() if self.model is None else self.model
         if not isinstance(model, PoRBNet):
             raise TypeError(f"model must be a pn.PoRBNet(...), not {model!r}.")
@@ -87,7 +90,7 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         seed = self.random_state
         if isinstance(seed, np.random.RandomState):
             seed = seed.randint(2**31)
-        options = {name: getattr(self, name) for name in ("chains", "cores", "draws", "warmup")}
+        options = {name: getattr(self, name) for name in ("method", "chains", "cores", "draws", "warmup")}
         fit = model.fit(X, y, seed=seed, progress=False, **options)
         if not fit.complete:
             raise KeyboardInterrupt  # or a search would go on to its next fit

@@ -60,6 +60,15 @@ class Draws:
         """A view of a run of consecutive draws."""
         return self._subset(stop - start, slice(start, stop), lambda n: slice(n[:start].sum(), n[:stop].sum()))
 
+    def take(self, order: np.ndarray) -> "Draws":
+        """The draws with the given numbers, in that order."""
+
+        def units(sizes: np.ndarray) -> np.ndarray:
+            taken = sizes[order]
+            return np.arange(taken.sum()) + (sizes.cumsum()[order] - taken.cumsum()).repeat(taken)
+
+        return self._subset(len(order), order, units)
+
     def record(self) -> Record:
         terms = [dict(each) for each in self.terms]
         return {"count": self.count, "terms": terms, "family": dict(self.family), "statistics": dict(self.statistics)}

@@ -8,6 +8,7 @@ from typing import NoReturn
 import porbnet_stan as pn
 from porbnet_stan.cli import commands
 from porbnet_stan.families.base import FAMILIES
+from porbnet_stan.models.options import CHAINS, METHODS
 from porbnet_stan.sampling.samplers import SAMPLERS
 from porbnet_stan.stan.engines import ENGINES
 
@@ -86,9 +87,12 @@ def _check_model(command: ArgumentParser, options: Namespace) -> None:
 
 
 def _sampling(command: ArgumentParser) -> None:
-    group = command.add_argument_group("sampling")
+    group = command.add_argument_group("fitting")
+    group.add_argument(
+        "--method", choices=METHODS, default="mcmc", help=f"laplace is quick, and needs no Stan; {_DEFAULT}"
+    )
     group.add_argument("--seed", type=int)
-    group.add_argument("--chains", type=int, default=4, help=_DEFAULT)
+    group.add_argument("--chains", type=int, default=CHAINS, help=_DEFAULT)
     group.add_argument("--cores", type=int)
     group.add_argument("--draws", type=int, help="for each chain; default: until the chains converge")
     group.add_argument("--warmup", type=int, help="sweeps of each chain")

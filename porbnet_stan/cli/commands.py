@@ -37,7 +37,7 @@ def fit(options: Namespace) -> None:
     data = columns_for_fit(sheet.cells, spelling, uses)
     refuse_totals(sheet.cells, data, drop_missing=options.missing == "drop")
 
-    names = ("chains", "cores", "draws", "warmup", "seed", "missing", "checkpoint", "max_seconds")
+    names = ("method", "chains", "cores", "draws", "warmup", "seed", "missing", "checkpoint", "max_seconds")
     settings = {name: getattr(options, name) for name in names}
     result = run(data=data.join(unused_labels(sheet.cells, uses)), progress=sys.stderr.isatty(), **settings)
     outputs: list[Callable[[], None]] = [partial(result.save, options.save)] if options.save else []
@@ -77,8 +77,16 @@ def demo(options: Namespace) -> None:
 
     print("Fitting head acceleration against time in the motorcycle data (Silverman, 1985).", flush=True)
     started = time.perf_counter()
+    quick = pn.PoRBNet().fit("times", "accel", data=pn.datasets.motorcycle(), method="laplace", seed=options.seed)
+    print(
+        f"\n{quick}\n\nThat took {time.perf_counter() - started:.1f} s. Now Stan samples the exact posterior.",
+        flush=True,
+    )
     result = _fit_motorcycle(options, draws=options.draws, warmup=options.warmup, seed=options.seed)
-    print(f"\n{result}\n")
+    distance, ratio = pn.compare({"quick": quick, "exact": result}).loc["quick", ["mean_distance", "sd_ratio"]]
+    print(
+        f"\n{result}\n\nThe approximation's f is off by {distance:.2f} sds, and its band is {ratio:.2f} times as wide."
+    )
     result.plot().savefig(options.plot, dpi=130)
     result.report(options.report)
     print(f"Wrote {options.plot} after {time.perf_counter() - started:.0f} s. The report is {options.report}.")

@@ -7,6 +7,7 @@ import pandas as pd
 
 from porbnet_stan.data.columns import Column, read_column
 from porbnet_stan.data.containers import as_categories, as_series, has_index, holds_categories, plain_values, resolve
+from porbnet_stan.data.labels import canonical, folded
 
 Levels = tuple[Any, Any]  # the failure and the success
 # Words whose meaning is plain, in any letter case. It overrides any order.
@@ -49,5 +50,5 @@ def _find_levels(series: pd.Series, column: Column) -> Levels:
 
 
 def _word(level: Any) -> str:
-    """A category without differences of letter case or of the blanks around it."""
-    return str(level).strip().casefold()
+    """A category's canonical form, without differences of letter case."""
+    return folded(canonical(level))

@@ -11,7 +11,7 @@ from porbnet_stan.data.columns import Column, read_column
 from porbnet_stan.data.design import Arrays
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.correlation import AR1
-from porbnet_stan.families.distribution import Distribution
+from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.families.links import Link
 from porbnet_stan.families.noise_field import NoiseField
 from porbnet_stan.parameters.geometry import Geometry
@@ -130,6 +130,10 @@ class Family(Specification, ABC):
     def _log_likelihood(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> np.ndarray:
         """The log of each y's density, or of its probability."""
         return distribution.log_density(y)
+
+    def _derivatives(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> Derivatives:
+        """The derivatives of `_log_likelihood` in f."""
+        return distribution.derivatives(y)
 
     def _log_jacobian(self, y: np.ndarray, known: Arrays, y_unit: float) -> float:
         """What turns the total log likelihood on the sampler's scale into that of y."""

@@ -9,7 +9,7 @@ from scipy import special
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Arrays
 from porbnet_stan.families.base import Family, Spread
-from porbnet_stan.families.distribution import Distribution
+from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.families.links import Logit
 from porbnet_stan.families.ranges import check_shares
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
@@ -59,6 +59,17 @@ def shapes(f: np.ndarray, precision: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return (precision * special.expit(f)).clip(1e-300), (precision * special.expit(-f)).clip(1e-300)
 
 
+def through_shapes(a: np.ndarray, b: np.ndarray, slope: np.ndarray, curvature: np.ndarray) -> Derivatives:
+    """Derivatives in f, from the slope and curvature along a line on which the shape a rises as fast as b falls."""
+    rate = a * b / (a + b)
+    return Derivatives.of(rate * slope, rate**2 * curvature - rate * slope * (b - a) / (a + b))
+
+
+def trigamma(values: np.ndarray) -> np.ndarray:
+    """The derivative of the digamma function."""
+    return special.zeta(2, values)
+
+
 @dataclass(frozen=True, eq=False)
 class BetaShares(Distribution):
     a: np.ndarray
@@ -68,6 +79,10 @@ class BetaShares(Distribution):
 
     def log_density(self, y: np.ndarray) -> np.ndarray:
         return (self.a - 1) * np.log(y) + (self.b - 1) * np.log1p(-y) - special.betaln(self.a, self.b)
+
+    def derivatives(self, y: np.ndarray) -> Derivatives:
+        slope = special.logit(y) - special.digamma(self.a) + special.digamma(self.b)
+        return through_shapes(self.a, self.b, slope, trigamma(self.a) + trigamma(self.b))
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
         return special.betainc(self.a, self.b, y)

@@ -9,9 +9,9 @@ from scipy import special
 
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Arrays
-from porbnet_stan.families.beta import DEFAULT_PRECISION, BetaShares, shapes
+from porbnet_stan.families.beta import DEFAULT_PRECISION, BetaShares, shapes, through_shapes, trigamma
 from porbnet_stan.families.counts import Successes
-from porbnet_stan.families.distribution import Distribution
+from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.numerics.compiled import compiled
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
 from porbnet_stan.parameters.settings import Setting, check_setting, or_default, rescale
@@ -70,6 +70,11 @@ class BetaBinomialCounts(Distribution):
     def log_density(self, y: np.ndarray) -> np.ndarray:
         orderings = -special.betaln(y + 1, self.trials - y + 1) - np.log1p(self.trials)
         return orderings + special.betaln(y + self.a, self.trials - y + self.b) - special.betaln(self.a, self.b)
+
+    def derivatives(self, y: np.ndarray) -> Derivatives:
+        (a, b), (more_a, more_b) = (self.a, self.b), (self.a + y, self.b + self.trials - y)
+        slope = special.digamma(more_a) - special.digamma(a) - special.digamma(more_b) + special.digamma(b)
+        return through_shapes(a, b, slope, trigamma(a) - trigamma(more_a) + trigamma(b) - trigamma(more_b))
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
         y = np.minimum(y, self.trials)

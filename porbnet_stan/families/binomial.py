@@ -8,7 +8,7 @@ from scipy import special
 
 from porbnet_stan.data.design import Arrays
 from porbnet_stan.families.counts import Successes
-from porbnet_stan.families.distribution import Distribution
+from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.parameters.hyperparameters import Values
 
 
@@ -51,6 +51,10 @@ class BinomialCounts(Distribution):
     def log_density(self, y: np.ndarray) -> np.ndarray:
         orderings = -special.betaln(y + 1, self.trials - y + 1) - np.log1p(self.trials)
         return orderings + y * self.log_odds + self.trials * special.log_expit(-self.log_odds)
+
+    def derivatives(self, y: np.ndarray) -> Derivatives:
+        successes, failure = self.trials * special.expit(self.log_odds), special.expit(-self.log_odds)
+        return Derivatives.of(y - successes, successes * failure)
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
         below = special.betainc(np.maximum(self.trials - y, 1), y + 1, special.expit(-self.log_odds))

@@ -2,11 +2,24 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from porbnet_stan.families.links import Link
+
+
+class Derivatives(NamedTuple):
+    """How each row's log likelihood changes with f."""
+
+    slope: np.ndarray
+    curvature: np.ndarray  # the negative of the second derivative
+    information: np.ndarray  # the curvature if that is never negative, and else a stand-in that is not
+
+    @classmethod
+    def of(cls, slope: np.ndarray, curvature: np.ndarray) -> "Derivatives":
+        """The derivatives of a log likelihood that is concave in f, or nearly everywhere so."""
+        return cls(slope, curvature, np.maximum(curvature, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +39,22 @@ class Distribution(ABC):
         """The log of y's density, or of its probability if it is discrete."""
 
     @abstractmethod
+    def derivatives(self, y: np.ndarray) -> Derivatives:
+        """The derivatives of `log_density` in f."""
+
+    @abstractmethod
     def cdf(self, y: np.ndarray) -> np.ndarray:
         """The probability of y or less."""
 
     def log_tail(self, y: np.ndarray, side: np.ndarray) -> np.ndarray:
         """The log probability of a value above y where `side` is 1, or below it where it is −1."""
         raise NotImplementedError
+
+    def tail_derivatives(self, y: np.ndarray, side: np.ndarray) -> Derivatives:
+        """The derivatives of `log_tail` in f, where f shifts y along the scale of its `support`."""
+        stretch, _ = self.support.slopes(self.support.forward(y))
+        hazard = np.exp(self.log_density(y) - self.log_tail(y, side)) * stretch
+        return Derivatives.of(side * hazard, hazard * (hazard - side * self.derivatives(y).slope))
 
     def quantile(self, probability: Any) -> np.ndarray:
         """The inverse of `cdf`, which only a continuous distribution needs."""

@@ -10,7 +10,7 @@ from scipy import special
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Arrays
 from porbnet_stan.families.base import Family, Spread
-from porbnet_stan.families.distribution import Distribution
+from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.families.links import Log
 from porbnet_stan.families.ranges import check_positive
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
@@ -68,6 +68,10 @@ class GammaSizes(Distribution):
         return (
             self.shape * (np.log(self.shape) + log_ratio - np.exp(log_ratio)) - special.gammaln(self.shape) - np.log(y)
         )
+
+    def derivatives(self, y: np.ndarray) -> Derivatives:
+        curvature = self.shape * y * np.exp(-self.log_mean)
+        return Derivatives.of(curvature - self.shape, curvature)
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
         return special.gammainc(self.shape, self.shape * y * np.exp(-self.log_mean))

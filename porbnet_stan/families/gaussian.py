@@ -14,7 +14,7 @@ from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Arrays
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.correlation import AR1
-from porbnet_stan.families.distribution import Distribution
+from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.families.noise import AdditiveNoise
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
 from porbnet_stan.parameters.settings import check_setting
@@ -136,11 +136,24 @@ class NormalNoise(Distribution):
     def log_density(self, y: np.ndarray) -> np.ndarray:
         return -0.5 * ((y - self.f) / self.sd) ** 2 - np.log(self.sd * math.sqrt(2 * math.pi))
 
+    def derivatives(self, y: np.ndarray) -> Derivatives:
+        return Derivatives.of((y - self.f) / self.sd**2, self.sd**-2.0)
+
     def cdf(self, y: np.ndarray) -> np.ndarray:
         return special.ndtr((y - self.f) / self.sd)
 
     def log_tail(self, y: np.ndarray, side: np.ndarray) -> np.ndarray:
         return special.log_ndtr(side * (self.f - y) / self.sd)
+
+    def given(self, y: np.ndarray, earlier: np.ndarray, decay: np.ndarray) -> tuple[Self, np.ndarray]:
+        """Each row's distribution given the y of an earlier one, with which it has the correlation exp(−decay).
+
+        The second result is the share of the earlier row's residual that carries over.
+        """
+        before = self[:, earlier]
+        shares = np.exp(-decay) * self.sd / before.sd
+        f, sd = self.f + shares * (y[earlier] - before.f), self.sd * np.sqrt(-np.expm1(-2 * decay))
+        return replace(self, f=f, sd=sd), shares
 
     def quantile(self, probability: float) -> np.ndarray:
         return self.f + self.sd * special.ndtri(probability)

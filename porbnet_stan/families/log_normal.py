@@ -8,7 +8,7 @@ from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Arrays
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.base import Spread
-from porbnet_stan.families.distribution import Distribution
+from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.families.gaussian import NormalNoise
 from porbnet_stan.families.links import Log
 from porbnet_stan.families.noise import AdditiveNoise
@@ -63,6 +63,9 @@ class LogNormalNoise(NormalNoise):
 
     def log_density(self, y: np.ndarray) -> np.ndarray:
         return super().log_density(np.log(y)) - np.log(y)
+
+    def derivatives(self, y: np.ndarray) -> Derivatives:
+        return super().derivatives(np.log(y))
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
         return super().cdf(np.log(y))

@@ -8,7 +8,7 @@ from scipy import special
 
 from porbnet_stan.data.design import Arrays
 from porbnet_stan.families.counts import Events
-from porbnet_stan.families.distribution import Distribution
+from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
 from porbnet_stan.parameters.settings import Setting, check_setting, or_default, rescale
 from porbnet_stan.priors import LogNormal
@@ -58,6 +58,10 @@ class NegativeBinomialCounts(Distribution):
         size, log_odds = y + self.dispersion, self.log_odds
         orderings = -special.betaln(y + 1, self.dispersion) - np.log(size)
         return orderings + y * special.log_expit(log_odds) + self.dispersion * special.log_expit(-log_odds)
+
+    def derivatives(self, y: np.ndarray) -> Derivatives:
+        events = (y + self.dispersion) * special.expit(self.log_odds)
+        return Derivatives.of(y - events, events * special.expit(-self.log_odds))
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
         return special.betainc(self.dispersion, y + 1, special.expit(-self.log_odds))

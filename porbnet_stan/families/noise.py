@@ -13,7 +13,7 @@ from porbnet_stan.data.design import Arrays
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.base import Family, Spread
 from porbnet_stan.families.censoring import read_sides
-from porbnet_stan.families.distribution import Distribution
+from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.families.noise_field import NoiseField
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.parameters.geometry import Geometry
@@ -129,6 +129,14 @@ class AdditiveNoise(Family):
         if len(rows := np.flatnonzero(known.get("censored", 0))):
             values[:, rows] = distribution[:, rows].log_tail(y[rows], known["censored"][rows])
         return values
+
+    def _derivatives(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> Derivatives:
+        derivatives = distribution.derivatives(y)
+        if not len(rows := np.flatnonzero(known.get("censored", 0))):
+            return derivatives
+        values = np.array(np.broadcast_arrays(*derivatives))
+        values[:, :, rows] = distribution[:, rows].tail_derivatives(y[rows], known["censored"][rows])
+        return Derivatives(*values)
 
     def _log_jacobian(self, y: np.ndarray, known: Arrays, y_unit: float) -> float:
         return -float(np.log(y_unit)) * (len(y) - np.count_nonzero(known.get("censored", 0)))

@@ -8,7 +8,7 @@ from scipy import special
 
 from porbnet_stan.data.design import Arrays
 from porbnet_stan.families.counts import Events
-from porbnet_stan.families.distribution import Distribution
+from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.parameters.hyperparameters import Values
 
 
@@ -41,6 +41,10 @@ class PoissonCounts(Distribution):
 
     def log_density(self, y: np.ndarray) -> np.ndarray:
         return y * self.log_mean - np.exp(self.log_mean) - special.gammaln(y + 1)
+
+    def derivatives(self, y: np.ndarray) -> Derivatives:
+        mean = np.exp(self.log_mean)
+        return Derivatives.of(y - mean, mean)
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
         return special.gammaincc(y + 1, np.exp(self.log_mean))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from porbnet_stan.data.design import Arrays
-from porbnet_stan.families.distribution import Distribution
+from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.families.noise import AdditiveNoise
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
 from porbnet_stan.parameters.settings import Setting, check_setting, or_default, rescale
@@ -65,6 +65,12 @@ class StudentNoise(Distribution):
     def log_density(self, y: np.ndarray) -> np.ndarray:
         tail = -0.5 * (self.df + 1) * np.log1p(((y - self.f) / self.scale) ** 2 / self.df)
         return tail - np.log(self.scale * np.sqrt(self.df)) - special.betaln(self.df / 2, 0.5)
+
+    def derivatives(self, y: np.ndarray) -> Derivatives:
+        """An outlier's curvature is negative, so the information is its expected value."""
+        spread, squares = self.df * self.scale**2, (y - self.f) ** 2
+        weight, expected = (self.df + 1) / (spread + squares), (self.df + 1) / (self.df + 3) / self.scale**2
+        return Derivatives(weight * (y - self.f), weight * (spread - squares) / (spread + squares), expected)
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
         return special.stdtr(self.df, (y - self.f) / self.scale)

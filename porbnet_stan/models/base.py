@@ -14,9 +14,10 @@ from porbnet_stan.data.checks import check_count, resolve_seed
 from porbnet_stan.data.design import Design
 from porbnet_stan.families.base import Family
 from porbnet_stan.families.gaussian import Gaussian
-from porbnet_stan.models.fitting import FitOptions, Venue, fit_model
+from porbnet_stan.models.fitting import fit_model
+from porbnet_stan.models.options import CHAINS, ENGINE, SAMPLER, FitOptions, Venue, check_method
 from porbnet_stan.records import Specification
-from porbnet_stan.results.chains import PoRBNetFit
+from porbnet_stan.results.checked import PoRBNetFit
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.prior import PriorDraws
 
@@ -104,22 +105,23 @@ class PoissonModel(Generative):
         y: Any,
         *,
         data: Any = None,
-        chains: int = 4,
+        method: str = "mcmc",
+        chains: int = CHAINS,
         cores: int | None = None,
         draws: int | None = None,
         warmup: int | None = None,
         seed: int | None = None,
         progress: bool = True,
-        sampler: str = "collapsed",
-        engine: str = "auto",
+        sampler: str = SAMPLER,
+        engine: str = ENGINE,
         missing: str = "raise",
         executor: Executor | None = None,
         checkpoint: str | PathLike | None = None,
         max_seconds: float | None = None,
     ) -> PoRBNetFit:
-        """Sample the posterior. Warns with `ConvergenceWarning` or `MisfitWarning` if `Fit.diagnose` finds fault.
+        """Find the posterior. Warns with `ConvergenceWarning` or `MisfitWarning` if `Fit.diagnose` finds fault.
 
-        After warm-up, Ctrl-C returns the draws so far, in a fit whose ``complete`` is False.
+        Ctrl-C returns the draws so far, or in warm-up the Laplace approximation, in a fit whose ``complete`` is False.
 
         Parameters
         ----------
@@ -128,11 +130,15 @@ class PoissonModel(Generative):
         data : DataFrame, optional
             Of pandas or polars. It also holds the columns that `linear` and the family name. Without it,
             a DataFrame x may hold them.
+        method : {"mcmc", "laplace"}
+            "mcmc" samples the exact posterior with Stan. "laplace" approximates it in about a second, and needs no
+            Stan. It takes only `draws`, `cores`, `seed`, `progress`, `missing` and `max_seconds`.
         chains : int
         cores : int, optional
             Processes to use; by default, one for each chain or processor. The draws do not depend on it.
         draws : int, optional
             For each chain. By default, sampling goes on until `Fit.diagnose` passes or a limit is reached.
+            With "laplace" they are independent, and the default is 1,000.
         warmup : int, optional
             Sweeps of each chain that adapt the sampler and are dropped: 300, or 500 for the paper's sampler. Without
             `draws`, the default sampler tries fewer first.
@@ -151,12 +157,12 @@ class PoissonModel(Generative):
             A file that holds the run's state as it goes, and at last the fit. If it exists, the same call goes on
             from there, to the draws that an unbroken run would give.
         max_seconds : float, optional
-            Stop sampling this long after the call, as Ctrl-C would. If warm-up has not ended by then, there are no
-            draws, and `TimeoutError` is raised.
+            Stop this long after the call, as Ctrl-C would.
         """
         options = FitOptions(chains, draws, warmup, seed, sampler, engine)
         venue = Venue(cores, executor, progress, max_seconds)
-        return fit_model(self, self._read(x, y, data, missing), options, venue, checkpoint)._warned()
+        check_method(method, options, venue, checkpoint)
+        return fit_model(self, self._read(x, y, data, missing), method, options, venue, checkpoint)._warned()
 
     def _simulate(self, design: Design, draws: int, rng: np.random.Generator) -> Ensemble:
         bound = self._bind(design)

@@ -13,7 +13,8 @@ from porbnet_stan.data.design import Design
 from porbnet_stan.data.formula_design import FormulaDesign
 from porbnet_stan.data.labels import canonical
 from porbnet_stan.records import same_records
-from porbnet_stan.results.chains import ChainPosterior, PoRBNetFit, chain_contents, read_chains
+from porbnet_stan.results.chains import ChainPosterior, chain_contents, read_chains
+from porbnet_stan.results.checked import PoRBNetFit
 from porbnet_stan.results.run import Run
 from porbnet_stan.sampling.run_state import RunState
 from porbnet_stan.storage.files import remove_partials, writable

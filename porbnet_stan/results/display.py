@@ -18,10 +18,11 @@ def headline(posterior: Posterior) -> str:
     if design.dropped:
         rows += f" ({design.dropped:,} more had missing values)"
     draws = "one estimate" if run.kind is Kind.POINT else f"{posterior.n_draws // posterior.chains:,} draws"
+    method = "Laplace approximation" if run.kind is Kind.LAPLACE else run.method
     chains = f"{posterior.chains} × " if run.kind is Kind.CHAINS else ""
     return (
         f"{type(posterior.bound.model).__name__} fit of {subject(posterior)}: "
-        f"{rows}, {chains}{draws}, {run.method}, seed {run.seed}"
+        f"{rows}, {chains}{draws}, {method}, seed {run.seed}"
     )
 
 

@@ -15,7 +15,7 @@ from porbnet_stan.results.curves import Curves
 from porbnet_stan.results.diagnosis import Diagnosis
 from porbnet_stan.results.display import headline, render, summary_text
 from porbnet_stan.results.inference_data import saved_groups, to_arviz
-from porbnet_stan.results.posterior import INTERRUPTED, Posterior
+from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.summary import summarise
 from porbnet_stan.storage.files import writable
 from porbnet_stan.storage.netcdf import write_file
@@ -86,7 +86,8 @@ class Fit(Curves):
         groups : iterable of str, optional
             Any of "posterior", "sample_stats", "log_likelihood", "posterior_predictive", "observed_data" and
             "constant_data"; by default, all. The third and fourth hold a value for each draw and row.
-            Approximations and point estimates get no "log_likelihood" by default, since PSIS-LOO is wrong for them.
+            A fixed-size network's approximations and point estimates get no "log_likelihood" by default, since
+            PSIS-LOO is wrong for them.
         """
         return to_arviz(self._ensemble, groups)
 
@@ -108,7 +109,7 @@ class Fit(Curves):
         if QUIET.get():
             return self
         if not self.complete and not self._ensemble.reviewed:  # the user has asked not to wait any longer
-            warnings.warn(f"{INTERRUPTED} {_UNCHECKED}", ConvergenceWarning, stacklevel=3)
+            warnings.warn(f"{self._ensemble.unfinished} {_UNCHECKED}", ConvergenceWarning, stacklevel=3)
             return self
         if self._ensemble.reviewed:
             diagnosis = self.diagnose()

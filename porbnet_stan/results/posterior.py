@@ -17,13 +17,12 @@ from porbnet_stan.results.diagnosis import Diagnosis, diagnose, divergence_notes
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.misfits.finding import Review
 from porbnet_stan.results.over_groups import integrate_effects
-from porbnet_stan.results.run import Refitting, Run
+from porbnet_stan.results.run import Kind, Refitting, Run
 from porbnet_stan.storage.netcdf import Contents
 
 GRID_POINTS = 21  # at which f and the local parameters are watched
 # Group effects are integrated out of a predictive density that rests on less than this share of the draws.
 _LEAST_EFFECTIVE = 0.05
-INTERRUPTED = "The run was interrupted or ran out of time, so the fit is incomplete. pn.extend(fit) finishes it."
 
 
 class Posterior(Ensemble):
@@ -36,6 +35,11 @@ class Posterior(Ensemble):
     def __init__(self, bound: BoundModel, draws: Draws, run: Run) -> None:
         super().__init__(bound, draws, run.chains, fitted=True)
         self.run, self.y = run, bound.design.response
+
+    @property
+    def unfinished(self) -> str:
+        """What to say of the fit if it is not `complete`."""
+        return "The run was interrupted or ran out of time, so the fit is incomplete. pn.extend(fit) finishes it."
 
     @property
     def n_rows(self) -> int:
@@ -82,8 +86,10 @@ class Posterior(Ensemble):
     def leave_one_out(self, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """PSIS-LOO's log density and Pareto k, for the numbered training rows or for all."""
         rows = np.arange(self.n_rows) if rows is None else rows
-        ess = self.verdict.table.filter(regex=r"^f\[", axis=0)["ess_bulk"].mean()
-        efficiency = np.nan_to_num(ess / self.n_draws, nan=1)
+        efficiency = 1.0
+        if self.run.kind is Kind.CHAINS:
+            ess = self.verdict.table.filter(regex=r"^f\[", axis=0)["ess_bulk"].mean()
+            efficiency = np.nan_to_num(ess / self.n_draws, nan=1)
         chunks = (self.by_chain(self.log_likelihood(rows[some])) for some in self.chunks(len(rows)))
         densities, shapes = map(np.concatenate, zip(*(leave_one_out(each, efficiency) for each in chunks), strict=True))
         return densities, shapes
@@ -101,7 +107,7 @@ class Posterior(Ensemble):
     def diagnose(self) -> Diagnosis:
         """The verdict, which an interrupted run never passes, with the misfits."""
         verdict, (misfits, notes) = self.verdict, self.review
-        problems = verdict.problems if self.complete else (INTERRUPTED, *verdict.problems)
+        problems = verdict.problems if self.complete else (self.unfinished, *verdict.problems)
         return replace(verdict, problems=problems, notes=verdict.notes + notes, misfits=tuple(m.text for m in misfits))
 
     @property

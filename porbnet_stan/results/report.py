@@ -63,7 +63,7 @@ def _figures(
     if (units := posterior.counts().get("n_units")) is not None:
         yield "units", check_plots.plot_units(units)
     yield "checks", check_plots.plot_checks(posterior, rows, levels, rng)
-    if loo and posterior.run.kind is Kind.CHAINS:
+    if loo and posterior.run.kind is not Kind.EXACT:
         yield "pareto", check_plots.plot_pareto(posterior, rows, loo[1])
     if posterior.run.kind is Kind.CHAINS and posterior.n_draws >= FEWEST_DRAWS * posterior.chains:
         yield "trace", check_plots.plot_traces(posterior)
@@ -84,7 +84,7 @@ def _plain_verdict(posterior: Posterior) -> str:
         return "The computation can be trusted, but the model does not suit the data, so its answers may mislead."
     if posterior.run.kind is Kind.POINT:
         return "This is a single estimate. It says nothing of how uncertain f is."
-    if posterior.run.kind is Kind.APPROXIMATION:
+    if posterior.run.kind in (Kind.APPROXIMATION, Kind.LAPLACE):
         return "This is an approximation to the posterior, so its intervals may be too narrow or too wide."
     if posterior.run.kind is Kind.EXACT:
         return "This is exact, given hyperparameters that were estimated. Its intervals leave out their uncertainty."
@@ -97,7 +97,7 @@ def _loo_table(posterior: Posterior, rows: np.ndarray, densities: np.ndarray, sh
         "elpd": f"{densities.sum():.1f} ± {np.sqrt(len(rows) * densities.var()):.1f}",
         "Effective parameters": f"{np.sum(within - densities):.1f}",
     }
-    if posterior.run.kind is Kind.CHAINS:
+    if posterior.run.kind is not Kind.EXACT:
         table[f"Rows with Pareto k above {HIGH_PARETO_K}"] = f"{np.sum(shapes > HIGH_PARETO_K)} of {len(rows):,}"
     return table
 

@@ -21,13 +21,14 @@ class Kind(Enum):
 
     CHAINS = auto()  # Markov chains that target the posterior
     EXACT = auto()  # independent, from the posterior given the hyperparameters
+    LAPLACE = auto()  # independent, from Laplace's approximation to the posterior of f
     APPROXIMATION = auto()  # independent, from something like the posterior
     POINT = auto()  # a single estimate
 
     @property
     def has_loo(self) -> bool:
-        """Whether a row can be left out by reweighting, which is right only for draws from the posterior itself."""
-        return self in (Kind.CHAINS, Kind.EXACT)
+        """Whether a row can be left out by reweighting, which needs draws that are close to the posterior of f."""
+        return self in (Kind.CHAINS, Kind.EXACT, Kind.LAPLACE)
 
 
 @dataclass(frozen=True)

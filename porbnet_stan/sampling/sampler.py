@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 import numpy as np
 
 from porbnet_stan.binding.draws import Draw
+from porbnet_stan.binding.joint_prior import Start
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.records import Record
 from porbnet_stan.sampling.nuts import Nuts, Statistics
@@ -46,8 +47,8 @@ class Sampler(ABC, Generic[State, Metric]):
         return cls.nuts.on(engine).prepared(), find_toolchain().version_text
 
     @abstractmethod
-    def initial_state(self, values: Values, rng: np.random.Generator) -> State:
-        """A state with the given hyperparameters."""
+    def initial_state(self, start: Start, rng: np.random.Generator) -> State:
+        """A state with the hyperparameters of a start, and random units."""
 
     @abstractmethod
     def initial_tuning(self) -> Tuning[Metric]:

@@ -1,10 +1,12 @@
 """Start the chains apart, and adapt one tuning for all of them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from porbnet_stan.binding.joint_prior import Start
 from porbnet_stan.sampling.chain import Chain, WarmUpStage
 from porbnet_stan.sampling.nuts import NUTS
 from porbnet_stan.sampling.run_state import RunState
@@ -15,10 +17,10 @@ _STAGE_ENDS = (0.1, 0.22, 0.42, 0.82, 1.0)
 _FEWEST_OBSERVATIONS = 20  # a metric is estimated only from at least this many
 
 
-def start_chains(sampler: Sampler, count: int, seed: int) -> list[Chain]:
-    """Start chains apart, with independent generators."""
-    generators = np.random.default_rng(seed).spawn(count)
-    return [Chain(sampler.initial_state(sampler.prior.starting_values(rng), rng), rng) for rng in generators]
+def start_chains(sampler: Sampler, starts: Sequence[Start], rng: np.random.Generator) -> list[Chain]:
+    """A chain from each start, with a generator of its own."""
+    pairs = zip(starts, rng.spawn(len(starts)), strict=True)
+    return [Chain(sampler.initial_state(start, own), own) for start, own in pairs]
 
 
 def begin_warmup(state: RunState, sweeps: int) -> None:

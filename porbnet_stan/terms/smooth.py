@@ -42,7 +42,7 @@ class BoundSmooth(Term):
     field: Field
     hyperparameters: Hyperparameters
     shortest_lengthscale: float  # a bound if the intensity has one, and else a far quantile of its prior
-    pilot: np.ndarray | None  # a stationary GP's rough lengthscale along each input, around which chains start
+    pilot: np.ndarray | None  # a stationary GP's rough lengthscale along each input, from which a fit starts
     amplitude: str = "amplitude"  # the name of the hyperparameter that scales the weights
     periodic: bool = False  # whether the region closes into a circle, around which a unit is the sum of its copies
     kind = "smooth"
@@ -102,22 +102,17 @@ class BoundSmooth(Term):
         weights = rng.normal(0, self.weight_sd(values), len(centers))
         return self.draw(values, g, self.network(values, g, centers, weights))
 
-    def start(self, rng: np.random.Generator) -> dict[str, Any]:
-        """Values from which a chain starts, for the hyperparameters that set the lengthscales.
+    def pilot_values(self) -> dict[str, float]:
+        """The learned hyperparameters that give the pilot's lengthscales, as far as their priors allow.
 
-        They are scattered around the pilot's, and not drawn from the prior. A chain that starts far too smooth can take
-        all of the signal for noise and stay there.
+        A fit starts there, since one that starts far too smooth can take all of the signal for noise and stay there.
         """
         assert self.pilot is not None
-        values = {}
-        if (level := self.field.level) and self.hyperparameters.learns(level):
-            lengthscale = (self.pilot.prod() * 3 ** rng.uniform(-1, 0.5)) ** (1 / self.inputs)
-            wanted = self.field.level_for(intensity_for(lengthscale, self.s0, self.inputs))
-            values[level] = np.clip(wanted, *self.hyperparameters[level].quantile(np.array([1e-6, 1 - 1e-6])))
-        if self.hyperparameters.learns(ASPECT[0]):
-            contrasts = rng.normal(-np.log(self.pilot), 0.2) @ CONTRASTS[self.inputs]
-            values |= dict(zip(ASPECT[: self.inputs - 1], contrasts, strict=False))
-        return values
+        wanted = dict(zip(ASPECT, -np.log(self.pilot) @ CONTRASTS[self.inputs], strict=True))
+        if level := self.field.level:
+            wanted[level] = self.field.level_for(intensity_for(geometric_mean(self.pilot), self.s0, self.inputs))
+        learned = (each for each in self.hyperparameters.learned if each.name in wanted)
+        return {each.name: np.clip(wanted[each.name], *each.quantile(np.array([1e-6, 1 - 1e-6]))) for each in learned}
 
     def stan_data(self, hyperparameters: Hyperparameters) -> dict[str, Any]:
         """The data of ``common_data.stan``, given all the model's hyperparameters, for ``common_places.stan``."""

@@ -9,6 +9,7 @@ import pandas as pd
 
 from porbnet_stan.data.checks import check_choice, check_count, check_level
 from porbnet_stan.data.containers import as_pandas
+from porbnet_stan.records import same_records
 from porbnet_stan.results.diagnosis import HIGH_PARETO_K
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.results.posterior import Posterior
@@ -30,9 +31,9 @@ def compare(
     """One table of fits to the same rows of y, the best first. Their inputs may differ, as x and log x do.
 
     Scores are sums of log predictive densities (elpd). The ranking uses `test` if it is given, then `folds`, and
-    otherwise PSIS-LOO. LOO is right only for draws from the posterior itself, so approximations and point
-    estimates have none, and are ranked only with `test` or `folds`. A stationary GP's is exact, given the
-    hyperparameters that all the rows chose.
+    otherwise PSIS-LOO. LOO needs draws that are close to the posterior of f, so a fixed-size network's
+    approximations and point estimates have none, and are ranked only with `test` or `folds`. A stationary GP's is
+    exact, given the hyperparameters that all the rows chose.
 
     Parameters
     ----------
@@ -42,7 +43,8 @@ def compare(
     folds : int, optional
         For k-fold cross-validation. Each fit is made again that many times, with its own options.
     reference : str, optional
-        The name of the fit that the others should resemble, such as one by NUTS.
+        The name of the fit that the others should resemble, such as one by NUTS. By default, a fit by
+        ``method="laplace"`` is measured against a sampled fit of the same model, if there is one.
     seed : int
         For the split into folds, which all fits share.
 
@@ -87,8 +89,8 @@ def compare(
         table[f"elpd_{kind}"], table[f"{kind}_se"] = _total(pointwise)
     table["high_k"] = pd.Series({name: np.sum(k > HIGH_PARETO_K) for name, (_, k) in loo.items()}, dtype="Int64")
     table["approximation_k"] = [fit._ensemble.approximation_k for fit in fits.values()]
-    if reference is not None:
-        table = table.join(_distances(fits, reference))
+    if references := _sampled_twins(fits) if reference is None else dict.fromkeys(fits, reference):
+        table = table.join(_distances(fits, references))
     table["seconds"] = [fit._ensemble.run.seconds for fit in fits.values()]
     for remark, applies in {
         "LOO is unreliable": table["high_k"].fillna(0) > 0,
@@ -190,10 +192,28 @@ def _ranking(pointwise: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"rank": rank, "elpd_diff": difference, "diff_se": error})
 
 
-def _distances(fits: Mapping[str, Fit], reference: str) -> pd.DataFrame:
-    bands = {name: fit._ensemble.predict(fit._ensemble.design.rows, 0.9, "function") for name, fit in fits.items()}
-    mean, sd = (pd.DataFrame({name: band[column] for name, band in bands.items()}) for column in ("mean", "sd"))
-    gaps = mean.sub(mean[reference], axis=0).div(sd[reference], axis=0)
-    with np.errstate(divide="ignore"):  # a point estimate's sd is zero
-        ratios = np.exp(np.log(sd.div(sd[reference], axis=0)).mean())
-    return pd.DataFrame({"mean_distance": np.sqrt((gaps**2).mean()), "sd_ratio": ratios})
+def _sampled_twins(fits: Mapping[str, Fit]) -> dict[str, str]:
+    """For each fit by Laplace's method, the name of a sampled fit of the same model to the same inputs, if any."""
+    posteriors = {name: fit._ensemble for name, fit in fits.items()}
+
+    def model(posterior: Posterior) -> list[object]:
+        return [posterior.bound.record_specification(posterior.bound.model), posterior.x.values]
+
+    return {
+        name: twin
+        for (name, own), (twin, other) in itertools.product(posteriors.items(), reversed(posteriors.items()))
+        if own.run.kind is Kind.LAPLACE and other.run.kind is Kind.CHAINS and same_records(model(own), model(other))
+    }
+
+
+def _distances(fits: Mapping[str, Fit], references: Mapping[str, str]) -> pd.DataFrame:
+    """How far each named fit's f lies from that of its reference."""
+    posteriors = {name: fits[name]._ensemble for name in {*references, *references.values()}}
+    bands = {name: each.predict(each.design.rows, 0.9, "function") for name, each in posteriors.items()}
+    rows = {}
+    for name, reference in references.items():
+        own, other = bands[name], bands[reference]
+        with np.errstate(divide="ignore"):  # a point estimate's sd is zero
+            ratio = np.exp(np.log(own["sd"] / other["sd"]).mean())
+        rows[name] = np.sqrt((((own["mean"] - other["mean"]) / other["sd"]) ** 2).mean()), ratio
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["mean_distance", "sd_ratio"])

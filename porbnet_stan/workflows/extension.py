@@ -3,9 +3,11 @@
 from concurrent.futures import Executor
 
 from porbnet_stan.data.checks import check_count
-from porbnet_stan.models.fitting import Venue, continue_chains
+from porbnet_stan.models.fitting import continue_chains, start_chains_after
+from porbnet_stan.models.options import Venue
 from porbnet_stan.results.chains import ChainPosterior
 from porbnet_stan.results.fit import Fit
+from porbnet_stan.results.laplace import LaplacePosterior
 from porbnet_stan.results.run import Kind
 
 
@@ -24,18 +26,21 @@ def extend(
     ----------
     fit : Fit
         Fresh, loaded or interrupted. It is left as it is. Where NUTS alone made the fit (a `FixedRBFNet`, LGP or BNN),
-        it runs again from its seed, which repeats its draws so far; by default it doubles them.
+        it runs again from its seed, which repeats its draws so far; by default it doubles them. A Laplace approximation
+        that stands in for chains which had no draws yet has those chains run from their start.
     draws : int, optional
         How many to add to each chain. By default an interrupted fit does what it was asked for, and any other goes
         on until it converges, or reaches a new limit.
     cores, executor, progress, max_seconds
         As for `PoRBNet.fit`.
     """
-    if not isinstance(fit, Fit) or fit._ensemble.run.kind is not Kind.CHAINS:
-        raise TypeError("Only a fit that has Markov chains can be extended. Refit any other with more draws=.")
     if draws is not None:
         check_count("draws", draws)
-    posterior, venue = fit._ensemble, Venue(cores, executor, progress, max_seconds)
+    posterior, venue = fit._ensemble if isinstance(fit, Fit) else None, Venue(cores, executor, progress, max_seconds)
+    if isinstance(posterior, LaplacePosterior) and posterior.chain_options:
+        return start_chains_after(posterior, draws, venue)._warned()
+    if posterior is None or posterior.run.kind is not Kind.CHAINS:
+        raise TypeError("Only a fit that has Markov chains can be extended. Refit any other with more draws=.")
     if isinstance(posterior, ChainPosterior):
         return continue_chains(posterior, draws, venue)._warned()
 

@@ -4,10 +4,12 @@ from os import PathLike
 
 from porbnet_stan.baselines.gp_fit import GPFit, GPPosterior
 from porbnet_stan.records import UnknownKindError
-from porbnet_stan.results.chains import ChainPosterior, PoRBNetFit
+from porbnet_stan.results.chains import ChainPosterior
+from porbnet_stan.results.checked import PoRBNetFit
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.results.fixed import FixedRBFFit
 from porbnet_stan.results.fixed_posterior import FixedPosterior
+from porbnet_stan.results.laplace import LaplacePosterior
 from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.storage.files import as_path
 from porbnet_stan.storage.netcdf import read_file, reading
@@ -15,6 +17,7 @@ from porbnet_stan.storage.netcdf import read_file, reading
 _FRONTS: dict[type[Posterior], type[Fit]] = {
     Posterior: Fit,
     ChainPosterior: PoRBNetFit,
+    LaplacePosterior: PoRBNetFit,
     FixedPosterior: FixedRBFFit,
     GPPosterior: GPFit,
 }

@@ -14,7 +14,7 @@ from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.models import fitting
-from porbnet_stan.results import chains, posterior
+from porbnet_stan.results import checked, posterior
 from porbnet_stan.sampling import runner
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 
@@ -33,16 +33,16 @@ def table():
 @pytest.fixture
 def press_in_checks(monkeypatch):
     """Presses Ctrl-C so many times in the next run of the checks."""
-    review, handler = chains.review, signal.signal(signal.SIGINT, signal.default_int_handler)
+    review, handler = checked.review, signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def press(times):
         def interrupted(*arguments):
-            monkeypatch.setattr(chains, "review", review)
+            monkeypatch.setattr(checked, "review", review)
             for _ in range(times):
                 signal.raise_signal(signal.SIGINT)
             return review(*arguments)
 
-        monkeypatch.setattr(chains, "review", interrupted)
+        monkeypatch.setattr(checked, "review", interrupted)
 
     yield press
     signal.signal(signal.SIGINT, handler)
@@ -91,7 +91,7 @@ def test_a_checkpoint_goes_on_with_the_checks(table, press_in_checks, sweeps, tm
 def test_nothing_is_judged_after_the_limit_until_it_is_asked_for(table, sweeps, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(runner, "_ROWS_PER_SECOND", 0.01)  # parts are as long as with very many rows
-        patch.setattr(chains, "review", pytest.fail)
+        patch.setattr(checked, "review", pytest.fail)
         patch.setattr(posterior, "diagnose", pytest.fail)
         with pytest.warns(pn.ConvergenceWarning, match="ran out of time.*not been checked"):
             cut = MODEL.fit(table, max_seconds=45, **OPTIONS)
@@ -102,15 +102,15 @@ def test_nothing_is_judged_after_the_limit_until_it_is_asked_for(table, sweeps, 
 
 
 def test_nothing_is_compiled_once_the_time_is_up(table, monkeypatch):
-    monkeypatch.setattr(fitting, "_ready_sampler", pytest.fail)
-    with pytest.raises(TimeoutError, match="no draws"):
-        MODEL.fit(table, max_seconds=1e-9, **OPTIONS)
+    monkeypatch.setattr(fitting, "ready_sampler", pytest.fail)
+    with pytest.warns(pn.ConvergenceWarning, match="Laplace approximation in their place"):
+        assert not MODEL.fit(table, max_seconds=1e-9, **OPTIONS).complete
 
 
 def test_the_limit_holds_while_an_executor_is_busy(table, sweeps):
     with ThreadPoolExecutor(1) as executor:
         executor.submit((done := threading.Event()).wait, 60)
-        with pytest.raises(TimeoutError, match="workers are busy"):
+        with pytest.warns(pn.ConvergenceWarning, match="Laplace approximation in their place"):
             MODEL.fit(table, executor=executor, max_seconds=0.1, **OPTIONS | {"cores": None})
         done.set()
     assert not sweeps

@@ -7,6 +7,7 @@ from helpers import MOST_Z, X, Y, assert_close, assert_same, present, quick_fit,
 from seeds import seeded
 
 import porbnet_stan as pn
+from porbnet_stan.laplace.approximation import Approximation
 from porbnet_stan.models import rounds
 from porbnet_stan.models.pilot import pilot_lengthscale
 from porbnet_stan.sampling import runner
@@ -86,10 +87,13 @@ def test_the_pilot_tracks_how_fast_the_data_wiggle(rows):
     assert 1 / 80 < fast < 5 / 80
 
 
-def test_chains_start_apart(motorcycle):
-    first = quick_fit(pn.PoRBNet(), motorcycle.times, motorcycle.accel, chains=8, warmup=0, draws=1)
-    assert present(np.log(first.sample_lengthscale([30.0]))).std() > 0.3
-    assert present(np.log(first.sample_noise_sd([30.0]))).std() > 0.15
+def test_chains_start_farther_apart_than_the_posterior_is_wide(motorcycle, fit):
+    bound = pn.PoRBNet()._bind(pn.PoRBNet()._read("times", "accel", motorcycle, "raise"))
+    starts = Approximation(bound, 0, lambda: True).starts(400, np.random.default_rng(seeded(0)))
+    sds = np.log([bound.y_scaling.unit * each.family.values["noise_sd"] for each in starts])
+    sampled = np.log(fit.sample_noise_sd([30.0]).values)
+    assert abs(sds.mean() - sampled.mean()) < sampled.std()
+    assert 1.1 < sds.std() / sampled.std() < 1.9
 
 
 @pytest.mark.slow

@@ -54,11 +54,10 @@ def test_a_fit_that_runs_out_of_time_keeps_its_draws_and_can_be_finished(sweeps_
     assert_same(draws(quietly(pn.extend, longer, cores=1, progress=False, max_seconds=HOUR)), draws(whole))
 
 
-def test_time_that_runs_out_in_warm_up_is_an_error_that_loses_no_work(sweeps_take, tmp_path):
+def test_time_that_runs_out_in_warm_up_gives_the_approximation_and_loses_no_work(sweeps_take, tmp_path):
     whole, options = quick_fit(MODEL, X, Y), {"max_seconds": 25, "checkpoint": tmp_path / "run.nc"}
     sweeps_take(1.0)
-    with pytest.raises(TimeoutError, match=r"25 seconds ran out before the warm-up ended.*checkpoint"):
-        quick_fit(MODEL, X, Y, **options)
+    assert "Laplace approximation in their place" in repr(quick_fit(MODEL, X, Y, **options))
     fits = [quick_fit(MODEL, X, Y, **options) for _ in range(3)]
     assert [fit.complete for fit in fits] == [False, False, True]
     assert_same(draws(fits[-1]), draws(whole))
@@ -92,15 +91,15 @@ def test_each_group_and_each_fold_has_the_time_to_itself(sweeps_take):
     assert np.isfinite(scores["log_predictive_density"]).sum() == len(TABLE)
 
 
-@pytest.mark.parametrize(("seconds", "status"), [(29.5, 0), (10, 1)])
-def test_the_command_saves_what_it_has_in_time(sweeps_take, tmp_path, monkeypatch, capsys, seconds, status):
+@pytest.mark.parametrize(("seconds", "count", "said"), [(29.5, 10, "is incomplete"), (10, 1000, "in their place")])
+def test_the_command_saves_what_it_has_in_time(sweeps_take, tmp_path, monkeypatch, capsys, seconds, count, said):
     monkeypatch.chdir(tmp_path)
     TABLE.to_csv("table.csv", index=False)
     sweeps_take(1.0)
     command = f"fit table.csv --formula y~s(x)+z --chains 1 --warmup 20 --save fit.nc --max-seconds {seconds}"
-    assert main(command.split()) == status
-    assert ("before the warm-up ended" if status else "ran out of time") in "".join(capsys.readouterr())
-    assert status or pn.load("fit.nc").sample_function(TABLE).sizes["draw"] == 10
+    assert main(command.split()) == 0
+    assert said in "".join(capsys.readouterr())
+    assert pn.load("fit.nc").sample_function(TABLE).sizes["draw"] == count
 
 
 @pytest.mark.parametrize("seconds", [0, -1, float("nan"), "60", True])

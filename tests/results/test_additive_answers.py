@@ -177,7 +177,6 @@ def test_a_lengthscale_is_that_of_each_rows_level_in_the_units_of_x():
     [
         (lambda c: c.predict(ROWS.drop(columns="g")), ValueError, 'no column .g.*terms="population".*average=True'),
         (lambda c: c.predict(ROWS.assign(k="r")), ValueError, "category 'r'"),
-        (lambda c: c.predict(ROWS.assign(h="1")), TypeError, "another type"),
         (lambda c: c.predict(ROWS.assign(g=None)), ValueError, "missing"),
         (lambda c: c.predict(ROWS.assign(v=-1.0)), ValueError, "too low"),
         (lambda c: c.predict(ROWS.assign(v=1e6)), ValueError, r"v\), by=k\).*outside.*first is 1000000.*pn.Smooth"),

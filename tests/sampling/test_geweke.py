@@ -60,7 +60,7 @@ def geweke(sampler_name, intensity, sweeps):
     problem = Problem.of(bound)
     prior, sampler = problem.prior, SAMPLERS[sampler_name](problem, "resident")
     state, tuning = (
-        sampler.initial_state(prior.hyperparameters.medians(), rng),
+        sampler.initial_state(prior.rough_start(rng, prior.hyperparameters.medians()), rng),
         sampler.initial_tuning(),
     )
     tuning = replace(tuning, steps={**tuning.steps, NUTS: 0.35})

@@ -121,7 +121,8 @@ def geweke(name, sweeps):
 
     problem = Problem.of(bound)
     sampler = CollapsedSampler(problem, "resident")
-    state, tuning = sampler.initial_state(bound.hyperparameters.medians(), rng), sampler.initial_tuning()
+    start = sampler.prior.rough_start(rng, bound.hyperparameters.medians())
+    state, tuning = sampler.initial_state(start, rng), sampler.initial_tuning()
     tuning = replace(tuning, steps={**tuning.steps, NUTS: 0.35})
     draws, responses = [], []
     with single_thread():

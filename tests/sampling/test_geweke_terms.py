@@ -45,7 +45,7 @@ def geweke(name, sweeps, monkeypatch):
     sampler = CollapsedSampler(Problem.of(bound), "resident")
     likelihood, family = sampler.likelihood, bound.family.specification
     points = Points(likelihood.x, known=likelihood.known)
-    state, tuning = sampler.initial_state(sampler.prior.starting_values(rng), rng), sampler.initial_tuning()
+    state, tuning = sampler.initial_state(sampler.prior.rough_start(rng), rng), sampler.initial_tuning()
     tuning = replace(tuning, steps={name: 0.35 if NUTS in name else step for name, step in tuning.steps.items()})
     if name == "two learned smooths":
         tuning = replace(tuning, paces=(1.0, 0.6))

@@ -205,7 +205,10 @@ def test_rescaling_samples_the_posterior_of_the_scales_of_g(bug, judge, monkeypa
     values = np.column_stack([*(prior[name] ** power for name in names for power in (1, 2)), prior["n_units"]])
 
     sampler = CollapsedSampler(small_problem("matern32", **fixed), "resident")
-    (moves,), state = sampler.moves, lone_state(sampler.initial_state(sampler.prior.hyperparameters.medians(), rng))
+    (moves,), state = (
+        sampler.moves,
+        lone_state(sampler.initial_state(sampler.prior.rough_start(rng, sampler.prior.hyperparameters.medians()), rng)),
+    )
     pins = 5 * moves.cox.basis.functions[10::25]
     tuning = Tuning(
         {"flip_acceptance": 1.5, "shift_acceptance": 1.0}, replace(adaptation.initial_metric(moves), pins=pins)

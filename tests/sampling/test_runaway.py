@@ -20,7 +20,11 @@ from porbnet_stan.stan.engines import load_engine
 
 def started():
     rng, sampler = np.random.default_rng(seeded(0)), CollapsedSampler(small_problem("lengthscale"), "resident")
-    return sampler, sampler.initial_state(sampler.prior.hyperparameters.medians(), rng), rng
+    return (
+        sampler,
+        sampler.initial_state(sampler.prior.rough_start(rng, sampler.prior.hyperparameters.medians()), rng),
+        rng,
+    )
 
 
 def test_a_transition_with_no_acceptance_rate_shortens_the_step(monkeypatch):
@@ -56,8 +60,9 @@ def test_a_prior_whose_tail_reaches_a_vast_network_says_so():
 def test_a_chain_does_not_start_from_a_vast_network(kind, lengthscale, message):
     sampler = kind(small_problem("lengthscale"), "resident")
     values = sampler.prior.hyperparameters.medians() | {"lengthscale": lengthscale}
+    rng = np.random.default_rng(seeded(0))
     with pytest.raises(ValueError, match=message):
-        sampler.initial_state(values, np.random.default_rng(seeded(0)))
+        sampler.initial_state(sampler.prior.rough_start(rng, values), rng)
 
 
 def test_moves_end_a_chain_whose_units_or_intensity_have_run_away():

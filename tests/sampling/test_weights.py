@@ -37,7 +37,7 @@ def started(model, table=ROWS, seed=0):
         np.random.default_rng(seeded(seed)),
         CollapsedSampler(Problem.of(bind(model, None, None, table)), "resident"),
     )
-    state = sampler.initial_state(sampler.prior.starting_values(rng), rng)
+    state = sampler.initial_state(sampler.prior.rough_start(rng), rng)
     return sampler, state, Observations(rng.uniform(0.5, 4, len(table)), rng.normal(size=len(table)))
 
 

@@ -39,7 +39,7 @@ def test_the_collapsed_program(copies, intensity, inputs):
     problem = Problem.of(bind(surface_model(intensity, inputs), x, y)) if inputs > 1 else small_problem(intensity)
     sampler = CollapsedSampler(problem, "resident")
     for _ in range(20):
-        state = lone_state(sampler.initial_state(sampler.prior.starting_values(rng), rng))
+        state = lone_state(sampler.initial_state(sampler.prior.rough_start(rng), rng))
         data, position = collapsed_input(sampler, state, initial_metric(sampler.moves[0]))
         assert_one_answer(copies[sampler.nuts.program], data, position)
 
@@ -49,5 +49,5 @@ def test_the_papers_program(copies, intensity):
     rng = np.random.default_rng(seeded(0))
     sampler = PaperSampler(small_problem(intensity, rng.random(50), rng.normal(size=50)), "resident")
     for _ in range(20):
-        state = sampler.initial_state(sampler.prior.starting_values(rng), rng)
+        state = sampler.initial_state(sampler.prior.rough_start(rng), rng)
         assert_one_answer(copies[sampler.nuts.program], *sampler.stan_input(state))

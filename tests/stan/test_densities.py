@@ -35,7 +35,8 @@ from porbnet_stan.stan.engines import load_engine
 
 def random_states(sampler, count, rng):
     drawn = draw_hyperparameters(sampler.prior.hyperparameters, rng, (count,), tail=0.05)
-    return [sampler.initial_state({name: each[i] for name, each in drawn.items()}, rng) for i in range(count)]
+    starts = [sampler.prior.rough_start(rng, {name: each[i] for name, each in drawn.items()}) for i in range(count)]
+    return [sampler.initial_state(start, rng) for start in starts]
 
 
 def random_metric(sampler, rng):

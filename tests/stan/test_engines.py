@@ -26,7 +26,8 @@ from porbnet_stan.stan.engines import load_engine
 
 def stan_input():
     sampler = CollapsedSampler(small_problem("matern32"), "resident")
-    state = sampler.initial_state(sampler.prior.hyperparameters.medians(), np.random.default_rng(seeded(0)))
+    rng = np.random.default_rng(seeded(0))
+    state = sampler.initial_state(sampler.prior.rough_start(rng, sampler.prior.hyperparameters.medians()), rng)
     return collapsed_input(sampler, lone_state(state), initial_metric(sampler.moves[0]))
 
 

@@ -94,12 +94,17 @@ def test_ctrl_c_returns_the_draws_so_far_marked_incomplete(ctrl_c, tmp_path):
     assert extend(loaded).complete
 
 
-def test_ctrl_c_in_warm_up_has_no_draws_to_return(ctrl_c, tmp_path):
+def test_ctrl_c_in_warm_up_returns_the_approximation_from_which_the_chains_can_be_run(ctrl_c, tmp_path):
+    whole = quick_fit(MODEL, X, Y)
     ctrl_c(9)
-    with pytest.raises(KeyboardInterrupt):
-        quick_fit(MODEL, X, Y, checkpoint=tmp_path / "run.nc")
+    stand_in = quick_fit(MODEL, X, Y, checkpoint=tmp_path / "run.nc")
+    assert "Laplace approximation" in repr(stand_in).splitlines()[0]
+    assert not stand_in.complete
+    assert not stand_in.diagnose().converged
     with pytest.raises(ValueError, match="no draws yet"):
         pn.load(tmp_path / "run.nc")
+    stand_in.save(tmp_path / "fit.nc")
+    assert_same(extend(pn.load(tmp_path / "fit.nc")), whole)
 
 
 def test_an_automatic_run_resumes_through_a_second_warm_up_and_thinning(ctrl_c, monkeypatch, tmp_path):

@@ -22,9 +22,10 @@ from porbnet_stan.formula.syntax import Formula, FormulaTerm, GroupTerm, LinearT
 from porbnet_stan.models.additive.binding import Binder
 from porbnet_stan.models.additive.rows import read_rows
 from porbnet_stan.models.base import Model
-from porbnet_stan.models.fitting import FitOptions, Venue, fit_model
+from porbnet_stan.models.fitting import fit_model
+from porbnet_stan.models.options import CHAINS, ENGINE, SAMPLER, FitOptions, Venue, check_method
 from porbnet_stan.parameters.settings import check_setting
-from porbnet_stan.results.chains import PoRBNetFit
+from porbnet_stan.results.checked import PoRBNetFit
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.prior import PriorDraws
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
@@ -73,32 +74,36 @@ class Additive(Model):
         self,
         data: Any,
         *,
-        chains: int = 4,
+        method: str = "mcmc",
+        chains: int = CHAINS,
         cores: int | None = None,
         draws: int | None = None,
         warmup: int | None = None,
         seed: int | None = None,
         progress: bool = True,
-        sampler: str = "collapsed",
-        engine: str = "auto",
+        sampler: str = SAMPLER,
+        engine: str = ENGINE,
         missing: str = "raise",
         executor: Executor | None = None,
         checkpoint: str | PathLike | None = None,
         max_seconds: float | None = None,
     ) -> PoRBNetFit:
-        """Sample the posterior. Warns with `ConvergenceWarning` or `MisfitWarning` if `Fit.diagnose` finds fault.
+        """Find the posterior. Warns with `ConvergenceWarning` or `MisfitWarning` if `Fit.diagnose` finds fault.
 
         Parameters
         ----------
         data : DataFrame
             Of pandas or polars, with the columns that the formula and the family name.
+        method : {"mcmc", "laplace"}
+            Explore with "laplace", which takes about a second, and confirm with "mcmc", which is exact.
         chains, cores, draws, warmup, seed, progress, sampler, engine, missing, executor, checkpoint, max_seconds
             As for `PoRBNet.fit`. The paper's sampler covers no formula.
         """
         options = FitOptions(chains, draws, warmup, seed, sampler, engine)
         venue = Venue(cores, executor, progress, max_seconds)
+        check_method(method, options, venue, checkpoint)
         design = self._read(None, None, data, missing)
-        return fit_model(self, design, options, venue, checkpoint)._warned()
+        return fit_model(self, design, method, options, venue, checkpoint)._warned()
 
     def sample_prior(
         self, data: Any, *, draws: int = 1000, seed: int | None = None, missing: str = "raise"

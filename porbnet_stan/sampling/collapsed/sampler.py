@@ -7,6 +7,7 @@ import numpy as np
 
 from porbnet_stan.binding.centring import centre
 from porbnet_stan.binding.draws import Draw
+from porbnet_stan.binding.joint_prior import Start
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.sampling.collapsed import adaptation
 from porbnet_stan.sampling.collapsed.correction import Correction
@@ -19,7 +20,7 @@ from porbnet_stan.sampling.collapsed.state import CollapsedState, GroupState
 from porbnet_stan.sampling.collapsed.summands import SmoothRows
 from porbnet_stan.sampling.collapsed.weights import JointWeights, choose_blocks, conditional_weights
 from porbnet_stan.sampling.nuts import NUTS, Nuts, Statistics
-from porbnet_stan.sampling.problem import Problem, scattered
+from porbnet_stan.sampling.problem import Problem
 from porbnet_stan.sampling.rows import Observations, Rows
 from porbnet_stan.sampling.sampler import Sampler, Tuning
 from porbnet_stan.stan.build import SOURCES
@@ -148,17 +149,13 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
         draw = prior.draw(own, state.coefficients, prior.family.draw(state.values, state.latent), statistics)
         return draw._replace(terms=centre(prior.terms, draw.terms, means))
 
-    def initial_state(self, values: Values, rng: np.random.Generator) -> CollapsedState:
-        smooths = []
-        for moves in self.moves:
-            own = moves.smooth.hyperparameters
-            start = _pick(values, own) if self.prior.lone else scattered(own, rng) | moves.smooth.start(rng)
-            smooths.append(moves.initial_state(start, rng))
+    def initial_state(self, start: Start, rng: np.random.Generator) -> CollapsedState:
+        smooths = [moves.initial_state(own, rng) for moves, own in zip(self.moves, start.smooths, strict=True)]
         groups = [
-            GroupState(scattered(term.hyperparameters, rng), np.zeros((len(term.groups), term.width)))
-            for term in self.prior.groups
+            GroupState(own.values, np.zeros((len(term.groups), term.width)))
+            for term, own in zip(self.prior.groups, start.groups, strict=True)
         ]
-        family = _pick(values, self.prior.family.hyperparameters), self.likelihood.initial_latent()
+        family = start.family.values, self.likelihood.initial_latent(start.family)
         state = CollapsedState(*family, np.zeros(len(self.summands.linear)), tuple(smooths), tuple(groups))
         for block in choose_blocks(self.summands, state, rng):
             state = conditional_weights(self.summands, block, state, self.likelihood.rough).draw(state, rng)

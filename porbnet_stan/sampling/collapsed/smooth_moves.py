@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from porbnet_stan.binding.joint_prior import PartStart
 from porbnet_stan.numerics.dimensions import DIMENSIONS, check_runaway, check_units
 from porbnet_stan.numerics.grid import draw_process, inverse_widths_at, nodes_of
 from porbnet_stan.parameters.geometry import CONTRASTS
-from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
+from porbnet_stan.parameters.hyperparameters import Hyperparameters
 from porbnet_stan.priors import Normal
 from porbnet_stan.sampling.collapsed.front import log_marginal
 from porbnet_stan.sampling.collapsed.layout import (
@@ -171,9 +172,9 @@ class SmoothMoves:
             inverse_widths=inverse_widths_at(intensity, self.smooth.grid, state.centers, self.smooth.s0)
         )
 
-    def initial_state(self, values: Values, rng: np.random.Generator) -> SmoothState:
-        """Units from the prior, given the hyperparameters. Their weights are zero."""
-        whitened = rng.normal(0, 0.5, self.smooth.field.n_coordinates)
+    def initial_state(self, start: PartStart, rng: np.random.Generator) -> SmoothState:
+        """Units from the prior, given the hyperparameters and g. Their weights are zero."""
+        values, whitened = start
         intensity = self.smooth.intensity_of_centers(values, self.smooth.field.g(values, whitened))
         check_units(intensity @ self.smooth.grid.weights)
         centers = draw_process(intensity, self.smooth.grid, rng)

@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from porbnet_stan.binding.joint_prior import units_of
 from porbnet_stan.sampling.collapsed.effects import Groupings, GroupRows
 from porbnet_stan.sampling.collapsed.elimination import EffectsFactor
 from porbnet_stan.sampling.collapsed.state import CollapsedState, SmoothState
 from porbnet_stan.sampling.lagged_rows import Lagger
-from porbnet_stan.sampling.problem import Problem, units_of
+from porbnet_stan.sampling.problem import Problem
 from porbnet_stan.sampling.rows import Merger, Observations, Rows, sorted_order
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
 from porbnet_stan.terms.product import Product

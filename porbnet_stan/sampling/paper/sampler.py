@@ -7,14 +7,14 @@ import numpy as np
 from scipy.special import expit
 
 from porbnet_stan.binding.draws import Draw
+from porbnet_stan.binding.joint_prior import JointPrior, Start
 from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.numerics.dimensions import check_units
 from porbnet_stan.numerics.grid import draw_process, nodes_of
-from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.sampling.nuts import NUTS, Nuts, Statistics, from_logits, to_logits
 from porbnet_stan.sampling.paper import birth_death, gp, thinning
 from porbnet_stan.sampling.paper.state import PaperMetric, PaperState, log_likelihood, network_of
-from porbnet_stan.sampling.problem import JointPrior, Problem
+from porbnet_stan.sampling.problem import Problem
 from porbnet_stan.sampling.sampler import Sampler, Tuning
 from porbnet_stan.stan.build import SOURCES
 from porbnet_stan.stan.interface import StanData
@@ -113,8 +113,8 @@ class PaperSampler(Sampler[PaperState, PaperMetric]):
         own = {self.smooth: units, self.prior.bias: {"bias": state.bias}}
         return self.prior.draw(own, NOTHING, self.prior.family.draw(state.values, {}), statistics | total)
 
-    def initial_state(self, values: Values, rng: np.random.Generator) -> PaperState:
-        smooth = self.smooth
+    def initial_state(self, start: Start, rng: np.random.Generator) -> PaperState:
+        smooth, values = self.smooth, {**start.family.values, **start.smooths[0].values}
         state = PaperState(NOTHING, NOTHING, NOTHING, NOTHING, NOTHING, rng.normal(0, self.prior.bias.sd), values)
         if self.cox:
             points = rng.uniform(smooth.grid.low, smooth.grid.high, rng.poisson(self.cox.bound * smooth.volume))

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from porbnet_stan.binding.joint_prior import PartStart
 from porbnet_stan.data.design import Arrays
 from porbnet_stan.numerics.slice import slice_step
 from porbnet_stan.parameters.hyperparameters import Values
@@ -40,7 +41,7 @@ class Likelihood(ABC):
     def log_likelihood(self, state: CollapsedState) -> float:
         """The log likelihood under the family itself, and not under its augmented form."""
 
-    def initial_latent(self) -> Arrays:
+    def initial_latent(self, start: PartStart) -> Arrays:
         """The arrays that the move keeps between sweeps, as a chain starts with them."""
         return {}
 

@@ -13,6 +13,7 @@ from functools import partial
 
 import numpy as np
 
+from porbnet_stan.binding.joint_prior import PartStart
 from porbnet_stan.data.design import Arrays
 from porbnet_stan.families.base import Family
 from porbnet_stan.parameters.hyperparameters import Values
@@ -33,7 +34,7 @@ _MOST_ROUGH_PRECISION = 25.0  # large counts may be far more dispersed than they
 class SurrogateLikelihood(Likelihood):
     """Its latent arrays are the running averages of what `_expand` gives, and the ``sweeps`` that they span."""
 
-    def initial_latent(self) -> Arrays:
+    def initial_latent(self, start: PartStart) -> Arrays:
         precision, response = self.rough[:2]
         return _expansion(response, 0 * response, precision) | {"sweeps": np.array([_FEWEST_SWEEPS])}
 

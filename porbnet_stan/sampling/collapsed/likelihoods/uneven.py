@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from porbnet_stan.binding.joint_prior import PartStart
 from porbnet_stan.data.design import Arrays
 from porbnet_stan.families.noise_field import FLOOR, relative_variance
 from porbnet_stan.families.variation import Variation
@@ -49,9 +50,8 @@ class UnevenNoise(Likelihood):
         """Where the rows lie on the grid of each field of a varying noise."""
         return self.prior.family.variation.places(self.x) if self.prior.family.variation else []
 
-    def initial_latent(self) -> Arrays:
-        variation = self.prior.family.variation
-        return {"variation": np.zeros(len(variation.squares))} if variation else {}
+    def initial_latent(self, start: PartStart) -> Arrays:
+        return {"variation": start.values["varying_sd"] * start.whitened} if self.prior.family.variation else {}
 
     def augment(
         self, state: CollapsedState, settling: bool, rng: np.random.Generator

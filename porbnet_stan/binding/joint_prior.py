@@ -1,0 +1,103 @@
+"""A model's terms, sorted by how a method of fitting treats them, and the values from which a chain starts."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from porbnet_stan.binding.draws import Draw
+from porbnet_stan.binding.simulate import draw_hyperparameters
+from porbnet_stan.data.design import Points
+from porbnet_stan.families.bound import BoundFamily
+from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
+from porbnet_stan.terms.base import Term
+from porbnet_stan.terms.bias import Bias
+from porbnet_stan.terms.formula_smooth import FormulaSmooth
+from porbnet_stan.terms.group_effects import GroupEffects
+from porbnet_stan.terms.linear import Linear
+from porbnet_stan.terms.product import Product
+from porbnet_stan.terms.smooth import BoundSmooth
+
+_MOST_LONE_COEFFICIENTS = 20  # of a formula; more would slow each of the smooth's moves
+
+
+class PartStart(NamedTuple):
+    """The hyperparameters of one term or of the family, and the standard normal coordinates of its process, g or h."""
+
+    values: Values
+    whitened: np.ndarray
+
+
+class Start(NamedTuple):
+    """All of a chain's first state but its units, weights, coefficients and effects."""
+
+    family: PartStart
+    smooths: Sequence[PartStart]
+    groups: Sequence[PartStart]
+
+
+class JointPrior:
+    """A model's family, and its terms sorted by the moves that they need.
+
+    The bias and the coefficients of all the linear terms form one vector, in which each is in units of its prior sd.
+    """
+
+    def __init__(self, terms: Sequence[Term], family: BoundFamily) -> None:
+        self.terms, self.family = tuple(terms), family
+        self.bias = next(term for term in terms if isinstance(term, Bias))
+        self.smooths = [term for term in terms if isinstance(term, BoundSmooth | FormulaSmooth)]
+        self.groups = [term for term in terms if isinstance(term, GroupEffects)]
+        self.linear = [term for term in terms if isinstance(term, Linear | Product | FormulaSmooth)]
+        sizes = [len(term.slopes if isinstance(term, FormulaSmooth) else term.labels) for term in self.linear]
+        ends = np.cumsum([1, *sizes])
+        self.places: dict[Term, np.ndarray] = dict(
+            zip(self.linear, map(np.arange, ends, ends[1:]), strict=False)
+        )  # in that vector
+        # A lone smooth sees the response itself, and its moves integrate all else out. It is then a PoRB-Net.
+        few = ends[-1] <= _MOST_LONE_COEFFICIENTS or not any(term.formula_text for term in terms)
+        self.lone = len(self.smooths) == 1 and not self.groups and bool(few)
+        # Those of the family, and of a lone smooth, whose NUTS moves the noise too.
+        own = self.smooth.hyperparameters.values() if self.lone else ()
+        self.hyperparameters = Hyperparameters([*family.hyperparameters.values(), *own])
+
+    @property
+    def smooth(self) -> BoundSmooth:
+        """The units of the first smooth."""
+        return units_of(self.smooths[0])
+
+    def columns(self, rows: Points) -> np.ndarray:
+        """What the linear terms' coefficients multiply, at rows that have all the covariates."""
+        columns = (term.columns(rows) for term in self.linear)
+        return np.hstack([np.empty((len(rows), 0)), *(each for each in columns if each is not None)])
+
+    def rough_start(self, rng: np.random.Generator, given: Values | None = None) -> Start:
+        """A start from the middle 80% of the priors, with the pilots' lengthscales, but for the `given` values.
+
+        It serves where Laplace's method gives none.
+        """
+
+        def part(hyperparameters: Hyperparameters, coordinates: int, known: Values) -> PartStart:
+            values = draw_hyperparameters(hyperparameters, rng, (), tail=0.1) | {**known, **(given or {})}
+            return PartStart({name: values[name] for name in hyperparameters}, rng.normal(0, 0.5, coordinates))
+
+        variation, units = self.family.variation, map(units_of, self.smooths)
+        return Start(
+            family=part(self.family.hyperparameters, len(variation.squares) if variation else 0, {}),
+            smooths=[part(each.hyperparameters, each.field.n_coordinates, each.pilot_values()) for each in units],
+            groups=[part(each.hyperparameters, 0, {}) for each in self.groups],
+        )
+
+    def draw(
+        self,
+        own: Mapping[Term, Mapping[str, Any]],
+        coefficients: np.ndarray,
+        family: Mapping[str, Any],
+        statistics: Mapping[str, float],
+    ) -> Draw:
+        """A sampler's state as a fit stores it, given the smooths' and the groups' `own` draws and the bias's."""
+        linear: dict[Term, Any] = {term: {"coefficients": coefficients[at]} for term, at in self.places.items()}
+        return Draw([{**own.get(term, {}), **linear.get(term, {})} for term in self.terms], family, statistics)
+
+
+def units_of(smooth: BoundSmooth | FormulaSmooth) -> BoundSmooth:
+    return smooth.units if isinstance(smooth, FormulaSmooth) else smooth

@@ -1,0 +1,155 @@
+"""The evidence for hyperparameters: the likelihood with every weight, coefficient and effect integrated out.
+
+With u for those latent values, ℓ for the log likelihood and W for its weights at their mode, Laplace's method gives
+
+    log evidence = ℓ(X u) − |u|² / 2 − log det(I + X' W X) / 2
+
+That is exact where ℓ is quadratic in f, as it is under a Gaussian noise.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from porbnet_stan.binding.joint_prior import JointPrior, units_of
+from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.laplace.factor import Level
+from porbnet_stan.laplace.groups import GroupPart, nested_chain
+from porbnet_stan.laplace.latent_mode import climb
+from porbnet_stan.laplace.likelihood import Expansion, Likelihood
+from porbnet_stan.laplace.parts import Basis, Coefficients, Part, Setting
+from porbnet_stan.laplace.products import Products
+from porbnet_stan.laplace.regression import Layout, Regression, consecutive
+from porbnet_stan.laplace.smooths import SmoothPart
+from porbnet_stan.numerics.chunks import chunks
+from porbnet_stan.terms.formula_smooth import FormulaSmooth
+from porbnet_stan.terms.smooth import BoundSmooth
+
+_MOST_FACTORISATIONS = 60  # in the search for one latent mode
+
+
+class Unreachable(ValueError):
+    """Laplace's method cannot take on a model that the sampler can."""
+
+
+class Conditional(NamedTuple):
+    """The Gaussian that stands for the latent values, given the hyperparameters' coordinates."""
+
+    free: np.ndarray
+    regression: Regression
+    latent: np.ndarray  # its center
+    expansion: Expansion  # whose weights the regression has
+    log_evidence: float
+
+
+class Evidence:
+    """A bound model's rows and parts. The coordinates are each part's in turn, and then the family's."""
+
+    def __init__(self, bound: BoundModel, most_crossed: int) -> None:
+        self.prior, self.likelihood = JointPrior(bound.terms, bound.family), Likelihood(bound)
+        x = bound.design.x.values
+        self.smooths = [_smooth_part(term, x) for term in self.prior.smooths]
+        self.groups = [GroupPart(term, x) for term in self.prior.groups]
+        self.coefficients = Coefficients(_linear_design(self.prior, bound))
+        eliminated = nested_chain(self.groups, self.likelihood.earlier)
+        _check_dense([each for each in self.groups if each not in eliminated], most_crossed)
+        others = [each for each in (*self.groups, *self.smooths, self.coefficients) if each not in eliminated]
+        self.parts: list[Part] = [*eliminated, *others]
+
+        design = sparse.hstack([part.design for part in self.parts], format="csr")
+        nodes = consecutive([part.design.shape[1] for part in self.parts])
+        self.layout = Layout(design, design.T, nodes, [Level(len(p.term.groups), p.term.width) for p in eliminated])
+        self.coordinates = [*(part.coordinates for part in self.parts), self.likelihood.coordinates]
+        self.places = consecutive([each.size for each in self.coordinates])
+
+        parameters = self.likelihood.row_parameters(self.likelihood.coordinates.start({}))
+        near, far = (self.likelihood.expand(np.full(len(x), f), parameters) for f in (0.0, 1.0))
+        self.quadratic = np.array_equal(near.curvatures, far.curvatures) and np.array_equal(far.curvatures, far.weights)
+
+    def start(self) -> np.ndarray:
+        """The coordinates from which the search starts."""
+        return np.concatenate([*(part.start() for part in self.parts), self.likelihood.coordinates.start({})])
+
+    def at(self, free: np.ndarray, near: Conditional | None = None, keep_lattices: bool = True) -> Conditional:
+        """The conditional around the latent mode. A `near` one gives a start, and whatever need not be found again."""
+        parameters = self.likelihood.row_parameters(free[self.places[-1]])
+        expansion = self.likelihood.expand(near.expansion.f if near else self.likelihood.rough_f(), parameters)
+        earlier = near.regression.bases if near and keep_lattices else [None] * len(self.parts)
+        bases = [
+            part.basis(Setting(free[own], expansion.weights[part.covered].sum(), earlier=before))
+            for part, own, before in zip(self.parts, self.places, earlier, strict=False)
+        ]
+        # New weights cost a pass over the rows, and those of a near conditional will do until the mode is found.
+        weighted = near.expansion if near and not self.quadratic else expansion
+        regression = self._regression(bases, weighted, near and near.regression)
+        latent = regression.factor.solve(regression.from_rows(expansion.score + weighted.times(expansion.f)))
+        if self.quadratic:
+            expansion = self.likelihood.expand(regression.at_rows(latent), parameters)
+        else:
+            for _ in range(_MOST_FACTORISATIONS):
+                latent, expansion, found = climb(regression, latent, lambda f: self.likelihood.expand(f, parameters))
+                regression = self._regression(bases, expansion, regression)
+                if found:
+                    break
+            else:
+                raise np.linalg.LinAlgError("The mode of the weights was not found.")
+        value = expansion.log_likelihoods.sum() - 0.5 * latent @ latent - regression.factor.log_root_determinant
+        return Conditional(free, regression, latent, expansion, float(value))
+
+    def around(
+        self, mode: Conditional, tilt: np.ndarray, free: np.ndarray, remainders: Sequence[np.ndarray | None]
+    ) -> Conditional:
+        """The conditional at other coordinates, under the likelihood's expansion at the mode's f.
+
+        The `tilt` is added to the score, and stands for the third derivatives.
+        """
+        of_family, expansion = free[self.places[-1]], mode.expansion
+        if remainders[-1] is not None or not np.array_equal(of_family, mode.free[self.places[-1]]):
+            parameters = self.likelihood.row_parameters(of_family, remainders[-1])
+            expansion = self.likelihood.expand(expansion.f, parameters)
+        bases = [
+            before
+            if remainder is None and np.array_equal(free[own], mode.free[own])
+            else part.basis(Setting(free[own], expansion.weights[part.covered].sum(), remainder))
+            for part, own, remainder, before in zip(
+                self.parts, self.places, remainders, mode.regression.bases, strict=False
+            )
+        ]
+        regression, score = self._regression(bases, expansion, mode.regression), expansion.score + tilt
+        latent = regression.factor.solve(regression.from_rows(score + expansion.times(expansion.f)))
+        change = regression.at_rows(latent) - expansion.f
+        log_likelihood = expansion.log_likelihoods.sum() + change @ (score - 0.5 * expansion.times(change))
+        value = log_likelihood - 0.5 * latent @ latent - regression.factor.log_root_determinant
+        return Conditional(free, regression, latent, expansion, float(value))
+
+    def _regression(self, bases: Sequence[Basis], expansion: Expansion, near: Regression | None) -> Regression:
+        products = near.products.rescaled(expansion) if near else None
+        products = products or Products.of(self.layout.design, self.layout.nodes[len(self.layout.levels) :], expansion)
+        return Regression(self.layout, bases, products)
+
+
+def _smooth_part(term: BoundSmooth | FormulaSmooth, x: np.ndarray) -> SmoothPart:
+    units = units_of(term)
+    if not isinstance(term, FormulaSmooth):
+        return SmoothPart(units, units.scaled(x), np.full(len(x), True))
+    covered = term.covers(x)
+    return SmoothPart(units, units.scaled(term.own(x[covered])), covered)
+
+
+def _linear_design(prior: JointPrior, bound: BoundModel) -> sparse.csr_array:
+    """The columns of the bias and of all the coefficients. A factor's are mostly zeros."""
+    rows, size = bound.design.rows, 1 + sum(map(len, prior.places.values()))
+    pieces = (rows[some] for some in chunks(len(rows), size))
+    return sparse.vstack(
+        [sparse.csr_array(np.c_[np.full(len(p), prior.bias.sd), prior.columns(p)]) for p in pieces], format="csr"
+    )
+
+
+def _check_dense(groups: Sequence[GroupPart], limit: int) -> None:
+    if (count := sum(each.size for each in groups)) > limit:
+        raise Unreachable(
+            f"{' + '.join(each.term.text for each in groups)} has {count:,} effects that cross other groups or the "
+            f'series of the noise, and method="laplace" takes at most {limit:,} of those. Use method="mcmc".'
+        )

@@ -1,0 +1,149 @@
+"""The gradient of the log evidence, and the average information that stands in for its Hessian.
+
+For a response with the covariance V and α = V⁻¹ y, the average information of Gilmour, Thompson and Cullis (1995) is
+(dV α)' V⁻¹ (dV α) / 2. It is about the mean of the observed and the expected information, and costs less than either.
+"""
+
+import itertools
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+
+from porbnet_stan.laplace.coordinates import STEP
+from porbnet_stan.laplace.evidence import Conditional, Evidence
+from porbnet_stan.laplace.likelihood import Expansion, scale_rows
+from porbnet_stan.laplace.products import common_ratio
+
+
+class Slopes(NamedTuple):
+    """The log evidence's gradient in the coordinates, and an estimate of its negative Hessian."""
+
+    gradient: np.ndarray
+    information: np.ndarray
+
+
+class Differentiator:
+    """The derivatives at one conditional, which must be centred on the latent mode."""
+
+    def __init__(self, evidence: Evidence, conditional: Conditional) -> None:
+        self._evidence, self._latent, self._expansion = evidence, conditional.latent, conditional.expansion
+        self._regression, self._layout = conditional.regression, evidence.layout
+        self._parameters = evidence.likelihood.row_parameters(conditional.free[evidence.places[-1]])
+
+    def slopes(self) -> Slopes:
+        evidence, regression, layout = self._evidence, self._regression, self._layout
+        size, family = evidence.places[-1].stop, evidence.places[-1]
+        gradient, information = np.zeros(size), np.zeros((size, size))
+        # The mode moves with the coordinates, and takes the weights in the determinant along.
+        carried, carried_f = self._carried
+        indirect = (
+            layout.transposed @ (self.tilt - self._expansion.times(carried_f, observed=True)) if carried.any() else None
+        )
+        gradient[family], information[family, family], of_score = self._of_family()
+
+        score, sensitivities = layout.transposed @ self._expansion.score, {}
+        for part, (basis, nodes, latent) in enumerate(
+            zip(regression.bases, layout.nodes, regression.latent, strict=True)
+        ):
+            if evidence.coordinates[part].size:
+                sensitivities[part] = basis.sensitivity(
+                    self._latent[latent], score[nodes], regression.uncertainty(part)
+                )
+        explained = np.zeros((len(self._latent), size))
+        explained[:, family] = -regression.from_nodes(of_score)
+        for part, (values, projection, log_determinant, curvature) in sensitivities.items():
+            own, nodes, latent = evidence.places[part], layout.nodes[part], regression.latent[part]
+            gradient[own] = (self._latent + carried)[latent] @ projection - log_determinant
+            gradient[own] += 0 if indirect is None else indirect[nodes] @ values
+            weighed = regression.weigh(part, values)
+            for other, each in sensitivities.items():
+                information[evidence.places[other], own] = 0.5 * each.of_values.T @ weighed[layout.nodes[other]]
+            information[own, own] += 0.5 * projection.T @ projection + curvature
+            information[family, own] = -0.5 * of_score[nodes].T @ values
+            information[own, family] = information[family, own].T
+            explained[:, own] = regression.from_nodes(weighed)
+            explained[latent, own] -= projection
+        explained = regression.factor.whiten(explained)
+        overlap = 0.5 * explained.T @ explained
+        overlap[family, family] = 0
+        return Slopes(gradient, information - overlap)
+
+    @cached_property
+    def variances(self) -> np.ndarray:
+        """The variance of f at each row, or under a serial noise of what is fresh in it."""
+        lags, design = self._expansion.lags, self._layout.design
+        return self._regression.covariances(lags.whiten_rows(design) if lags else design)
+
+    @cached_property
+    def weight_slopes(self) -> np.ndarray:
+        """The derivative of each row's weight in its f."""
+        f, expand = self._expansion.f, self._evidence.likelihood.expand
+        if self._evidence.quadratic:
+            return np.zeros(len(f))
+        return (expand(f + STEP, self._parameters).weights - expand(f - STEP, self._parameters).weights) / (2 * STEP)
+
+    @cached_property
+    def tilt(self) -> np.ndarray:
+        """The derivative of the log evidence's determinant in the f at which each row's weight is taken."""
+        return -0.5 * self.variances * self.weight_slopes if self.weight_slopes.any() else self.weight_slopes
+
+    @cached_property
+    def _carried(self) -> tuple[np.ndarray, np.ndarray]:
+        """The inverse of the observed precision times X' tilt, and X times that."""
+        regression, expansion, size = self._regression, self._expansion, len(self._latent)
+        if not self.tilt.any():
+            return np.zeros(size), self.tilt
+        carried = regression.factor.solve(target := regression.from_rows(self.tilt))
+        if not np.array_equal(expansion.curvatures, expansion.weights):
+
+            def precision(values: np.ndarray) -> np.ndarray:
+                return values + regression.from_rows(expansion.times(regression.at_rows(values), observed=True))
+
+            matrix, inverse = (
+                LinearOperator((size, size), each, dtype=float) for each in (precision, regression.factor.solve)
+            )
+            carried, _ = cg(matrix, target, carried, rtol=1e-7, maxiter=50, M=inverse)
+        return carried, regression.at_rows(carried)
+
+    def _of_family(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The gradient and information of the family's coordinates, and the derivatives in them of the nodes' score."""
+        loadings, center = self._evidence.likelihood.loadings, self._expansion.log_likelihoods
+        if not loadings:
+            return np.empty(0), np.empty((0, 0)), np.empty((self._layout.design.shape[1], 0))
+        gradient, of_score, rises = [], [], []
+        blocks = [[np.empty(0)] * len(loadings) for _ in loadings]
+        for number, loading in enumerate(loadings):
+            above, below = self._shifted(STEP, number), self._shifted(-STEP, number)
+            score = (above.score - below.score) / (2 * STEP)
+            direct = (above.log_likelihoods - below.log_likelihoods) / (2 * STEP) + self._carried[1] * score
+            gradient.append(direct @ loading - self._of_determinant(above, below, loading))
+            of_score.append(self._layout.transposed @ (score[:, None] * loading))
+            rises.append(above.log_likelihoods - center)
+            bends = (center - below.log_likelihoods - rises[-1]) / STEP**2
+            blocks[number][number] = loading.T @ (bends[:, None] * loading)
+        for first, second in itertools.combinations(range(len(loadings)), 2):
+            both = self._shifted(STEP, first, second).log_likelihoods - center
+            bends = (rises[first] + rises[second] - both) / STEP**2
+            blocks[first][second] = (bends[:, None] * loadings[first]).T @ loadings[second]
+            blocks[second][first] = blocks[first][second].T
+        return np.concatenate(gradient), np.block(blocks), np.hstack(of_score)
+
+    def _of_determinant(self, above: Expansion, below: Expansion, loading: np.ndarray) -> np.ndarray:
+        """The derivatives of log det(I + X' W X) / 2 in the coordinates of one row parameter."""
+        weights, lags, design = self._expansion.weights, self._expansion.lags, self._layout.design
+        slopes = (above.weights - below.weights) / (2 * STEP)
+        if np.ptp(loading) == 0 and (ratio := common_ratio(slopes, weights, 1e-7)) is not None:
+            # The weights change by one factor, and the rows' leverages add up to the trace of I − Σ.
+            of_weights = 0.5 * ratio * (len(self._latent) - self._regression.factor.total_variance) * loading[0]
+        else:
+            of_weights = 0.5 * (self.variances * slopes) @ loading
+        if not (lags and above.lags and below.lags) or np.allclose(above.lags.shares, below.lags.shares, 1e-12, 0):
+            return of_weights
+        earlier = scale_rows(design[lags.earlier], (above.lags.shares - below.lags.shares) / (2 * STEP))
+        return of_weights - (weights * self._regression.covariances(lags.whiten_rows(design), earlier)) @ loading
+
+    def _shifted(self, step: float, *numbers: int) -> Expansion:
+        parameters = [each + step * (number in numbers) for number, each in enumerate(self._parameters)]
+        return self._evidence.likelihood.expand(self._expansion.f, parameters)

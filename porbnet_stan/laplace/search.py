@@ -1,0 +1,155 @@
+"""Find the mode of the hyperparameters' coordinates, by Newton's method on the average information."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from porbnet_stan.laplace.coordinates import LogPrior
+from porbnet_stan.laplace.evidence import Conditional, Evidence
+from porbnet_stan.laplace.gradient import Differentiator, Slopes
+from porbnet_stan.laplace.process import Scales
+
+TOLERANCE = 0.05  # the gain that a further step promises, in nats
+MOST_STEPS = 200
+_STALLED = 1.0  # the greatest promise that may be left where no step gains any more
+_LONGEST_STEP = 1.5  # in any one coordinate
+_BACKTRACKS = 6
+_SECANTS = 3
+_NEAR = 2.0  # the promise under which the processes' scales are learned
+_MOST_LEARNINGS = 12
+_SETTLED = 0.2  # a change of the scales that is too small to go on for, in normal scores
+_MOST_STRAIN = 1.3  # of a lattice that is kept for the next step
+
+
+class Peak(NamedTuple):
+    """Where a search has ended."""
+
+    conditional: Conditional
+    information: np.ndarray
+    scales: Sequence[Scales | None]  # of each part's process, and then of the family's
+    steps: int
+    found: bool  # whether that is the mode
+
+
+def log_prior(evidence: Evidence, free: np.ndarray, scales: Sequence[Scales | None]) -> LogPrior:
+    """The prior of all the coordinates, given the processes' scales."""
+    parts = [
+        coordinates.log_prior(free[own], each.precision if each else np.empty((0, 0)))
+        for coordinates, own, each in zip(evidence.coordinates, evidence.places, scales, strict=True)
+    ]
+    precision = np.zeros((len(free), len(free)))
+    for own, each in zip(evidence.places, parts, strict=True):
+        precision[own, own] = each.precision
+    return LogPrior(sum(each.value for each in parts), np.concatenate([each.gradient for each in parts]), precision)
+
+
+def covariance_at(evidence: Evidence, peak: Peak) -> np.ndarray:
+    """The covariance of the Gaussian that stands for the coordinates' posterior."""
+    return np.linalg.inv(peak.information + log_prior(evidence, peak.conditional.free, peak.scales).precision)
+
+
+class Search:
+    """One ascent of the log evidence plus the log prior. `keep_going` is asked before each step."""
+
+    def __init__(
+        self, evidence: Evidence, start: Conditional, scales: Sequence[Scales | None], keep_going: Callable[[], bool]
+    ) -> None:
+        self._evidence, self._scales, self._keep_going = evidence, list(scales), keep_going
+        self._secants: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_SECANTS)
+        self._steps, self._learnings = 0, 0
+        self._arrive(start)
+
+    def settle(self, movable: np.ndarray) -> None:
+        """Bring the `movable` coordinates near their mode, with the others held."""
+        while self._steps < MOST_STEPS and self._keep_going():
+            step, promise = self._newton(movable)
+            if promise < _NEAR or not self._advance(step):
+                return
+
+    def finish(self) -> Peak:
+        """Go on to the mode of all the coordinates."""
+        everything, settled, stalled = np.arange(len(self._at.free)), False, False
+        while True:
+            step, promise = self._newton(everything)
+            arrived = promise < TOLERANCE or stalled
+            if (arrived or (promise < _NEAR and not settled)) and self._learnings < _MOST_LEARNINGS:
+                settled = self._learn_scales()
+                step, promise = self._newton(everything)
+                arrived = (settled or self._learnings == _MOST_LEARNINGS) and (promise < TOLERANCE or stalled)
+            if arrived or self._steps >= MOST_STEPS or not self._keep_going():
+                return Peak(
+                    self._at, self._slopes.information, self._scales, self._steps, arrived and promise < _STALLED
+                )
+            stalled = promise < TOLERANCE or not self._advance(step)
+
+    def _arrive(self, conditional: Conditional) -> None:
+        self._at, self._prior = conditional, log_prior(self._evidence, conditional.free, self._scales)
+        gradient, information = Differentiator(self._evidence, conditional).slopes()
+        self._slopes = Slopes(gradient, _positive(information, self._prior.precision))
+
+    def _newton(self, movable: np.ndarray) -> tuple[np.ndarray, float]:
+        """Newton's step and the gain that it promises. The last steps correct the Hessian, by damped BFGS updates."""
+        hessian = self._slopes.information + self._prior.precision
+        for moved, change in self._secants:
+            predicted, change = hessian @ moved, change + self._prior.precision @ moved
+            expected, seen = moved @ predicted, moved @ change
+            if seen < 0.2 * expected:
+                change = predicted + 0.8 * expected / (expected - seen) * (change - predicted)
+            hessian += np.outer(change, change / (moved @ change)) - np.outer(predicted, predicted / expected)
+        step, gradient = np.zeros(len(hessian)), self._slopes.gradient + self._prior.gradient
+        step[movable] = np.linalg.solve(hessian[np.ix_(movable, movable)], gradient[movable])
+        return step, 0.5 * float(step @ gradient)
+
+    def _advance(self, step: np.ndarray) -> bool:
+        """Move along a step as far as gains, and say whether any length did."""
+        start, gradient = self._at, self._slopes.gradient
+        reach = max(
+            each.reach(step[own]) for each, own in zip(self._evidence.coordinates, self._evidence.places, strict=True)
+        )
+        step = step * min(1, _LONGEST_STEP / reach)
+        slope, height = step @ (gradient + self._prior.gradient), start.log_evidence + self._prior.value
+        for _ in range(_BACKTRACKS):
+            try:
+                trial = self._evidence.at(start.free + step, start)
+                gain = trial.log_evidence + log_prior(self._evidence, trial.free, self._scales).value - height
+            except np.linalg.LinAlgError:
+                gain = -math.inf
+            if gain > 0:
+                if max(basis.strain for basis in trial.regression.bases) > _MOST_STRAIN:
+                    trial = self._evidence.at(trial.free, trial, keep_lattices=False)
+                self._arrive(trial)
+                self._secants.append((step, gradient - self._slopes.gradient))
+                self._steps += 1
+                return True
+            share = np.clip(np.nan_to_num(0.5 * slope / (slope - gain)), 0.2, 0.5)
+            step, slope = share * step, share * slope
+        return False
+
+    def _learn_scales(self) -> bool:
+        """Update each process's scales from what the data say of its coordinates, and say if they have settled."""
+        evidence, prior, change = self._evidence, self._prior, 0.0
+        pace = min(1.0, 2 / (1 + self._learnings))  # it falls, so that the scales cannot swing to and fro for ever
+        covariance = np.linalg.inv(self._slopes.information + prior.precision)
+        mean = self._at.free + covariance @ (self._slopes.gradient + prior.gradient)
+        for number, (coordinates, place) in enumerate(zip(evidence.coordinates, evidence.places, strict=True)):
+            if (process := coordinates.process) and (old := self._scales[number]):
+                own = slice(place.start + coordinates.of_process.start, place.stop)
+                precision = np.linalg.inv(covariance[own, own])
+                of_data = _positive(precision - old.precision, 0 * old.precision)
+                self._scales[number] = new = process.learn(of_data, precision @ mean[own], old, pace)
+                change = max(change, np.abs(new.center - old.center).max(initial=0))
+        self._prior, self._learnings = log_prior(evidence, self._at.free, self._scales), self._learnings + 1
+        return change < _SETTLED
+
+
+def _positive(information: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """The information with its negative eigenvalues reversed, unless a little of the prior makes up for them."""
+    try:
+        np.linalg.cholesky(information + 0.1 * prior)
+    except np.linalg.LinAlgError:
+        values, axes = np.linalg.eigh(information)
+        return (axes * np.abs(values)) @ axes.T
+    return information

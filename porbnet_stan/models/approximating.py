@@ -1,0 +1,130 @@
+"""Laplace's method as a fit of its own, and as the forerunner of a sampled one."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from porbnet_stan.binding.joint_prior import JointPrior, Start
+from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.data.checks import resolve_seed
+from porbnet_stan.laplace.approximation import Approximation, Unreachable
+from porbnet_stan.models.options import FitOptions, Venue
+from porbnet_stan.models.running import NoDraws
+from porbnet_stan.numerics.threads import single_thread
+from porbnet_stan.results.laplace import LaplacePosterior, Outcome
+from porbnet_stan.results.run import Kind, Run
+from porbnet_stan.sampling.processes import count_workers, deferred_interrupt
+
+DRAWS = 1000
+MOST_CROSSED = 5000  # group effects that need a dense factor
+_MOST_CROSSED_FOR_STARTS = 1000  # with more, the approximation would take longer than the warm-up that it saves
+_LEAST_SECONDS = 3.0  # that an approximation gets if it is to stand in for chains, however short the time limit
+_QUIET_SECONDS = 2.0  # before a bar appears
+
+
+class _Watch:
+    """Says whether to take another step, and remembers why not."""
+
+    def __init__(self, deadline: float) -> None:
+        self._deadline, self.interrupted, self.stopped = deadline, False, False
+
+    @contextmanager
+    def running(self, show: bool) -> Iterator[None]:
+        """Hold back a first Ctrl-C, which then ends the work early. A second one raises as usual."""
+        bar = tqdm(desc="Laplace approximation", unit=" steps", delay=_QUIET_SECONDS, leave=False, disable=not show)
+        finished = False
+        try:
+            with bar as self._bar, single_thread(), np.errstate(all="ignore"), deferred_interrupt() as self._check:
+                yield
+                finished = True
+        except KeyboardInterrupt:
+            if not finished:
+                raise
+            self.interrupted = True
+
+    def keep_going(self) -> bool:
+        try:
+            self._check()
+        except KeyboardInterrupt:
+            self.interrupted = True
+        self._bar.update()
+        self.stopped = self.interrupted or time.monotonic() >= self._deadline
+        return not self.stopped
+
+
+def approximate(request: Any, bound: BoundModel, options: FitOptions, venue: Venue, started: float) -> LaplacePosterior:
+    """The fit of ``method="laplace"``, which the user asked for when the performance counter was at `started`."""
+    watch, options = _Watch(venue.deadline), replace(options, seed=resolve_seed(options.seed))
+    with watch.running(venue.show):
+        approximation = Approximation(bound, MOST_CROSSED, watch.keep_going)
+        posterior = _draw(request, approximation, options, venue, watch, started, {})
+    posterior.interrupted = watch.interrupted
+    return posterior
+
+
+class Forerunner:
+    """The approximation from which a sampled fit's chains start, and which stands in for them if they get no draws."""
+
+    def __init__(self, request: Any, bound: BoundModel, options: FitOptions, venue: Venue) -> None:
+        self._request, self._bound, self._options, self._venue = request, bound, options, venue
+        self._started, self._found = time.perf_counter(), list[Approximation | None]()
+
+    def starts(self, rng: np.random.Generator) -> list[Start]:
+        """A start for each chain. It raises `NoDraws` if it is stopped, since the draws must not depend on when."""
+        watch = self._watch()
+        with watch.running(self._venue.show):
+            approximation = self._approximation(watch)
+            starts = (
+                approximation.starts(self._options.chains, rng) if approximation and approximation.peak.found else []
+            )
+        if watch.stopped or watch.interrupted:
+            raise NoDraws(watch.interrupted)
+        prior = JointPrior(self._bound.terms, self._bound.family)
+        return starts or [prior.rough_start(rng) for _ in range(self._options.chains)]
+
+    def stand_in(self, stop: NoDraws) -> LaplacePosterior:
+        """The approximation as a fit that is not complete."""
+        watch, options = self._watch(), replace(self._options, draws=None)
+        with watch.running(self._venue.show):
+            if (approximation := self._approximation(watch)) is None:
+                raise stop.as_error(self._venue)
+            posterior = _draw(
+                self._request, approximation, options, self._venue, watch, self._started, asdict(self._options)
+            )
+        posterior.interrupted = stop.interrupted or watch.interrupted
+        return posterior
+
+    def _watch(self) -> _Watch:
+        return _Watch(max(self._venue.deadline, time.monotonic() + _LEAST_SECONDS))
+
+    def _approximation(self, watch: _Watch) -> Approximation | None:
+        if not self._found:
+            try:
+                self._found.append(Approximation(self._bound, _MOST_CROSSED_FOR_STARTS, watch.keep_going))
+            except Unreachable:
+                self._found.append(None)
+        return self._found[0]
+
+
+def _draw(
+    request: Any,
+    approximation: Approximation,
+    options: FitOptions,
+    venue: Venue,
+    watch: _Watch,
+    started: float,
+    chain_options: dict[str, Any],
+) -> LaplacePosterior:
+    assert options.seed is not None
+    count, threads = options.draws or DRAWS, count_workers(venue.cores, DRAWS)
+    result = approximation.draw(count, np.random.default_rng(options.seed), threads, watch.keep_going)
+    again = {"method": "laplace", "draws": count, "seed": options.seed, "cores": venue.cores, "progress": False}
+    seconds, details = time.perf_counter() - started, {"steps": result.steps, "components": result.components}
+    run = Run(request, again, "laplace", Kind.LAPLACE, options.seed, 1, seconds, details)
+    outcome = Outcome(result.problems, result.notes, not (watch.stopped or chain_options), chain_options)
+    return LaplacePosterior(approximation.bound, result.draws, run, outcome)
