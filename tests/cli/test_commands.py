@@ -5,12 +5,13 @@ import examples
 import pandas as pd
 import pytest
 from helpers import assert_same_table, quick_fit
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.cli import main
 
 TABLE = examples.TABLE.drop(columns="kind").assign(when=examples.TABLE["when"].dt.tz_localize(None), side=[1, 2] * 6)
-SHORT = "--seed 1 --chains 2 --cores 1 --warmup 20 --draws 20"
+SHORT = f"--seed {seeded(1)} --chains 2 --cores 1 --warmup 20 --draws 20"
 
 
 @pytest.mark.slow

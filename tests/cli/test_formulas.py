@@ -4,14 +4,15 @@ import pandas as pd
 import pytest
 from additive import growth
 from helpers import assert_close, quietly
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.cli import main
 
-TABLE = growth(6).drop(columns="f").round(3).assign(diet=lambda t: t.child % 3 + 1)
+TABLE = growth(6).drop(columns="f").round(2).assign(diet=lambda t: t.child % 3 + 1)
 TABLE["visit day"] = pd.Timestamp("2024-01-13") + pd.to_timedelta(TABLE.index * 5, "D")
 FORMULA = "height ~ s(log(age), by=sex) + `visit day` + diet + (1 | child)"
-SHORT = {"seed": 1, "chains": 1, "warmup": 5, "draws": 8}
+SHORT = {"seed": seeded(1), "chains": 1, "warmup": 5, "draws": 8}
 
 
 def test_a_messy_file_gives_the_librarys_fit_and_new_groups_are_predicted(tmp_path, monkeypatch, capsys):

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.cli import main
@@ -14,7 +15,7 @@ from porbnet_stan.cli.sheets import read_sheet
 from porbnet_stan.cli.totals import refuse_totals
 
 SAVED_FIT = Path(__file__).parents[1] / "storage" / "files" / "version-1" / "student.nc"
-EXACT = pd.DataFrame({"x": np.linspace(0, 6, 48), "y": np.random.default_rng(5).normal(2, 1, 48)})
+EXACT = pd.DataFrame({"x": np.linspace(0, 6, 48), "y": np.random.default_rng(seeded(5)).normal(2, 1, 48)})
 ROWS = EXACT.round(2).assign(sample=[f"s{i}" for i in range(48)])
 
 
@@ -86,7 +87,7 @@ def test_ordinary_rows_are_not_refused(check, columns):
 
 
 def test_a_rating_of_average_is_data_and_hides_no_total(check):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     table = pd.DataFrame(rng.integers(4, size=(300, 2)), columns=["x", "y"])
     table["rating"] = rng.choice(["Good", "Average", "Poor"], 300)
     assert not check(table)

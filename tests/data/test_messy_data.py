@@ -11,6 +11,7 @@ from examples import TABLE
 from helpers import assert_close, assert_same, assert_same_table, flat, present, quick_fit, quietly
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.data.design import read_design
@@ -91,7 +92,9 @@ def test_options_in_time_equal_those_in_days():
     assert_same(timed.predict(DATES), plain.predict(DAYS))
     assert timed.model.intensity.gp_lengthscale == Normal(mean=20 * DAY, sd=2 * DAY)
     timed, plain = (
-        quietly(pn.FixedRBFNet(lengthscale=8 * day, centers=x[[2, 8]], center_sd=day).fit, x, Y, seed=1).predict(x)
+        quietly(
+            pn.FixedRBFNet(lengthscale=8 * day, centers=x[[2, 8]], center_sd=day).fit, x, Y, seed=seeded(1)
+        ).predict(x)
         for x, day in ((DATES, DAY), (DAYS, 1))
     )
     assert_same(timed, plain)

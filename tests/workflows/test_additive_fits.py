@@ -25,7 +25,6 @@ from scipy.special import logsumexp
 from seeds import seeded
 
 import porbnet_stan as pn
-from porbnet_stan.results.posterior import _LEAST_EFFECTIVE
 
 TABLE, MODEL = growth(), pn.Additive("height ~ s(age, by=sex) + (1 + age | child)")
 SHORT = {"chains": 1, "warmup": 5, "draws": 5, "seed": seeded(1), "progress": False}
@@ -148,8 +147,9 @@ def test_the_density_of_a_row_far_from_its_groups_draws_is_exact(family):
     exact = [log_marginal(pd.concat([table, new.loc[[row]]])) - log_marginal(table) for row in new.index]
     found = fit.log_predictive_density(scored, "y") + logged * new.y
     assert_close(found[:-1], exact[:-1], rtol=0.05)
-    # The last row is an ordinary one. Its density may be a plain average, with at least so many effective draws.
-    assert found.iloc[-1] == pytest.approx(exact[-1], abs=MOST_Z / np.sqrt(_LEAST_EFFECTIVE * 400))
+    # The last row is an ordinary one. Its density is a plain average over f, in which the share of the draws that
+    # count is √2 times the noise's sd over f's, or 0.15.
+    assert found.iloc[-1] == pytest.approx(exact[-1], abs=MOST_Z / np.sqrt(0.15 * 400))
 
 
 @pytest.mark.parametrize(
