@@ -86,7 +86,8 @@ def test_single_precision_costs_less_than_the_tolerance_at_the_strongest_signal_
             data = data._replace(height=0.9 * data.height, linear=0.9 * data.linear, lag=0.9 * data.lag)
         data = data._replace(response=rng.normal(design(data, *units) @ rng.normal(size=count + 2)))
         errors.append(front.log_marginal(data._replace(single=True), *units) - front.log_marginal(data, *units))
-    assert 0 < np.sqrt(np.mean(np.square(errors))) < 1.5 * TOLERANCE
+    # If the errors are normal with the tolerance for their sd, the sum of their squares is chi-squared.
+    assert 0 < np.sum(np.square(errors)) < TOLERANCE**2 * stats.chi2.isf(1e-6, len(errors))
 
 
 def updated(rng, data, count, moves):
