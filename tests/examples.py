@@ -10,6 +10,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from helpers import quick_fit, quietly
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.priors import Gamma, HalfNormal, LogNormal, Normal
@@ -47,11 +48,11 @@ def porbnet(x="x", y="y", sampler="collapsed", **model):
 
 def fixed(method, x="x", model=None, **options):
     model = model or pn.FixedRBFNet(n_units=2)
-    return partial(quietly, model.fit, x, "y", data=TABLE, method=method, seed=1, **options)
+    return partial(quietly, model.fit, x, "y", data=TABLE, method=method, seed=seeded(1), **options)
 
 
 def additive(formula, **model):
-    options = {"chains": 2, "cores": 1, "seed": 1, "progress": False, **SHORT}
+    options = {"chains": 2, "cores": 1, "seed": seeded(1), "progress": False, **SHORT}
     return partial(quietly, pn.Additive(formula, **model).fit, TABLE, **options)
 
 
@@ -88,7 +89,7 @@ EXAMPLES = {
     "nuts": fixed("nuts", chains=2, warmup=50, draws=60),
     "pathfinder": fixed("pathfinder", model=pn.FixedRBFNet(centers=[0.5, 2], center_sd=0.3), draws=100),
     "ridge": lambda: pn.RidgeRBFNet().fit("when", "y", data=TABLE),
-    "gp": lambda: pn.baselines.GP().fit("when", "y", data=TABLE, draws=8, seed=1),
+    "gp": lambda: pn.baselines.GP().fit("when", "y", data=TABLE, draws=8, seed=seeded(1)),
     "lgp": baseline(pn.baselines.LGP(gp_lengthscale=3.0)),
     "bnn": baseline(pn.baselines.BNN(n_units=3), "when"),
     "brbfn": baseline(pn.baselines.BRBFN()),

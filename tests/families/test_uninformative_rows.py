@@ -20,7 +20,7 @@ COUNTS = [
 
 
 def counts():
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     table = pd.DataFrame({"x": rng.uniform(0, 4, 60), "n": [8, 0, 0] * 20})
     return table.assign(y=rng.binomial(table.n, 0.1 + table.x / 5))
 
@@ -83,7 +83,7 @@ def test_rows_that_cannot_be_fitted_are_refused(no_stan, family, changes, messag
 @pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
 def test_the_times_of_a_serial_noise_may_be_text(zone):
     days = pd.date_range("2024-03-10", periods=30, tz=zone)
-    table = pd.DataFrame({"day": days, "y": np.random.default_rng(0).normal(size=30).cumsum()})
+    table = pd.DataFrame({"day": days, "y": np.random.default_rng(seeded(0)).normal(size=30).cumsum()})
     text = table.assign(day=[each.isoformat() for each in days])
     model = pn.Additive("y ~ 1", family=pn.Gaussian(correlation=pn.AR1(time="day")))
     fit, of_text = (quietly(model.fit, each[:20], seed=seeded(4), **SHORT) for each in (table, text))
@@ -93,7 +93,7 @@ def test_the_times_of_a_serial_noise_may_be_text(zone):
 
 
 def test_empty_rows_neither_hide_a_misfit_nor_show_in_a_plot(tmp_path):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     table = pd.DataFrame({"x": rng.uniform(size=600), "n": [30, 0, 0, 0, 0, 0] * 100})
     table["y"] = rng.binomial(table.n, rng.beta(2, 2, 600))
     fit = quietly(pn.Additive("y ~ x", family=COUNTS[0]).fit, table, seed=seeded(5), **SHORT)
@@ -111,7 +111,7 @@ def test_a_fit_to_bounds_on_both_sides_says_what_it_cannot_tell_apart():
 
 def test_the_time_of_a_serial_noise_is_read_in_the_zone_of_its_input():
     days = pd.date_range("2024-03-10", periods=30, tz="Europe/Berlin")
-    table = pd.DataFrame({"day": days, "y": np.random.default_rng(0).normal(size=30).cumsum()})
+    table = pd.DataFrame({"day": days, "y": np.random.default_rng(seeded(0)).normal(size=30).cumsum()})
     model = pn.Additive("y ~ day", family=pn.Gaussian(correlation=pn.AR1(time="day")))
     fit = quietly(model.fit, table[:20], seed=seeded(7), **SHORT)
     rows = table[15:], table[15:].assign(day=days[15:].strftime("%Y-%m-%d"))

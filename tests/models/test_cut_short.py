@@ -24,7 +24,7 @@ OPTIONS = {"chains": 1, "cores": 1, "warmup": 20, "draws": 40, "seed": seeded(1)
 
 @pytest.fixture
 def table():
-    rng, site = np.random.default_rng(0), np.arange(120) % 12
+    rng, site = np.random.default_rng(seeded(0)), np.arange(120) % 12
     x = rng.normal(size=120)
     y = x + rng.permutation(np.linspace(-3, 3, 12))[site] + rng.normal(size=120)
     return pd.DataFrame({"x": x, "y": y, "site": [f"secret {each}" for each in site]})

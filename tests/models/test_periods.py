@@ -24,7 +24,7 @@ def table(zone=BERLIN):
 
 def prior(period, zone=BERLIN):
     model = pn.Additive(f'y ~ s(t, period="{period}")', family=pn.Gaussian(varying=True))
-    return model.sample_prior(table(zone), draws=10, seed=1)
+    return model.sample_prior(table(zone), draws=10, seed=seeded(1))
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,9 @@ def test_a_plot_puts_rows_at_one_time_of_the_cycle_in_one_place(period, step, ho
 
 def test_a_missed_cycle_in_a_zone_is_advised_by_its_name():
     times = pd.date_range("2024-01-01", periods=240, freq="h", tz=BERLIN)
-    rows = pd.DataFrame({"t": times, "y": np.random.default_rng(0).normal(np.cos(times.hour * np.pi / 12), 0.3)})
+    rows = pd.DataFrame(
+        {"t": times, "y": np.random.default_rng(seeded(0)).normal(np.cos(times.hour * np.pi / 12), 0.3)}
+    )
     fit = quietly(
         pn.Additive("y ~ t").fit, rows, chains=1, cores=1, warmup=10, draws=20, seed=seeded(1), progress=False
     )

@@ -31,14 +31,14 @@ def follow(formula, text):
 
 
 def with_effect(values, effect):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seeded(0))
     x = rng.normal(size=len(values))
     return pd.DataFrame({"x": x, "y": rng.normal(x + effect, 0.5), "c": values})
 
 
 @pytest.mark.parametrize("origin", [None, START])
 def test_the_end_of_follow_up_is_not_offered_as_a_term(origin):
-    rng = np.random.default_rng(2)
+    rng = np.random.default_rng(seeded(2))
     table = pd.DataFrame(
         {"x": x, "stop": min(end, start + 10), "died": int(end <= start + 10), "days": min(end - start, 10)}
         for x in rng.normal(size=200)
@@ -50,7 +50,7 @@ def test_the_end_of_follow_up_is_not_offered_as_a_term(origin):
 
 
 def test_groups_that_differ_greatly_are_taken_neither_for_the_outcome_nor_for_a_trend():
-    rng, mistakes = np.random.default_rng(0), []
+    rng, mistakes = np.random.default_rng(seeded(0)), []
     for _ in range(200):
         sizes = rng.integers(2, 12, 40)
         codes, effects = np.arange(40).repeat(sizes), rng.normal(-1, 4, 40)
@@ -60,7 +60,7 @@ def test_groups_that_differ_greatly_are_taken_neither_for_the_outcome_nor_for_a_
 
 
 def test_a_column_with_no_repeats_is_not_taken_for_the_outcome():
-    assert not tells_the_outcome(np.random.default_rng(0).normal(size=100), np.arange(100))
+    assert not tells_the_outcome(np.random.default_rng(seeded(0)).normal(size=100), np.arange(100))
 
 
 AGES = np.arange(300) % 50 + 20
@@ -79,7 +79,7 @@ def test_a_measurement_gets_a_smooth(values):
     "name", ["id", "pen no.", "if", "s", "log", "a|b", "2nd", "it's", 'é"$\\', "True", "a.b", " a"]
 )
 def test_numbered_groups_get_an_intercept_whatever_their_name(name):
-    table = with_effect(AGES, np.random.default_rng(1).normal(size=70)[AGES]).rename(columns={"c": name})
+    table = with_effect(AGES, np.random.default_rng(seeded(1)).normal(size=70)[AGES]).rename(columns={"c": name})
     text = advice("y ~ x", table)
     assert "Add (1 | " in text
     assert advice(follow("y ~ x", text), table) == ""
@@ -99,7 +99,7 @@ def test_a_column_with_gaps_comes_with_the_option_that_it_needs():
 @pytest.mark.parametrize("term", ["(1 | g)", "(1 + x | g)"])
 def test_a_groups_curve_takes_the_place_of_its_intercept(term):
     t, g = np.arange(300) % 10, np.arange(300) // 10
-    table = with_effect(t, np.random.default_rng(1).normal(0, 0.5, 30)[g] * t).assign(g=g)
+    table = with_effect(t, np.random.default_rng(seeded(1)).normal(0, 0.5, 30)[g] * t).assign(g=g)
     formula = follow(f"y ~ x + c + {term}", advice(f"y ~ x + c + {term}", table))
     assert "(s(c) | g)" in formula
     assert ("(0 + x | g)" in formula) == ("x" in term)
@@ -143,7 +143,7 @@ def test_times_that_differ_by_rounding_within_a_cycle_give_a_length_that_can_be_
 
 @pytest.mark.parametrize("name", ["it's", 3, None])
 def test_serial_noise_is_offered_with_the_column_as_it_is_named(name):
-    rng, noise = np.random.default_rng(0), np.zeros(400)
+    rng, noise = np.random.default_rng(seeded(0)), np.zeros(400)
     for i in STEPS[1:]:
         noise[i] = 0.7 * noise[i - 1] + rng.normal()
     data = {"x": STEPS, "y": noise} if name is None else {"x": name, "y": "y", "data": {name: STEPS, "y": noise}}

@@ -16,7 +16,7 @@ from seeds import seeded
 import porbnet_stan as pn
 from porbnet_stan.results.arviz_adapter import leave_one_out
 
-RNG, BAD = np.random.default_rng(0), r"$\nope_$"  # as mathematics, it would raise
+RNG, BAD = np.random.default_rng(seeded(0)), r"$\nope_$"  # as mathematics, it would raise
 X, Z, Y, A, G = (f"{letter} {BAD}" for letter in "xzyag")
 TABLE = pd.DataFrame({X: np.geomspace(1, 1000, 60), Z: RNG.random(60), A: ["_low", BAD] * 30, Y: RNG.normal(size=60)})
 TABLE[G] = [f"{BAD}{each % 5}" for each in range(60)]
@@ -66,7 +66,7 @@ def test_the_names_of_fits_stay_text():
 
 
 def test_threads_leave_the_filters_of_warnings_alone():
-    heavy = -np.abs(np.random.default_rng(0).standard_cauchy((2, 200, 40)))
+    heavy = -np.abs(np.random.default_rng(seeded(0)).standard_cauchy((2, 200, 40)))
     assert leave_one_out(heavy, 1.0)[1].max() > 1  # of which ArviZ would warn
     before = list(warnings.filters)
     with ThreadPoolExecutor(4) as pool:

@@ -10,6 +10,7 @@ from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.binding.draws import Draws
+from porbnet_stan.numerics.units import REACH
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.sampling.collapsed import effects, elimination, weights
 from porbnet_stan.sampling.collapsed.front import log_marginal
@@ -111,9 +112,8 @@ def test_a_smooths_rows_keep_the_likelihood_with_what_they_integrate_out(number)
     rest = np.diag(1 / precision) + rows.linear.T @ rows.linear + sum(covariance_of_effects(g, state) for g in absorbed)
     owns = [started(EVERYTHING, seed=seed)[1].smooths[number] for seed in range(4)]
     exact = [stats.multivariate_normal(cov=rest + covariance_of_units(rows, own)).logpdf(y) for own in owns]
-    found = [
-        log_marginal(regression_of(rows.smooth, merged, own.values), own.centers, own.inverse_widths) for own in owns
-    ]
+    in_full = (regression_of(rows.smooth, merged, own.values)._replace(single=False, reach=REACH) for own in owns)
+    found = [log_marginal(data, own.centers, own.inverse_widths) for data, own in zip(in_full, owns, strict=True)]
     assert_close(np.diff(found), np.diff(exact), atol=1e-6)
 
 
