@@ -8,6 +8,7 @@ from typing import Any
 
 import porbnet_stan as pn
 import porbnet_stan.sklearn
+from porbnet_stan.records import Specification
 
 MODULES = {
     "pn": pn,
@@ -18,6 +19,8 @@ MODULES = {
 }
 # Users get these from a call, and their constructors are not public.
 RETURNED = (pn.Fit, pn.PriorDraws, pn.Diagnosis, pn.GroupFits, Exception)
+# The other members of a model, a family, an intensity or a prior are what the package asks of it.
+OF_SPECIFICATIONS = ("fit", "prior_covariance", "sample_prior")
 HEAD = """# API reference
 
 With `import porbnet_stan as pn`. This page is the whole public interface, and a program that keeps to it works in every
@@ -50,16 +53,21 @@ def markdown(member: Any) -> str:
     return "\n\n".join(parts)
 
 
+def members_for_users(kind: type) -> Iterator[tuple[str, Any, Any]]:
+    """The name of each method or property that users call, the member itself, and its function."""
+    for attribute, member in inspect.getmembers(kind):
+        function = getattr(member, "fget", member)
+        ours = inspect.isfunction(function) and function.__code__.co_filename.startswith(str(Path(pn.__file__).parent))
+        if ours and (attribute in OF_SPECIFICATIONS if issubclass(kind, Specification) else attribute[0] != "_"):
+            yield attribute, member, function
+
+
 def describe_class(name: str, kind: type, seen: dict[Any, str]) -> Iterator[str]:
     """A method is described under the first class that has it."""
     made = not issubclass(kind, RETURNED) and not inspect.isabstract(kind)
     yield f"`{name}{signature(kind) if made else ''}`\n\n{markdown(kind)}"
     inherited: dict[str, list[str]] = {}
-    for attribute, member in inspect.getmembers(kind):
-        function = getattr(member, "fget", member)
-        ours = inspect.isfunction(function) and function.__code__.co_filename.startswith(str(Path(pn.__file__).parent))
-        if attribute.startswith("_") or not ours:
-            continue
+    for attribute, member, function in members_for_users(kind):
         if (owner := seen.setdefault(function, kind.__name__)) != kind.__name__:
             inherited.setdefault(owner, []).append(f"`{attribute}`")
         else:

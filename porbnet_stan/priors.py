@@ -18,8 +18,8 @@ __all__ = ["Gamma", "HalfNormal", "LogNormal", "Normal", "Prior"]
 class Prior(Specification, ABC):
     """The type of every prior. Only the four in this module are supported."""
 
-    _code: ClassVar[int]  # the `kind` in stan_models/hyperparameters.stanfunctions
-    _lengths: ClassVar[tuple[str, ...]] = ()  # the parameters that are in the quantity's own unit
+    code: ClassVar[int]  # the `kind` in stan_models/hyperparameters.stanfunctions
+    lengths: ClassVar[tuple[str, ...]] = ()  # the parameters that are in the quantity's own unit
 
     @classmethod
     def _kind(cls) -> str:
@@ -27,13 +27,13 @@ class Prior(Specification, ABC):
         return f"priors.{cls.__name__}"
 
     @property
-    def _in_time(self) -> bool:
-        return any(isinstance(getattr(self, name), DURATIONS) for name in self._lengths)
+    def in_time(self) -> bool:
+        return any(isinstance(getattr(self, name), DURATIONS) for name in self.lengths)
 
     def _check_lengths(self) -> None:
-        for name in self._lengths:
+        for name in self.lengths:
             what, value = f"{type(self).__name__}'s {name}", getattr(self, name)
-            if not self._in_time:
+            if not self.in_time:
                 check_number(what, value, positive=name != "mean")
             elif isinstance(value, DURATIONS):
                 object.__setattr__(self, name, check_quantity(what, value))
@@ -41,19 +41,19 @@ class Prior(Specification, ABC):
                 raise TypeError(f"{what} must be a Timedelta like the other parameter, not {value!r}.")
 
     @abstractmethod
-    def _parameters(self) -> tuple[float, float]:
+    def parameters(self) -> tuple[float, float]:
         """The `a` and `b` that Stan reads."""
 
     @abstractmethod
-    def _times(self, factor: float) -> "Prior":
+    def times(self, factor: float) -> "Prior":
         """The prior of the quantity times a positive factor."""
 
     @abstractmethod
-    def _distribution(self) -> Any:
+    def distribution(self) -> Any:
         """The prior as a frozen SciPy distribution."""
 
     @abstractmethod
-    def _log_density(self, value: float) -> float:
+    def log_density(self, value: float) -> float:
         """The log density at a value, up to a constant. SciPy's is too slow to call within a sweep."""
 
 
@@ -63,22 +63,22 @@ class Gamma(Prior):
 
     shape: float
     rate: float
-    _code = 1
+    code = 1
 
     def __post_init__(self) -> None:
         check_number("Gamma's shape", self.shape)
         check_number("Gamma's rate", self.rate)
 
-    def _parameters(self) -> tuple[float, float]:
+    def parameters(self) -> tuple[float, float]:
         return self.shape, self.rate
 
-    def _times(self, factor: float) -> "Gamma":
+    def times(self, factor: float) -> "Gamma":
         return Gamma(shape=self.shape, rate=self.rate / factor)
 
-    def _distribution(self) -> Any:
+    def distribution(self) -> Any:
         return _stats().gamma(self.shape, scale=1 / self.rate)
 
-    def _log_density(self, value: float) -> float:
+    def log_density(self, value: float) -> float:
         return (self.shape - 1) * math.log(value) - self.rate * value
 
 
@@ -88,23 +88,23 @@ class LogNormal(Prior):
 
     median: float
     sigma: float
-    _code = 2
-    _lengths = ("median",)
+    code = 2
+    lengths = ("median",)
 
     def __post_init__(self) -> None:
         self._check_lengths()
         check_number("LogNormal's sigma", self.sigma)
 
-    def _parameters(self) -> tuple[float, float]:
+    def parameters(self) -> tuple[float, float]:
         return self.median, self.sigma
 
-    def _times(self, factor: float) -> "LogNormal":
+    def times(self, factor: float) -> "LogNormal":
         return LogNormal(median=self.median * factor, sigma=self.sigma)
 
-    def _distribution(self) -> Any:
+    def distribution(self) -> Any:
         return _stats().lognorm(self.sigma, scale=self.median)
 
-    def _log_density(self, value: float) -> float:
+    def log_density(self, value: float) -> float:
         return -0.5 * (math.log(value / self.median) / self.sigma) ** 2 - math.log(value)
 
 
@@ -114,22 +114,22 @@ class Normal(Prior):
 
     mean: float
     sd: float
-    _code = 3
-    _lengths = ("mean", "sd")
+    code = 3
+    lengths = ("mean", "sd")
 
     def __post_init__(self) -> None:
         self._check_lengths()
 
-    def _parameters(self) -> tuple[float, float]:
+    def parameters(self) -> tuple[float, float]:
         return self.mean, self.sd
 
-    def _times(self, factor: float) -> "Normal":
+    def times(self, factor: float) -> "Normal":
         return Normal(mean=self.mean * factor, sd=self.sd * factor)
 
-    def _distribution(self) -> Any:
+    def distribution(self) -> Any:
         return _stats().norm(self.mean, self.sd)
 
-    def _log_density(self, value: float) -> float:
+    def log_density(self, value: float) -> float:
         return -0.5 * ((value - self.mean) / self.sd) ** 2
 
 
@@ -138,22 +138,22 @@ class HalfNormal(Prior):
     """The prior of the absolute value of a Normal(0, sd²) variable."""
 
     sd: float
-    _code = 3
-    _lengths = ("sd",)
+    code = 3
+    lengths = ("sd",)
 
     def __post_init__(self) -> None:
         self._check_lengths()
 
-    def _parameters(self) -> tuple[float, float]:
+    def parameters(self) -> tuple[float, float]:
         return 0.0, self.sd
 
-    def _times(self, factor: float) -> "HalfNormal":
+    def times(self, factor: float) -> "HalfNormal":
         return HalfNormal(sd=self.sd * factor)
 
-    def _distribution(self) -> Any:
+    def distribution(self) -> Any:
         return _stats().halfnorm(scale=self.sd)
 
-    def _log_density(self, value: float) -> float:
+    def log_density(self, value: float) -> float:
         return -0.5 * (value / self.sd) ** 2
 
 

@@ -53,18 +53,18 @@ class Specification:
         """The name by which a file knows the class."""
         return cls.__name__
 
-    def _record(self: Any) -> Record:
+    def record(self: Any) -> Record:
         options = {each.name: _record_option(getattr(self, each.name)) for each in fields(self)}
         return {"kind": self._kind(), "options": options}
 
     @classmethod
-    def _from_options(cls, options: Record) -> Self:
+    def from_options(cls, options: Record) -> Self:
         return cls(**{name: _read_option(value) for name, value in options.items()})
 
 
 def read_specification(record: Record) -> Any:
     """The model, family, intensity or prior that a record describes."""
-    return SPECIFICATIONS[record["kind"]]._from_options(record["options"])
+    return SPECIFICATIONS[record["kind"]].from_options(record["options"])
 
 
 def same_records(first: Any, second: Any) -> bool:
@@ -80,7 +80,7 @@ def same_records(first: Any, second: Any) -> bool:
 
 def _record_option(value: Any) -> Any:
     if isinstance(value, Specification):
-        return value._record()
+        return value.record()
     if isinstance(value, tuple | list):
         return [_record_option(each) for each in value]
     if isinstance(value, dict):

@@ -81,7 +81,7 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         model = PoRBNet() if self.model is None else self.model
         if not isinstance(model, PoRBNet):
             raise TypeError(f"model must be a pn.PoRBNet(...), not {model!r}.")
-        if not model.family._link.is_identity or model.linear or model.family._known_columns:
+        if not model.family.link.is_identity or model.linear or model.family.known_columns:
             raise ValueError(
                 "PoRBNetRegressor takes Gaussian or Student-t noise, and no counts, linear= or other named columns, "
                 "such as known_sd=. Use the model's own fit for those."
@@ -105,7 +105,7 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         """
         check_is_fitted(self)
         with config_context(assume_finite=False):  # an infinity would be clipped to the region
-            X, posterior = validate_data(self, _unmasked(X, "X"), reset=False), self.fit_._ensemble
+            X, posterior = validate_data(self, _unmasked(X, "X"), reset=False), self.fit_.ensemble
         smooth: Any = posterior.bound.terms[0]
         (units, constant), y_scaling = posterior.draws.terms, posterior.bound.y_scaling
         bias, amplitude = y_scaling.to_user(constant["bias"][:, None]), y_scaling.unit * units["amplitude"][:, None]

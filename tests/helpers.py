@@ -74,7 +74,7 @@ def small_problem(intensity, x=X, y=Y, **changes):
 
 
 def bind(model, x, y, data=None):
-    return model._bind(model._read(x, y, data, "raise"))
+    return model.bind(model.read(x, y, data, "raise"))
 
 
 def lone_state(state):

@@ -5,6 +5,7 @@ released.json holds the public interface of the last release. Run this file to a
 
 import inspect
 import json
+import runpy
 from importlib import import_module
 from pathlib import Path
 
@@ -16,6 +17,7 @@ RELEASED = Path(__file__).with_name("released.json")
 MODULES = ["porbnet_stan", *(f"porbnet_stan.{name}" for name in ("priors", "baselines", "datasets", "sklearn"))]
 # Users get these from a call, so their constructors are not public.
 RETURNED = ("Fit", "PriorDraws", "Diagnosis", "GroupFits", "Exception")
+members_for_users = runpy.run_path(str(RELEASED.parents[1] / "docs" / "render_api.py"))["members_for_users"]
 
 
 def signature(function):
@@ -29,10 +31,8 @@ def describe_class(name, kind, public):
     yield f"{name} bases", bases
     if not inspect.isabstract(kind) and not {kind.__name__, *bases} & set(RETURNED):
         yield name, signature(kind)
-    for attribute, member in inspect.getmembers(kind):
-        function = getattr(member, "fget", member)
-        if inspect.isfunction(function) and "porbnet_stan" in function.__code__.co_filename and attribute[0] != "_":
-            yield f"{name}.{attribute}", ["property"] if isinstance(member, property) else signature(function)
+    for attribute, member, function in members_for_users(kind):
+        yield f"{name}.{attribute}", ["property"] if isinstance(member, property) else signature(function)
 
 
 def describe_command(name, command):

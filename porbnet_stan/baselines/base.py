@@ -58,7 +58,7 @@ class Baseline(Generative):
 
     def __post_init__(self) -> None:
         family, model = self.family, type(self).__name__
-        if not isinstance(family, Gaussian) or family.varying or family._known:
+        if not isinstance(family, Gaussian) or family.varying or family.known:
             raise ValueError(f"A {model} has constant Gaussian noise, so family must be pn.Gaussian(sd=...).")
         for name, value in vars(self).items():
             if isinstance(value, Prior) and name not in self._learnable:
@@ -67,34 +67,34 @@ class Baseline(Generative):
                 object.__setattr__(self, name, _checked(name, value))
 
     @abstractmethod
-    def _defaults(self, data: Extent) -> dict[str, Any]:
+    def defaults(self, data: Extent) -> dict[str, Any]:
         """The default of each option that may have been left out. Times in the options that were given are in days."""
 
-    def _noise_default(self, data: Extent) -> Gaussian:
-        return self.family._resolve(data.sd, None, {})
+    def noise_default(self, data: Extent) -> Gaussian:
+        return self.family.resolve(data.sd, None, {})
 
-    def _read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
+    def read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
         design = read_design(x, y, data, self.family, missing=missing, **options)
         if design.x.values.ndim > 1:
             raise ValueError(f"A {type(self).__name__} takes one input, and x has {len(design.x.names)} columns.")
         return design
 
-    def _bind(self, design: Design) -> BoundModel:
+    def bind(self, design: Design) -> BoundModel:
         """The model with its defaults filled in. It has no term until f has been drawn."""
         x, model = design.gauge.x.values, model_in_days(self, design.x)
         low, span = float(x.min()), float(np.ptp(x))
         x_scaling = Scaling(np.array([low]), np.array([span]))
         mean, sd, _, pilot = survey(design.gauge, self.family, x_scaling.points(x), isotropic=False)
         extent = Extent(low, span, len(np.unique(x)), float(pilot[0] * span), sd)
-        defaults = model._defaults(extent) | {"bias_mean": mean}
+        defaults = model.defaults(extent) | {"bias_mean": mean}
         filled = {name: or_default(getattr(model, name), value) for name, value in defaults.items()}
         if "region" in filled:
             checked_region(filled["region"], design.x)
-        model = replace(model, family=model._noise_default(extent), **filled)
+        model = replace(model, family=model.noise_default(extent), **filled)
         y_scaling, family = Scaling(model.bias_mean, sd), BoundFamily(self.family, x_scaling, sd, Hyperparameters())
         return BoundModel(model_in_time(model, self, design.x), design, x_scaling, y_scaling, family, (), model)
 
-    def _rescaled(self, length: float, height: float) -> Self:
+    def rescaled(self, length: float, height: float) -> Self:
         factors = {self._length: length, self._height: height}
         return self._with(**{name: rescale(getattr(self, name), factor) for name, factor in factors.items()})
 

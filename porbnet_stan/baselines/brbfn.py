@@ -63,7 +63,7 @@ class BRBFN(PoissonModel, Baseline):
     _height = "weight_sd"
     _learnable = ("lengthscale", "expected_units", "weight_sd")
 
-    def _defaults(self, data: Extent) -> dict[str, Any]:
+    def defaults(self, data: Extent) -> dict[str, Any]:
         lengthscale, (low, high) = or_default(self.lengthscale, data.lengthscale), or_default(self.region, data.region)
         lengths = (high - low) / median_of(lengthscale)
         units = or_default(self.expected_units, Gamma(shape=_SHAPE, rate=_SHAPE / (_UNITS_PER_LENGTHSCALE * lengths)))
@@ -75,16 +75,16 @@ class BRBFN(PoissonModel, Baseline):
             "region": data.region,
         }
 
-    def _bind(self, design: Design) -> BoundModel:
+    def bind(self, design: Design) -> BoundModel:
         """A smooth with a constant lengthscale, in which s0 = √π makes the amplitude the weights' own sd."""
-        bound = Baseline._bind(self, design)
+        bound = Baseline.bind(self, design)
         # The options are read back from the stated model, whose times have been rounded to those that a file holds.
         bound = replace(bound, in_days=model_in_days(bound.model, design.x))
         model, x_scaling, y_scaling = bound.in_days, bound.x_scaling, bound.y_scaling
         pilot = survey(design.gauge, self.family, x_scaling.points(design.gauge.x.values), isotropic=False).pilot
         placement = place(design.gauge.x, x_scaling, pilot, model.region, math.sqrt(math.pi), isotropic=False)
 
-        tied = ConstantIntensity(lengthscale=model.lengthscale)._bind(placement.geometry)
+        tied = ConstantIntensity(lengthscale=model.lengthscale).bind(placement.geometry)
         expected_units = replace(hyperparameter(bound, "expected_units", 1.0), in_stan=False)
         untied = tied._replace(
             field=UntiedField(**vars(tied.field)), hyperparameters=[*tied.hyperparameters, expected_units]

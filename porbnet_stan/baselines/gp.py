@@ -79,24 +79,24 @@ class GP(Baseline):
             The number of independent draws of f, given the hyperparameters.
         """
         check_count("draws", draws)
-        seed, started, design = resolve_seed(seed), time.perf_counter(), self._read(x, y, data, missing)
-        bound = self._bind(design)
+        seed, started, design = resolve_seed(seed), time.perf_counter(), self.read(x, y, data, missing)
+        bound = self.bind(design)
         bound, found = self._draw(bound, sorted_rows(bound), draws, np.random.default_rng(seed))
         run = Run(self, {"draws": draws, "seed": seed}, "exact", Kind.EXACT, seed, 1, time.perf_counter() - started)
         return GPFit(GPPosterior(bound, found, run))
 
-    def _defaults(self, data: Extent) -> dict[str, Any]:
+    def defaults(self, data: Extent) -> dict[str, Any]:
         if None not in (self.lengthscale, self.min_lengthscale) and self.lengthscale < self.min_lengthscale:
             raise ValueError("lengthscale is below min_lengthscale. The bound is only for one that is left out.")
         shortest = data.span * max(1 / (data.distinct - 1), 1 / 500)  # below the gaps, f could pass for noise
         return {"region": data.region, "min_lengthscale": min(shortest, or_default(self.lengthscale, shortest))}
 
-    def _noise_default(self, data: Extent) -> Gaussian:
+    def noise_default(self, data: Extent) -> Gaussian:
         return self.family
 
-    def _bind(self, design: Design) -> BoundModel:
+    def bind(self, design: Design) -> BoundModel:
         check_rows(self, design, MOST_ROWS)
-        bound = super()._bind(design)
+        bound = super().bind(design)
         model, y_unit = bound.in_days, bound.y_scaling.unit
         given, units = (model.lengthscale, model.amplitude, model.family.sd), (x_unit(bound), y_unit, y_unit)
         best = [DIMENSIONS[1].typical_lengthscale, 1.0, 0.5]
@@ -109,11 +109,11 @@ class GP(Baseline):
         model = replace(model, lengthscale=lengthscale, amplitude=amplitude, family=Gaussian(sd=sd))
         return replace(bound, in_days=model, model=model_in_time(model, self, design.x))
 
-    def _simulate(self, design: Design, draws: int, rng: np.random.Generator) -> Ensemble:
-        return Ensemble(*self._draw(self._bind(design), NO_ROWS, draws, rng))
+    def simulate(self, design: Design, draws: int, rng: np.random.Generator) -> Ensemble:
+        return Ensemble(*self._draw(self.bind(design), NO_ROWS, draws, rng))
 
-    def _rescaled(self, length: float, height: float) -> "GP":
-        return Baseline._rescaled(replace(self, min_lengthscale=None), length, height)
+    def rescaled(self, length: float, height: float) -> "GP":
+        return Baseline.rescaled(replace(self, min_lengthscale=None), length, height)
 
     def _draw(
         self, bound: BoundModel, rows: Observed, count: int, rng: np.random.Generator

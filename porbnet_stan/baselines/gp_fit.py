@@ -100,9 +100,9 @@ class GPFit(Fit):
     Derivatives, extremes and simultaneous bands come from independent draws.
     """
 
-    _ensemble: GPPosterior
+    ensemble: GPPosterior
 
     @property
     def log_marginal_likelihood(self) -> float:
         """log p(y) at the chosen hyperparameters, with densities per unit of y."""
-        return self._ensemble.log_marginal_likelihood
+        return self.ensemble.log_marginal_likelihood

@@ -36,7 +36,7 @@ class OneLayer(WhitenedModel):
     def _units(self, whitened: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each unit's center, in spreads from the origin, and the ratio of the model's lengthscale to the unit's."""
 
-    def _defaults(self, data: Extent) -> dict[str, Any]:
+    def defaults(self, data: Extent) -> dict[str, Any]:
         spread = or_default(self.center_spread, self._spread_in_ranges * data.span)
         lengthscale = or_default(self.lengthscale, data.lengthscale)
         mean_square = 1 / math.hypot(1, 2 * spread / median_of(lengthscale))  # a unit's, at the origin

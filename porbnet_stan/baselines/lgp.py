@@ -54,7 +54,7 @@ class LGP(NutsModel):
     _most_rows = 2000
     _tuning: ClassVar = {"adapt_delta": 0.85, "max_treedepth": 7, "metric": "dense_e"}
 
-    def _defaults(self, data: Extent) -> dict[str, Any]:
+    def defaults(self, data: Extent) -> dict[str, Any]:
         return {
             "median_lengthscale": data.lengthscale,
             "gp_sd": Gamma(shape=6.0, rate=6.0),
@@ -63,8 +63,8 @@ class LGP(NutsModel):
             "region": data.region,
         }
 
-    def _hyperparameters(self, bound: BoundModel) -> Hyperparameters:
-        return Hyperparameters([*super()._hyperparameters(bound).values(), hyperparameter(bound, "gp_sd", 1.0)])
+    def hyperparameters(self, bound: BoundModel) -> Hyperparameters:
+        return Hyperparameters([*super().hyperparameters(bound).values(), hyperparameter(bound, "gp_sd", 1.0)])
 
     def _n_coordinates(self, bound: BoundModel) -> int:
         return len(_basis(bound).centers)

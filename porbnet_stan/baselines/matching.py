@@ -53,11 +53,11 @@ def match_prior(model: Matched, gp: GPFit, *, draws: int = 4000, seed: int | Non
     if not isinstance(model, Generative):
         raise TypeError(f"model must be a PoRBNet or a model of pn.baselines, not {model!r}.")
     check_count("draws", draws, least=100)
-    seed, design = resolve_seed(seed), gp._ensemble.design
-    trial = _measure(_with_bias(model, gp)._bind(design).model, gp, draws, seed)
+    seed, design = resolve_seed(seed), gp.ensemble.design
+    trial = _measure(_with_bias(model, gp).bind(design).model, gp, draws, seed)
     for _ in range(_MOST_ROUNDS):
         length = float(np.clip(trial.upcrossings, 1 / _MOST_STEP, _MOST_STEP))
-        closer = trial.model._rescaled(length, trial.variance**-0.5)
+        closer = trial.model.rescaled(length, trial.variance**-0.5)
         if trial.agrees:
             return closer
         following = _measure(closer, gp, draws, seed)
@@ -70,12 +70,12 @@ def match_prior(model: Matched, gp: GPFit, *, draws: int = 4000, seed: int | Non
         "For more, allow more units or a shorter min_lengthscale.",
         stacklevel=2,
     )
-    return trial.model._rescaled(1.0, trial.variance**-0.5)
+    return trial.model.rescaled(1.0, trial.variance**-0.5)
 
 
 def _with_bias(model: Any, gp: GPFit) -> Any:
     family, amplitude = model.family, gp.model.amplitude
-    if not family._link.is_identity or family._known_columns or getattr(model, "linear", None):
+    if not family.link.is_identity or family.known_columns or getattr(model, "linear", None):
         raise ValueError(
             "A GP has no counts or other link, known_sd=, weights= or linear=, so match the model without them."
         )
@@ -88,8 +88,8 @@ def _with_bias(model: Any, gp: GPFit) -> Any:
 
 
 def _measure(model: Any, gp: GPFit, draws: int, seed: int) -> _Trial:
-    target, x, bias_variance = gp._ensemble.bound.in_days, gp._ensemble.x.values, getattr(model, "bias_sd", 0) ** 2
-    prior = model._simulate(gp._ensemble.design, draws, np.random.default_rng(seed))
+    target, x, bias_variance = gp.ensemble.bound.in_days, gp.ensemble.x.values, getattr(model, "bias_sd", 0) ** 2
+    prior = model.simulate(gp.ensemble.design, draws, np.random.default_rng(seed))
     squares = np.mean((prior.f(Points(np.linspace(x.min(), x.max(), 200))) - model.bias_mean) ** 2, axis=1)
     variances = (squares - bias_variance) / (target.amplitude**2 - bias_variance)
     counts = PriorDraws(prior).sample_upcrossings().values[0] * 2 * math.pi * target.lengthscale / np.ptp(x)

@@ -41,15 +41,15 @@ class WhitenedModel(Baseline):
     ) -> tuple[Networks, Networks | None]:
         """Draw f given the rows, once for each draw of the parameters. Returns f, and the log lengthscale or None."""
 
-    def _hyperparameters(self, bound: BoundModel) -> Hyperparameters:
+    def hyperparameters(self, bound: BoundModel) -> Hyperparameters:
         """The hyperparameters, in the order in which ``baselines.stan`` takes them."""
         y_unit = bound.y_scaling.unit
         height, length = hyperparameter(bound, self._height, y_unit), hyperparameter(bound, self._length, x_unit(bound))
-        return Hyperparameters([*bound.in_days.family._hyperparameters(y_unit), height, length])
+        return Hyperparameters([*bound.in_days.family.hyperparameters(y_unit), height, length])
 
-    def _simulate(self, design: Design, draws: int, rng: np.random.Generator) -> Ensemble:
-        bound = self._bind(design)
-        hyperparameters = self._hyperparameters(bound)
+    def simulate(self, design: Design, draws: int, rng: np.random.Generator) -> Ensemble:
+        bound = self.bind(design)
+        hyperparameters = self.hyperparameters(bound)
         values = hyperparameters.quantiles(rng.random((draws, len(hyperparameters))))
         whitened = rng.standard_normal((draws, self._n_coordinates(bound)))
         return Ensemble(*self._complete(bound, values, whitened, NO_ROWS, rng))
@@ -60,7 +60,7 @@ class WhitenedModel(Baseline):
         """Add a draw of f to each draw of the parameters."""
         with single_thread():
             networks, log_lengthscale = self._functions(bound, values, whitened, rows, rng)
-        learned = self._hyperparameters(bound).report(values)
+        learned = self.hyperparameters(bound).report(values)
         return with_curve(bound, networks, log_lengthscale, values["noise_sd"], learned)
 
 
@@ -97,10 +97,10 @@ class NutsModel(WhitenedModel):
             check_count(name, count)
         check_count("warmup", warmup, least=0)
         check_flag("progress", progress)
-        seed, design = resolve_seed(seed), self._read(x, y, data, missing)
+        seed, design = resolve_seed(seed), self.read(x, y, data, missing)
         check_rows(self, design, self._most_rows)
-        bound, rng = self._bind(design), np.random.default_rng(seed)
-        hyperparameters, size, rows = self._hyperparameters(bound), self._n_coordinates(bound), sorted_rows(bound)
+        bound, rng = self.bind(design), np.random.default_rng(seed)
+        hyperparameters, size, rows = self.hyperparameters(bound), self._n_coordinates(bound), sorted_rows(bound)
         stan_data = hyperparameters.stan_data([*hyperparameters]) | {"N": len(rows[0]), "y": rows[1]}
         stan_data |= self._stan_data(bound, rows[0])
         program, started = whole_program(PROGRAM), time.perf_counter()  # compiling is no part of a fit's time

@@ -22,7 +22,7 @@ def refuse_lone_rows(bound: BoundModel) -> None:
         cause = f"In the term {term.text}, each group of {term.grouping!r} has one row, so the groups' spread"
         if "trials" in known and known["trials"].max() == 1:
             raise ValueError(f"{cause} leaves no trace in a y of single trials. Leave the term out.")
-        if scatter and "known_sd" not in known and not family._correlation and np.ptp(known.get("weights", 1)) == 0:
+        if scatter and "known_sd" not in known and not family.correlation and np.ptp(known.get("weights", 1)) == 0:
             raise ValueError(
                 f"{cause} cannot be told from the {scatter} of {type(family).__name__}. Leave the term out, "
                 f"or fix the family's {scatter}= if you know it."
@@ -32,8 +32,8 @@ def refuse_lone_rows(bound: BoundModel) -> None:
 def confounding_notes(bound: BoundModel) -> list[str]:
     """What the training rows leave to the priors, in a model that is not refused for it."""
     family, design, scatter = bound.family.specification, bound.design, _scatter(bound)
-    notes = family._notes(design.known)
-    if not scatter or family._correlation:
+    notes = family.notes(design.known)
+    if not scatter or family.correlation:
         return notes
     own = f"the {scatter} of {type(family).__name__}"
     for term, codes in _groupings(bound):

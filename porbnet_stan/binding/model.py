@@ -40,7 +40,7 @@ class BoundModel:
     @property
     def informative_rows(self) -> np.ndarray:
         """The positions of the training rows that have a likelihood. A row with no trials, for one, has none."""
-        return np.arange(len(self.design.rows))[self.family.specification._informative(self.design.known)]
+        return np.arange(len(self.design.rows))[self.family.specification.informative(self.design.known)]
 
     def scaled_rows(self) -> tuple[np.ndarray, np.ndarray]:
         """The training inputs, with the shape (rows, inputs), and a Gaussian response, on the sampler's scale."""
@@ -48,7 +48,7 @@ class BoundModel:
 
     def record_specification(self, specification: Any) -> Record:
         """The record of this model or of a request for it, with values in place of any function of the user's."""
-        return specification._portable(self)._record()
+        return specification.portable(self).record()
 
     def record(self) -> Record:
         return {

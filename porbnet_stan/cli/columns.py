@@ -27,16 +27,16 @@ class Uses(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        known = self.family._known_columns.values()
+        known = self.family.known_columns.values()
         return list(dict.fromkeys([*self.inputs, self.y, *known, *self.linear, *self.categorical]))
 
 
 def columns_for_fit(cells: pd.DataFrame, spelling: Spelling, uses: Uses) -> pd.DataFrame:
     """The columns that a fit uses. A binary y may hold two categories in place of numbers."""
     columns = {name: spelling.numbers_or_dates(cells[name]) for name in uses.inputs}
-    as_words = uses.family._binary and not spelling.are_numbers(cells[uses.y])
+    as_words = uses.family.binary and not spelling.are_numbers(cells[uses.y])
     columns[uses.y] = present(cells[uses.y]) if as_words else spelling.numbers(cells[uses.y])
-    for option, name in uses.family._known_columns.items():
+    for option, name in uses.family.known_columns.items():
         columns.setdefault(name, _known_column(option, cells[name], spelling))
     for name in [*uses.linear, *uses.categorical]:
         if name not in uses.categorical and spelling.are_numbers(cells[name]):
@@ -61,15 +61,15 @@ def unused_labels(cells: pd.DataFrame, uses: Uses) -> pd.DataFrame:
 def names_for_prediction(fit: Fit, kind: str) -> list[Any]:
     """The columns that a fit needs in order to predict f, or an observation."""
     design, known = (
-        fit._ensemble.design,
-        fit._ensemble.family._for_new_y._known_columns.values() if kind == "observation" else [],
+        fit.ensemble.design,
+        fit.ensemble.family.for_new_y.known_columns.values() if kind == "observation" else [],
     )
     own = design.names() if isinstance(design, FormulaDesign) else [*design.x.names, *design.coded]
     return list(dict.fromkeys([*own, *known]))
 
 
 def columns_for_prediction(cells: pd.DataFrame, spelling: Spelling, fit: Fit, kind: str) -> pd.DataFrame:
-    design, columns = fit._ensemble.design, {}
+    design, columns = fit.ensemble.design, {}
     clocks, levels = dict(zip(design.x.names, (each.clock for each in design.numbers), strict=False)), _levels(design)
     for name in names_for_prediction(fit, kind):
         column = cells[str(name)]
@@ -78,7 +78,7 @@ def columns_for_prediction(cells: pd.DataFrame, spelling: Spelling, fit: Fit, ki
         elif clock := clocks.get(name):
             columns[name] = pd.to_timedelta(present(column)) if clock.origin is None else spelling.dates(column)
         else:
-            option = next((key for key, each in fit._ensemble.family._known_columns.items() if each == name), "")
+            option = next((key for key, each in fit.ensemble.family.known_columns.items() if each == name), "")
             columns[name] = _known_column("" if name in clocks else option, column, spelling)
     return pd.DataFrame(columns, cells.index)
 

@@ -49,7 +49,7 @@ def fit(options: Namespace) -> None:
         _use_no_screen()
         outputs.append(partial(result.report, options.report))
     _write_all(outputs)
-    if result._ensemble.interrupted:
+    if result.ensemble.interrupted:
         raise KeyboardInterrupt
 
 
@@ -121,7 +121,7 @@ def _porbnet(options: Namespace, family: Family) -> tuple[Callable[..., pn.Fit],
 def _additive(options: Namespace, family: Family) -> tuple[Callable[..., pn.Fit], Uses]:
     """As `_porbnet`. The labels of groups stay text, unless the formula takes them as numbers too."""
     model = pn.Additive(options.formula, family=family)
-    terms = model._formula.terms
+    terms = model.parsed.terms
     inputs = [each.column for term in terms for each in numbers_of(term)]
     by = [term.by for term in terms if isinstance(term, SmoothTerm) and term.by]
     linear = [each.column for term in terms for each in variables_of(term) if each.column not in inputs]
@@ -130,7 +130,7 @@ def _additive(options: Namespace, family: Family) -> tuple[Callable[..., pn.Fit]
     for name in (each for each in options.categorical if each not in linear + inputs + groupings):
         raise ValueError(f"--categorical names {name!r}, which is not in the formula.")
     labels = [*options.categorical, *(name for name in groupings if name not in inputs + linear)]
-    return model.fit, Uses(model._formula.response, family, inputs, linear, labels, linear_dates=True, codes=by)
+    return model.fit, Uses(model.parsed.response, family, inputs, linear, labels, linear_dates=True, codes=by)
 
 
 def _family(options: Namespace) -> Family:

@@ -34,20 +34,20 @@ Arrays = Mapping[Any, np.ndarray]
 class Observer(Protocol):
     """What reading rows asks of a family. `porbnet_stan.families.base.Family` describes these members."""
 
-    _discrete: ClassVar[bool]
+    discrete: ClassVar[bool]
 
     @property
-    def _binary(self) -> bool: ...
+    def binary(self) -> bool: ...
 
     @property
-    def _known(self) -> Mapping[str, Any]: ...
+    def known(self) -> Mapping[str, Any]: ...
 
     @property
-    def _known_columns(self) -> Mapping[str, Any]: ...
+    def known_columns(self) -> Mapping[str, Any]: ...
 
-    def _read_known(self, option: str, series: pd.Series) -> Arrays: ...
+    def read_known(self, option: str, series: pd.Series) -> Arrays: ...
 
-    def _check_response(self, y: Column, known: Arrays) -> None: ...
+    def check_response(self, y: Column, known: Arrays) -> None: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +126,7 @@ class Design:
         """
         # A covariate that is an input too is read as that.
         wanted = [each for each in self.covariates if covariates and each.name not in self.x.names]
-        needed = [*(each.name for each in wanted), *(family._known_columns.values() if family else ())]
+        needed = [*(each.name for each in wanted), *(family.known_columns.values() if family else ())]
         source = self._as_rows(source, self.x, family)
         x = read_new(source, self.x)
         if needed and not isinstance(source := as_pandas(source), pd.DataFrame | Mapping):
@@ -176,12 +176,12 @@ class Design:
         """What the family knows of new rows. The labels of their series are matched to those of the training rows."""
         known = dict(read_known(family, table, count, inputs=self.x))
         if "by" in known:
-            known["by"] = label_codes(select(table, family._known["by"], "by="), set(np.unique(self.known["by"])))
+            known["by"] = label_codes(select(table, family.known["by"], "by="), set(np.unique(self.known["by"])))
         return known
 
     def _as_rows(self, source: Any, like: Column, family: Observer | None) -> Any:
         """A Series that is one row of a table with the column `like`, as a table."""
-        used = [*self.x.names, self.y and self.y.name, *self.coded, *(family._known_columns.values() if family else ())]
+        used = [*self.x.names, self.y and self.y.name, *self.coded, *(family.known_columns.values() if family else ())]
         return as_rows(source, [] if like.name is None else like.names, used)
 
     def take(self, rows: np.ndarray, family: Observer) -> "Design":
@@ -221,7 +221,7 @@ def read_design(
     check_choice("missing", missing, ("raise", "drop"))
     if data is not None and not (isinstance(x, list) or names_in(x, data) or names_in(y, data)):
         raise TypeError("With data=, x and y should be the names of its columns.")
-    roles = dict.fromkeys(linear, "linear=") | {name: f"{option}=" for option, name in family._known_columns.items()}
+    roles = dict.fromkeys(linear, "linear=") | {name: f"{option}=" for option, name in family.known_columns.items()}
     table = data = None if data is None else as_table(data)
     if roles and data is None:
         if not isinstance(table := as_pandas(x), pd.DataFrame):
@@ -234,7 +234,7 @@ def read_design(
     response = None
     if y is not None or not prior:
         levels = like.levels if like else None
-        response = read_outcomes(y, data, levels) if family._binary else read_column(y, "y", data, complete=False)
+        response = read_outcomes(y, data, levels) if family.binary else read_column(y, "y", data, complete=False)
     _check_names(inputs, response, roles)
     named = {name: select(table, name, role) for name, role in roles.items()}
     others = [response] if response else []
@@ -250,7 +250,7 @@ def read_design(
         raise ValueError(f"linear= makes {count} coefficients, and the limit is {MOST_COEFFICIENTS}.")
     known = read_known(family, named, len(inputs.values))
     if response is not None:
-        family._check_response(response, known)
+        family.check_response(response, known)
     used = [*inputs.names, response and response.name, *roles]
     unused = Unused(table, used, keep) if checked and not prior and table is not None else None
     return Design(inputs, response, covariates, _code(covariates, named), known, int(np.sum(~keep)), unused=unused)
@@ -306,7 +306,7 @@ def _check_rows(inputs: Column, response: Column | None, family: Observer, fewes
 
 def _gauges(inputs: list[Column], response: Column | None, family: Observer) -> list[Column]:
     """The columns whose spread sets a model's units. Counts need none, since their link has a unit of its own."""
-    return [*inputs, *([response] if response and not family._discrete else [])]
+    return [*inputs, *([response] if response and not family.discrete else [])]
 
 
 def _code(covariates: Sequence[Covariate], table: Any) -> Arrays:
@@ -320,13 +320,13 @@ def read_known(family: Observer, table: Any, count: int, inputs: Column | None =
     """
     zoned = {each.name: each for each in (inputs.columns if inputs else ()) if each.clock and each.clock.zone}
     known: dict[str, np.ndarray] = {}
-    for option, source in family._known.items():
-        if option in family._known_columns:
+    for option, source in family.known.items():
+        if option in family.known_columns:
             series = select(table, source, f"{option}=")
             if option == "time" and (like := zoned.get(source)) and like.clock:
                 days = read_numbers_or_times(series, option, like).values
                 series = pd.Series(like.clock.times(days), series.index, name=series.name)
-            known |= family._read_known(option, series)
+            known |= family.read_known(option, series)
         else:
             known[option] = np.full(count, float(source))
     return known

@@ -96,7 +96,7 @@ class FormulaDesign(Design):
     def names(self, needs: Collection[int] | None = None, family: Observer | None = None) -> list[Any]:
         """The names of the columns that some predictors, or all of them, and a family read."""
         chosen = self.predictors if needs is None else [self.predictors[position] for position in needs]
-        known = family._known_columns.values() if family else ()
+        known = family.known_columns.values() if family else ()
         return list(dict.fromkeys([*(name for each in chosen for name in each.columns), *known]))
 
     def _as_table(self, source: Any, names: list[Any]) -> Any:

@@ -18,7 +18,7 @@ from porbnet_stan.parameters.geometry import Geometry
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
 from porbnet_stan.records import Specification
 
-FAMILIES: dict[str, type["Family"]] = {}  # by their `_flag`; a family enters itself when its class is made
+FAMILIES: dict[str, type["Family"]] = {}  # by their `flag`; a family enters itself when its class is made
 
 
 class Spread(NamedTuple):
@@ -32,48 +32,43 @@ class Spread(NamedTuple):
 class Family(Specification, ABC):
     """The type of every family."""
 
-    # A family is a public class, so all that the package asks of it has a leading underscore.
-    _flag: ClassVar[str]  # its name for the command's --family
-    _link: ClassVar[Link] = Link()
-    _discrete: ClassVar[bool] = False  # whether y is a whole number, and so has a probability in place of a density
-    _per: ClassVar[str | None] = None  # the key of `_known` by which y is divided to give the scale of the response
+    flag: ClassVar[str]  # its name for the command's --family
+    link: ClassVar[Link] = Link()
+    discrete: ClassVar[bool] = False  # whether y is a whole number, and so has a probability in place of a density
+    per: ClassVar[str | None] = None  # the key of `known` by which y is divided to give the scale of the response
+    correlation: AR1 | None = None  # how the noise of different rows is linked, for a family that has this option
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if "_flag" in vars(cls):
-            FAMILIES.setdefault(cls._flag, cls)
+        if "flag" in vars(cls):
+            FAMILIES.setdefault(cls.flag, cls)
 
     @property
-    def _known(self) -> Mapping[str, Any]:
+    def known(self) -> Mapping[str, Any]:
         """What the family knows of each row, by the name of its option: a column's name, or one float for all."""
         return {}
 
     @property
-    def _known_columns(self) -> Mapping[str, Any]:
-        """Those of `_known` that name a column."""
-        return {option: source for option, source in self._known.items() if not isinstance(source, float)}
+    def known_columns(self) -> Mapping[str, Any]:
+        """Those of `known` that name a column."""
+        return {option: source for option, source in self.known.items() if not isinstance(source, float)}
 
     @property
-    def _binary(self) -> bool:
+    def binary(self) -> bool:
         """Whether y is a failure or a success, and so may hold two categories in place of 0 and 1."""
         return False
 
     @property
-    def _has_band(self) -> bool:
+    def has_band(self) -> bool:
         """Whether a plot can show one interval for a new observation at each x."""
-        return not self._for_new_y._known_columns and not self._binary
+        return not self.for_new_y.known_columns and not self.binary
 
     @property
-    def _for_new_y(self) -> Self:
+    def for_new_y(self) -> Self:
         """The family without the columns that only say how a y was recorded, which a prediction does not need."""
         return self
 
-    @property
-    def _correlation(self) -> AR1 | None:
-        """How the noise of different rows is linked, if it is."""
-        return None
-
-    def _read_known(self, option: str, series: pd.Series) -> Arrays:
+    def read_known(self, option: str, series: pd.Series) -> Arrays:
         """The checked numbers in the column that an option names."""
         column = read_column(series, option)
         self._check_known(option, column)
@@ -83,73 +78,73 @@ class Family(Specification, ABC):
         """Refuse values that the family cannot have in the column that an option names."""
         return
 
-    def _check_response(self, y: Column, known: Arrays) -> None:
+    def check_response(self, y: Column, known: Arrays) -> None:
         """Refuse values of y that lie outside the family's range."""
         return
 
-    def _informative(self, known: Arrays) -> np.ndarray | slice:
+    def informative(self, known: Arrays) -> np.ndarray | slice:
         """The rows whose y could have been otherwise. The rest, such as those with no trials, have no likelihood."""
         return slice(None)
 
-    def _check_informative(self, known: Arrays) -> None:
+    def check_informative(self, known: Arrays) -> None:
         """Refuse training rows that together leave f to its prior."""
         return
 
-    def _notes(self, known: Arrays) -> list[str]:
+    def notes(self, known: Arrays) -> list[str]:
         """What a fit should say of the limits of such training rows."""
         return []
 
     @abstractmethod
-    def _spread(self, y: np.ndarray, known: Arrays) -> Spread:
+    def spread(self, y: np.ndarray, known: Arrays) -> Spread:
         """Each row's own estimate of f."""
 
-    def _unit(self, sd: float) -> float:
+    def unit(self, sd: float) -> float:
         """The unit in which the sampler measures f, given f's rough sd. The scale of a link has its own unit."""
         return 1.0
 
-    def _to_sampler(self, y: np.ndarray, known: Arrays, y_scaling: Scaling) -> tuple[np.ndarray, Arrays]:
+    def to_sampler(self, y: np.ndarray, known: Arrays, y_scaling: Scaling) -> tuple[np.ndarray, Arrays]:
         """The response and what is known of each row, as the family's move takes them."""
         return y, known
 
-    def _resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
+    def resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
         """A copy with its defaults filled in, given f's rough sd and the default length of a varying noise."""
         return self
 
-    def _hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
+    def hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
         """The scalar parameters of a resolved family. NUTS can move only one named ``noise_sd``."""
         return []
 
-    def _noise_field(self, geometry: Geometry) -> NoiseField | None:
+    def noise_field(self, geometry: Geometry) -> NoiseField | None:
         """The prior of the way in which ``noise_sd`` changes along x, if it does."""
         return None
 
     @abstractmethod
-    def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
+    def distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         """The distribution of y, given f and the family's parameters by name, which all broadcast together."""
 
-    def _log_likelihood(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> np.ndarray:
+    def log_likelihood(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> np.ndarray:
         """The log of each y's density, or of its probability."""
         return distribution.log_density(y)
 
-    def _derivatives(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> Derivatives:
-        """The derivatives of `_log_likelihood` in f."""
+    def derivatives(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> Derivatives:
+        """The derivatives of `log_likelihood` in f."""
         return distribution.derivatives(y)
 
-    def _log_jacobian(self, y: np.ndarray, known: Arrays, y_unit: float) -> float:
+    def log_jacobian(self, y: np.ndarray, known: Arrays, y_unit: float) -> float:
         """What turns the total log likelihood on the sampler's scale into that of y."""
         return 0.0
 
-    def _levels(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> tuple[np.ndarray, np.ndarray]:
+    def levels(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> tuple[np.ndarray, np.ndarray]:
         """The range of the distribution function that each y stands for. For an exact measurement it is one point."""
         level = distribution.cdf(y)
-        return np.where(y > 0, distribution.cdf(np.maximum(y - 1, 0)), 0) if self._discrete else level, level
+        return np.where(y > 0, distribution.cdf(np.maximum(y - 1, 0)), 0) if self.discrete else level, level
 
-    def _working_residuals(self, y: np.ndarray, f: np.ndarray, known: Arrays) -> np.ndarray:
+    def working_residuals(self, y: np.ndarray, f: np.ndarray, known: Arrays) -> np.ndarray:
         """Each y's distance from its mean, over the slope of the link."""
-        return (y - self._link.inverse(f)) / np.maximum(self._link.slopes(f)[0], 1e-12)
+        return (y - self.link.inverse(f)) / np.maximum(self.link.slopes(f)[0], 1e-12)
 
     @property
-    def _remedies(self) -> Mapping[str, str]:
+    def remedies(self) -> Mapping[str, str]:
         """What to refit with, for each misfit that another family or option would cure.
 
         The keys are "dispersion", "positive", "unevenness", "outliers" and "serial". In the last, ``correlation=...``
@@ -159,7 +154,7 @@ class Family(Specification, ABC):
 
     def _written(self, name: str, *options: str) -> str:
         """Another family as a user would type it, with this one's columns."""
-        known = {option: getattr(self, option, None) for option in self._known}
+        known = {option: getattr(self, option, None) for option in self.known}
         own = [f"{option}={value!r}" for option, value in known.items() if value is not None]
         return f"{name}({', '.join([*own, *options])})"
 

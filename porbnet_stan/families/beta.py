@@ -30,27 +30,27 @@ class Beta(Family):
     """
 
     precision: Setting | None = None
-    _flag = "beta"
-    _link = Logit()
+    flag = "beta"
+    link = Logit()
 
     def __post_init__(self) -> None:
         check_setting("precision", self.precision)
 
-    def _check_response(self, y: Column, known: Arrays) -> None:
+    def check_response(self, y: Column, known: Arrays) -> None:
         check_shares(y)
 
-    def _spread(self, y: np.ndarray, known: Arrays) -> Spread:
+    def spread(self, y: np.ndarray, known: Arrays) -> Spread:
         # Under a small shape, the log odds of single rows run far beyond those of their mean.
         nearer = y.clip(1e-3 * y.mean(), 1 - 1e-3 * (1 - y.mean()))
         return Spread(special.logit(nearer), float(special.logit(y.mean())), 0.0)
 
-    def _resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
+    def resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
         return replace(self, precision=or_default(self.precision, DEFAULT_PRECISION))
 
-    def _hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
+    def hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
         return [Hyperparameter("precision", rescale(self.precision, 1), in_stan=False)]
 
-    def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
+    def distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         return BetaShares(*shapes(f, values["precision"]))
 
 

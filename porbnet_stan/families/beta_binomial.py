@@ -36,7 +36,7 @@ class BetaBinomial(Successes):
 
     trials: str | int
     precision: Setting | None = None
-    _flag = "beta-binomial"
+    flag = "beta-binomial"
 
     def __post_init__(self) -> None:
         self._check_trials()
@@ -44,18 +44,18 @@ class BetaBinomial(Successes):
         if self.trials == 1:
             raise ValueError("A single trial cannot scatter more than a binomial allows, so use Binomial().")
 
-    def _check_response(self, y: Column, known: Arrays) -> None:
-        super()._check_response(y, known)
+    def check_response(self, y: Column, known: Arrays) -> None:
+        super().check_response(y, known)
         if known["trials"].max() > MOST_TRIALS:
             raise ValueError(f"BetaBinomial takes up to {MOST_TRIALS:,} trials in a row. Fit the shares with Beta().")
 
-    def _resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
+    def resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
         return replace(self, precision=or_default(self.precision, DEFAULT_PRECISION))
 
-    def _hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
+    def hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
         return [Hyperparameter("precision", rescale(self.precision, 1), in_stan=False)]
 
-    def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
+    def distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         return BetaBinomialCounts(*shapes(f, values["precision"]), known["trials"])
 
 

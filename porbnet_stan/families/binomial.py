@@ -25,20 +25,20 @@ class Binomial(Successes):
     """
 
     trials: str | int = 1
-    _flag = "binomial"
+    flag = "binomial"
 
     def __post_init__(self) -> None:
         self._check_trials()
 
     @property
-    def _binary(self) -> bool:
+    def binary(self) -> bool:
         return self.trials == 1
 
     @property
-    def _remedies(self) -> Mapping[str, str]:
+    def remedies(self) -> Mapping[str, str]:
         return {"dispersion": f"family={self._written('BetaBinomial')}"}
 
-    def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
+    def distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         return BinomialCounts(f, known["trials"])
 
 

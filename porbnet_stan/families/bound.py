@@ -34,7 +34,7 @@ class BoundFamily:
     @classmethod
     def of(cls, family: Family, geometry: Geometry, y_unit: float) -> Self:
         """Bind a family whose defaults have been filled in."""
-        hyperparameters, field = Hyperparameters(family._hyperparameters(y_unit)), family._noise_field(geometry)
+        hyperparameters, field = Hyperparameters(family.hyperparameters(y_unit)), family.noise_field(geometry)
         return cls(family, geometry.scaling, y_unit, hyperparameters, Variation((field,)) if field else None)
 
     @property
@@ -58,7 +58,7 @@ class BoundFamily:
         values = {name: draws[name][:, None] * each.unit for name, each in self.hyperparameters.items()}
         if "noise_sd" in draws:
             values["noise_sd"] = self.noise_sd(draws, points.x)
-        return self.specification._distribution(f, values, points.known)
+        return self.specification.distribution(f, values, points.known)
 
     def noise_sd(self, draws: Arrays, x: np.ndarray) -> np.ndarray:
         """The noise's sd, with the shape (draws, points) if it varies, and otherwise (draws, 1)."""
@@ -89,7 +89,7 @@ class BoundFamily:
 
     def record(self) -> Record:
         return {
-            "specification": self.specification._record(),
+            "specification": self.specification.record(),
             "hyperparameters": self.hyperparameters.record(),
             "noise_field": self.variation and self.variation.record(),
         }

@@ -50,10 +50,10 @@ class AR1(Specification):
         object.__setattr__(self, "timescale", checked_length("timescale", self.timescale))
 
     @property
-    def _known(self) -> Mapping[str, Any]:
+    def known(self) -> Mapping[str, Any]:
         return {"time": self.time} | ({} if self.by is None else {"by": self.by})
 
-    def _read_known(self, option: str, series: pd.Series) -> Arrays:
+    def read_known(self, option: str, series: pd.Series) -> Arrays:
         """Times in days, which for dates count from 1970, and codes of the series. Any table gives the same."""
         if option == "by":
             return {"by": label_codes(series)}
@@ -65,7 +65,7 @@ class AR1(Specification):
         days = replace(clock, origin=0).days(series, column) if clock and kind > 1 else column.values
         return {"time": days, "time_kind": np.full(len(days), float(kind))}
 
-    def _check_times(self, y: Column, known: Arrays) -> None:
+    def check_times(self, y: Column, known: Arrays) -> None:
         """Refuse two rows of one series at one time, since their noise would have to be equal."""
         earlier, gaps = predecessors(known)
         if len(ties := np.flatnonzero(gaps == 0)):
@@ -76,10 +76,10 @@ class AR1(Specification):
                 f"(column {self.time!r}), as do {len(ties) - 1:,} more pairs. Average them, or {cure}."
             )
 
-    def _resolve(self, known: Arrays) -> "AR1":
+    def resolve(self, known: Arrays) -> "AR1":
         kind, given = TIME_KINDS[int(known["time_kind"][0])], self.timescale
         if given is not None:
-            if (given._in_time if isinstance(given, Prior) else isinstance(given, pd.Timedelta)) == (kind == "numbers"):
+            if (given.in_time if isinstance(given, Prior) else isinstance(given, pd.Timedelta)) == (kind == "numbers"):
                 needed = "numbers" if kind == "numbers" else "Timedeltas"
                 raise TypeError(f"The column {self.time!r} holds {kind}, so timescale needs {needed}, not {given}.")
             return self
@@ -90,7 +90,7 @@ class AR1(Specification):
         median: Any = step if kind == "numbers" else as_durations(step)
         return replace(self, timescale=LogNormal(median=median, sigma=1.5))
 
-    def _hyperparameter(self) -> Hyperparameter:
+    def hyperparameter(self) -> Hyperparameter:
         return Hyperparameter("noise_timescale", map_lengths(self.timescale, in_days), in_stan=False)
 
 

@@ -20,42 +20,40 @@ _LOG_OF_ZERO = (
 
 
 class Counts(Family):
-    """y is a count out of some trials or over some exposure, whose option `_per` names."""
+    """y is a count out of some trials or over some exposure, whose option `per` names."""
 
-    _discrete = True
-    _per: ClassVar[str]
+    discrete = True
+    per: ClassVar[str]
 
     @abstractmethod
     def _empirical(self, y: Any, size: Any) -> tuple[Any, Any]:
         """A row's own estimate of f, and its precision, from its count and its trials or exposure."""
 
-    def _informative(self, known: Arrays) -> np.ndarray:
-        return known[self._per] > 0
+    def informative(self, known: Arrays) -> np.ndarray:
+        return known[self.per] > 0
 
-    def _check_informative(self, known: Arrays) -> None:
-        if not self._informative(known).any():
-            raise ValueError(
-                f"The column {self._known[self._per]!r} is zero in every row, so no row says anything of f."
-            )
+    def check_informative(self, known: Arrays) -> None:
+        if not self.informative(known).any():
+            raise ValueError(f"The column {self.known[self.per]!r} is zero in every row, so no row says anything of f.")
 
-    def _spread(self, y: np.ndarray, known: Arrays) -> Spread:
+    def spread(self, y: np.ndarray, known: Arrays) -> Spread:
         """A row with no trials or no exposure has no estimate of its own, and takes the pooled one."""
-        sizes, rows = known[self._per], self._informative(known)
+        sizes, rows = known[self.per], self.informative(known)
         values = np.full(len(y), pooled := float(self._empirical(y.sum(), sizes.sum())[0]))
         values[rows], precision = self._empirical(y[rows], sizes[rows])
         return Spread(values, pooled, min(1.0, float(np.mean(1 / precision)) ** 0.5))
 
-    def _working_residuals(self, y: np.ndarray, f: np.ndarray, known: Arrays) -> np.ndarray:
-        rates = np.divide(y, known[self._per], out=self._link.inverse(f), where=self._informative(known))
-        return super()._working_residuals(rates, f, known)
+    def working_residuals(self, y: np.ndarray, f: np.ndarray, known: Arrays) -> np.ndarray:
+        rates = np.divide(y, known[self.per], out=self.link.inverse(f), where=self.informative(known))
+        return super().working_residuals(rates, f, known)
 
 
 class Successes(Counts):
     """y counts the successes in some trials, and f is their log odds."""
 
     trials: str | int
-    _link = Logit()
-    _per = "trials"
+    link = Logit()
+    per = "trials"
 
     def _check_trials(self) -> None:
         if not isinstance(self.trials, str):
@@ -65,13 +63,13 @@ class Successes(Counts):
                 raise TypeError(f"trials must be a column's name or a whole number, not {self.trials!r}.") from None
 
     @property
-    def _known(self) -> Mapping[str, Any]:
+    def known(self) -> Mapping[str, Any]:
         return {"trials": self.trials if isinstance(self.trials, str) else float(self.trials)}
 
     def _check_known(self, option: str, column: Column) -> None:
         check_counts(column, "Trials are counts.")
 
-    def _check_response(self, y: Column, known: Arrays) -> None:
+    def check_response(self, y: Column, known: Arrays) -> None:
         advice = "y is 0 or 1 unless the family is given trials=, and then the number of successes, not their share."
         check_counts(y, f"{advice} For shares with no trials, use Beta().")
         y.refuse(y.values > known["trials"], "too large", f"Successes cannot outnumber the trials. {advice}")
@@ -86,21 +84,21 @@ class Events(Counts):
     """y counts the events over some exposure, and f is the logarithm of their rate."""
 
     exposure: str | None = None
-    _link = Log()
-    _per = "exposure"
+    link = Log()
+    per = "exposure"
 
     def __post_init__(self) -> None:
         if self.exposure is not None:
             check_name("exposure", self.exposure)
 
     @property
-    def _known(self) -> Mapping[str, Any]:
+    def known(self) -> Mapping[str, Any]:
         return {"exposure": 1.0 if self.exposure is None else self.exposure}
 
     def _check_known(self, option: str, column: Column) -> None:
         column.refuse(column.values < 0, "negative", "Give the exposure itself, not its logarithm.")
 
-    def _check_response(self, y: Column, known: Arrays) -> None:
+    def check_response(self, y: Column, known: Arrays) -> None:
         check_counts(y, f"{type(self).__name__} takes counts. For a rate, pass the count with exposure=.")
         advice = f"The column {self.exposure!r} is zero there, and events need some exposure."
         y.refuse((y.values > 0) & (known["exposure"] == 0), "impossible", advice)

@@ -31,29 +31,29 @@ class Gamma(Family):
     """
 
     shape: Setting | None = None
-    _flag = "gamma"
-    _link = Log()
+    flag = "gamma"
+    link = Log()
 
     def __post_init__(self) -> None:
         check_setting("shape", self.shape)
 
-    def _check_response(self, y: Column, known: Arrays) -> None:
+    def check_response(self, y: Column, known: Arrays) -> None:
         check_positive(y, "Gamma")
 
-    def _spread(self, y: np.ndarray, known: Arrays) -> Spread:
+    def spread(self, y: np.ndarray, known: Arrays) -> Spread:
         return Spread(np.log(y), float(np.log(y.mean())), 0.0)
 
-    def _resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
+    def resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
         return replace(self, shape=or_default(self.shape, LogNormal(median=10.0, sigma=2.0)))
 
-    def _hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
+    def hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
         return [Hyperparameter("shape", rescale(self.shape, 1), in_stan=False)]
 
     @property
-    def _remedies(self) -> Mapping[str, str]:
+    def remedies(self) -> Mapping[str, str]:
         return {"unevenness": "family=LogNormal(varying=True)"}
 
-    def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
+    def distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         return GammaSizes(f, values["shape"])
 
 

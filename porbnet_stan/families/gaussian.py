@@ -50,7 +50,7 @@ class Gaussian(AdditiveNoise):
 
     known_sd: str | None = None
     correlation: AR1 | None = None
-    _flag = "gaussian"
+    flag = "gaussian"
 
     def __post_init__(self) -> None:
         if self.known_sd is not None:
@@ -70,33 +70,29 @@ class Gaussian(AdditiveNoise):
                 raise ValueError(f"correlation= does not go with {name}=. Leave one of them out.")
 
     @property
-    def _correlation(self) -> AR1 | None:
-        return self.correlation
-
-    @property
     def _only_known(self) -> bool:
         return self.known_sd is not None and not self.varying and isinstance(self.sd, int | float) and self.sd == 0
 
     @property
-    def _known(self) -> Mapping[str, Any]:
+    def known(self) -> Mapping[str, Any]:
         errors = {} if self.known_sd is None else {"known_sd": self.known_sd}
-        return {**errors, **super()._known, **(self.correlation._known if self.correlation else {})}
+        return {**errors, **super().known, **(self.correlation.known if self.correlation else {})}
 
-    def _read_known(self, option: str, series: pd.Series) -> Arrays:
-        if self.correlation and option in self.correlation._known:
-            return self.correlation._read_known(option, series)
-        return super()._read_known(option, series)
+    def read_known(self, option: str, series: pd.Series) -> Arrays:
+        if self.correlation and option in self.correlation.known:
+            return self.correlation.read_known(option, series)
+        return super().read_known(option, series)
 
-    def _check_response(self, y: Column, known: Arrays) -> None:
+    def check_response(self, y: Column, known: Arrays) -> None:
         if self.correlation:
-            self.correlation._check_times(y, known)
+            self.correlation.check_times(y, known)
 
-    def _resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
-        resolved = super()._resolve(sd, varying_lengthscale, known)
-        return replace(resolved, correlation=self.correlation._resolve(known)) if self.correlation else resolved
+    def resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
+        resolved = super().resolve(sd, varying_lengthscale, known)
+        return replace(resolved, correlation=self.correlation.resolve(known)) if self.correlation else resolved
 
-    def _hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
-        return [*super()._hyperparameters(y_unit), *([self.correlation._hyperparameter()] if self.correlation else [])]
+    def hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
+        return [*super().hyperparameters(y_unit), *([self.correlation.hyperparameter()] if self.correlation else [])]
 
     def _check_known(self, option: str, column: Column) -> None:
         if option != "known_sd":
@@ -105,20 +101,20 @@ class Gaussian(AdditiveNoise):
         if self._only_known:
             column.refuse(column.values == 0, "zero", "With sd=0, every row needs an error above zero.")
 
-    def _to_sampler(self, y: np.ndarray, known: Arrays, y_scaling: Scaling) -> tuple[np.ndarray, Arrays]:
+    def to_sampler(self, y: np.ndarray, known: Arrays, y_scaling: Scaling) -> tuple[np.ndarray, Arrays]:
         return y_scaling.to_sampler(y), {
             option: v / y_scaling.unit if option == "known_sd" else v for option, v in known.items()
         }
 
-    def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
+    def distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         sd = self._scale(values, known)
         return NormalNoise(f, sd if self.known_sd is None else np.hypot(sd, known["known_sd"]))
 
     @property
-    def _remedies(self) -> Mapping[str, str]:
+    def remedies(self) -> Mapping[str, str]:
         if self.correlation:
             return {"unevenness": "a column of weights= that follows it, or with the logarithm of y"}
-        remedies = dict(super()._remedies)
+        remedies = dict(super().remedies)
         if self.known_sd is None:
             heavier = self._written("StudentT", *["varying=True"] * self.varying)
             remedies |= {"outliers": f"family={heavier}", "positive": self._for_positive}

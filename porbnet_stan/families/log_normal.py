@@ -31,29 +31,29 @@ class LogNormal(AdditiveNoise):
         As for `Gaussian`.
     """
 
-    _flag = "log-normal"
-    _link = Log()
+    flag = "log-normal"
+    link = Log()
 
     def __post_init__(self) -> None:
         check_setting("sd", self.sd)
         self._check_options()
 
-    def _check_response(self, y: Column, known: Arrays) -> None:
+    def check_response(self, y: Column, known: Arrays) -> None:
         check_positive(y, "LogNormal")
 
-    def _spread(self, y: np.ndarray, known: Arrays) -> Spread:
-        return super()._spread(np.log(y), known)
+    def spread(self, y: np.ndarray, known: Arrays) -> Spread:
+        return super().spread(np.log(y), known)
 
-    def _to_sampler(self, y: np.ndarray, known: Arrays, y_scaling: Scaling) -> tuple[np.ndarray, Arrays]:
-        return super()._to_sampler(np.log(y), known, y_scaling)
+    def to_sampler(self, y: np.ndarray, known: Arrays, y_scaling: Scaling) -> tuple[np.ndarray, Arrays]:
+        return super().to_sampler(np.log(y), known, y_scaling)
 
-    def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
+    def distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         return LogNormalNoise(f, self._scale(values, known))
 
-    def _log_jacobian(self, y: np.ndarray, known: Arrays, y_unit: float) -> float:
-        return super()._log_jacobian(y, known, y_unit) - float(np.sum(np.log(y) * (known.get("censored", 0) == 0)))
+    def log_jacobian(self, y: np.ndarray, known: Arrays, y_unit: float) -> float:
+        return super().log_jacobian(y, known, y_unit) - float(np.sum(np.log(y) * (known.get("censored", 0) == 0)))
 
-    def _working_residuals(self, y: np.ndarray, f: np.ndarray, known: Arrays) -> np.ndarray:
+    def working_residuals(self, y: np.ndarray, f: np.ndarray, known: Arrays) -> np.ndarray:
         return np.log(y) - f
 
 

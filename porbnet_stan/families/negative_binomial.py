@@ -27,19 +27,19 @@ class NegativeBinomial(Events):
     """
 
     dispersion: Setting | None = None
-    _flag = "negative-binomial"
+    flag = "negative-binomial"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_setting("dispersion", self.dispersion)
 
-    def _resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
+    def resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
         return replace(self, dispersion=or_default(self.dispersion, LogNormal(median=10.0, sigma=2.0)))
 
-    def _hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
+    def hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
         return [Hyperparameter("dispersion", rescale(self.dispersion, 1), in_stan=False)]
 
-    def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
+    def distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         return NegativeBinomialCounts(self._log_mean(f, known), values["dispersion"])
 
 

@@ -37,15 +37,15 @@ class AdditiveNoise(Family):
     censored: str | None = None
 
     @property
-    def _known(self) -> Mapping[str, Any]:
+    def known(self) -> Mapping[str, Any]:
         return {option: name for option in ("weights", "censored") if (name := getattr(self, option)) is not None}
 
     @property
-    def _for_new_y(self) -> Self:
+    def for_new_y(self) -> Self:
         return replace(self, censored=None)
 
-    def _read_known(self, option: str, series: pd.Series) -> Arrays:
-        return {option: read_sides(series)} if option == "censored" else super()._read_known(option, series)
+    def read_known(self, option: str, series: pd.Series) -> Arrays:
+        return {option: read_sides(series)} if option == "censored" else super().read_known(option, series)
 
     def _check_known(self, option: str, column: Column) -> None:
         column.refuse(column.values <= 0, "zero or negative", "Drop the rows that should have no weight.")
@@ -63,7 +63,7 @@ class AdditiveNoise(Family):
             if getattr(self, name) is not None and not self.varying:
                 raise ValueError(f"{name} describes a noise that varies, so it needs varying=True.")
 
-    def _check_informative(self, known: Arrays) -> None:
+    def check_informative(self, known: Arrays) -> None:
         sides = np.unique(known.get("censored", 0))
         if len(sides) == 1 and sides[0]:
             side, way = ("right", "above") if sides[0] > 0 else ("left", "below")
@@ -72,7 +72,7 @@ class AdditiveNoise(Family):
                 'suits such rows, so the answer would come from the prior alone. Mark measured rows "none" or False.'
             )
 
-    def _notes(self, known: Arrays) -> list[str]:
+    def notes(self, known: Arrays) -> list[str]:
         if not np.all(known.get("censored", 0)):
             return []
         return [
@@ -80,16 +80,16 @@ class AdditiveNoise(Family):
             "of f only by how the bounds differ among rows that are otherwise alike. Else the prior sets both."
         ]
 
-    def _spread(self, y: np.ndarray, known: Arrays) -> Spread:
+    def spread(self, y: np.ndarray, known: Arrays) -> Spread:
         return Spread(y, float(y.mean()), 0.0)
 
-    def _unit(self, sd: float) -> float:
+    def unit(self, sd: float) -> float:
         return sd
 
-    def _to_sampler(self, y: np.ndarray, known: Arrays, y_scaling: Scaling) -> tuple[np.ndarray, Arrays]:
+    def to_sampler(self, y: np.ndarray, known: Arrays, y_scaling: Scaling) -> tuple[np.ndarray, Arrays]:
         return y_scaling.to_sampler(y), known
 
-    def _resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
+    def resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
         # A row's variance is sd² / w, so the weights' own scale enters the default.
         typical = float(np.mean(1 / known["weights"])) ** -0.5 if "weights" in known else 1
         resolved = replace(self, sd=or_default(self.sd, HalfNormal(sd=sd * typical)))
@@ -101,17 +101,17 @@ class AdditiveNoise(Family):
             varying_lengthscale=or_default(self.varying_lengthscale, varying_lengthscale),
         )
 
-    def _hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
+    def hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
         # NUTS can move only a factor on the whole noise, and known errors are not scaled by it.
         noise = Hyperparameter(
-            "noise_sd", rescale(self.sd, 1 / y_unit), unit=y_unit, in_stan="known_sd" not in self._known
+            "noise_sd", rescale(self.sd, 1 / y_unit), unit=y_unit, in_stan="known_sd" not in self.known
         )
         noise = replace(noise, least=min(LEAST_NOISE * (10 if self.varying else 1), float(noise.quantile(0.001))))
         if not self.varying:
             return [noise]
         return [noise, Hyperparameter("varying_sd", rescale(self.varying_sd, 1), in_stan=False)]
 
-    def _noise_field(self, geometry: Geometry) -> NoiseField | None:
+    def noise_field(self, geometry: Geometry) -> NoiseField | None:
         if not self.varying:
             return None
         length, given = geometry.read_length("varying_lengthscale", self.varying_lengthscale)
@@ -124,13 +124,13 @@ class AdditiveNoise(Family):
         """The noise's scale at each row."""
         return values["noise_sd"] / np.sqrt(known["weights"]) if self.weights is not None else values["noise_sd"]
 
-    def _log_likelihood(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> np.ndarray:
+    def log_likelihood(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> np.ndarray:
         values = distribution.log_density(y)
         if len(rows := np.flatnonzero(known.get("censored", 0))):
             values[:, rows] = distribution[:, rows].log_tail(y[rows], known["censored"][rows])
         return values
 
-    def _derivatives(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> Derivatives:
+    def derivatives(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> Derivatives:
         derivatives = distribution.derivatives(y)
         if not len(rows := np.flatnonzero(known.get("censored", 0))):
             return derivatives
@@ -138,18 +138,18 @@ class AdditiveNoise(Family):
         values[:, :, rows] = distribution[:, rows].tail_derivatives(y[rows], known["censored"][rows])
         return Derivatives(*values)
 
-    def _log_jacobian(self, y: np.ndarray, known: Arrays, y_unit: float) -> float:
+    def log_jacobian(self, y: np.ndarray, known: Arrays, y_unit: float) -> float:
         return -float(np.log(y_unit)) * (len(y) - np.count_nonzero(known.get("censored", 0)))
 
-    def _levels(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> tuple[np.ndarray, np.ndarray]:
+    def levels(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> tuple[np.ndarray, np.ndarray]:
         level, sides = distribution.cdf(y), known.get("censored", 0)
         return np.where(sides < 0, 0, level), np.where(sides > 0, 1, level)
 
     @property
-    def _remedies(self) -> Mapping[str, str]:
+    def remedies(self) -> Mapping[str, str]:
         return {} if self.varying else {"unevenness": f"family={self._written(type(self).__name__, 'varying=True')}"}
 
     @property
     def _for_positive(self) -> str:
         """The families that could take this one's place for a positive y."""
-        return f"family={self._written('LogNormal')}" + " or Gamma()" * (not self._known)
+        return f"family={self._written('LogNormal')}" + " or Gamma()" * (not self.known)

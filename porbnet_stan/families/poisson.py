@@ -24,13 +24,13 @@ class Poisson(Events):
         The column that holds each row's exposure, such as a population or a duration. By default it is one.
     """
 
-    _flag = "poisson"
+    flag = "poisson"
 
     @property
-    def _remedies(self) -> Mapping[str, str]:
+    def remedies(self) -> Mapping[str, str]:
         return {"dispersion": f"family={self._written('NegativeBinomial')}"}
 
-    def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
+    def distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         return PoissonCounts(self._log_mean(f, known))
 
 

@@ -32,27 +32,27 @@ class StudentT(AdditiveNoise):
     """
 
     df: Setting | None = None
-    _flag = "student-t"
+    flag = "student-t"
 
     def __post_init__(self) -> None:
         check_setting("sd", self.sd)
         check_setting("df", self.df, least=LEAST_DF)
         self._check_options()
 
-    def _resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
+    def resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
         return replace(
-            super()._resolve(sd, varying_lengthscale, known), df=or_default(self.df, Gamma(shape=2.0, rate=0.1))
+            super().resolve(sd, varying_lengthscale, known), df=or_default(self.df, Gamma(shape=2.0, rate=0.1))
         )
 
-    def _hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
+    def hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
         df = Hyperparameter("df", rescale(self.df, 1), least=LEAST_DF, in_stan=False)
-        return [*super()._hyperparameters(y_unit), df]
+        return [*super().hyperparameters(y_unit), df]
 
     @property
-    def _remedies(self) -> Mapping[str, str]:
-        return {**super()._remedies, "positive": self._for_positive}
+    def remedies(self) -> Mapping[str, str]:
+        return {**super().remedies, "positive": self._for_positive}
 
-    def _distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
+    def distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         return StudentNoise(f, self._scale(values, known), values["df"])
 
 

@@ -71,12 +71,12 @@ class Likelihood:
         if process := self.coordinates.process:
             self.loadings.append(self._h_at_rows(process.effects.T).T)
         self.earlier: np.ndarray | None = None  # under a serial noise, each row's predecessor
-        if self._family.specification._correlation:
+        if self._family.specification.correlation:
             self.earlier, self._gaps = predecessors(self._known)
 
     def rough_f(self) -> np.ndarray:
         """Each row's own estimate of f."""
-        return self._scaling.to_sampler(self._family.specification._spread(self._y, self._known).values)
+        return self._scaling.to_sampler(self._family.specification.spread(self._y, self._known).values)
 
     def row_parameters(self, free: np.ndarray, remainder: np.ndarray | None = None) -> list[np.ndarray]:
         """The unconstrained scalars, and then h at the rows."""
@@ -94,15 +94,15 @@ class Likelihood:
         if family.variation:
             values["noise_sd"] = values["noise_sd"] * np.sqrt(relative_variance(parameters[-1]))
         specification, lags = family.specification, None
-        distribution = specification._distribution(self._scaling.to_user(f)[None], values, self._known)
+        distribution = specification.distribution(self._scaling.to_user(f)[None], values, self._known)
         if self.earlier is not None:
             assert isinstance(distribution, NormalNoise)
             distribution, shares = distribution.given(self._y, self.earlier, self._gaps / values["noise_timescale"])
             lags = Lags(self.earlier, shares[0])
-        log_likelihoods = specification._log_likelihood(distribution, self._y, self._known)[0]
+        log_likelihoods = specification.log_likelihood(distribution, self._y, self._known)[0]
         slope, curvature, weight = (
             np.broadcast_to(each, (1, self.size))[0]
-            for each in specification._derivatives(distribution, self._y, self._known)
+            for each in specification.derivatives(distribution, self._y, self._known)
         )
         score = lags.whiten_transposed(slope * unit) if lags else slope * unit
         return Expansion(f, log_likelihoods, score, curvature * unit**2, weight * unit**2, lags)

@@ -26,10 +26,10 @@ class Model(Specification, ABC):
     """What every model offers the workflows. Subclasses are frozen dataclasses."""
 
     @abstractmethod
-    def _read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
+    def read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
         """The user's rows, checked for this model. The options are those of `read_design`."""
 
-    def _fit_design(self: Any, design: Design, **options: Any) -> Any:
+    def fit_design(self: Any, design: Design, **options: Any) -> Any:
         """A fit to rows that have been read already."""
         return self.fit(design, None, **options)
 
@@ -38,15 +38,15 @@ class Model(Specification, ABC):
         """The family, which is Gaussian for a model that offers no choice."""
         return getattr(self, "family", Gaussian())
 
-    def _covering(self, design: Design) -> Self:
+    def covering(self, design: Design) -> Self:
         """The model with the region for all of these rows, so that a fit to some can predict the others."""
         return self
 
-    def _within(self, stated: Any) -> Self:
+    def within(self, stated: Any) -> Self:
         """The model with the region of another of its class, if that has one."""
         return self._with(region=stated.region) if hasattr(self, "region") else self
 
-    def _portable(self, bound: BoundModel) -> Self:
+    def portable(self, bound: BoundModel) -> Self:
         """The same model with no code of the user's in it, so that a file can hold it."""
         return self
 
@@ -78,22 +78,22 @@ class Generative(Model):
         """
         check_count("draws", draws)
         rng = np.random.default_rng(resolve_seed(seed))
-        return PriorDraws(self._simulate(self._read(x, y, data, missing, prior=True), draws, rng))
+        return PriorDraws(self.simulate(self.read(x, y, data, missing, prior=True), draws, rng))
 
     @abstractmethod
-    def _bind(self, design: Design) -> BoundModel:
+    def bind(self, design: Design) -> BoundModel:
         """The model with its defaults filled in from the rows, and on the sampler's scale."""
 
     @abstractmethod
-    def _simulate(self, design: Design, draws: int, rng: np.random.Generator) -> Ensemble:
+    def simulate(self, design: Design, draws: int, rng: np.random.Generator) -> Ensemble:
         """Independent draws from the prior."""
 
     @abstractmethod
-    def _rescaled(self, length: float, height: float) -> Self:
+    def rescaled(self, length: float, height: float) -> Self:
         """A model that has no defaults left, with its lengthscale and the size of f − b multiplied by these."""
 
-    def _covering(self, design: Design) -> Self:
-        return self._within(self._bind(design).model)
+    def covering(self, design: Design) -> Self:
+        return self.within(self.bind(design).model)
 
 
 class PoissonModel(Generative):
@@ -162,8 +162,8 @@ class PoissonModel(Generative):
         options = FitOptions(chains, draws, warmup, seed, sampler, engine)
         venue = Venue(cores, executor, progress, max_seconds)
         check_method(method, options, venue, checkpoint)
-        return fit_model(self, self._read(x, y, data, missing), method, options, venue, checkpoint)._warned()
+        return fit_model(self, self.read(x, y, data, missing), method, options, venue, checkpoint)._warned()
 
-    def _simulate(self, design: Design, draws: int, rng: np.random.Generator) -> Ensemble:
-        bound = self._bind(design)
+    def simulate(self, design: Design, draws: int, rng: np.random.Generator) -> Ensemble:
+        bound = self.bind(design)
         return Ensemble(bound, simulate_prior(bound, draws, rng))

@@ -35,11 +35,11 @@ def fit_model(
     posterior: CheckedPosterior
     if method == "laplace":
         started = time.perf_counter()
-        posterior = approximate(request, request._bind(design), options, venue, started)
+        posterior = approximate(request, request.bind(design), options, venue, started)
     elif checkpoint and (saved := checkpoint.resume(request, design, asdict(options))):
         posterior = _resume(design, *saved, venue, checkpoint)
     else:
-        posterior = _begin(request, request._bind(design), options, venue, checkpoint)
+        posterior = _begin(request, request.bind(design), options, venue, checkpoint)
     posterior.check_against(unused)
     fit = _checked(posterior)
     if checkpoint and isinstance(posterior, ChainPosterior):
@@ -74,7 +74,7 @@ def start_chains_after(earlier: LaplacePosterior, draws: int | None, venue: Venu
     """Run the chains that an approximation has stood in for."""
     options, request = FitOptions.of(earlier.chain_options), earlier.run.request
     posterior = _begin(
-        request, request._bind(earlier.design), replace(options, draws=draws or options.draws), venue, None
+        request, request.bind(earlier.design), replace(options, draws=draws or options.draws), venue, None
     )
     posterior.inherit_checks(earlier)
     return _checked(posterior)
@@ -111,7 +111,7 @@ def _resume(
     try:
         return run_chains(bound, *ready_sampler(bound, run, venue), state, venue, checkpoint)
     except NoDraws as stop:  # a file holds no pilot, from which the search would start, so the model is bound again
-        return Forerunner(run.request, run.request._bind(design), FitOptions.of(run.options), venue).stand_in(stop)
+        return Forerunner(run.request, run.request.bind(design), FitOptions.of(run.options), venue).stand_in(stop)
 
 
 def _checked(posterior: CheckedPosterior) -> PoRBNetFit:

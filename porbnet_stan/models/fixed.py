@@ -47,10 +47,10 @@ _PAPERS_ALPHA, _PAPERS_BETA = Gamma(shape=2, rate=4), Gamma(shape=4, rate=0.02)
 class _FixedModel(Model):
     standardize: bool
 
-    def _read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
+    def read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
         return read_design(x, y, data, Gaussian(), missing=missing, **options)
 
-    def _bind(self, design: Design) -> BoundModel:
+    def bind(self, design: Design) -> BoundModel:
         """The model on the scale that its priors act on. It has no term until the units' widths have been chosen."""
         x, y = design.gauge.x.matrix, design.gauge.response.values
         if not np.ptp(design.x.matrix, axis=0).any():  # the units' widths are chosen from the rows themselves
@@ -165,9 +165,9 @@ class FixedRBFNet(_FixedModel):
         if len(self._candidates) > 1 and method != "variational":
             raise ValueError(f'Only method="variational" can rank several n_units; give {method!r} one.')
         seed = resolve_seed(seed)
-        design = self._read(x, y, data, missing)
-        bound, timeless = self._bind(design), model_in_days(self, design.x)
-        problems = [timeless._problem(bound, units) for units in self._candidates]
+        design = self.read(x, y, data, missing)
+        bound, timeless = self.bind(design), model_in_days(self, design.x)
+        problems = [timeless.problem(bound, units) for units in self._candidates]
         if method in STAN_METHODS:
             whole_program(PROGRAM)  # compiling is no part of a fit's time
 
@@ -200,7 +200,7 @@ class FixedRBFNet(_FixedModel):
         units: Any = or_default(self.n_units, 6 if self.centers is None else len(np.atleast_1d(self.centers)))
         return units if isinstance(units, tuple) else (units,)
 
-    def _problem(self, bound: BoundModel, units: int) -> RBFProblem:
+    def problem(self, bound: BoundModel, units: int) -> RBFProblem:
         """The problem of a network of so many units. Its rates are one if the widths are still to be chosen."""
         scaling, inputs = bound.x_scaling, len(bound.x_scaling.unit)
         shape = units, inputs
@@ -287,8 +287,8 @@ class RidgeRBFNet(_FixedModel):
     def fit(self, x: Any, y: Any, *, data: Any = None, missing: str = "raise") -> FixedRBFFit:
         """A point estimate, for at most 3,000 rows. The arguments are as for `FixedRBFNet.fit`."""
         started = time.perf_counter()
-        design = self._read(x, y, data, missing)
-        bound = self._bind(design)
+        design = self.read(x, y, data, missing)
+        bound = self.bind(design)
         x_scaled, response = bound.scaled_rows()
         inputs = x_scaled.shape[1]
         if len(response) > MOST_RIDGE_ROWS:

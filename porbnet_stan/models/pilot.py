@@ -37,9 +37,9 @@ def survey(design: Design, family: Family, x: np.ndarray, isotropic: bool) -> Su
     """Survey the rows, whose scaled inputs are x. Without y, f is taken to have a mean of 0 and an sd of 1."""
     if design.y is None:
         return Survey(0.0, 1.0, 1.0, np.full(x.shape[1], DIMENSIONS[x.shape[1]].typical_lengthscale))
-    family._check_informative(design.known)
-    values, mean, least_sd = family._spread(design.y.values, design.known)
-    rows = family._informative(design.known)
+    family.check_informative(design.known)
+    values, mean, least_sd = family.spread(design.y.values, design.known)
+    rows = family.informative(design.known)
     x, values = x[rows], values[rows]
     sd = max(float(values.std()), least_sd)
     with single_thread():

@@ -107,17 +107,17 @@ class PoRBNet(PoissonModel):
             Of shape (points, points), in squared units of y.
         """
         check_flag("edges", edges)
-        bound: Any = self._bind(self._read(x, y, data, missing, prior=True))
+        bound: Any = self.bind(self.read(x, y, data, missing, prior=True))
         (smooth, bias, *linear), rows = bound.terms, bound.design.rows
         covariance = bias.sd**2 + smooth_covariance(smooth, rows.x, edges)
         for columns in (term.columns(rows) for term in linear):
             covariance += columns @ columns.T
         return covariance * bound.y_scaling.unit**2
 
-    def _read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
+    def read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
         return read_design(x, y, data, self.family, self.linear or (), missing=missing, checked=True, **options)
 
-    def _bind(self, design: Design) -> BoundModel:
+    def bind(self, design: Design) -> BoundModel:
         gauge = design.gauge
         x_scaling, asked = scale_inputs(gauge.x, self.isotropic), model_in_days(self, design.x)
         data = survey(gauge, self.family, x_scaling.points(gauge.x.values), self.isotropic)
@@ -125,8 +125,8 @@ class PoRBNet(PoissonModel):
         geometry, dimension = placement.geometry, DIMENSIONS[placement.geometry.inputs]
         model = replace(
             asked,
-            intensity=asked.intensity._resolve(placement.length_defaults()),
-            family=asked.family._resolve(data.smooth_sd, dimension.varying_lengthscale * geometry.unit, gauge.known),
+            intensity=asked.intensity.resolve(placement.length_defaults()),
+            family=asked.family.resolve(data.smooth_sd, dimension.varying_lengthscale * geometry.unit, gauge.known),
             amplitude=or_default(self.amplitude, default_amplitude(data.smooth_sd)),
             bias_mean=or_default(self.bias_mean, data.mean),
             bias_sd=or_default(self.bias_sd, data.sd),
@@ -137,23 +137,23 @@ class PoRBNet(PoissonModel):
             ),
         )
 
-        y_unit = model.family._unit(data.smooth_sd)
+        y_unit = model.family.unit(data.smooth_sd)
         y_scaling = Scaling(model.bias_mean, y_unit)
         amplitude = Hyperparameter("amplitude", rescale(model.amplitude, 1 / y_unit), unit=y_unit)
         covariates = zip(design.covariates, model.linear_sd or (), strict=True)
         terms = (
-            placement.bind(amplitude, model.intensity._bind(geometry)),
+            placement.bind(amplitude, model.intensity.bind(geometry)),
             Bias(float(model.bias_sd) / y_unit, y_scaling),
             *(Linear.of(covariate, sd, y_unit, design.x) for covariate, sd in covariates),
         )
         family = BoundFamily.of(model.family, geometry, y_unit)
         return BoundModel(model_in_time(model, self, design.x), design, x_scaling, y_scaling, family, terms)
 
-    def _portable(self, bound: Any) -> "PoRBNet":
-        return replace(self, intensity=self.intensity._portable(bound.terms[0].geometry(bound.design.x)))
+    def portable(self, bound: Any) -> "PoRBNet":
+        return replace(self, intensity=self.intensity.portable(bound.terms[0].geometry(bound.design.x)))
 
-    def _rescaled(self, length: float, height: float) -> "PoRBNet":
-        return replace(self, intensity=self.intensity._stretched(length), amplitude=rescale(self.amplitude, height))
+    def rescaled(self, length: float, height: float) -> "PoRBNet":
+        return replace(self, intensity=self.intensity.stretched(length), amplitude=rescale(self.amplitude, height))
 
 
 def _checked_linear(linear: Any) -> tuple[Any, ...] | None:

@@ -33,7 +33,7 @@ class Hyperparameter:
         """Quantiles of the prior. Those of a fixed value are all that value."""
         if not isinstance(self.setting, Prior):
             return self.setting + np.zeros_like(probability)
-        distribution = self.setting._distribution()
+        distribution = self.setting.distribution()
         return distribution.isf((1 - probability) * distribution.sf(self.least))
 
     def unconstrain(self, value: float) -> float:
@@ -47,13 +47,13 @@ class Hyperparameter:
     def log_prior(self, free: float) -> float:
         """The log prior density of the unconstrained value, up to a constant."""
         assert isinstance(self.setting, Prior)
-        return self.setting._log_density(self.constrain(free)) + (0 if self.least == -math.inf else free)
+        return self.setting.log_density(self.constrain(free)) + (0 if self.least == -math.inf else free)
 
     def mean_square(self) -> float:
         """The prior mean of the value's square."""
         if not isinstance(self.setting, Prior):
             return self.setting**2
-        distribution = self.setting._distribution()
+        distribution = self.setting.distribution()
         if distribution.support()[0] >= self.least:
             return float(distribution.moment(2))
         return float(distribution.expect(np.square, lb=self.least, ub=distribution.isf(1e-15), conditional=True))
@@ -124,14 +124,14 @@ class Hyperparameters(Mapping[str, Hyperparameter]):
         in_stan: dict[str | None, Hyperparameter] = {name: each for name, each in self.items() if each.in_stan}
         members = [in_stan.get(name, Hyperparameter("", 1.0)) for name in order]
         settings = [each.setting for each in members]
-        parameters = np.array([s._parameters() if isinstance(s, Prior) else (1.0, 1.0) for s in settings], float)
+        parameters = np.array([s.parameters() if isinstance(s, Prior) else (1.0, 1.0) for s in settings], float)
         return {
             "n_hyper": len(members),
             "n_learned": len(self.in_nuts),
             "learned": np.array([order.index(each.name) + 1 for each in self.in_nuts], dtype=int),
             "fixed": np.array([1.0 if isinstance(s, Prior) else s for s in settings], float),
             "least": np.array([each.least for each in members]),
-            "prior_kind": np.array([s._code if isinstance(s, Prior) else 0 for s in settings]),
+            "prior_kind": np.array([s.code if isinstance(s, Prior) else 0 for s in settings]),
             "prior_a": parameters[:, 0],
             "prior_b": parameters[:, 1],
         }

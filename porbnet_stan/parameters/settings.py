@@ -20,11 +20,11 @@ def check_setting(name: str, setting: object, *, positive: bool = True, least: f
             check_number(name, setting, positive=positive)
         except TypeError:
             raise TypeError(f"{name} must be a number or a prior from pn.priors, not {setting!r}.") from None
-    elif setting._in_time:
+    elif setting.in_time:
         raise TypeError(f"{name} is no length in time, so its prior takes numbers, not Timedeltas.")
     elif positive and isinstance(setting, Normal) and setting.mean < -3 * setting.sd:
         raise ValueError(f"{name} must be positive, but its prior {setting} has almost no mass above zero.")
-    elif least > 0 and setting._distribution().sf(least) < 1e-3:
+    elif least > 0 and setting.distribution().sf(least) < 1e-3:
         raise ValueError(f"A learned {name} is above {least:g}, where its prior {setting} has almost no mass.")
 
 
@@ -32,7 +32,7 @@ def checked_length(name: str, setting: Any) -> Any:
     """Check and return the setting of a length, which may be in time. A duration comes back as a Timedelta."""
     if isinstance(setting, DURATIONS):
         return check_quantity(name, setting)
-    if not (isinstance(setting, Prior) and setting._in_time):
+    if not (isinstance(setting, Prior) and setting.in_time):
         check_setting(name, setting)
     return setting
 
@@ -45,13 +45,13 @@ def rescale(setting: Setting | None, factor: float) -> Setting:
     """The setting of a quantity times a positive factor. The setting's default must have been filled in."""
     assert setting is not None
     if isinstance(setting, Prior):
-        return setting._times(factor)
+        return setting.times(factor)
     return setting * factor if isinstance(setting, DURATIONS) else float(setting) * factor
 
 
 def record_setting(setting: Setting) -> Record | float:
     """The record of a setting: a number as it is, or a prior's own record."""
-    return setting._record() if isinstance(setting, Prior) else setting
+    return setting.record() if isinstance(setting, Prior) else setting
 
 
 def read_setting(record: Record | float) -> Any:

@@ -36,7 +36,7 @@ def model_in_days(model: Any, x: Column) -> Any:
             changes[name] = model_in_days(value, x)
         elif name in LENGTHS:
             changes[name] = map_lengths(value, partial(_length_in_days, name, x))
-            if isinstance(value, Prior) and x.clock and not value._in_time:
+            if isinstance(value, Prior) and x.clock and not value.in_time:
                 raise TypeError(
                     f"{x} holds {x.clock.kind}, so {name}'s prior needs Timedeltas, which Gamma cannot take."
                 )
@@ -75,7 +75,7 @@ def _given(model: Any) -> dict[str, Any]:
 def map_lengths(value: Any, convert: Callable[[Any], Any]) -> Any:
     """Convert a length, each of several, or the parameters of its prior that are lengths."""
     if isinstance(value, Prior):
-        return type(value)(**vars(value) | {name: convert(getattr(value, name)) for name in value._lengths})
+        return type(value)(**vars(value) | {name: convert(getattr(value, name)) for name in value.lengths})
     return tuple(map_lengths(each, convert) for each in value) if isinstance(value, tuple) else convert(value)
 
 

@@ -27,13 +27,13 @@ def extremum(ensemble: Ensemble, box: np.ndarray, scale: str, sign: int) -> xr.D
     places, heights = bound.x_scaling.to_user(places).clip(*box), bound.y_scaling.to_user(heights)
     names = ["location"] if box.ndim == 1 else [f"location_{name}" for name in x.names]
     found = {name: column.shown(each) for name, column, each in zip(names, x.columns, places.T, strict=True)}
-    found["height"] = heights if scale == "link" else ensemble.family._link.inverse(heights)
+    found["height"] = heights if scale == "link" else ensemble.family.link.inverse(heights)
     return xr.Dataset({name: ensemble.by_draw(values) for name, values in found.items()})
 
 
 def integral(ensemble: Ensemble, box: np.ndarray, scale: str) -> xr.DataArray:
     """The integral of f over the box."""
-    x, y, link = ensemble.bound.x_scaling, ensemble.bound.y_scaling, ensemble.family._link
+    x, y, link = ensemble.bound.x_scaling, ensemble.bound.y_scaling, ensemble.family.link
     box = x.points(box).T
     if scale == "link" or link.is_identity:
         values = y.origin * np.ptp(box, axis=1).prod() + y.unit * ensemble.networks.integral(box)
@@ -46,7 +46,7 @@ def upcrossings(ensemble: Ensemble, box: np.ndarray, height: float | None, scale
     """How often f rises through a height within the box. By default the height is f's prior mean."""
     bound, level = ensemble.bound, 0.0
     if height is not None:
-        level = bound.y_scaling.to_sampler(height if scale == "link" else ensemble.family._link.apply(height))
+        level = bound.y_scaling.to_sampler(height if scale == "link" else ensemble.family.link.apply(height))
     counts = features.upcrossings(ensemble.networks, bound.x_scaling.points(box).T, level)
     return ensemble.by_draw(counts).rename("upcrossings")
 

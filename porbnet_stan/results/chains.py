@@ -34,7 +34,7 @@ class ChainPosterior(CheckedPosterior):
 
     def statistics(self) -> dict[str, np.ndarray]:
         # The sampler's densities are per unit of the scaled y.
-        jacobian = self.family._log_jacobian(self.y.values, self.design.known, self.bound.y_scaling.unit)
+        jacobian = self.family.log_jacobian(self.y.values, self.design.known, self.bound.y_scaling.unit)
         total = self.draws.statistics["total_log_likelihood"] + jacobian
         return {**self.draws.statistics, "total_log_likelihood": total}
 

@@ -22,7 +22,7 @@ def predictive_levels(posterior: Posterior, rows: np.ndarray, rng: np.random.Gen
     levels, fewer = [], posterior.thinned(_MOST_MIXED)
     for some in fewer.chunks(len(rows)):
         points, y = posterior.design.rows[rows[some]], posterior.y.values[rows[some]]
-        low, high = np.mean(posterior.family._levels(fewer.observation(points), y, points.known), axis=1)
+        low, high = np.mean(posterior.family.levels(fewer.observation(points), y, points.known), axis=1)
         levels.append(low + rng.random(len(y)) * (high - low))
     return np.concatenate(levels)
 
@@ -112,7 +112,7 @@ def plot_traces(posterior: Posterior) -> Figure:
 def _beyond_bounds(posterior: Posterior, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Values of censored rows from one draw's distribution, given their bounds."""
     points, one = posterior.design.rows[rows], posterior.thinned(1)
-    low, high = posterior.family._levels(one.observation(points), posterior.y.values[rows], points.known)
+    low, high = posterior.family.levels(one.observation(points), posterior.y.values[rows], points.known)
     return one.observation(points).quantile(rng.uniform(low, high).clip(1e-12, 1 - 1e-12))[0]
 
 

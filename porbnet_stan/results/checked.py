@@ -53,4 +53,4 @@ class CheckedPosterior(Posterior):
 class PoRBNetFit(Fit):
     """Posterior draws of a PoRB-Net, an additive model or a B-RBFN."""
 
-    _ensemble: CheckedPosterior
+    ensemble: CheckedPosterior

@@ -23,12 +23,12 @@ class Curves(Shapes):
     _examples = 0  # how many single draws `plot` shows in place of the mean
 
     def __init__(self, ensemble: Ensemble) -> None:
-        self._ensemble = ensemble
+        self.ensemble = ensemble
 
     @property
     def model(self) -> Any:
         """The model, with every default filled in."""
-        return self._ensemble.bound.model
+        return self.ensemble.bound.model
 
     def predict(
         self,
@@ -66,19 +66,19 @@ class Curves(Shapes):
         check_level(level)
         check_choice("kind", kind, ("function", "observation"))
         check_choice("band", band, ("pointwise", "simultaneous"))
-        quantity = read_quantity(self._ensemble.bound, scale, terms, derivative, wrt, time_unit)
+        quantity = read_quantity(self.ensemble.bound, scale, terms, derivative, wrt, time_unit)
         if kind == "observation" and (
             average or (scale, terms, band, derivative) != ("response", "all", "pointwise", 0)
         ):
             raise ValueError(
                 'kind="observation" describes y itself, so it takes no scale=, terms=, band=, derivative= or average=.'
             )
-        quantity = self._ensemble.averaging(x, quantity, average)
-        points = self._ensemble.read(x, quantity, observed=kind == "observation")
-        self._ensemble.warn_if_unreliable(points.x, quantity)
-        table = self._ensemble.predict(points, level, kind, quantity)
+        quantity = self.ensemble.averaging(x, quantity, average)
+        points = self.ensemble.read(x, quantity, observed=kind == "observation")
+        self.ensemble.warn_if_unreliable(points.x, quantity)
+        table = self.ensemble.predict(points, level, kind, quantity)
         if band == "simultaneous":
-            table[["lower", "upper"]] = self._ensemble.simultaneous_band(points, level, quantity)
+            table[["lower", "upper"]] = self.ensemble.simultaneous_band(points, level, quantity)
         return table
 
     def contrast(
@@ -111,12 +111,12 @@ class Curves(Shapes):
         """
         check_level(level)
         check_choice("band", band, ("pointwise", "simultaneous"))
-        quantity, sides = read_quantity(self._ensemble.bound, scale, terms, derivative, wrt, time_unit), []
+        quantity, sides = read_quantity(self.ensemble.bound, scale, terms, derivative, wrt, time_unit), []
         for x in (first, second):
-            own = self._ensemble.averaging(x, quantity, average)
-            sides.append((points := self._ensemble.read(x, own), own))
-            self._ensemble.warn_if_unreliable(points.x, own)
-        return answers.contrast(self._ensemble, sides, level, band == "simultaneous")
+            own = self.ensemble.averaging(x, quantity, average)
+            sides.append((points := self.ensemble.read(x, own), own))
+            self.ensemble.warn_if_unreliable(points.x, own)
+        return answers.contrast(self.ensemble, sides, level, band == "simultaneous")
 
     def sample_function(
         self,
@@ -150,18 +150,18 @@ class Curves(Shapes):
         average : bool
             For an `Additive` model, whether to average over the training rows' values of the columns that x lacks.
         """
-        quantity = read_quantity(self._ensemble.bound, scale, terms, derivative, wrt, time_unit)
-        quantity = self._ensemble.averaging(x, quantity, average)
-        points = self._ensemble.read(x, quantity)
-        self._ensemble.warn_if_unreliable(points.x, quantity)
-        return self._ensemble.by_point(self._ensemble.values(points, quantity), points, "f" + "'" * derivative)
+        quantity = read_quantity(self.ensemble.bound, scale, terms, derivative, wrt, time_unit)
+        quantity = self.ensemble.averaging(x, quantity, average)
+        points = self.ensemble.read(x, quantity)
+        self.ensemble.warn_if_unreliable(points.x, quantity)
+        return self.ensemble.by_point(self.ensemble.values(points, quantity), points, "f" + "'" * derivative)
 
     def sample_observations(self, x: Any, *, seed: int | None = None) -> xr.DataArray:
         """Draws of a new y, with dimensions (chain, draw, point). Under `AR1`, each draw is a whole path."""
         rng = np.random.default_rng(resolve_seed(seed))
-        points = self._ensemble.read(x, observed=True)
-        self._ensemble.warn_if_unreliable(points.x)
-        return self._ensemble.by_point(self._ensemble.sample_observations(points, rng), points, "y")
+        points = self.ensemble.read(x, observed=True)
+        self.ensemble.warn_if_unreliable(points.x)
+        return self.ensemble.by_point(self.ensemble.sample_observations(points, rng), points, "y")
 
     def sample_lengthscale(self, x: Any, *, term: str | None = None) -> xr.DataArray:
         """Draws of the local lengthscale, in the units of x.
@@ -176,15 +176,15 @@ class Curves(Shapes):
         term : str, optional
             The smooth, if a formula has more than one. With ``by=``, each row gets that of its own level.
         """
-        return answers.lengthscale(self._ensemble, x, term)
+        return answers.lengthscale(self.ensemble, x, term)
 
     def sample_noise_sd(self, x: Any) -> xr.DataArray:
         """Draws of the noise's sd, with dimensions (chain, draw, point), in the units of y.
 
         Known errors and weights are not part of it. For `StudentT` it is the scale, and for `LogNormal` that of log y.
         """
-        points = self._ensemble.read(x, Quantity(needs=self._ensemble.bound.family.needs))
-        return self._ensemble.by_point(self._ensemble.noise_sd(points.x) * np.ones(len(points)), points, "noise_sd")
+        points = self.ensemble.read(x, Quantity(needs=self.ensemble.bound.family.needs))
+        return self.ensemble.by_point(self.ensemble.noise_sd(points.x) * np.ones(len(points)), points, "noise_sd")
 
     def plot(self, *, level: float = 0.9) -> "Figure":
         """A matplotlib figure of the data and f, with bands of the given level.
@@ -196,7 +196,7 @@ class Curves(Shapes):
         from porbnet_stan.results.plots import plot_curves  # matplotlib is slow to import
 
         check_level(level)
-        return plot_curves(self._ensemble, level, self._examples)
+        return plot_curves(self.ensemble, level, self._examples)
 
     def plot_term(self, term: str, *, ax: "Axes | None" = None, level: float = 0.9) -> "Axes":
         """Draw one term of an `Additive` model on the scale of the link, and return the axes.
@@ -215,4 +215,4 @@ class Curves(Shapes):
         from porbnet_stan.results.term_plots import plot_term  # matplotlib is slow to import
 
         check_level(level)
-        return plot_term(self._ensemble, term, ax, level)
+        return plot_term(self.ensemble, term, ax, level)

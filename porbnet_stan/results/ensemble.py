@@ -55,7 +55,7 @@ class Ensemble:
 
     def observation(self, points: Points) -> Distribution:
         """The distribution of y at each draw and point. A correlated noise is given the training residuals."""
-        if self.family._correlation:
+        if self.family.correlation:
             return self._series.conditional(self.independent, self.draws.family["noise_timescale"], points)
         return self.independent(points)
 
@@ -65,7 +65,7 @@ class Ensemble:
 
     def sample_observations(self, points: Points, rng: np.random.Generator) -> np.ndarray:
         """Draws of y at all the points together."""
-        if self.family._correlation:
+        if self.family.correlation:
             return self._series.sample(self.independent, self.draws.family["noise_timescale"], points, rng)
         return self.independent(points).sample(rng)
 
@@ -85,7 +85,7 @@ class Ensemble:
         linked = quantity.scale == "response" and not quantity.derivative and not quantity.averaged
         quantity = quantity._replace(scale="link") if linked else quantity
         ends = widen_to_simultaneous((self.values(points[rows], quantity) for rows in self.chunks(len(points))), level)
-        return self.family._link.inverse(ends) if linked else ends
+        return self.family.link.inverse(ends) if linked else ends
 
     @cached_property
     def networks(self) -> Networks:
@@ -124,7 +124,7 @@ class Ensemble:
         If their y is to be `scored`, the rows must also say how it was recorded.
         """
         needs = None if observed or quantity.needs is None else quantity.needs.difference(quantity.averaged)
-        family = (self.family if scored else self.family._for_new_y) if observed else None
+        family = (self.family if scored else self.family.for_new_y) if observed else None
         inputs, points = self.design.read(x, covariates=quantity.covariates or observed, family=family, needs=needs)
         self._check_inputs(inputs, quantity)
         return points

@@ -26,18 +26,18 @@ _UNCHECKED = "The fit has not been checked for misfits yet. fit.diagnose() does 
 class Fit(Curves):
     """A fitted model, in the units of the data. Every model's ``fit`` method returns one."""
 
-    _ensemble: Posterior
+    ensemble: Posterior
 
     def __repr__(self) -> str:
-        return f"{headline(self._ensemble)}\n\n{summary_text(self._ensemble).to_string()}\n\n{self.diagnose()}"
+        return f"{headline(self.ensemble)}\n\n{summary_text(self.ensemble).to_string()}\n\n{self.diagnose()}"
 
     def _repr_html_(self) -> str:
-        return render("notebook.html", self._ensemble)
+        return render("notebook.html", self.ensemble)
 
     @property
     def complete(self) -> bool:
         """False if the run was interrupted, or reached its ``max_seconds``."""
-        return self._ensemble.complete
+        return self.ensemble.complete
 
     def log_predictive_density(self, x: Any, y: Any) -> pd.Series:
         """The log of each row's density, averaged over the posterior.
@@ -54,11 +54,11 @@ class Fit(Curves):
             One value for each row, on x's index. Densities are per unit of y, and for counts and censored rows are
             probabilities. Under `AR1`, each is given the training rows at other times.
         """
-        posterior = self._ensemble
+        posterior = self.ensemble
         points = posterior.read(x, observed=True, scored=True)
         observed = posterior.design.read_response(y, x, posterior.family)
         check_aligned(Column(points.x, "x", posterior.x.name, points.index), observed)
-        posterior.family._check_response(observed, points.known)
+        posterior.family.check_response(observed, points.known)
         posterior.warn_if_unreliable(points.x)
         return pd.Series(posterior.log_density(points, observed.values), points.index, name="log_predictive_density")
 
@@ -68,7 +68,7 @@ class Fit(Curves):
         If x holds dates, lengths are in days, and a last column, ``unit``, says so.
         """
         check_level(level)
-        return summarise(self._ensemble, level)
+        return summarise(self.ensemble, level)
 
     def diagnose(self) -> Diagnosis:
         """Whether the fit has converged, whether the model suits the data, and what to change if not.
@@ -76,7 +76,7 @@ class Fit(Curves):
         For Markov chains it watches the scalars of `summary`, the log likelihood, and f and a varying
         lengthscale or noise at 21 points across the data. Single units are exchangeable, and are never diagnosed.
         """
-        return self._ensemble.diagnose()
+        return self.ensemble.diagnose()
 
     def to_arviz(self, groups: Iterable[str] | None = None) -> Any:
         """The fit as ArviZ's ``InferenceData`` (version 0.23) or ``DataTree`` (version 1).
@@ -89,32 +89,32 @@ class Fit(Curves):
             A fixed-size network's approximations and point estimates get no "log_likelihood" by default, since
             PSIS-LOO is wrong for them.
         """
-        return to_arviz(self._ensemble, groups)
+        return to_arviz(self.ensemble, groups)
 
     def save(self, path: str | PathLike) -> None:
         """Write the fit to one netCDF file, which `porbnet_stan.load` and ArviZ can open. It holds the data too.
 
         The path keeps its old content until the new is whole.
         """
-        write_file(writable("path", path), self._ensemble.contents(), saved_groups(self._ensemble))
+        write_file(writable("path", path), self.ensemble.contents(), saved_groups(self.ensemble))
 
     def report(self, path: str | PathLike) -> None:
         """Write one self-contained HTML page: a verdict, the fit, its diagnostics and checks, and its priors."""
         from porbnet_stan.results.report import write_report  # matplotlib is slow to import
 
-        write_report(self._ensemble, writable("path", path))
+        write_report(self.ensemble, writable("path", path))
 
     def _warned(self) -> Self:
         """Warn the caller of a model's ``fit`` method, which calls this, of chains that failed and of misfits."""
         if QUIET.get():
             return self
-        if not self.complete and not self._ensemble.reviewed:  # the user has asked not to wait any longer
-            warnings.warn(f"{self._ensemble.unfinished} {_UNCHECKED}", ConvergenceWarning, stacklevel=3)
+        if not self.complete and not self.ensemble.reviewed:  # the user has asked not to wait any longer
+            warnings.warn(f"{self.ensemble.unfinished} {_UNCHECKED}", ConvergenceWarning, stacklevel=3)
             return self
-        if self._ensemble.reviewed:
+        if self.ensemble.reviewed:
             diagnosis = self.diagnose()
         else:
-            diagnosis = self._ensemble.verdict
+            diagnosis = self.ensemble.verdict
             warnings.warn(_UNCHECKED, MisfitWarning, stacklevel=3)
         if not diagnosis.converged:
             warnings.warn(str(replace(diagnosis, misfits=())), ConvergenceWarning, stacklevel=3)

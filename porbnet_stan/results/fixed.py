@@ -13,13 +13,13 @@ class FixedRBFFit(Fit):
     The intervals come from its draws.
     """
 
-    _ensemble: FixedPosterior
+    ensemble: FixedPosterior
 
     @property
     def evidence_bound(self) -> float:
         """A lower bound on log p(y), given the lengthscales, with densities per unit of y. Variational fits only."""
         self._require("variational", "evidence_bound")
-        return self._ensemble.evidence_bound
+        return self.ensemble.evidence_bound
 
     @property
     def ranking(self) -> pd.DataFrame:
@@ -30,15 +30,15 @@ class FixedRBFFit(Fit):
         since the sum is a bound only when the relabelled Gaussians do not overlap.
         """
         self._require("variational", "ranking")
-        table = pd.DataFrame(self._ensemble.ranking, columns=["n_units", "evidence_bound", "log_relabellings"])
+        table = pd.DataFrame(self.ensemble.ranking, columns=["n_units", "evidence_bound", "log_relabellings"])
         return table.set_index("n_units")
 
     @property
     def plug_in(self) -> "FixedRBFFit":
         """The network at the mode, with no averaging (the paper's figure 2c). Laplace fits only."""
         self._require("laplace", "plug_in")
-        return FixedRBFFit(self._ensemble.plug_in())
+        return FixedRBFFit(self.ensemble.plug_in())
 
     def _require(self, method: str, name: str) -> None:
-        if (own := self._ensemble.run.method) != method:
+        if (own := self.ensemble.run.method) != method:
             raise AttributeError(f'Only a fit with method="{method}" has {name}; this one is {own}.')

@@ -124,7 +124,7 @@ def _constant_data(posterior: Posterior) -> xr.Dataset:
 
 def _type_of_y(posterior: Posterior) -> type:
     """ArviZ plots whole numbers as counts."""
-    return np.int64 if posterior.family._discrete else np.float64
+    return np.int64 if posterior.family.discrete else np.float64
 
 
 def _pointwise(posterior: Posterior, compute: Callable[[slice], np.ndarray], dtype: type = float) -> xr.Dataset:

@@ -17,7 +17,7 @@ from porbnet_stan.terms.group_effects import GroupEffects
 def integrate_effects(posterior: Ensemble, points: Points) -> NormalNoise | None:
     """The distribution over the term that has the most effects. It is None for a model to which this does not apply."""
     terms = [(term, draws) for term, draws in posterior.terms if isinstance(term, GroupEffects)]
-    if not terms or posterior.family._correlation or np.any(posterior.design.known.get("censored", 0)):
+    if not terms or posterior.family.correlation or np.any(posterior.design.known.get("censored", 0)):
         return None
     if not isinstance(noise := posterior.independent(points), NormalNoise):
         return None
@@ -45,7 +45,7 @@ def _evidence(posterior: Ensemble, term: GroupEffects, draws: Arrays, code: floa
         points = design.rows[rows]
         noise, columns = posterior.independent(points), term.columns(points.x)
         others = noise.f - posterior.bound.y_scaling.unit * term.evaluate(draws, points)
-        residuals = posterior.family._working_residuals(design.response.values[rows], others, points.known)
+        residuals = posterior.family.working_residuals(design.response.values[rows], others, points.known)
         weights = np.broadcast_to(noise.sd**-2.0, others.shape)
         precision += weights @ (columns[:, :, None] * columns[:, None]).reshape(len(rows), -1)
         projection += (weights * residuals) @ columns

@@ -70,14 +70,14 @@ def _finish(panels: np.ndarray, ensemble: Ensemble, named: Sequence[Artist] = ()
     """Add the data, the labels and the legend, which starts with the curves that the user has `named`."""
     y, rows, family = ensemble.design.y, ensemble.design.rows, ensemble.family
     name = y.label if y else "f"
-    if family._per and family._per in family._known_columns:
-        name = f"{name} / {family._known_columns[family._per]}"
-    elif family._per and family._known[family._per] != 1:
-        name = f"{name} / {family._known[family._per]:.0f}"
+    if family.per and family.per in family.known_columns:
+        name = f"{name} / {family.known_columns[family.per]}"
+    elif family.per and family.known[family.per] != 1:
+        name = f"{name} / {family.known[family.per]:.0f}"
     if y is not None:
         with np.errstate(invalid="ignore"):  # a row with no trials has no share, and is not drawn
             values, label = y.values / _divisor(ensemble, rows), "data"
-        if rows.covariates and family._link.is_identity:
+        if rows.covariates and family.link.is_identity:
             values, label = values - _covariates_effect(ensemble), "data less covariates"
         many = len(values) > 2000
         style = {"markersize": 1, "alpha": 0.3, "zorder": 0.5, "rasterized": True} if many else {"markersize": 4}
@@ -95,7 +95,7 @@ def _finish(panels: np.ndarray, ensemble: Ensemble, named: Sequence[Artist] = ()
 
 def _divisor(ensemble: Ensemble, points: Points) -> np.ndarray | float:
     """What a count is divided by, such as its trials, to put it on the scale of the response."""
-    return points.known[ensemble.family._per] if ensemble.family._per else 1.0
+    return points.known[ensemble.family.per] if ensemble.family.per else 1.0
 
 
 def _covariates_effect(ensemble: Ensemble) -> np.ndarray:
@@ -116,9 +116,9 @@ def _draw_function(axes: Axes, ensemble: Ensemble, grid: np.ndarray, level: floa
     else:
         axes.plot(x, function["mean"], color=CURVE, label="mean of f")
     bands = [(function, 0.3, "f")] if ensemble.n_draws > 1 else []
-    if family._has_band:
+    if family.has_band:
         points = Points(
-            grid, known={option: np.full(len(grid), float(each)) for option, each in family._for_new_y._known.items()}
+            grid, known={option: np.full(len(grid), float(each)) for option, each in family.for_new_y.known.items()}
         )
         band = ensemble.predict(points, level, "observation")
         bands.append((band.div(_divisor(ensemble, points), axis=0), 0.12, "a new observation"))

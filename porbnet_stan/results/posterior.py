@@ -122,7 +122,7 @@ class Posterior(Ensemble):
 
     def refitting(self) -> Refitting:
         """How to make the same fit to some of the rows, so that it can predict the others."""
-        return Refitting(self.run.request._within(self.bound.model), self.run.options)
+        return Refitting(self.run.request.within(self.bound.model), self.run.options)
 
     def contents(self) -> Contents:
         """What a file holds of the fit."""
@@ -139,11 +139,11 @@ class Posterior(Ensemble):
         sums = logsumexp(scores, axis=0)
         few = np.flatnonzero(2 * sums < logsumexp(2 * scores, axis=0) + np.log(_LEAST_EFFECTIVE * self.n_draws))
         if len(few) and (noise := integrate_effects(self, points[few])):
-            sums[few] = logsumexp(self.family._log_likelihood(noise, y[few], points[few].known), axis=0)
+            sums[few] = logsumexp(self.family.log_likelihood(noise, y[few], points[few].known), axis=0)
         return sums - np.log(self.n_draws)
 
     def _scores(self, points: Points, y: np.ndarray) -> np.ndarray:
-        return self.family._log_likelihood(self.observation(points), y, points.known)
+        return self.family.log_likelihood(self.observation(points), y, points.known)
 
     def _result(self) -> Record:
         """What a file must hold beyond the model, the draws and the run."""

@@ -14,9 +14,9 @@ class PriorDraws(Curves):
     _examples = 6
 
     def __repr__(self) -> str:
-        counts = self._ensemble.counts().values()
+        counts = self.ensemble.counts().values()
         units = f", with mean K {sum(each.mean() for each in counts):.1f}" if counts else ""
-        return f"<{self._ensemble.n_draws:,} draws from the prior of {type(self.model).__name__}{units}>"
+        return f"<{self.ensemble.n_draws:,} draws from the prior of {type(self.model).__name__}{units}>"
 
     def variance(self, x: Any) -> pd.Series:
         """The variance of the draws of f at each x, on x's index. The bias is part of f."""

@@ -42,7 +42,7 @@ def read_quantity(bound: BoundModel, scale: str, terms: Any, derivative: int, wr
         raise ValueError("wrt and time_unit describe a derivative, so they need derivative=1 or 2.")
 
     # Through a link, the slope depends on f itself. Otherwise it depends only on the terms that have the input.
-    whole = not derivative or (scale == "response" and not bound.family.specification._link.is_identity)
+    whole = not derivative or (scale == "response" and not bound.family.specification.link.is_identity)
     numbers = [n for n in numbers if whole or not bound.terms[n].formula_text or axis in bound.terms[n].needs]
     needs = frozenset().union(*(bound.terms[number].needs for number in numbers))
     return Quantity(scale, tuple(numbers), derivative, axis, step, whole and terms != "smooth", needs, alone)

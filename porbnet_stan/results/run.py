@@ -72,5 +72,5 @@ class Refitting(NamedTuple):
     plug_in: bool = False
 
     def __call__(self, design: Any) -> Any:
-        fit = self.model._fit_design(design, **self.options)
+        fit = self.model.fit_design(design, **self.options)
         return fit.plug_in if self.plug_in else fit

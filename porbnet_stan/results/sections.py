@@ -52,7 +52,7 @@ class Section:
         needs = frozenset().union(*(bound.terms[number].needs for number in choose_terms(bound, terms)))
         held = {position for position, name in enumerate(design.x.names) if name in at}
         self.axis = read_axis(design, wrt, (needs or frozenset(range(len(design.numbers)))) - held)
-        self.column, self._ensemble = design.x.columns[self.axis], ensemble
+        self.column, self.ensemble = design.x.columns[self.axis], ensemble
         if self.axis in held:
             raise ValueError(
                 f"at= holds {design.x.names[self.axis]!r}, which is the input to move along. Leave it out."
@@ -71,23 +71,23 @@ class Section:
         """Where the quantity times `sign` is highest, and its value there."""
         linked = self.quantity.scale == "response" and not self.quantity.derivative  # a link can round peaks flat
         places, heights = self._each(lambda values: _highest(self._nodes, sign * values), on_link=linked)
-        heights = self._ensemble.family._link.inverse(sign * heights) if linked else sign * heights
+        heights = self.ensemble.family.link.inverse(sign * heights) if linked else sign * heights
         found = {"location": self.column.shown(places), "height": heights}
-        return xr.Dataset({name: self._ensemble.by_draw(values) for name, values in found.items()})
+        return xr.Dataset({name: self.ensemble.by_draw(values) for name, values in found.items()})
 
     def integral(self) -> xr.DataArray:
         values = self._each(lambda values: _spline(self._nodes, values).integrate(*self._nodes[[0, -1]]))
-        return self._ensemble.by_draw(values).rename("integral")
+        return self.ensemble.by_draw(values).rename("integral")
 
     def upcrossings(self, height: float | None) -> xr.DataArray:
         """By default the height is the quantity's prior mean."""
         level = (
-            self._ensemble.bound.y_scaling.origin * (not self.quantity.alone)
+            self.ensemble.bound.y_scaling.origin * (not self.quantity.alone)
             if height is None
             else self._on_link(height)
         )
         counts = self._each(lambda f: np.sum((f[:, 1:] > level) & (f[:, :-1] <= level), axis=1), on_link=True)
-        return self._ensemble.by_draw(counts).rename("upcrossings")
+        return self.ensemble.by_draw(counts).rename("upcrossings")
 
     def crossing(self, height: float | None, fraction: float | None) -> xr.DataArray:
         """Where the quantity first reaches a height, or a fraction of the way between its values at the two ends."""
@@ -104,17 +104,17 @@ class Section:
             places = self._each(lambda values: _first_zero(self._nodes, values - values[:, [0, -1]] @ shares))
         shown = self.column.shown(np.nan_to_num(places))
         shown[np.isnan(places)] = "NaT" if self.column.clock else np.nan
-        return self._ensemble.by_draw(shown).rename("crossing")
+        return self.ensemble.by_draw(shown).rename("crossing")
 
     def _on_link(self, height: Any) -> float:
         check_number("height", height, positive=False)
-        return height if self.quantity.scale == "link" else self._ensemble.family._link.apply(height)
+        return height if self.quantity.scale == "link" else self.ensemble.family.link.apply(height)
 
     def _each(self, answer: Callable[[np.ndarray], Any], on_link: bool = False) -> np.ndarray:
         """An answer for each draw, in the last dimension, from its values at the nodes."""
         points, quantity = self._points(self._nodes), self.quantity._replace(scale="link") if on_link else self.quantity
         answers = []
-        for batch in self._ensemble.batches(4 * len(points)):
+        for batch in self.ensemble.batches(4 * len(points)):
             with np.errstate(invalid="ignore"):
                 values = batch.values(points, quantity)
             if not np.isfinite(values).all():
@@ -126,14 +126,14 @@ class Section:
     def _points(self, values: np.ndarray) -> Points:
         points = self._row[np.zeros(len(values), int)]
         points.x[:, self.axis] = values
-        return Points(points.x.reshape(len(values), *self._ensemble.x.values.shape[1:]), points.covariates)
+        return Points(points.x.reshape(len(values), *self.ensemble.x.values.shape[1:]), points.covariates)
 
     def _place_nodes(self, low: float, high: float) -> np.ndarray:
         shares = np.union1d(np.linspace(0, 1, 500), np.geomspace(1e-12, 1, 500))  # a logarithm bends most at the start
         trials = np.unique((low + (high - low) * shares).clip(low, high))
-        x, scaling = self._points(trials).x, self._ensemble.bound.x_scaling
+        x, scaling = self._points(trials).x, self.ensemble.bound.x_scaling
         widths = _FEWEST_WIDTHS * (trials - low) / (high - low)
-        for term, draws in self._ensemble.chosen(self.quantity):
+        for term, draws in self.ensemble.chosen(self.quantity):
             widths += term.count_widths(draws, scaling, x, self.axis)
         if (count := int(_NODES_PER_WIDTH * np.ptp(widths)) + 2) > _MOST_NODES:
             raise ValueError(f"f has too much detail along {self.column.label} to search it all. Narrow between=.")

@@ -14,7 +14,7 @@ from porbnet_stan.results.sections import Section, needs_section
 class Shapes:
     """Each method gives one answer for each draw, with the dimensions (chain, draw)."""
 
-    _ensemble: Ensemble
+    ensemble: Ensemble
 
     def sample_maximum(
         self,
@@ -91,13 +91,13 @@ class Shapes:
             For dates, the unit in which to measure x. The default is a day.
         """
         options: dict[str, Any] = {"wrt": wrt, "at": at, "derivative": derivative, "terms": terms}
-        if needs_section(self._ensemble, **options):
-            section = Section(self._ensemble, between, scale, time_unit=time_unit if derivative else None, **options)
-            self._ensemble.warn_if_unreliable(section.ends, section.quantity)
+        if needs_section(self.ensemble, **options):
+            section = Section(self.ensemble, between, scale, time_unit=time_unit if derivative else None, **options)
+            self.ensemble.warn_if_unreliable(section.ends, section.quantity)
             return section.integral() / time_step(section.column, time_unit)
-        box, step = self._ensemble.read_box(between, scale), time_step(self._ensemble.x, time_unit)
-        self._ensemble.warn_if_unreliable(box)
-        return answers.integral(self._ensemble, box, scale) / step
+        box, step = self.ensemble.read_box(between, scale), time_step(self.ensemble.x, time_unit)
+        self.ensemble.warn_if_unreliable(box)
+        return answers.integral(self.ensemble, box, scale) / step
 
     def sample_crossing(
         self,
@@ -124,8 +124,8 @@ class Shapes:
         between, scale, wrt, at, terms
             As for `sample_maximum`, along one input.
         """
-        section = Section(self._ensemble, between, scale, wrt=wrt, at=at, terms=terms)
-        self._ensemble.warn_if_unreliable(section.ends, section.quantity)
+        section = Section(self.ensemble, between, scale, wrt=wrt, at=at, terms=terms)
+        self.ensemble.warn_if_unreliable(section.ends, section.quantity)
         return section.crossing(height, fraction)
 
     def sample_upcrossings(
@@ -149,23 +149,23 @@ class Shapes:
         height : float, optional
             By default, the prior mean of f.
         """
-        if needs_section(self._ensemble, wrt=wrt, at=at, terms=terms):
-            section = Section(self._ensemble, between, scale, wrt=wrt, at=at, terms=terms)
-            self._ensemble.warn_if_unreliable(section.ends, section.quantity)
+        if needs_section(self.ensemble, wrt=wrt, at=at, terms=terms):
+            section = Section(self.ensemble, between, scale, wrt=wrt, at=at, terms=terms)
+            self.ensemble.warn_if_unreliable(section.ends, section.quantity)
             return section.upcrossings(height)
-        if (inputs := len(self._ensemble.x.names)) > 1:
+        if (inputs := len(self.ensemble.x.names)) > 1:
             raise ValueError(f"Upcrossings are counted along one input, and x has {inputs}. Name it with wrt=.")
-        box = self._ensemble.read_box(between, scale)
+        box = self.ensemble.read_box(between, scale)
         if height is not None:
             check_number("height", height, positive=False)
-        self._ensemble.warn_if_unreliable(box)
-        return answers.upcrossings(self._ensemble, box, height, scale)
+        self.ensemble.warn_if_unreliable(box)
+        return answers.upcrossings(self.ensemble, box, height, scale)
 
     def _extremum(self, sign: int, between: Any, scale: str, options: dict[str, Any]) -> xr.Dataset:
-        if needs_section(self._ensemble, **options):
-            section = Section(self._ensemble, between, scale, **options)
-            self._ensemble.warn_if_unreliable(section.ends, section.quantity, depth=2)
+        if needs_section(self.ensemble, **options):
+            section = Section(self.ensemble, between, scale, **options)
+            self.ensemble.warn_if_unreliable(section.ends, section.quantity, depth=2)
             return section.extremum(sign)
-        box = self._ensemble.read_box(between, scale)
-        self._ensemble.warn_if_unreliable(box, depth=2)
-        return answers.extremum(self._ensemble, box, scale, sign)
+        box = self.ensemble.read_box(between, scale)
+        self.ensemble.warn_if_unreliable(box, depth=2)
+        return answers.extremum(self.ensemble, box, scale, sign)

@@ -16,7 +16,7 @@ class Summation:
 
     def __init__(self, bound: BoundModel, draws: Draws, quantity: Quantity) -> None:
         self._bound, self._draws, self._quantity = bound, draws, quantity
-        self._link = bound.family.specification._link
+        self._link = bound.family.specification.link
         self._linked = quantity.scale == "response" and not self._link.is_identity
         self._orders = range(0 if self._linked else quantity.derivative, quantity.derivative + 1)
 

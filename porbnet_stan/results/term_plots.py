@@ -92,7 +92,7 @@ class Painter:
             return None
         family, points = self.ensemble.family, self.design.rows[self.rows]
         f = self.ensemble.predict(points, 0.5, "function", Quantity("link"))["mean"].to_numpy()
-        return family._working_residuals(self.design.y.values[self.rows], f, points.known)
+        return family.working_residuals(self.design.y.values[self.rows], f, points.known)
 
 
 class Panel:
@@ -292,6 +292,6 @@ class Panel:
         self.axes.set_ylabel(
             self.name if isinstance(self.term, FormulaSmooth) else f"effect of {self.name}", **AS_TYPED
         )
-        if self.painter.residuals is not None and not self.painter.ensemble.family._link.is_identity:
+        if self.painter.residuals is not None and not self.painter.ensemble.family.link.is_identity:
             low, high = np.quantile(self.painter.residuals, [0.03, 0.97]).clip(-4, 4)
             self.axes.set_ylim(band.min() + min(low, -0.01), band.max() + max(high, 0.01))

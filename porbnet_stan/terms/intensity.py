@@ -46,18 +46,18 @@ class Intensity(Specification, ABC):
     """The type of every intensity."""
 
     @abstractmethod
-    def _resolve(self, defaults: LengthDefaults) -> "Intensity":
+    def resolve(self, defaults: LengthDefaults) -> "Intensity":
         """A copy of the intensity with its defaults filled in."""
 
     @abstractmethod
-    def _bind(self, geometry: Geometry) -> BoundIntensity:
+    def bind(self, geometry: Geometry) -> BoundIntensity:
         """Put an intensity whose defaults have been filled in on the sampler's scale."""
 
     @abstractmethod
-    def _stretched(self, factor: float) -> "Intensity":
+    def stretched(self, factor: float) -> "Intensity":
         """A copy of a resolved intensity of one input, with lengthscales about `factor` times as long."""
 
-    def _portable(self, geometry: Geometry) -> "Intensity":
+    def portable(self, geometry: Geometry) -> "Intensity":
         """An equivalent intensity with no code of the user's in it, so that a file can hold it."""
         return self
 
@@ -90,17 +90,17 @@ class ConstantIntensity(Intensity):
         if self.lengthscale is not None and self.squared_intensity is not None:
             raise ValueError("Give lengthscale or squared_intensity, not both: each determines the other.")
 
-    def _resolve(self, defaults: LengthDefaults) -> "ConstantIntensity":
+    def resolve(self, defaults: LengthDefaults) -> "ConstantIntensity":
         if self.lengthscale is None and self.squared_intensity is None:
             return replace(self, lengthscale=LogNormal(median=defaults.typical, sigma=1.0))
         return self
 
-    def _stretched(self, factor: float) -> "ConstantIntensity":
+    def stretched(self, factor: float) -> "ConstantIntensity":
         if self.lengthscale is None:
             return replace(self, squared_intensity=rescale(self.squared_intensity, factor**-2))
         return replace(self, lengthscale=_times(self.lengthscale, factor))
 
-    def _bind(self, geometry: Geometry) -> BoundIntensity:
+    def bind(self, geometry: Geometry) -> BoundIntensity:
         inputs, given = geometry.inputs, None
         grid = make_grid(geometry.region, [2] * inputs)
         if self.lengthscale is not None:
@@ -141,13 +141,13 @@ class FixedIntensity(Intensity):
                 "For one value everywhere, use ConstantIntensity."
             )
 
-    def _resolve(self, defaults: LengthDefaults) -> "FixedIntensity":
+    def resolve(self, defaults: LengthDefaults) -> "FixedIntensity":
         return self
 
-    def _stretched(self, factor: float) -> "FixedIntensity":
+    def stretched(self, factor: float) -> "FixedIntensity":
         raise ValueError("A FixedIntensity states its own lengthscale, so there is none to match.")
 
-    def _bind(self, geometry: Geometry) -> BoundIntensity:
+    def bind(self, geometry: Geometry) -> BoundIntensity:
         inputs, given = geometry.inputs, None
         grid, _, values = self._evaluate(geometry)
         if values.shape[1] > 1:
@@ -159,7 +159,7 @@ class FixedIntensity(Intensity):
         aspect = geometry.aspect(given, fixed=given is not None)
         return BoundIntensity(field, aspect, lengthscales.min())
 
-    def _portable(self, geometry: Geometry) -> "FixedIntensity":
+    def portable(self, geometry: Geometry) -> "FixedIntensity":
         if isinstance(self.lengthscale, SavedLengthscale):
             return self
         grid, nodes, values = self._evaluate(geometry)
@@ -232,7 +232,7 @@ class CoxIntensity(Intensity):
         self._check_length("gp_lengthscale")
         check_choice("kernel", self.kernel, KERNELS)
 
-    def _resolve(self, defaults: LengthDefaults) -> "CoxIntensity":
+    def resolve(self, defaults: LengthDefaults) -> "CoxIntensity":
         shortest = or_default(self.min_lengthscale, defaults.shortest)
         share = (geometric_mean(np.atleast_1d(shortest)) / defaults.typical) ** defaults.inputs
         return replace(
@@ -243,12 +243,12 @@ class CoxIntensity(Intensity):
             gp_lengthscale=or_default(self.gp_lengthscale, LogNormal(median=defaults.of_g, sigma=0.45)),
         )
 
-    def _stretched(self, factor: float) -> "CoxIntensity":
+    def stretched(self, factor: float) -> "CoxIntensity":
         if isinstance(mean := self.gp_mean, Normal):  # the level is learned, so the bound can stay as generous as it is
             return replace(self, gp_mean=replace(mean, mean=mean.mean - math.log(factor)))
         return replace(self, min_lengthscale=_times(self.min_lengthscale, factor))
 
-    def _bind(self, geometry: Geometry) -> BoundIntensity:
+    def bind(self, geometry: Geometry) -> BoundIntensity:
         mean = Hyperparameter(
             "gp_mean", rescale(self.gp_mean, 1), least=-math.inf if isinstance(self.gp_mean, Normal) else 0
         )

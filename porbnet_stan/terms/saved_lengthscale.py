@@ -34,7 +34,7 @@ class SavedLengthscale(Specification):
     def __repr__(self) -> str:
         return f"<a lengthscale function, kept at {math.prod(self.values.shape[:-1]):,} points>"
 
-    def _record(self) -> Record:
+    def record(self) -> Record:
         options = {
             "low": self.low,
             "high": self.high,
@@ -44,6 +44,6 @@ class SavedLengthscale(Specification):
         return {"kind": self._kind(), "options": options}
 
     @classmethod
-    def _from_options(cls, options: Record) -> Self:
+    def from_options(cls, options: Record) -> Self:
         clock = options["clock"] and Clock.from_record(options["clock"])
         return cls(options["low"], options["high"], options["values"], clock)

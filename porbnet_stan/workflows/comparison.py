@@ -58,7 +58,7 @@ def compare(
         over the training inputs, ``mean_distance`` (the root mean square gap from the reference's mean of f, in the
         reference's sds) and ``sd_ratio`` (the geometric mean of f's sd over the reference's).
     """
-    design = _check_same_rows(fits)._ensemble.design
+    design = _check_same_rows(fits).ensemble.design
     if test is not None and not (isinstance(test, tuple | list) and len(test) == 2):
         raise TypeError("test must be a pair (x, y).")
     if test is not None:
@@ -67,13 +67,13 @@ def compare(
     labels = None if folds is None else assign_folds(design, folds, "random", seed)
     if reference is not None:
         check_choice("reference", reference, fits)
-        if fits[reference]._ensemble.run.kind is Kind.POINT:
+        if fits[reference].ensemble.run.kind is Kind.POINT:
             raise ValueError(f"reference={reference!r} is a point estimate, so it has no sd to measure distance in.")
 
     remarks = {name: [] if fit.diagnose().converged else ["not converged"] for name, fit in fits.items()}
     for name in (name for name, fit in fits.items() if fit.diagnose().misfits):
         remarks[name].append("misfit: see diagnose()")
-    loo = {name: fit._ensemble.leave_one_out() for name, fit in fits.items() if fit._ensemble.run.kind.has_loo}
+    loo = {name: fit.ensemble.leave_one_out() for name, fit in fits.items() if fit.ensemble.run.kind.has_loo}
     # Pointwise scores, with a column for each fit. The last of them ranks.
     scores = {"loo": pd.DataFrame({name: each[0] for name, each in loo.items()}, columns=list(fits), dtype=float)}
     if labels is not None:
@@ -84,14 +84,14 @@ def compare(
         )
 
     table = _ranking(list(scores.values())[-1])
-    table.insert(1, "method", [fit._ensemble.run.method for fit in fits.values()])
+    table.insert(1, "method", [fit.ensemble.run.method for fit in fits.values()])
     for kind, pointwise in reversed(scores.items()):
         table[f"elpd_{kind}"], table[f"{kind}_se"] = _total(pointwise)
     table["high_k"] = pd.Series({name: np.sum(k > HIGH_PARETO_K) for name, (_, k) in loo.items()}, dtype="Int64")
-    table["approximation_k"] = [fit._ensemble.approximation_k for fit in fits.values()]
+    table["approximation_k"] = [fit.ensemble.approximation_k for fit in fits.values()]
     if references := _sampled_twins(fits) if reference is None else dict.fromkeys(fits, reference):
         table = table.join(_distances(fits, references))
-    table["seconds"] = [fit._ensemble.run.seconds for fit in fits.values()]
+    table["seconds"] = [fit.ensemble.run.seconds for fit in fits.values()]
     for remark, applies in {
         "LOO is unreliable": table["high_k"].fillna(0) > 0,
         "rank it with folds= or test=": table["rank"].isna(),
@@ -108,13 +108,13 @@ def plot_comparison(fits: Mapping[str, Fit], *, level: float = 0.9) -> "Figure":
 
     first = _check_same_rows(fits)
     for name, fit in fits.items():
-        if not np.array_equal(fit._ensemble.x.matrix, first._ensemble.x.matrix):
+        if not np.array_equal(fit.ensemble.x.matrix, first.ensemble.x.matrix):
             raise ValueError(
                 f"{name!r} and {next(iter(fits))!r} were fitted to different data along x, so they cannot share an "
                 "axis. compare() takes such fits, and each has its own plot()."
             )
     check_level(level)
-    return plot_overlay({name: fit._ensemble for name, fit in fits.items()}, level)
+    return plot_overlay({name: fit.ensemble for name, fit in fits.items()}, level)
 
 
 def _check_same_rows(fits: Mapping[str, Fit]) -> Fit:
@@ -123,12 +123,12 @@ def _check_same_rows(fits: Mapping[str, Fit]) -> Fit:
         raise TypeError('fits must be a dict of named fits, such as {"porbnet": fit, "variational": other}.')
     (first_name, first), *others = fits.items()
     for name, fit in others:
-        if not _same_rows(fit._ensemble, first._ensemble):
+        if not _same_rows(fit.ensemble, first.ensemble):
             raise ValueError(
                 f"{name!r} and {first_name!r} were fitted to different data, so their scores cannot be compared. "
                 "Fit each to the same rows of y, in the same order and units, and with the same index."
             )
-        if fit._ensemble.family._discrete != first._ensemble.family._discrete:
+        if fit.ensemble.family.discrete != first.ensemble.family.discrete:
             raise ValueError(
                 f"Of {name!r} and {first_name!r}, one gives y a probability and the other a density, "
                 "so their scores cannot be compared."
@@ -139,7 +139,7 @@ def _check_same_rows(fits: Mapping[str, Fit]) -> Fit:
 
 
 def _censoring(fit: Fit) -> np.ndarray:
-    return fit._ensemble.design.known.get("censored", np.zeros(fit._ensemble.n_rows))
+    return fit.ensemble.design.known.get("censored", np.zeros(fit.ensemble.n_rows))
 
 
 def _same_rows(first: Posterior, second: Posterior) -> bool:
@@ -159,9 +159,9 @@ def _check_test_inputs(fits: Mapping[str, Fit], x: Any) -> None:
     """Refuse held-out inputs that two fits would read alike, though they were fitted to different ones."""
     by_name = isinstance(as_pandas(x), pd.DataFrame | Mapping)
     for (name, fit), (other_name, other) in itertools.combinations(fits.items(), 2):
-        first, second = fit._ensemble.x, other._ensemble.x
+        first, second = fit.ensemble.x, other.ensemble.x
         if by_name and first.name is not None and second.name is not None:
-            columns = itertools.product(fit._ensemble.design.numbers, other._ensemble.design.numbers)
+            columns = itertools.product(fit.ensemble.design.numbers, other.ensemble.design.numbers)
             pairs = [(a, b) for a, b in columns if a.name == b.name]
         else:
             pairs = [(first, second)]
@@ -174,7 +174,7 @@ def _check_test_inputs(fits: Mapping[str, Fit], x: Any) -> None:
 
 def _k_fold(fit: Fit, labels: np.ndarray, remarks: list[str]) -> np.ndarray:
     """Each row's score from the refit without its fold. Refits that fail their diagnostics add to `remarks`."""
-    table = score_folds(fit._ensemble.refitting(), fit._ensemble.design, labels, level=None, executor=None)
+    table = score_folds(fit.ensemble.refitting(), fit.ensemble.design, labels, level=None, executor=None)
     if failures := failed_folds(table):
         remarks.append(f"{failures} of {labels.max() + 1} folds did not converge")
     return table["log_predictive_density"].to_numpy()
@@ -194,7 +194,7 @@ def _ranking(pointwise: pd.DataFrame) -> pd.DataFrame:
 
 def _sampled_twins(fits: Mapping[str, Fit]) -> dict[str, str]:
     """For each fit by Laplace's method, the name of a sampled fit of the same model to the same inputs, if any."""
-    posteriors = {name: fit._ensemble for name, fit in fits.items()}
+    posteriors = {name: fit.ensemble for name, fit in fits.items()}
 
     def model(posterior: Posterior) -> list[object]:
         return [posterior.bound.record_specification(posterior.bound.model), posterior.x.values]
@@ -208,7 +208,7 @@ def _sampled_twins(fits: Mapping[str, Fit]) -> dict[str, str]:
 
 def _distances(fits: Mapping[str, Fit], references: Mapping[str, str]) -> pd.DataFrame:
     """How far each named fit's f lies from that of its reference."""
-    posteriors = {name: fits[name]._ensemble for name in {*references, *references.values()}}
+    posteriors = {name: fits[name].ensemble for name in {*references, *references.values()}}
     bands = {name: each.predict(each.design.rows, 0.9, "function") for name, each in posteriors.items()}
     rows = {}
     for name, reference in references.items():

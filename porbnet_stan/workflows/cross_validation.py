@@ -73,7 +73,7 @@ def cross_validate(
     """
     options, seed = batch_options(model, options, executor), resolve_seed(seed)
     check_level(level)
-    design = model._read(x, y, data, missing)
+    design = model.read(x, y, data, missing)
     check_choice("split", split, ("random", "blocked", "forward"))
     if time is not None and split != "forward":
         raise ValueError(f'time= orders the rows for split="forward", but split is {split!r}.')
@@ -91,7 +91,7 @@ def cross_validate(
         labels = _runs(read_numbers_or_times(dates_from_text(times, f"time (column {time!r})"), "time"), folds, 1)
     else:
         labels = assign_folds(design, folds, split, seed)
-    refit = Refitting(model._covering(design), seeded(model, options, seed))
+    refit = Refitting(model.covering(design), seeded(model, options, seed))
     table = score_folds(refit, design, labels, level, executor, forward=split == "forward")
     if failures := failed_folds(table):
         message = (
@@ -161,7 +161,7 @@ def _kept_rows(model: Any, x: Any, y: Any, table: pd.DataFrame, missing: str, de
     """The positions in the table of the design's rows."""
     if len(table) != len(design.x.values) + design.dropped:
         raise ValueError(f"data has {len(table)} rows, which are not those of x, so its columns cannot label them.")
-    return np.asarray(model._read(x, y, table, missing).x.index) if design.dropped else np.arange(len(table))
+    return np.asarray(model.read(x, y, table, missing).x.index) if design.dropped else np.arange(len(table))
 
 
 def _group_numbers(table: pd.DataFrame, groups: Any, missing: str) -> np.ndarray:
@@ -189,10 +189,10 @@ def _score_fold(
     refit: Refitting, design: Design, known: np.ndarray, held: np.ndarray, level: float | None
 ) -> pd.DataFrame:
     fit = refit(design.take(known, refit.model._family))
-    if fit._ensemble.interrupted:
+    if fit.ensemble.interrupted:
         raise KeyboardInterrupt
     points, y = design.rows[held], design.response.values[held]
-    table = pd.DataFrame({"y": y, "log_predictive_density": fit._ensemble.log_density(points, y)})
+    table = pd.DataFrame({"y": y, "log_predictive_density": fit.ensemble.log_density(points, y)})
     if level is not None:
-        table = table.join(fit._ensemble.predict(points, level, "observation"))
+        table = table.join(fit.ensemble.predict(points, level, "observation"))
     return table.assign(converged=fit.diagnose().converged).set_axis(np.flatnonzero(held))

@@ -36,7 +36,7 @@ def extend(
     """
     if draws is not None:
         check_count("draws", draws)
-    posterior, venue = fit._ensemble if isinstance(fit, Fit) else None, Venue(cores, executor, progress, max_seconds)
+    posterior, venue = fit.ensemble if isinstance(fit, Fit) else None, Venue(cores, executor, progress, max_seconds)
     if isinstance(posterior, LaplacePosterior) and posterior.chain_options:
         return start_chains_after(posterior, draws, venue)._warned()
     if posterior is None or posterior.run.kind is not Kind.CHAINS:

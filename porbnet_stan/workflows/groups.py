@@ -58,7 +58,7 @@ class GroupFits(Mapping[Any, Fit]):
 
     def __repr__(self) -> str:
         lines = [
-            f"{key!r}: {fit._ensemble.n_rows:,} rows, {'converged' if fit.diagnose().converged else 'NOT converged'}"
+            f"{key!r}: {fit.ensemble.n_rows:,} rows, {'converged' if fit.diagnose().converged else 'NOT converged'}"
             + "".join(f"\n  - Misfit: {each}" for each in fit.diagnose().misfits)
             for key, fit in self.items()
         ]
@@ -115,7 +115,7 @@ def fit_groups(
             except Exception as error:
                 errors[key] = error
             else:
-                if fits[key]._ensemble.interrupted:
+                if fits[key].ensemble.interrupted:
                     break
     except KeyboardInterrupt:
         if not fits:
@@ -148,7 +148,7 @@ def _as_labels(key: object) -> Labels:
 def _codings(model: Any, x: Any, y: Any, data: Any) -> Codings | None:
     """How all the rows are coded, so that a group may lack a category or have a constant covariate."""
     try:
-        return model._read(x, y, data, "drop").codings
+        return model.read(x, y, data, "drop").codings
     except (TypeError, ValueError):
         return None  # the groups that hold the bad rows report them, and the others go on
 
@@ -159,7 +159,7 @@ def _seed_for(key: Any, seed: int) -> int:
 
 
 def _fit_group(model: Any, x: Any, y: Any, rows: pd.DataFrame, options: Mapping[str, Any], like: Codings | None) -> Fit:
-    fit = model._fit_design(model._read(x, y, rows, options["missing"], like=like), **options)
+    fit = model.fit_design(model.read(x, y, rows, options["missing"], like=like), **options)
     fit.diagnose()  # here, so that an executor shares this work too
     return fit
 

@@ -83,7 +83,7 @@ def test_with_centers_and_precisions_fixed_it_is_bayesian_linear_regression(meth
         evidence = stats.multivariate_normal(cov=design @ design.T / 0.7 + np.eye(40) / 30).logpdf(y)
         assert fit.evidence_bound == pytest.approx(evidence, abs=1e-6)
     if method != "nuts":
-        assert fit._ensemble.approximation_k < 0.3
+        assert fit.ensemble.approximation_k < 0.3
 
 
 @pytest.mark.slow
@@ -121,7 +121,7 @@ def test_every_method_finds_a_well_determined_posterior_and_offers_the_same_inte
     assert np.abs(present(np.log(band["sd"] / reference["sd"]))).max() < 0.7
     assert 0.8 < present(fit.log_predictive_density(x, y)).mean() < 1.5
     assert ("r_hat" in fit.summary()) == hasattr(fit.to_arviz(), "log_likelihood") == (method == "nuts")
-    assert np.isfinite(fit._ensemble.approximation_k) == (method != "nuts")
+    assert np.isfinite(fit.ensemble.approximation_k) == (method != "nuts")
     assert method in repr(fit)
     assert len(fit.plot().axes) == 1
     plt.close("all")
@@ -224,7 +224,7 @@ def test_two_inputs_in_different_units_are_matched_by_name(model):
     assert fit.plot().axes[0].get_ylabel() == "north"
     plt.close("all")
     again = fit.model.fit(table[["east", "north"]], table.height, **options)
-    assert_close(again._ensemble.problem.rates, fit._ensemble.problem.rates)
+    assert_close(again.ensemble.problem.rates, fit.ensemble.problem.rates)
     with pytest.raises(ValueError, match="2 columns"):
         fit.predict([1.0, 2.0, 3.0])
     with pytest.raises(ValueError, match="no column 'north'"):

@@ -74,7 +74,7 @@ def test_leave_one_out_is_that_of_refits(gp):
         refit, held = reference(gp.model, DATA.drop(DATA.index[row])), DATA.iloc[row]
         mean, sd = refit.predict([[held.times]], return_std=True)
         exact.append(stats.norm(mean + gp.model.bias_mean, sd).logpdf(held.accel).item())
-    assert_close(gp._ensemble.leave_one_out()[0][:12], exact, rtol=1e-6)
+    assert_close(gp.ensemble.leave_one_out()[0][:12], exact, rtol=1e-6)
 
 
 def test_data_with_no_noise_or_no_signal_can_be_fitted():

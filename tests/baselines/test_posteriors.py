@@ -105,7 +105,7 @@ def test_the_programs_density_and_gradient_agree_with_scipy(model):
     rng = np.random.default_rng(seeded(0))
     x = rng.uniform(10, 14, 21)
     bound = bind(model, x, 7 + np.sin(3 * x))
-    scales, (x, y), unit = model._hyperparameters(bound), sorted_rows(bound), bound.y_scaling.unit
+    scales, (x, y), unit = model.hyperparameters(bound), sorted_rows(bound), bound.y_scaling.unit
     data = scales.stan_data([*scales]) | {"N": len(x), "y": y} | model._stan_data(bound, x)
     count = len(scales)
 

@@ -22,16 +22,16 @@ class Replicated(Family):
     replicates: str
 
     @property
-    def _known(self):
+    def known(self):
         return {"replicates": self.replicates}
 
-    def _spread(self, y, known):
+    def spread(self, y, known):
         return Spread(y, y.mean(), 0.0)
 
-    def _hyperparameters(self, y_unit):
+    def hyperparameters(self, y_unit):
         return [Hyperparameter("scatter", pn.priors.HalfNormal(sd=3), in_stan=False)]
 
-    def _distribution(self, f, values, known):
+    def distribution(self, f, values, known):
         return NormalNoise(f, values["scatter"] / np.sqrt(known["replicates"]))
 
 
@@ -48,7 +48,7 @@ class ReplicatedMove(Likelihood):
 
     def total(self, f, values):
         family = self.prior.family.specification
-        return family._distribution(self.offset + f, values, self.known).log_density(self.y).sum()
+        return family.distribution(self.offset + f, values, self.known).log_density(self.y).sum()
 
 
 def replicates():
@@ -76,8 +76,8 @@ def test_a_family_without_a_move_of_its_own_gets_the_general_one():
     @dataclass(frozen=True, kw_only=True)
     class Idle(Family):
         replicates: str
-        _known, _spread = Replicated._known, Replicated._spread
-        _hyperparameters, _distribution = Replicated._hyperparameters, Replicated._distribution
+        _known, spread = Replicated.known, Replicated.spread
+        _hyperparameters, distribution = Replicated.hyperparameters, Replicated.distribution
 
     fit = quick_fit(pn.PoRBNet(family=Idle(replicates="n")), "x", "y", data=replicates(), warmup=60, draws=60)
     assert_recovered(posterior_of(fit, "scatter"), 0.8, widest=0.075)

@@ -33,7 +33,7 @@ def test_an_empty_row_is_certain_to_have_no_events_and_sets_no_default(family):
     assert not quietly(fit.predict, empty, kind="observation").to_numpy().any()
     assert not quietly(fit.sample_observations, empty).any()
     assert (quietly(fit.predict, empty)["mean"] > 0).all()
-    densities, shapes = fit._ensemble.leave_one_out(empty.index.to_numpy())
+    densities, shapes = fit.ensemble.leave_one_out(empty.index.to_numpy())
     assert np.allclose(densities, 0)
     assert (shapes < 0).all()
     without = quietly(model.fit, table[table.n > 0], seed=seeded(1), **SHORT).model

@@ -83,7 +83,7 @@ def test_f_has_the_covariance_of_its_terms_in_old_groups_and_in_new(name):
 
 
 def test_correlations_are_uniform_over_matrices_and_sds_are_shown_at_zero():
-    prior = stated({"(1 + u + v | g)": [1.0, 2.0, 0.5]}).sample_prior(ROWS, draws=3000, seed=seeded(1))._ensemble
+    prior = stated({"(1 + u + v | g)": [1.0, 2.0, 0.5]}).sample_prior(ROWS, draws=3000, seed=seeded(1)).ensemble
     term, draws = prior.terms[1]
     covariance = term.root(draws) @ term.root(draws).transpose(0, 2, 1) * term.y_unit**2
     for i, j in ((0, 1), (0, 2), (1, 2)):
@@ -91,7 +91,7 @@ def test_correlations_are_uniform_over_matrices_and_sds_are_shown_at_zero():
         assert stats.kstest(correlation, stats.beta(1.5, 1.5, -1, 2).cdf).pvalue > 1e-4
 
     learned = stated({"(1 + v | g)": pn.priors.HalfNormal(sd=1)}).sample_prior(ROWS, draws=3000, seed=seeded(1))
-    term, draws = learned._ensemble.terms[1]
+    term, draws = learned.ensemble.terms[1]
     at_zero, at_one = flat(learned.sample_function(pd.DataFrame({"v": [0, 1], "g": "a"}), terms="(1 + v | g)")).T
     assert_close(term.effects(draws)["1 | g=a"], at_zero)
     assert_close(term.effects(draws)["v | g=a"], at_one - at_zero)

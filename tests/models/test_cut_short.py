@@ -66,7 +66,7 @@ def test_one_ctrl_c_lets_the_checks_end(table, press_in_checks):
     with pytest.warns((pn.MisfitWarning, pn.ConvergenceWarning)) as caught:
         fit = MODEL.fit(table, **OPTIONS)
     assert any("(1 | site)" in str(each.message) for each in caught)
-    assert fit._ensemble.interrupted
+    assert fit.ensemble.interrupted
 
 
 def test_checks_that_were_abandoned_run_before_a_save(table, press_in_checks, tmp_path):

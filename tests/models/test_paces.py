@@ -38,7 +38,7 @@ def test_a_paced_fit_skips_its_quick_smooth_and_goes_on_from_a_file_as_it_would_
     model = pn.Additive("y ~ s(quick) + s(slow)", priors={"s(quick)": easy})
     fit = quietly(model.fit, table, chains=1, warmup=60, seed=seeded(1), progress=False)
 
-    quick, slow = fit._ensemble.state.tuning.paces
+    quick, slow = fit.ensemble.state.tuning.paces
     amplitudes = fit.to_arviz(["posterior"])["posterior"]["amplitude"].sel(smooth="s(quick)")[0].to_numpy()
     held = np.diff(amplitudes) == 0
     assert quick < 0.7 < slow

@@ -78,8 +78,8 @@ def test_draws_match_an_independent_simulation(intensity):
         oracle.simulate(model, X, 8000, np.random.default_rng(seeded(2))),
     )
     pairs = {
-        "K": (ours._ensemble.counts()["n_units"], exact["n_units"]),
-        "K^2": (ours._ensemble.counts()["n_units"] ** 2, exact["n_units"] ** 2),
+        "K": (ours.ensemble.counts()["n_units"], exact["n_units"]),
+        "K^2": (ours.ensemble.counts()["n_units"] ** 2, exact["n_units"] ** 2),
         "|f|": (np.abs(ours.sample_function(X).values[0, :, 2]), np.abs(exact["f"][:, 2])),
         "noise": (ours.sample_noise_sd(X).values[0, :, 0], exact["noise_sd"]),
     }

@@ -51,7 +51,7 @@ def test_linear_terms_have_rs_ranks_and_fitted_values():
 
 @pytest.mark.parametrize("start", ["", "0 + "])
 def test_group_slopes_have_rs_ranks_and_fitted_values(start):
-    design = pn.Additive("y ~ x + z + w + a + b + c")._read(None, None, ROWS, "raise")
+    design = pn.Additive("y ~ x + z + w + a + b + c").read(None, None, ROWS, "raise")
     for side in SIDES:
         slopes = code_slopes(parse_terms(side), design, intercept=not start)
         matrices = [product_columns(each.codings, design.x.values) for each in slopes]

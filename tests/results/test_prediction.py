@@ -28,7 +28,7 @@ TIMES = pd.Series([40.0, 5.0, 21.0, 5.0], index=list("wxyz"), name="times")
 
 def test_function_draws_are_the_stored_networks(fit, motorcycle):
     (draws, constant), x = (
-        fit._ensemble.draws.terms,
+        fit.ensemble.draws.terms,
         (TIMES.to_numpy() - motorcycle.times.min()) / np.ptp(motorcycle.times),
     )
     last = slice(len(draws["centers"]) - draws["n_units"][-1], None)
@@ -40,7 +40,7 @@ def test_function_draws_are_the_stored_networks(fit, motorcycle):
 
 
 def test_a_units_width_is_the_lengthscale_at_its_center(fit):
-    draws, scaling = fit._ensemble.draws.terms[0], fit._ensemble.bound.x_scaling
+    draws, scaling = fit.ensemble.draws.terms[0], fit.ensemble.bound.x_scaling
     first = slice(draws["n_units"][0])
     lengthscales = fit.sample_lengthscale(scaling.to_user(draws["centers"][first]))[0, 0]
     assert_close(lengthscales, scaling.unit * np.sqrt(2) / draws["inverse_widths"][first, 0])
@@ -76,7 +76,7 @@ def test_the_predictive_density_is_the_posterior_average(fit):
 def test_a_row_predicts_alike_alone_in_a_batch_and_in_chunks(fit, kind, monkeypatch):
     batch = fit.predict(TIMES, kind=kind)
     assert_close(fit.predict(21.0, kind=kind), batch.loc[["y"]])
-    monkeypatch.setattr(chunks, "CHUNK", 3 * fit._ensemble.n_draws)
+    monkeypatch.setattr(chunks, "CHUNK", 3 * fit.ensemble.n_draws)
     assert_same_table(fit.predict(TIMES, kind=kind), batch)
 
 

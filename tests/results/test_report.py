@@ -92,6 +92,6 @@ def test_the_residuals_levels_are_uniform_under_the_model(family):
     model, x = small_model("fixed", family=family), np.linspace(0, 1, 600)
     y = model.sample_prior(x, draws=1, seed=seeded(2)).sample_observations(x, seed=seeded(2)).values.ravel()
     levels = check_plots.predictive_levels(
-        quick_fit(model, x, y)._ensemble, np.arange(600), np.random.default_rng(seeded(0))
+        quick_fit(model, x, y).ensemble, np.arange(600), np.random.default_rng(seeded(0))
     )
     assert stats.kstest(levels, "uniform").pvalue > 1e-4

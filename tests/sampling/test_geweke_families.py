@@ -107,7 +107,7 @@ def moments(curves, y):
         for name, values in candidates.items():
             if np.ptp(present(values)) > 1e-9:
                 named |= {f"log {name}": np.log(values), f"log {name}^2": np.log(values) ** 2}
-    return named | {"residuals": np.mean(np.tanh(np.abs(y - curves.family._link.inverse(f)) / sd), axis=1)}
+    return named | {"residuals": np.mean(np.tanh(np.abs(y - curves.family.link.inverse(f)) / sd), axis=1)}
 
 
 def geweke(name, sweeps):
@@ -129,7 +129,7 @@ def geweke(name, sweeps):
         for _ in range(sweeps):
             y = simulate(Draws.collect([sampler.draw(state, {}, rng)]))[1][0]
             sampler.likelihood = likelihood_for(
-                replace(problem, y=bound.y_scaling.to_sampler(y) if model.family._link.is_identity else y)
+                replace(problem, y=bound.y_scaling.to_sampler(y) if model.family.link.is_identity else y)
             )
             state, statistics = sampler.sweep(fresh_surrogate(sampler.likelihood, state), tuning, rng)
             draws.append(sampler.draw(state, statistics, rng))

@@ -54,7 +54,7 @@ def geweke(name, sweeps, monkeypatch):
     with single_thread():
         for _ in range(sweeps):
             responses.append(Ensemble(bound, Draws.collect(draws[-1:])).observation(points).sample(rng)[0])
-            likelihood.y[:] = family._to_sampler(responses[-1], {}, bound.y_scaling)[0]
+            likelihood.y[:] = family.to_sampler(responses[-1], {}, bound.y_scaling)[0]
             state, statistics = sampler.sweep(fresh_surrogate(likelihood, state), tuning, rng)
             draws.append(sampler.draw(state, statistics, rng))
 

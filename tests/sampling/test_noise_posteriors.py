@@ -114,7 +114,7 @@ def z_scores(case, draws):
     assert 1 / np.sum(weights**2) > 100
 
     options = {"chains": 1, "cores": 1, "warmup": 150, "draws": draws, "seed": seeded(1), "progress": False}
-    sampled = quantities(quietly(model._fit_design, bound.design, **options)._ensemble)[1]
+    sampled = quantities(quietly(model.fit_design, bound.design, **options).ensemble)[1]
     return {
         name: z_score(chain_mean(sampled[name]), (mean := weights @ each, np.linalg.norm(weights * (each - mean))))
         for name, each in exact.items()

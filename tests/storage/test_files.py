@@ -29,10 +29,10 @@ def test_every_kind_of_fit_comes_back_the_same(name, tmp_path):
     fit.save(tmp_path / "a fit.nc")
     loaded = pn.load(str(tmp_path / "a fit.nc"))
     assert answers(loaded) == answers(fit)
-    assert (type(loaded), repr(loaded), loaded._ensemble.run.seconds) == (
+    assert (type(loaded), repr(loaded), loaded.ensemble.run.seconds) == (
         type(fit),
         repr(fit),
-        fit._ensemble.run.seconds,
+        fit.ensemble.run.seconds,
     )
     assert loaded.model == fit.model or "FixedIntensity" in repr(fit.model)
     assert os.listdir(tmp_path) == ["a fit.nc"]

@@ -24,7 +24,7 @@ def extend(fit, **options):
 
 def assert_same(first, second):
     np.testing.assert_array_equal(first.sample_function(X), second.sample_function(X))
-    assert first._ensemble.run.details == second._ensemble.run.details
+    assert first.ensemble.run.details == second.ensemble.run.details
 
 
 @pytest.fixture
@@ -123,7 +123,7 @@ def test_an_automatic_run_resumes_through_a_second_warm_up_and_thinning(ctrl_c, 
         if fit and fit.complete:
             break
         cuts += 1
-    assert (cuts >= 6, whole._ensemble.state.thin, whole._ensemble.run.details["warmup"]) == (True, 4, 160)
+    assert (cuts >= 6, whole.ensemble.state.thin, whole.ensemble.run.details["warmup"]) == (True, 4, 160)
     assert_same(fit, whole)
     assert_same(pn.load(tmp_path / "run.nc"), whole)
 

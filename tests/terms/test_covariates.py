@@ -62,7 +62,7 @@ def test_a_prediction_is_the_smooth_plus_each_term(fit):
 def test_pandas_categories_set_the_reference(no_stan):
     table = TABLE.assign(site=pd.Categorical(TABLE.site, ["south", "unused", "north", "east"]))
     prior = pn.PoRBNet(linear="site").sample_prior("x", "y", data=table, draws=1)
-    assert list(prior._ensemble.bound.terms[-1].labels) == ["site=north", "site=east"]
+    assert list(prior.ensemble.bound.terms[-1].labels) == ["site=north", "site=east"]
 
 
 def test_linear_sd_is_in_the_users_units(no_stan):

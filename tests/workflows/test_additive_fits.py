@@ -179,7 +179,7 @@ def test_a_fold_may_lack_a_level_that_has_its_own_smooth():
 def test_groups_are_fitted_apart_and_fits_are_compared_with_other_kinds():
     model = pn.Additive("height ~ log(age) + sex + (1 | child)")
     fits = quietly(pn.fit_groups, model, data=TABLE, by="sex", **SHORT)
-    assert [fit._ensemble.n_rows for fit in fits.values()] == [48, 48]
+    assert [fit.ensemble.n_rows for fit in fits.values()] == [48, 48]
     plain = quietly(pn.Additive("height ~ age").fit, TABLE, **SHORT | {"draws": 120})
     named = {
         "groups": fitted(),

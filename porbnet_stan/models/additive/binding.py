@@ -50,7 +50,7 @@ class Binder:
     def __init__(self, model: Any, design: FormulaDesign) -> None:
         self.model, self.design, self.given = model, design, model.priors or {}
         self.gauge = design.gauge
-        self.terms: tuple[FormulaTerm, ...] = model._formula.terms
+        self.terms: tuple[FormulaTerm, ...] = model.parsed.terms
         self.sites = []
         for term in (each for each in self.terms if isinstance(each, SmoothTerm)):
             with _naming(term):
@@ -65,7 +65,7 @@ class Binder:
         check_coefficients(sum(len(each.labels) for each in self.coded.values()), "The linear terms make")
         with single_thread():
             self.data = self._survey()
-        self.y_unit = model.family._unit(self.data.left_sd)
+        self.y_unit = model.family.unit(self.data.left_sd)
 
     def bind(self) -> BoundModel:
         bound = [*self._groups(), *self._linear(), *self._smooths()]
@@ -74,14 +74,14 @@ class Binder:
         variation, lengths = bind_variation(self.model.family, self.sites, self.gauge) if varies else (None, None)
         model = replace(
             self.model,
-            family=self.model.family._resolve(self.data.left_sd, lengths, self.gauge.known),
+            family=self.model.family.resolve(self.data.left_sd, lengths, self.gauge.known),
             priors={str(term): prior for term, _, prior in bound},
             bias_mean=or_default(self.model.bias_mean, self.data.mean),
             bias_sd=or_default(self.model.bias_sd, self._bias_sd()),
         )
         x_scaling, y_scaling = Scaling(np.zeros(count), np.ones(count)), Scaling(model.bias_mean, self.y_unit)
         terms = Bias(float(model.bias_sd) / self.y_unit, y_scaling), *(each for _, own, _ in bound for each in own)
-        hyperparameters = Hyperparameters(model.family._hyperparameters(self.y_unit))
+        hyperparameters = Hyperparameters(model.family.hyperparameters(self.y_unit))
         family = BoundFamily(model.family, x_scaling, self.y_unit, hyperparameters, variation)
         return BoundModel(model, self.design, x_scaling, y_scaling, family, terms)
 
@@ -111,7 +111,7 @@ class Binder:
         return math.hypot(self.data.sd, *levels)
 
     def _groups(self) -> Iterator[Bound]:
-        sd = self.data.sd * (_GROUP_SDS_ON_A_LINK if self.model.family._discrete else 1)
+        sd = self.data.sd * (_GROUP_SDS_ON_A_LINK if self.model.family.discrete else 1)
         terms, so_far = [each for each in self.terms if isinstance(each, GroupTerm)], []
         for number, term in enumerate(terms):
             has_level = any(term.smooth and each.smooth and each.grouping == term.grouping for each in terms[:number])
@@ -126,8 +126,8 @@ class Binder:
         design, sites, family = self.gauge, self.sites, self.model.family
         informative = np.arange(len(design.x.values))
         if design.y is not None:
-            family._check_informative(design.known)
-            informative = informative[family._informative(design.known)]
+            family.check_informative(design.known)
+            informative = informative[family.informative(design.known)]
         # Rows at even steps could fall in with a cycle.
         rows = np.sort(np.random.default_rng(0).permutation(informative)[:_MOST_ROWS])
         x = design.x.values[rows]
@@ -135,7 +135,7 @@ class Binder:
         mean, sd, sds = 0.0, 1.0, [1.0] * (len(sites) + 1)
         partials: Sequence[Any] = [None] * len(sites)
         if design.y is not None:
-            values, mean, least_sd = family._spread(design.y.values, design.known)
+            values, mean, least_sd = family.spread(design.y.values, design.known)
             sd = max(float(values[informative].std()), least_sd)
             bases = [rough_basis(site.x.matrix[rows], own) for site, own in zip(sites, members, strict=True)]
             linear = np.hstack([x[:, :0], *(product_columns(each.codings, x) for each in self.coded.values())])

@@ -68,7 +68,7 @@ class Additive(Model):
         for name in ("bias_mean", "bias_sd"):
             if (value := getattr(self, name)) is not None:
                 check_number(name, value, positive=name != "bias_mean")
-        object.__setattr__(self, "priors", _checked_priors(self.priors, self._formula))
+        object.__setattr__(self, "priors", _checked_priors(self.priors, self.parsed))
 
     def fit(
         self,
@@ -102,7 +102,7 @@ class Additive(Model):
         options = FitOptions(chains, draws, warmup, seed, sampler, engine)
         venue = Venue(cores, executor, progress, max_seconds)
         check_method(method, options, venue, checkpoint)
-        design = self._read(None, None, data, missing)
+        design = self.read(None, None, data, missing)
         return fit_model(self, design, method, options, venue, checkpoint)._warned()
 
     def sample_prior(
@@ -118,12 +118,12 @@ class Additive(Model):
         seed : int, optional
         """
         check_count("draws", draws)
-        design = read_rows(self._formula, data, self.family, missing, prior=True)
+        design = read_rows(self.parsed, data, self.family, missing, prior=True)
         rng, bound = (np.random.default_rng(resolve_seed(seed)), Binder(self, design).bind())
         return PriorDraws(Ensemble(bound, simulate_prior(bound, draws, rng)))
 
     @cached_property
-    def _formula(self) -> Formula:
+    def parsed(self) -> Formula:
         """The formula, with the factor of each ``by=`` added where it is lacking."""
         formula = parse_formula(self.formula)
         terms: dict[FormulaTerm, None] = {}
@@ -133,34 +133,34 @@ class Additive(Model):
                 terms[LinearTerm((Variable(term.by),))] = None
         return replace(formula, terms=tuple(terms))
 
-    def _read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
+    def read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
         if y is not None or (x is not None and data is not None):
             raise TypeError("The formula names the columns, so an Additive model takes no x or y. Pass only data=.")
         data = x if data is None else data
-        return data if isinstance(data, Design) else read_rows(self._formula, data, self.family, missing, **options)
+        return data if isinstance(data, Design) else read_rows(self.parsed, data, self.family, missing, **options)
 
-    def _fit_design(self, design: Design, **options: Any) -> PoRBNetFit:
+    def fit_design(self, design: Design, **options: Any) -> PoRBNetFit:
         return self.fit(design, **options)
 
-    def _bind(self, design: Any) -> BoundModel:
+    def bind(self, design: Any) -> BoundModel:
         bound = Binder(self, design).bind()
         refuse_lone_rows(bound)
         return bound
 
-    def _covering(self, design: Design) -> Self:
-        return self._within(self._bind(design).model)
+    def covering(self, design: Design) -> Self:
+        return self.within(self.bind(design).model)
 
-    def _within(self, stated: Any) -> Self:
+    def within(self, stated: Any) -> Self:
         own, smooths = self.priors or {}, {text: p for text, p in stated.priors.items() if isinstance(p, Smooth)}
         placed = {text: replace(own.get(text, Smooth()), region=each.region) for text, each in smooths.items()}
         return replace(self, priors={**own, **placed})
 
-    def _portable(self, bound: BoundModel) -> Self:
+    def portable(self, bound: BoundModel) -> Self:
         priors = dict(self.priors or {})
         for term in bound.terms:
             if isinstance(term, FormulaSmooth) and isinstance(prior := priors.get(term.text), Smooth):
                 geometry = term.units.geometry(own_column(term.inputs, bound.design.x))
-                priors[term.text] = replace(prior, intensity=prior.intensity._portable(geometry))
+                priors[term.text] = replace(prior, intensity=prior.intensity.portable(geometry))
         return replace(self, priors=priors)
 
 

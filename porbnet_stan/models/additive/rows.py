@@ -32,14 +32,14 @@ def read_rows(
     check_choice("missing", missing, ("raise", "drop"))
     table = as_table(data)
     named = {name: _find(table, name, f"the term {term}") for term in formula.terms for name in columns_of(term)}
-    known = {name: select(table, name, f"{option}=") for option, name in family._known_columns.items()}
+    known = {name: select(table, name, f"{option}=") for option, name in family.known_columns.items()}
     response = None
     if not prior or formula.response in map(str, table):
         y = _find(table, formula.response, "the response")
         if y.name in known:
             raise ValueError(f"The family names the column {y.name!r}, which is y itself.")
         levels = like.levels if like else None
-        response = read_outcomes(y, None, levels) if family._binary else read_column(y, "y", complete=False)
+        response = read_outcomes(y, None, levels) if family.binary else read_column(y, "y", complete=False)
 
     used = [marked(series, ROLE) for series in (*named.values(), *known.values())]
     columns = [*([response] if response else []), *used] or [marked(select(table, next(iter(table)), "x"), ROLE)]
@@ -50,8 +50,8 @@ def read_rows(
     known_values = read_known(family, known, int(keep.sum()))
     if response is not None:
         response = response.take(keep)
-        family._check_response(response, known_values)
-        if not family._discrete:
+        family.check_response(response, known_values)
+        if not family.discrete:
             check_varies(response)
 
     predictors, x = _read_predictors(formula, named, like, columns[0].take(keep).index)

@@ -116,7 +116,7 @@ def bind_smooth(
     slope_sds = [_SLOPE_SDS * y_sd / each if variable in lines else 0.0 for variable, each in spreads]
     prior = replace(
         asked,
-        intensity=asked.intensity._resolve(placement.length_defaults()),
+        intensity=asked.intensity.resolve(placement.length_defaults()),
         amplitude=or_default(asked.amplitude, default_amplitude(sd)),
         slope_sd=or_default(asked.slope_sd, slope_sds if len(slope_sds) > 1 else slope_sds[0]),
         s0=placement.geometry.s0,
@@ -124,7 +124,7 @@ def bind_smooth(
     )
 
     amplitude = Hyperparameter("amplitude", rescale(prior.amplitude, 1 / y_unit), unit=y_unit)
-    units = placement.bind(amplitude, prior.intensity._bind(placement.geometry))
+    units = placement.bind(amplitude, prior.intensity.bind(placement.geometry))
     parts = zip(
         site.inputs, site.x.matrix.mean(axis=0).tolist(), np.broadcast_to(prior.slope_sd, len(pilot)), strict=True
     )
@@ -156,7 +156,7 @@ def bind_variation(family: Any, sites: Sequence[Site], design: FormulaDesign) ->
         x, margin = (replace(x, values=x.values % period), 0) if period else (x, DIMENSIONS[1].margins[0])
         lengths.append(or_default(in_days(length), DIMENSIONS[1].varying_lengthscale * float(scaling.unit[0])))
         geometry = Geometry(scaling, np.array([[-margin, 1 + margin]]), 1.0, False, x, periodic=bool(period))
-        fields.append(replace(family, varying_lengthscale=lengths[-1])._noise_field(geometry))
+        fields.append(replace(family, varying_lengthscale=lengths[-1]).noise_field(geometry))
         along.append(Along(each, scaling, bool(period)))
     return Variation(tuple(fields), tuple(along)), tuple(lengths)
 

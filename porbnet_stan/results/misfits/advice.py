@@ -64,4 +64,4 @@ def _change_formula(fit: Ensemble, text: str) -> str:
 def _is_plain(fit: Ensemble) -> bool:
     """Whether the family is the default one, with no columns or options of its own but its sd."""
     family = fit.family
-    return isinstance(family, Gaussian) and not (family.varying or family.correlation or family._known_columns)
+    return isinstance(family, Gaussian) and not (family.varying or family.correlation or family.known_columns)

@@ -31,10 +31,10 @@ class Residuals:
         self.points, self.y = fit.design.rows[self.rows], fit.design.response.values[self.rows]
         self.x = self.points.x.reshape(self.count, -1)  # with a column for each input, even if there is one
         self.distribution = self.fit.independent(self.points)
-        if fit.family._correlation:
+        if fit.family.correlation:
             self.standard = self._innovations()
         else:
-            low, high = fit.family._levels(self.distribution, self.y, self.points.known)
+            low, high = fit.family.levels(self.distribution, self.y, self.points.known)
             self.standard = ndtri((low + rng.random(self.count) * (high - low)).clip(1e-16, 1 - 1e-16))
 
     @cached_property

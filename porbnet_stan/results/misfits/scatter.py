@@ -37,12 +37,12 @@ def _dispersion(residuals: Residuals, explained: float) -> Misfit | None:
     """A χ² test of the residuals' sum of squares. For counts, the size is Pearson's dispersion."""
     family, squares = residuals.fit.family, np.median(np.mean(residuals.standard**2, axis=1))
     mean, variance = residuals.distribution.moments()
-    ratio = np.median(np.mean((residuals.y - mean) ** 2 / variance, axis=1)) if family._discrete else squares
-    if family._binary or not chdtrc(residuals.count, residuals.count * squares) < CHANCE:
+    ratio = np.median(np.mean((residuals.y - mean) ** 2 / variance, axis=1)) if family.discrete else squares
+    if family.binary or not chdtrc(residuals.count, residuals.count * squares) < CHANCE:
         return None
     if not min(ratio, squares) * (1 - explained) >= _LEAST_DISPERSION:
         return None
-    remedy, label = family._remedies.get("dispersion"), residuals.fit.design.response.label
+    remedy, label = family.remedies.get("dispersion"), residuals.fit.design.response.label
     text = (
         f"The variance of {label} around f is {ratio:.1f} times what {type(family).__name__} "
         "allows here, so the intervals are too narrow, and f may bend to follow the noise. "
@@ -54,7 +54,7 @@ def _dispersion(residuals: Residuals, explained: float) -> Misfit | None:
 def _bounded(residuals: Residuals) -> Misfit | None:
     """Zeros and no negative values, where the fit expects many."""
     family, y = residuals.fit.family, residuals.y
-    if "positive" not in family._remedies or y.min() != 0 or "censored" in family._known:
+    if "positive" not in family.remedies or y.min() != 0 or "censored" in family.known:
         return None
     whole = not np.any(y % 1)
     expected = residuals.distribution.cdf(np.full(len(y), -0.5 * whole)).mean()
@@ -72,7 +72,7 @@ def _bounded(residuals: Residuals) -> Misfit | None:
 def _positive(residuals: Residuals) -> Misfit | None:
     """Whether a log-normal noise around the same curve explains y better than the family, and than heavy tails."""
     family, rows = residuals.fit.family, slice(_MOST_ROWS)
-    if "positive" not in family._remedies or residuals.fit.design.response.values.min() <= 0:
+    if "positive" not in family.remedies or residuals.fit.design.response.values.min() <= 0:
         return None
     y, known, drawn = residuals.y[rows], residuals.points[rows].known, residuals.distribution[:, rows]
     fitted = type(drawn)(*(getattr(drawn, each.name).mean(axis=0, keepdims=True) for each in fields(drawn)))
@@ -84,9 +84,9 @@ def _positive(residuals: Residuals) -> Misfit | None:
         sd = np.std(errors / spread)
 
         def loss(free: np.ndarray) -> float:
-            return -family._log_likelihood(noise(free[0] * sd, sd * np.exp(free[1]) * spread), y, known).mean()
+            return -family.log_likelihood(noise(free[0] * sd, sd * np.exp(free[1]) * spread), y, known).mean()
 
-        return -minimize(loss, np.zeros(2), tol=1e-3).fun - family._log_likelihood(fitted, y, known).mean()
+        return -minimize(loss, np.zeros(2), tol=1e-3).fun - family.log_likelihood(fitted, y, known).mean()
 
     found = gain(np.log(y) - logs, lambda shift, sd: LogNormalNoise(logs + shift, sd))
     if not found > max(_LEAST_GAIN, _LEAST_TOTAL_GAIN / len(y)):
@@ -95,7 +95,7 @@ def _positive(residuals: Residuals) -> Misfit | None:
         return None
     text = (
         f"{residuals.fit.design.response.label} is positive, and its scatter is skewed or grows with its mean: "
-        f"a log-normal noise gains {found:.2f} nats a row. Refit with {family._remedies['positive']}."
+        f"a log-normal noise gains {found:.2f} nats a row. Refit with {family.remedies['positive']}."
     )
     return Misfit(text, _by_mean(residuals))
 
@@ -106,7 +106,7 @@ def _unevenness(residuals: Residuals) -> Misfit | None:
     Its size is the ratio of the median residual in the third of the rows where it is expected to be largest to that in
     the third where it is expected to be least.
     """
-    numbers, remedy = residuals.fit.design.numbers, residuals.fit.family._remedies.get("unevenness")
+    numbers, remedy = residuals.fit.design.numbers, residuals.fit.family.remedies.get("unevenness")
     if not numbers or not remedy:
         return None
     from scipy.stats import rankdata  # slow to import
@@ -141,7 +141,7 @@ def _outliers(residuals: Residuals) -> Misfit | None:
     if not (2 * ndtr(-sizes.max()) * residuals.count < CHANCE and inflation >= _LEAST_INFLATION):
         return None
     family, largest = residuals.fit.family, "over 8" if sizes.max() > 8 else f"{sizes.max():.1f}"
-    remedy, row = family._remedies.get("outliers"), residuals.name(int(sizes.argmax()))
+    remedy, row = family.remedies.get("outliers"), residuals.name(int(sizes.argmax()))
     text = (
         f"Row {row} lies {largest} noise sds from f, which {type(family).__name__} would hardly "
         f"give, and outliers add {inflation - 1:.0%} to the residuals' variance. Check such rows"

@@ -44,7 +44,7 @@ def leftover_structure(residuals: Residuals, unused: Unused | None) -> Iterator[
 
 def wiggle_notes(residuals: Residuals) -> Iterator[str]:
     """A note if a curve bends every few rows all along, as one does that has soaked up a serial noise."""
-    for axis in axes_of(residuals) if "serial" in residuals.fit.family._remedies else ():
+    for axis in axes_of(residuals) if "serial" in residuals.fit.family.remedies else ():
         if axis.smooth and axis.smooth.lengthscale and _distinct(axis.x):
             length = np.median(axis.smooth.lengthscale(np.quantile(axis.x, np.linspace(0.05, 0.95, 10))))
             step = np.ptp(np.quantile(axis.x, [0.25, 0.75])) / (len(axis.x) / 2)
@@ -130,7 +130,7 @@ def _neighbours(residuals: Residuals, axis: Axis, linked: Correlation) -> Misfit
     """Correlation that lies all along an input. Rows that share their x cannot be one series."""
     text = f"Neighbouring residuals along {axis.name} have a correlation of {linked.size:.2f}. "
     causes, serial = [_freer(residuals, axis, np.quantile(axis.x, [0.49, 0.51]))], _distinct(axis.x)
-    if serial and not residuals.fit.family._correlation:
+    if serial and not residuals.fit.family.correlation:
         causes.append(f"If it is serial noise, refit with {_serial_remedy(residuals, axis)}")
     if serial and axis.smooth:  # which would have followed any slow change
         return Misfit(text + " ".join(causes[::-1]), _lags(residuals, axis.order[:-1], axis.order[1:]), linked.size)
@@ -180,7 +180,7 @@ def _serial_remedy(residuals: Residuals, axis: Axis, by: Any = None) -> str:
     noise = f"correlation=AR1(time={axis.column.names[0]!r}{'' if by is None else f', by={by!r}'})"
     unnamed = residuals.fit.x.name is None and axis.position is not None
     table = f", and pass the input as the column {axis.column.label!r} of data=" * unnamed
-    if remedy := residuals.fit.family._remedies.get("serial"):
+    if remedy := residuals.fit.family.remedies.get("serial"):
         return f"{remedy.replace('correlation=...', noise)}{table}."
     return f"family=Gaussian({noise}), on a scale of y that suits it, since no other noise takes AR1{table}."
 

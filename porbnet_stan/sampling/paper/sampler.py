@@ -167,7 +167,7 @@ def _check_covers(prior: JointPrior) -> None:
     uncovered = [f"family={type(family).__name__}()"]
     if isinstance(family, Gaussian):
         uncovered = ["varying=True"] * family.varying + [
-            "correlation=" if option == "time" else f"{option}=" for option in family._known if option != "by"
+            "correlation=" if option == "time" else f"{option}=" for option in family.known if option != "by"
         ]
     uncovered += ["linear="] * bool(prior.linear) + ["more than one input"] * (prior.smooth.inputs > 1)
     uncovered += [field.outside_paper] if field.outside_paper else []

@@ -17,7 +17,7 @@ from porbnet_stan.sampling.rows import Observations, Rows
 @move_for(Gaussian)
 @move_for(LogNormal)
 def gaussian_likelihood(problem: Problem) -> Likelihood:
-    if problem.prior.family.specification._correlation:
+    if problem.prior.family.specification.correlation:
         return SerialNoise(problem)
     return UnevenNoise(problem) if problem.prior.family.variation or problem.known else ConstantNoise(problem)
 

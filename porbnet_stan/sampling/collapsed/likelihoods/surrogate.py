@@ -67,7 +67,7 @@ class SurrogateLikelihood(Likelihood):
 
     def _log_likelihoods(self, values: Values, f: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):  # a wild proposal is refused for its infinity or its NaN
-            distribution = self.prior.family.specification._distribution(self.offset + f, values, self.known)
+            distribution = self.prior.family.specification.distribution(self.offset + f, values, self.known)
             return distribution.log_density(self.y)
 
     def _expand(self, f: np.ndarray, values: Values) -> dict[str, np.ndarray]:
@@ -80,7 +80,7 @@ class SurrogateLikelihood(Likelihood):
     def _rough(self) -> Observations:
         """Each row's own estimate of f, and the curvature there."""
         family = self.prior.family
-        f = family.specification._spread(self.y, self.known).values - self.offset
+        f = family.specification.spread(self.y, self.known).values - self.offset
         curvature = self._expand(f, family.hyperparameters.medians())["curvature"]
         return Observations(curvature.clip(1e-3, _MOST_ROUGH_PRECISION), f)
 
