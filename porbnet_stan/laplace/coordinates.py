@@ -7,18 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from porbnet_stan.laplace.process import Process
-from porbnet_stan.parameters.hyperparameters import Hyperparameter, Hyperparameters, Values
+from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 
 STEP = 1e-4  # of a central difference in a coordinate
 _LEAST_PRECISION = 0.05  # of a scalar's prior, which on the log scale can be all but straight
 
 
-class LogPrior(NamedTuple):
-    """A log prior density up to a constant, with its gradient and its negative Hessian."""
+class Slopes(NamedTuple):
+    """A log density's gradient in the coordinates, and its negative Hessian or a stand-in for that."""
 
-    value: float
     gradient: np.ndarray
-    precision: np.ndarray
+    information: np.ndarray
 
 
 class Coordinates:
@@ -55,15 +54,20 @@ class Coordinates:
         changes = [step[: len(self.scalars)], self.process.effects @ step[self.of_process] if self.process else step]
         return float(np.abs(np.concatenate(changes)).max(initial=0))
 
-    def log_prior(self, free: np.ndarray, of_process: np.ndarray) -> LogPrior:
-        """The prior, given the precision matrix of the process's coordinates."""
+    def log_density(self, free: np.ndarray, of_process: np.ndarray) -> float:
+        """The log prior density up to a constant, given the precision matrix of the process's coordinates."""
+        of_scalars = sum(each.log_prior(value) for each, value in zip(self.scalars, free.tolist(), strict=False))
+        return float(of_scalars - 0.5 * free[self.of_process] @ of_process @ free[self.of_process])
+
+    def slopes(self, free: np.ndarray, of_process: np.ndarray) -> Slopes:
+        """The gradient and the negative Hessian of `log_density`."""
         gradient, precision, own = np.empty(self.size), np.zeros((self.size, self.size)), self.of_process
         gradient[own], precision[own, own] = -of_process @ free[own], of_process
-        value = 0.5 * gradient[own] @ free[own]
         for place, each in enumerate(self.scalars):
-            density, gradient[place], precision[place, place] = _expand_prior(each, float(free[place]))
-            value += density
-        return LogPrior(float(value), gradient, precision)
+            below, at, above = (each.log_prior(float(free[place]) + step) for step in (-STEP, 0, STEP))
+            gradient[place] = (above - below) / (2 * STEP)
+            precision[place, place] = max((2 * at - above - below) / STEP**2, _LEAST_PRECISION)
+        return Slopes(gradient, precision)
 
 
 def jacobian(function: Callable[[np.ndarray], np.ndarray], free: np.ndarray) -> np.ndarray:
@@ -74,8 +78,3 @@ def jacobian(function: Callable[[np.ndarray], np.ndarray], free: np.ndarray) -> 
     steps = STEP * np.eye(len(free))
     above, below = np.split(function(free + np.vstack([steps, -steps])), 2)
     return (above - below) / (2 * STEP)
-
-
-def _expand_prior(scalar: Hyperparameter, free: float) -> tuple[float, float, float]:
-    below, at, above = (scalar.log_prior(free + step) for step in (-STEP, 0, STEP))
-    return at, (above - below) / (2 * STEP), max((2 * at - above - below) / STEP**2, _LEAST_PRECISION)

@@ -6,22 +6,14 @@ For a response with the covariance V and α = V⁻¹ y, the average information 
 
 import itertools
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
-from porbnet_stan.laplace.coordinates import STEP
+from porbnet_stan.laplace.coordinates import STEP, Slopes
 from porbnet_stan.laplace.evidence import Conditional, Evidence
 from porbnet_stan.laplace.likelihood import Expansion, scale_rows
 from porbnet_stan.laplace.products import common_ratio
-
-
-class Slopes(NamedTuple):
-    """The log evidence's gradient in the coordinates, and an estimate of its negative Hessian."""
-
-    gradient: np.ndarray
-    information: np.ndarray
 
 
 class Differentiator:

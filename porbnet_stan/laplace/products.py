@@ -17,7 +17,7 @@ _LEAST_DENSE_SHARE = 0.1  # of a matrix's entries, from which BLAS is quicker th
 class Products(NamedTuple):
     """T' W T, for the design T of all nodes and the matrix W of an expansion's weights, is `scale` times the blocks."""
 
-    blocks: list[Matrix]  # the rows of each part that is not eliminated
+    blocks: list[Matrix]  # the columns of each part that is not eliminated
     of_effects: sparse.csr_array | None  # the corner that belongs to those that are
     weights: np.ndarray
     lags: Lags | None
@@ -31,7 +31,7 @@ class Products(NamedTuple):
         pieces = ((design[rows] if several else design, rows) for rows in slices(design.shape[0], _ROWS_AT_ONCE))
         sums = (piece.T.tocsr() @ scale_rows(piece, expansion.weights[rows]) for piece, rows in pieces)
         total, eliminated = sum(sums, next(sums)), nodes[0].start
-        blocks = [_compact(total[own]) for own in nodes]
+        blocks = [_compact(total[own]).T for own in nodes]
         return cls(blocks, total[:eliminated, :eliminated] if eliminated else None, expansion.weights, expansion.lags)
 
     def rescaled(self, expansion: Expansion) -> "Products | None":

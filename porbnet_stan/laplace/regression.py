@@ -53,10 +53,10 @@ class Regression:
         """T' W T times some columns that are zero but at the nodes of one part, where they have the given values."""
         blocks, effects, scale = self.products.blocks, self.products.of_effects, self.products.scale
         if part >= self._first:
-            return dense(blocks[part - self._first].T @ (scale * values))
+            return dense(blocks[part - self._first] @ (scale * values))
         assert effects is not None
         own = self.layout.nodes[part]
-        return scale * np.concatenate([block[:, own] @ values for block in (effects, *blocks)])
+        return scale * np.concatenate([block[own].T @ values for block in (effects, *blocks)])
 
     @cached_property
     def factor(self) -> Factor:
@@ -117,7 +117,7 @@ class PartUncertainty(NamedTuple):
         regression, factor = self.regression, self.regression.factor
         own, block = regression.latent[self.part], regression.products.blocks[self.part - len(regression.layout.levels)]
         columns = factor.dense_columns[:, own.start - factor.eliminated : own.stop - factor.eliminated]
-        return block @ regression.at_nodes(regression.products.scale * columns)
+        return block.T @ regression.at_nodes(regression.products.scale * columns)
 
 
 def consecutive(sizes: Sequence[int]) -> list[slice]:

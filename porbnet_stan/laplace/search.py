@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from porbnet_stan.laplace.coordinates import LogPrior
+from porbnet_stan.laplace.coordinates import Slopes
 from porbnet_stan.laplace.evidence import Conditional, Evidence
-from porbnet_stan.laplace.gradient import Differentiator, Slopes
+from porbnet_stan.laplace.gradient import Differentiator
 from porbnet_stan.laplace.process import Scales
 
 TOLERANCE = 0.05  # the gain that a further step promises, in nats
@@ -34,21 +34,26 @@ class Peak(NamedTuple):
     found: bool  # whether that is the mode
 
 
-def log_prior(evidence: Evidence, free: np.ndarray, scales: Sequence[Scales | None]) -> LogPrior:
-    """The prior of all the coordinates, given the processes' scales."""
-    parts = [
-        coordinates.log_prior(free[own], each.precision if each else np.empty((0, 0)))
-        for coordinates, own, each in zip(evidence.coordinates, evidence.places, scales, strict=True)
-    ]
-    precision = np.zeros((len(free), len(free)))
-    for own, each in zip(evidence.places, parts, strict=True):
-        precision[own, own] = each.precision
-    return LogPrior(sum(each.value for each in parts), np.concatenate([each.gradient for each in parts]), precision)
+def log_posterior(evidence: Evidence, conditional: Conditional, scales: Sequence[Scales | None]) -> float:
+    """The log evidence plus the log prior of all the coordinates, given the processes' scales."""
+    parts = zip(evidence.coordinates, evidence.places, map(_precision, scales), strict=True)
+    return conditional.log_evidence + sum(each.log_density(conditional.free[own], p) for each, own, p in parts)
+
+
+def _prior_slopes(evidence: Evidence, free: np.ndarray, scales: Sequence[Scales | None]) -> Slopes:
+    gradient, precision = np.empty(len(free)), np.zeros((len(free), len(free)))
+    for each, own, of_process in zip(evidence.coordinates, evidence.places, map(_precision, scales), strict=True):
+        gradient[own], precision[own, own] = each.slopes(free[own], of_process)
+    return Slopes(gradient, precision)
+
+
+def _precision(scales: Scales | None) -> np.ndarray:
+    return scales.precision if scales else np.empty((0, 0))
 
 
 def covariance_at(evidence: Evidence, peak: Peak) -> np.ndarray:
     """The covariance of the Gaussian that stands for the coordinates' posterior."""
-    return np.linalg.inv(peak.information + log_prior(evidence, peak.conditional.free, peak.scales).precision)
+    return np.linalg.inv(peak.information + _prior_slopes(evidence, peak.conditional.free, peak.scales).information)
 
 
 class Search:
@@ -86,15 +91,15 @@ class Search:
             stalled = promise < TOLERANCE or not self._advance(step)
 
     def _arrive(self, conditional: Conditional) -> None:
-        self._at, self._prior = conditional, log_prior(self._evidence, conditional.free, self._scales)
+        self._at, self._prior = conditional, _prior_slopes(self._evidence, conditional.free, self._scales)
         gradient, information = Differentiator(self._evidence, conditional).slopes()
-        self._slopes = Slopes(gradient, _positive(information, self._prior.precision))
+        self._slopes = Slopes(gradient, _positive(information, self._prior.information))
 
     def _newton(self, movable: np.ndarray) -> tuple[np.ndarray, float]:
         """Newton's step and the gain that it promises. The last steps correct the Hessian, by damped BFGS updates."""
-        hessian = self._slopes.information + self._prior.precision
+        hessian = self._slopes.information + self._prior.information
         for moved, change in self._secants:
-            predicted, change = hessian @ moved, change + self._prior.precision @ moved
+            predicted, change = hessian @ moved, change + self._prior.information @ moved
             expected, seen = moved @ predicted, moved @ change
             if seen < 0.2 * expected:
                 change = predicted + 0.8 * expected / (expected - seen) * (change - predicted)
@@ -110,11 +115,11 @@ class Search:
             each.reach(step[own]) for each, own in zip(self._evidence.coordinates, self._evidence.places, strict=True)
         )
         step = step * min(1, _LONGEST_STEP / reach)
-        slope, height = step @ (gradient + self._prior.gradient), start.log_evidence + self._prior.value
+        slope, height = step @ (gradient + self._prior.gradient), log_posterior(self._evidence, start, self._scales)
         for _ in range(_BACKTRACKS):
             try:
                 trial = self._evidence.at(start.free + step, start)
-                gain = trial.log_evidence + log_prior(self._evidence, trial.free, self._scales).value - height
+                gain = log_posterior(self._evidence, trial, self._scales) - height
             except np.linalg.LinAlgError:
                 gain = -math.inf
             if gain > 0:
@@ -132,7 +137,7 @@ class Search:
         """Update each process's scales from what the data say of its coordinates, and say if they have settled."""
         evidence, prior, change = self._evidence, self._prior, 0.0
         pace = min(1.0, 2 / (1 + self._learnings))  # it falls, so that the scales cannot swing to and fro for ever
-        covariance = np.linalg.inv(self._slopes.information + prior.precision)
+        covariance = np.linalg.inv(self._slopes.information + prior.information)
         mean = self._at.free + covariance @ (self._slopes.gradient + prior.gradient)
         for number, (coordinates, place) in enumerate(zip(evidence.coordinates, evidence.places, strict=True)):
             if (process := coordinates.process) and (old := self._scales[number]):
@@ -141,7 +146,7 @@ class Search:
                 of_data = _positive(precision - old.precision, 0 * old.precision)
                 self._scales[number] = new = process.learn(of_data, precision @ mean[own], old, pace)
                 change = max(change, np.abs(new.center - old.center).max(initial=0))
-        self._prior, self._learnings = log_prior(evidence, self._at.free, self._scales), self._learnings + 1
+        self._prior, self._learnings = _prior_slopes(evidence, self._at.free, self._scales), self._learnings + 1
         return change < _SETTLED
 
 

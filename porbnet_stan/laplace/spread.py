@@ -14,7 +14,7 @@ from scipy.special import ndtri
 
 from porbnet_stan.laplace.evidence import Conditional, Evidence
 from porbnet_stan.laplace.gradient import Differentiator
-from porbnet_stan.laplace.search import Peak, covariance_at, log_prior
+from porbnet_stan.laplace.search import Peak, covariance_at, log_posterior
 
 _PROBE = 1.7  # sds from the mode
 _STRETCH = 0.25, 2.5  # the least and the most
@@ -103,5 +103,5 @@ class Spread:
             conditional = self._evidence.around(self.peak.conditional, self._tilt, free, remainders)
         except np.linalg.LinAlgError:
             return None, -math.inf
-        height = conditional.log_evidence + log_prior(self._evidence, free, self.peak.scales).value
+        height = log_posterior(self._evidence, conditional, self.peak.scales)
         return (conditional, height) if np.isfinite(height) else (None, -math.inf)

@@ -59,10 +59,10 @@ class Units(NamedTuple):
 
 
 def _bell(squares: np.ndarray) -> np.ndarray:
-    """exp(−squares / 2), which is zero beyond a unit's reach. Far tails would underflow, and that is slow."""
-    values, near = np.zeros_like(squares), squares < REACH**2
-    values[near] = np.exp(-0.5 * squares[near])
-    return values
+    """exp(−squares / 2), with a floor far beyond a unit's reach, since products of farther tails underflow slowly."""
+    values = np.minimum(squares, 3 * REACH**2)
+    values *= -0.5
+    return np.exp(values, out=values)
 
 
 def dense(matrix: Matrix) -> np.ndarray:

@@ -4,18 +4,16 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from porbnet_stan.data.design import Design
 from porbnet_stan.families.base import Family
 from porbnet_stan.numerics.dimensions import DIMENSIONS
+from porbnet_stan.numerics.stationary import Ties, profile_log_likelihood
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.priors import LogNormal
-from porbnet_stan.sampling.rows import Merger
 
 LINEAR_SDS = 2.5  # a coefficient's default prior sd, in sds of y for each sd of its covariate
 _LENGTHSCALES = 2.0 ** -np.arange(0, 9.5, 0.5)
-_SIGNAL_TO_NOISE = 10.0 ** np.arange(-2, 6.25, 0.25)  # ratios of variances
 _MOST_ROWS, _MOST_DENSE_ROWS = 20_000, 700
 
 
@@ -65,14 +63,14 @@ def pilot_lengthscale(x: np.ndarray, y: np.ndarray, isotropic: bool = False) -> 
     """The most probable lengthscales of a squared exponential GP, for scaled x (rows by inputs) and centred y."""
     inputs = x.shape[1]
     order = np.lexsort((y, *x.T[::-1]))[:: -(-len(x) // (_MOST_ROWS if inputs == 1 else _MOST_DENSE_ROWS))]
-    x, y = x[order], y[order]
+    rows = Ties.of(x[order], y[order])
 
     @cache
     def score(choice: tuple[int, ...]) -> float:
         logs = np.log(_LENGTHSCALES[list(choice)] / DIMENSIONS[inputs].typical_lengthscale)
         # A weak prior settles the choice when the data hold no signal.
         prior = -0.5 * (logs.mean() / 1.5) ** 2 - np.sum((logs - logs.mean()) ** 2)
-        return prior + _profile_log_likelihood(x / _LENGTHSCALES[list(choice)], y)
+        return prior + profile_log_likelihood(rows, _LENGTHSCALES[list(choice)])
 
     options = range(len(_LENGTHSCALES) if inputs == 1 else 11)
     best, last = max(((option,) * inputs for option in options), key=score), None
@@ -80,13 +78,3 @@ def pilot_lengthscale(x: np.ndarray, y: np.ndarray, isotropic: bool = False) -> 
         steps = [(*best[:d], best[d] + step, *best[d + 1 :]) for d in range(inputs) for step in (-1, 1)]
         best, last = max([best, *(each for each in steps if set(each) <= set(options))], key=score), best
     return _LENGTHSCALES[list(best)]
-
-
-def _profile_log_likelihood(x: np.ndarray, y: np.ndarray) -> float:
-    """The log marginal likelihood at the best amplitude and noise, up to a constant, for x in lengthscales."""
-    rows = Merger(x, np.empty((0, len(x))), 2.0)(np.ones(len(x)), y)  # coarse rows will do for a rough answer
-    correlation = np.exp(-0.5 * cdist(rows.x.T, rows.x.T, "sqeuclidean"))
-    eigenvalues, axes = np.linalg.eigh(correlation * np.outer(rows.root_precision, rows.root_precision))
-    variances = 1 + np.outer(_SIGNAL_TO_NOISE, eigenvalues.clip(0))
-    squares = np.sum((rows.response @ axes) ** 2 / variances, axis=1)
-    return float(np.max(-0.5 * (len(x) * np.log(squares + 1e-300) + np.log(variances).sum(axis=1))))

@@ -4,6 +4,7 @@ import platform
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cache
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.records import Record, read_specification
 
 
+@cache
 def _versions() -> dict[str, str]:
     packages = ("porbnet-stan", "arviz", "numpy", "scipy", "numba")
     return {"Python": platform.python_version()} | {name: version(name) for name in packages}
