@@ -2,12 +2,14 @@
 
 import copy
 import time
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
+from porbnet_stan.binding.joint_prior import Start
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.checks import resolve_seed
 from porbnet_stan.data.design import Design
@@ -15,14 +17,16 @@ from porbnet_stan.models.approximating import Forerunner, approximate
 from porbnet_stan.models.checkpoint import Checkpoint
 from porbnet_stan.models.options import FitOptions, Venue
 from porbnet_stan.models.rounds import first_round, sweep_limit
-from porbnet_stan.models.running import NoDraws, ready_sampler, run_chains
+from porbnet_stan.models.running import NoDraws, build_engine, make_sampler, run_chains
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.results.chains import ChainPosterior
 from porbnet_stan.results.checked import CheckedPosterior, PoRBNetFit
 from porbnet_stan.results.laplace import LaplacePosterior
 from porbnet_stan.results.run import Kind, Run
+from porbnet_stan.sampling.crew import open_crew
 from porbnet_stan.sampling.processes import deferred_interrupt
 from porbnet_stan.sampling.run_state import RunState
+from porbnet_stan.sampling.sampler import Sampler
 from porbnet_stan.sampling.warmup import begin_warmup, start_chains
 
 
@@ -54,16 +58,18 @@ def continue_chains(earlier: ChainPosterior, draws: int | None, venue: Venue) ->
     """A fit with so many more draws in each chain, or by default with as many as it needs."""
     if earlier.state is None:
         raise ValueError("These chains were saved by a later release's sampler. Upgrade porbnet-stan to extend them.")
-    state = copy.deepcopy(earlier.state)
+    state, sampler = copy.deepcopy(earlier.state), make_sampler(earlier.bound, earlier.run)
+    if draws is not None:
+        state.ask_for(draws)
+        state.automatic = state.may_restart = False
+    elif state.finished:
+        state.automatic, state.limit = True, state.length + sweep_limit(earlier, sampler)
+    state.finished = False
     try:
-        sampler, run = ready_sampler(earlier.bound, earlier.run, venue)
-        if draws is not None:
-            state.ask_for(draws)
-            state.automatic = state.may_restart = False
-        elif state.finished:
-            state.automatic, state.limit = True, state.length + sweep_limit(earlier, sampler)
-        state.finished = False
-        posterior = run_chains(earlier.bound, sampler, run, state, venue, None)
+        with open_crew(earlier.chains, venue.cores, venue.executor) as crew:
+            posterior = run_chains(
+                earlier.bound, sampler, build_engine(sampler, earlier.run, venue), state, venue, crew, None
+            )
     except NoDraws as stop:
         raise stop.as_error(venue) from None
     posterior.inherit_checks(earlier)
@@ -87,20 +93,29 @@ def _begin(
     options = replace(options, seed=(seed := resolve_seed(options.seed)))
     again = asdict(options) | {"cores": venue.cores, "progress": False}
     run = Run(request, again, f"{options.sampler} sampler", Kind.CHAINS, seed, options.chains)
-    forerunner, rng = Forerunner(request, bound, options, venue), np.random.default_rng(seed)
+    sampler, forerunner = make_sampler(bound, run), Forerunner(request, bound, options, venue)
     try:
-        if not venue.seconds_left:
-            raise NoDraws(interrupted=False)
-        sampler, run = ready_sampler(bound, run, venue)
-        with single_thread():
-            chains = start_chains(sampler, forerunner.starts(rng), rng)
-            tuning = sampler.initial_tuning()
-        length, automatic = options.draws or first_round(options.chains), options.draws is None
-        state = RunState(chains, tuning, [], 0, length, automatic, may_restart=automatic)
-        begin_warmup(state, sampler.warmup_for(options.chains, automatic) if options.warmup is None else options.warmup)
-        return run_chains(bound, sampler, run, state, venue, checkpoint)
+        with open_crew(options.chains, venue.cores, venue.executor) as crew:
+            starts = forerunner.starts(rng := np.random.default_rng(seed))
+            if not venue.seconds_left:
+                raise NoDraws(interrupted=False)
+            crew.rehearse(sampler, starts[0])
+            run = build_engine(sampler, run, venue)
+            return run_chains(bound, sampler, run, _first_state(sampler, starts, options, rng), venue, crew, checkpoint)
     except NoDraws as stop:
         return forerunner.stand_in(stop)
+
+
+def _first_state(sampler: Sampler, starts: Sequence[Start], options: FitOptions, rng: np.random.Generator) -> RunState:
+    try:
+        with deferred_interrupt(), single_thread():
+            chains, tuning = start_chains(sampler, starts, rng), sampler.initial_tuning()
+    except KeyboardInterrupt:
+        raise NoDraws(interrupted=True) from None
+    length, automatic = options.draws or first_round(options.chains), options.draws is None
+    state = RunState(chains, tuning, [], 0, length, automatic, may_restart=automatic)
+    begin_warmup(state, sampler.warmup_for(options.chains, automatic) if options.warmup is None else options.warmup)
+    return state
 
 
 def _resume(
@@ -109,7 +124,9 @@ def _resume(
     if state.finished:
         return ChainPosterior.of(bound, run, state)
     try:
-        return run_chains(bound, *ready_sampler(bound, run, venue), state, venue, checkpoint)
+        with open_crew(run.chains, venue.cores, venue.executor) as crew:
+            sampler = make_sampler(bound, run)
+            return run_chains(bound, sampler, build_engine(sampler, run, venue), state, venue, crew, checkpoint)
     except NoDraws as stop:  # a file holds no pilot, from which the search would start, so the model is bound again
         return Forerunner(run.request, run.request.bind(design), FitOptions.of(run.options), venue).stand_in(stop)
 

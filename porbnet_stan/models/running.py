@@ -11,6 +11,7 @@ from porbnet_stan.models.options import Venue
 from porbnet_stan.models.rounds import plan_round
 from porbnet_stan.results.chains import ChainPosterior
 from porbnet_stan.results.run import Run
+from porbnet_stan.sampling.crew import Crew
 from porbnet_stan.sampling.problem import Problem
 from porbnet_stan.sampling.run_state import RunState
 from porbnet_stan.sampling.runner import OutOfTime, open_runner
@@ -34,23 +35,19 @@ class NoDraws(Exception):
         )
 
 
-def ready_sampler(bound: BoundModel, run: Run, venue: Venue) -> tuple[Sampler, Run]:
-    """A sampler with its engine built, so that a failure shows before any chain starts, and a run that names that."""
-    engine = run.options["engine"]
-    sampler: Sampler = SAMPLERS[run.options["sampler"]](Problem.of(bound), engine)
-    ready = venue.executor.submit(sampler.prepare, engine) if venue.executor else None
-    try:
-        limit = venue.max_seconds and min(venue.seconds_left, TIMEOUT_MAX)
-        sampler.nuts, cmdstan = ready.result(limit) if ready else sampler.prepare(engine)
-    except (KeyboardInterrupt, TimeoutError) as cause:  # an executor's workers can be busy, or compiling
-        if ready:
-            ready.cancel()
-        raise NoDraws(isinstance(cause, KeyboardInterrupt)) from None
-    return sampler, replace(run, details={"engine": sampler.nuts.engine}, versions={**run.versions, "CmdStan": cmdstan})
+def make_sampler(bound: BoundModel, run: Run) -> Sampler:
+    """The sampler that a run's options name, with no engine built yet."""
+    return SAMPLERS[run.options["sampler"]](Problem.of(bound), run.options["engine"])
 
 
 def run_chains(
-    bound: BoundModel, sampler: Sampler, run: Run, state: RunState, venue: Venue, checkpoint: Checkpoint | None
+    bound: BoundModel,
+    sampler: Sampler,
+    run: Run,
+    state: RunState,
+    venue: Venue,
+    crew: Crew,
+    checkpoint: Checkpoint | None,
 ) -> ChainPosterior:
     """Advance the state to its end, or until Ctrl-C or the time limit. It raises `NoDraws` if it has none by then."""
     started, told = time.perf_counter() - run.seconds, False
@@ -73,7 +70,7 @@ def run_chains(
 
     try:
         save(now=True)
-        with open_runner(sampler, run.chains, venue.cores, venue.executor, venue.show, venue.deadline) as runner:
+        with open_runner(sampler, crew, venue.show, venue.deadline) as runner:
             while True:
                 runner.finish_stage(state, after_part)
                 if state.warmup:
@@ -94,3 +91,17 @@ def run_chains(
         return posterior
     state.finished = posterior.complete = True
     return posterior
+
+
+def build_engine(sampler: Sampler, run: Run, venue: Venue) -> Run:
+    """Give the sampler its engine, so that a failure shows before any chain starts. The result names that engine."""
+    engine = run.options["engine"]
+    ready = venue.executor.submit(sampler.prepare, engine) if venue.executor else None
+    try:
+        limit = venue.max_seconds and min(venue.seconds_left, TIMEOUT_MAX)
+        sampler.nuts, cmdstan = ready.result(limit) if ready else sampler.prepare(engine)
+    except (KeyboardInterrupt, TimeoutError) as cause:  # an executor's workers can be busy, or compiling
+        if ready:
+            ready.cancel()
+        raise NoDraws(isinstance(cause, KeyboardInterrupt)) from None
+    return replace(run, details={"engine": sampler.nuts.engine}, versions={**run.versions, "CmdStan": cmdstan})

@@ -70,7 +70,7 @@ def _on_a_line(rows: Ties) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _in_space(rows: Ties) -> tuple[np.ndarray, np.ndarray]:
-    """The same as `_on_a_line`. One reduction to three diagonals, which takes y to the first axis, serves all ratios."""
+    """The same as `_on_a_line`. One tridiagonal form, which takes y to the first axis, serves all the ratios."""
     roots, size = np.sqrt(rows.counts), len(rows.counts)
     bordered = np.zeros((size + 1, size + 1), order="F")
     bordered[1:, 0] = rows.sums / roots

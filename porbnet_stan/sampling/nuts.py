@@ -27,6 +27,10 @@ class Nuts:
     def on(self, engine: str) -> "Nuts":
         return replace(self, engine=engine)
 
+    def idle(self) -> "Nuts":
+        """A NUTS that stays where it is, so that the rest of a sweep can be rehearsed with no Stan program."""
+        return replace(self, max_depth=0)
+
     def prepared(self) -> "Nuts":
         """Build and load the engine in whichever process calls this. The result names it, and never says "auto"."""
         return self.on(prepare_engine(self.program, self.engine))
@@ -37,7 +41,7 @@ class Nuts:
         jitter, shrink, seed = rng.random(3).tolist()
         # The curvature changes with the network. A short step now and then frees a chain from a tight spot.
         step *= (0.8 + 0.4 * jitter) * min(1.0, 0.1 + 6 * shrink)
-        if len(position) == 0:
+        if len(position) == 0 or self.max_depth == 0:
             end = Transition(position, position, 0.0, self.target, 0, 0, False)
         else:
             end = load_engine(self.program, self.engine).transition(

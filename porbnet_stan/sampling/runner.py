@@ -1,10 +1,10 @@
-"""Run a stage for all chains, in this process or on an executor, with a progress bar."""
+"""Run a stage for all chains, part by part, with a progress bar."""
 
 import copy
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -13,7 +13,8 @@ from tqdm.auto import tqdm
 from porbnet_stan.errors import StanError
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.sampling.chain import Chain, Stage
-from porbnet_stan.sampling.processes import count_workers, deferred_interrupt, worker_pool
+from porbnet_stan.sampling.crew import Crew
+from porbnet_stan.sampling.processes import deferred_interrupt
 from porbnet_stan.sampling.progress import Progress
 from porbnet_stan.sampling.run_state import RunState
 from porbnet_stan.sampling.sampler import Sampler
@@ -30,15 +31,10 @@ class Runner:
     """A runner advances a `RunState` part by part. The state is whole between parts, so a run can stop after any."""
 
     def __init__(
-        self,
-        sampler: Sampler,
-        executor: Executor | None,
-        progress: Progress,
-        check: Callable[[], None],
-        deadline: float,
+        self, sampler: Sampler, crew: Crew, progress: Progress, check: Callable[[], None], deadline: float
     ) -> None:
         self._sampler = sampler
-        self._executor = executor
+        self._crew = crew
         self.progress = progress
         self._check_interrupt = check
         self._deadline = deadline
@@ -54,9 +50,12 @@ class Runner:
                 self._check_interrupt()
                 if (left := self._deadline - time.monotonic()) <= 0:
                     raise OutOfTime
-                while ready and (self._executor or not running):
+                while self._crew.has_room(len(ready), len(running)):
                     index = ready.popleft()
-                    running[self._submit(state.chains[index], stage, state.done[index], left)] = index
+                    running[self._submit(state.chains[index], stage, state.done[index], left, here=False)] = index
+                if ready and self._crew.works_here:
+                    index = ready.popleft()
+                    running[self._submit(state.chains[index], stage, state.done[index], left, here=True)] = index
                 for future in wait(running, min(_SECONDS_PER_PART, left) + 0.1, FIRST_COMPLETED).done:
                     index, (chain, stop, output) = running.pop(future), future.result()
                     self.progress.advance(state, index, stop - state.done[index])
@@ -73,31 +72,24 @@ class Runner:
             for future in running:  # the caller's executor would otherwise go on to run those that wait
                 future.cancel()
 
-    def _submit(self, chain: Chain, stage: Stage, start: int, seconds_left: float) -> Future:
+    def _submit(self, chain: Chain, stage: Stage, start: int, seconds_left: float, here: bool) -> Future:
         seconds = min(_SECONDS_PER_PART + self._sampler.n_rows / _ROWS_PER_SECOND, seconds_left)
-        if self._executor:
-            return self._executor.submit(_run_part, self._sampler, chain, stage, start, seconds)
+        if self._crew.executor and not here:
+            return self._crew.executor.submit(_run_part, self._sampler, chain, stage, start, seconds)
         future: Future = Future()
         future.set_result(_run_part(self._sampler, chain, stage, start, seconds))
         return future
 
 
 @contextmanager
-def open_runner(
-    sampler: Sampler, chains: int, cores: int | None, executor: Executor | None, show: bool, deadline: float
-) -> Iterator[Runner]:
-    """Open a runner on the caller's executor, or on up to `cores` processes that end with it.
-
-    The `deadline` is a time on the monotonic clock.
-    """
+def open_runner(sampler: Sampler, crew: Crew, show: bool, deadline: float) -> Iterator[Runner]:
+    """Open a runner. The `deadline` is a time on the monotonic clock."""
     with ExitStack() as stack:
         check = stack.enter_context(deferred_interrupt())
-        if executor is None and (workers := count_workers(cores, chains)) > 1:
-            executor = stack.enter_context(worker_pool(workers))
         stack.enter_context(single_thread())
         # The bar's pace is that of the whole run, since the parts end at uneven times.
         bar = stack.enter_context(tqdm(total=0, unit=" sweeps", disable=not show, smoothing=0))
-        yield Runner(sampler, executor, Progress(bar), check, deadline)
+        yield Runner(sampler, crew, Progress(bar), check, deadline)
 
 
 def _run_part(sampler: Sampler, chain: Chain, stage: Stage, start: int, seconds: float) -> tuple[Chain, int, list[Any]]:

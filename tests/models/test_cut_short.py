@@ -102,7 +102,7 @@ def test_nothing_is_judged_after_the_limit_until_it_is_asked_for(table, sweeps, 
 
 
 def test_nothing_is_compiled_once_the_time_is_up(table, monkeypatch):
-    monkeypatch.setattr(fitting, "ready_sampler", pytest.fail)
+    monkeypatch.setattr(fitting, "build_engine", pytest.fail)
     with pytest.warns(pn.ConvergenceWarning, match="Laplace approximation in their place"):
         assert not MODEL.fit(table, max_seconds=1e-9, **OPTIONS).complete
 
