@@ -6,7 +6,10 @@ For a lengthscale in time, `LogNormal`, `Normal` and `HalfNormal` take Timedelta
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
+
+import numpy as np
+from scipy import special
 
 from porbnet_stan.data.checks import check_number, check_quantity
 from porbnet_stan.data.dates import DURATIONS
@@ -49,8 +52,12 @@ class Prior(Specification, ABC):
         """The prior of the quantity times a positive factor."""
 
     @abstractmethod
-    def distribution(self) -> Any:
-        """The prior as a frozen SciPy distribution."""
+    def mass_above(self, value: float) -> float:
+        """The probability of a greater value. SciPy's frozen distributions take a millisecond each to make."""
+
+    @abstractmethod
+    def upper_quantile(self, mass: np.ndarray) -> np.ndarray:
+        """The inverse of `mass_above`."""
 
     @abstractmethod
     def log_density(self, value: float) -> float:
@@ -75,8 +82,11 @@ class Gamma(Prior):
     def times(self, factor: float) -> "Gamma":
         return Gamma(shape=self.shape, rate=self.rate / factor)
 
-    def distribution(self) -> Any:
-        return _stats().gamma(self.shape, scale=1 / self.rate)
+    def mass_above(self, value: float) -> float:
+        return special.gammaincc(self.shape, self.rate * max(value, 0))
+
+    def upper_quantile(self, mass: np.ndarray) -> np.ndarray:
+        return special.gammainccinv(self.shape, mass) / self.rate
 
     def log_density(self, value: float) -> float:
         return (self.shape - 1) * math.log(value) - self.rate * value
@@ -101,8 +111,11 @@ class LogNormal(Prior):
     def times(self, factor: float) -> "LogNormal":
         return LogNormal(median=self.median * factor, sigma=self.sigma)
 
-    def distribution(self) -> Any:
-        return _stats().lognorm(self.sigma, scale=self.median)
+    def mass_above(self, value: float) -> float:
+        return special.ndtr(math.log(self.median / value) / self.sigma) if value > 0 else 1.0
+
+    def upper_quantile(self, mass: np.ndarray) -> np.ndarray:
+        return self.median * np.exp(-self.sigma * special.ndtri(mass))
 
     def log_density(self, value: float) -> float:
         return -0.5 * (math.log(value / self.median) / self.sigma) ** 2 - math.log(value)
@@ -126,8 +139,11 @@ class Normal(Prior):
     def times(self, factor: float) -> "Normal":
         return Normal(mean=self.mean * factor, sd=self.sd * factor)
 
-    def distribution(self) -> Any:
-        return _stats().norm(self.mean, self.sd)
+    def mass_above(self, value: float) -> float:
+        return special.ndtr((self.mean - value) / self.sd)
+
+    def upper_quantile(self, mass: np.ndarray) -> np.ndarray:
+        return self.mean - self.sd * special.ndtri(mass)
 
     def log_density(self, value: float) -> float:
         return -0.5 * ((value - self.mean) / self.sd) ** 2
@@ -150,17 +166,14 @@ class HalfNormal(Prior):
     def times(self, factor: float) -> "HalfNormal":
         return HalfNormal(sd=self.sd * factor)
 
-    def distribution(self) -> Any:
-        return _stats().halfnorm(scale=self.sd)
+    def mass_above(self, value: float) -> float:
+        return 2 * special.ndtr(-max(value, 0) / self.sd)
+
+    def upper_quantile(self, mass: np.ndarray) -> np.ndarray:
+        return -self.sd * special.ndtri(mass / 2)
 
     def log_density(self, value: float) -> float:
         return -0.5 * (value / self.sd) ** 2
-
-
-def _stats() -> Any:
-    from scipy import stats  # slow to import, and the chains' processes never need it
-
-    return stats
 
 
 def __dir__() -> list[str]:

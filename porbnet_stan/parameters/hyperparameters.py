@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
 from porbnet_stan.parameters.settings import Setting, read_setting, record_setting
 from porbnet_stan.priors import Prior
@@ -33,8 +34,7 @@ class Hyperparameter:
         """Quantiles of the prior. Those of a fixed value are all that value."""
         if not isinstance(self.setting, Prior):
             return self.setting + np.zeros_like(probability)
-        distribution = self.setting.distribution()
-        return distribution.isf((1 - probability) * distribution.sf(self.least))
+        return self.setting.upper_quantile((1 - probability) * self.setting.mass_above(self.least))
 
     def unconstrain(self, value: float) -> float:
         """The value as the samplers move it: log(value − least), or the value itself if it has no bound."""
@@ -53,10 +53,9 @@ class Hyperparameter:
         """The prior mean of the value's square."""
         if not isinstance(self.setting, Prior):
             return self.setting**2
-        distribution = self.setting.distribution()
-        if distribution.support()[0] >= self.least:
-            return float(distribution.moment(2))
-        return float(distribution.expect(np.square, lb=self.least, ub=distribution.isf(1e-15), conditional=True))
+        scores, weights = np.polynomial.hermite_e.hermegauss(100)
+        values = self.setting.upper_quantile(ndtr(scores) * self.setting.mass_above(self.least)).clip(self.least)
+        return float(np.average(values**2, weights=weights))
 
     def record(self) -> Record:
         return {

@@ -24,7 +24,7 @@ def check_setting(name: str, setting: object, *, positive: bool = True, least: f
         raise TypeError(f"{name} is no length in time, so its prior takes numbers, not Timedeltas.")
     elif positive and isinstance(setting, Normal) and setting.mean < -3 * setting.sd:
         raise ValueError(f"{name} must be positive, but its prior {setting} has almost no mass above zero.")
-    elif least > 0 and setting.distribution().sf(least) < 1e-3:
+    elif least > 0 and setting.mass_above(least) < 1e-3:
         raise ValueError(f"A learned {name} is above {least:g}, where its prior {setting} has almost no mass.")
 
 
