@@ -79,7 +79,7 @@ def test_a_row_whose_ratios_have_no_tail_to_fit_costs_no_other_row(draws):
 def test_a_cache_in_which_arviz_cannot_write_its_stamp_costs_no_diagnosis(tmp_path):
     (tmp_path / "arviz").write_text("a file is in the way, which stops root too")
     script = "import numpy as np; from porbnet_stan.results.arviz_adapter import mixing\n"
-    script += "print(mixing(np.random.default_rng(seeded(0)).normal(size=(2, 500)))['r_hat'])"
+    script += f"print(mixing(np.random.default_rng({seeded(0)}).normal(size=(2, 500)))['r_hat'])"
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "MPLCONFIGDIR": mpl.get_cachedir()}
     result = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
     assert float(result.stdout or "nan") == pytest.approx(1, abs=0.01), result.stderr

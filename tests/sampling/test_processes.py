@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 from helpers import assert_same, quick_fit, quietly
+from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.stan.build import SOURCES
@@ -25,7 +26,7 @@ import porbnet_stan as pn
 from porbnet_stan.models import checkpoint
 checkpoint.SECONDS_BETWEEN, checkpoint._MOST_TIME_SHARE = 0, 0.5
 model = pn.PoRBNet(intensity=pn.ConstantIntensity())
-fit = model.fit(*{data}, chains=2, cores=2, warmup=10, seed=seeded(1), progress=False, checkpoint="run.nc", **{options})
+fit = model.fit(*{data}, chains=2, cores=2, warmup=10, seed={seed}, progress=False, checkpoint="run.nc", **{options})
 print("complete" if fit.complete else "incomplete")
 """
 
@@ -51,7 +52,7 @@ def alive(process):
 def sampling(folder, **options):
     """A script that has begun to store draws. After it, none of its processes or temporary files may be left."""
     (temporary := folder / "temporary files").mkdir()
-    (folder / "script.py").write_text(SCRIPT.format(data=DATA, options={"draws": 10**6} | options))
+    (folder / "script.py").write_text(SCRIPT.format(data=DATA, seed=seeded(1), options={"draws": 10**6} | options))
     script = subprocess.Popen(
         [sys.executable, "script.py"],
         cwd=folder,
@@ -157,7 +158,7 @@ def test_two_first_runs_at_once_from_a_read_only_installation_with_a_space_in_th
     (cmdstan / "make/local").unlink()
     (cmdstan / "make/local").write_text((real / "make/local").read_text() + "STAN_THREADS=true\n")
     environment |= {"PATH": os.environ["PATH"], "CMDSTAN": cmdstan, "STAN_THREADS": "true"}
-    fit = f"pn.PoRBNet().fit(*{DATA}, cores=1, warmup=2, draws=2, seed=seeded(1))"
+    fit = f"pn.PoRBNet().fit(*{DATA}, cores=1, warmup=2, draws=2, seed={seeded(1)})"
     code = f"import porbnet_stan as pn; print(pn.__file__, {fit}.predict([3]))"
     code += f"; import concurrent.futures as f; f.ThreadPoolExecutor().submit(lambda: {fit}).result()"
     options = {"cwd": home, "env": environment, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -182,7 +183,7 @@ def test_a_notebook_fits_in_parallel_shows_the_fit_and_can_be_interrupted(tmp_pa
     try:
         client.start_channels()
         client.wait_for_ready(120)
-        client.execute(SCRIPT.format(data=DATA, options={"draws": 10**6}))
+        client.execute(SCRIPT.format(data=DATA, seed=seeded(1), options={"draws": 10**6}))
         wait_for(lambda: has_draws(tmp_path / "run.nc"))
         kernel.interrupt_kernel()
         client.execute_interactive("fit", timeout=120, output_hook=shown.append)
