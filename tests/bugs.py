@@ -8,8 +8,8 @@ from porbnet_stan.sampling.paper import birth_death, thinning
 def scaled_births(factor):
     """Return a bug for `move_points`, which multiplies the expected number of units and leaves their widths right."""
 
-    def bug(right, layout, rows, centers, hyper, whitened, crowding, *rest):
-        return right(layout, rows, centers, hyper, whitened, factor * crowding, *rest)
+    def bug(right, layout, rows, point, crowding, *rest):
+        return right(layout, rows, point, factor * crowding, *rest)
 
     return bug
 

@@ -83,7 +83,7 @@ def lone_state(state):
 
 
 def fresh_surrogate(likelihood, state):
-    """The state with a surrogate, if it has one, that follows from the present y alone. Half of it is a tether."""
+    """The state with a surrogate, if it has one, that follows from the present y alone. Half of it is auxiliary."""
     if "curvature" not in state.latent:
         return state
     latent = likelihood._expand(np.zeros(len(likelihood.y)), likelihood.prior.family.hyperparameters.medians())

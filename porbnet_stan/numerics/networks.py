@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from porbnet_stan.numerics.compiled import compiled
-from porbnet_stan.numerics.units import FLAT, REACH, evaluate_networks, fill_unit, unit_values
+from porbnet_stan.numerics.units import FLAT, REACH, Units, evaluate_networks, fill_unit, unit_values
 
 
 class Network(NamedTuple):
@@ -20,21 +21,23 @@ class Network(NamedTuple):
     bias: float
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        """f at points of shape (points, inputs), the plain way."""
+        """Evaluate f at points of shape (points, inputs), the plain way."""
         squares = np.sum(((x[:, None] - self.centers) * self.inverse_widths) ** 2, axis=2)
         return self.bias + np.exp(-0.5 * squares) @ self.weights
 
     def at_sorted(self, x: np.ndarray) -> np.ndarray:
-        """f at points as `evaluate_networks` takes them."""
-        return evaluate_networks(x, np.array([len(self.weights)]), *self[:3], np.array([self.bias]))[0]
+        """Evaluate f at points as `evaluate_networks` takes them."""
+        sizes = np.array([len(self.weights)])
+        units = Units(sizes=sizes, centers=self.centers, inverse_widths=self.inverse_widths, weights=self.weights)
+        return evaluate_networks(x, units, np.array([self.bias]))[0]
 
     def unrolled(self) -> "Network":
-        """See `Networks.unrolled`."""
+        """Turn a network on a circle of length one into a plain one that has the same values between 0 and 1."""
         owners, centers, constants = _copies(self.centers, self.inverse_widths)
         return Network(centers, self.inverse_widths[owners], self.weights[owners], self.bias + constants @ self.weights)
 
     def columns(self, x: np.ndarray, periodic: bool) -> np.ndarray:
-        """Each unit's value without its weight, with the shape (points, units), at points in any order."""
+        """Evaluate each unit without its weight, with the shape (points, units), at points in any order."""
         if not periodic:
             return unit_values(x, np.ascontiguousarray(self.centers.T), np.ascontiguousarray(self.inverse_widths.T))
         owners, centers, constants = _copies(self.centers, self.inverse_widths)
@@ -56,16 +59,16 @@ class Networks(NamedTuple):
     slopes: np.ndarray | None = None  # (networks, inputs)
 
     @classmethod
-    def of_one_size(cls, centers: Any, inverse_widths: Any, weights: np.ndarray, bias: np.ndarray) -> "Networks":
-        """Networks of one input, from weights of shape (networks, units), to which the other two broadcast."""
-        centers, inverse_widths = (
-            np.broadcast_to(each, weights.shape).flatten()[:, None] for each in (centers, inverse_widths)
-        )
-        return cls(np.full(*weights.shape), centers, inverse_widths, weights.flatten(), np.array(bias))
+    def of_one_size(
+        cls, centers: ArrayLike, inverse_widths: ArrayLike, weights: np.ndarray, bias: np.ndarray
+    ) -> "Networks":
+        """Make networks of one input, from weights of shape (networks, units), to which the other two broadcast."""
+        at, scales = (np.broadcast_to(each, weights.shape).flatten()[:, None] for each in (centers, inverse_widths))
+        return cls(np.full(*weights.shape), at, scales, weights.flatten(), np.array(bias))
 
     @classmethod
     def without_units(cls, bias: np.ndarray, inputs: int, slopes: np.ndarray | None = None) -> "Networks":
-        """Networks that are constants, or lines if they have slopes."""
+        """Make networks that are constants, or lines if they have slopes."""
         none = np.empty((0, inputs))
         return cls(np.zeros(len(bias), dtype=int), none, none, np.empty(0), bias, slopes)
 
@@ -78,68 +81,71 @@ class Networks(NamedTuple):
         )
 
     def __call__(self, x: np.ndarray, derivative: int = 0, axis: int = 0) -> np.ndarray:
-        """f, or its first or second derivative along an input, of shape (networks, points)."""
+        """Evaluate f, or its first or second derivative along an input, of shape (networks, points)."""
         order = np.argsort(x[:, 0], kind="stable")
         ordered = np.ascontiguousarray(x[order].T)
         f = (
-            _differentiate(ordered, *self[:4], derivative, axis)
+            _differentiate(ordered, self.units, derivative, axis)
             if derivative
-            else evaluate_networks(ordered, *self[:5])
+            else evaluate_networks(ordered, self.units, self.bias)
         )
         if self.slopes is not None and derivative < 2:
             f += self.slopes[:, axis, None] if derivative else self.slopes @ ordered
         return f if np.all(np.diff(order) == 1) else np.take(f, np.argsort(order), axis=1)
 
     def plus(self, other: "Networks") -> "Networks":
-        """The sum of each network and its counterpart among the others."""
+        """Add to each network its counterpart among the others."""
         lines = [each for each in (self.slopes, other.slopes) if each is not None]
         bias, slopes = self.bias + other.bias, np.sum(lines, axis=0) if lines else None
         if not len(other.weights):
             return self._replace(bias=bias, slopes=slopes)
-        order = np.argsort(np.concatenate([self._owners, other._owners]), kind="stable")
+        order = np.argsort(np.concatenate([self.owners, other.owners]), kind="stable")
         centers, inverse_widths, weights = (
             np.concatenate(pair)[order] for pair in zip(self[1:4], other[1:4], strict=True)
         )
         return Networks(self.sizes + other.sizes, centers, inverse_widths, weights, bias, slopes)
 
     def unrolled(self) -> "Networks":
-        """Networks on a circle of length one, as plain ones that have the same values between 0 and 1."""
+        """Turn networks on a circle of length one into plain ones that have the same values between 0 and 1."""
         owners, centers, constants = _copies(self.centers, self.inverse_widths)
-        networks, count = self._owners, len(self.sizes)
+        networks, count = self.owners, len(self.sizes)
         bias = self.bias + np.bincount(networks, constants * self.weights, count)
         sizes = np.bincount(networks[owners], minlength=count)
         return Networks(sizes, centers, self.inverse_widths[owners], self.weights[owners], bias)
 
     def times(self, factor: float) -> "Networks":
-        """Each network multiplied by a number."""
+        """Multiply each network by a number."""
         slopes = None if self.slopes is None else factor * self.slopes
         return self._replace(weights=factor * self.weights, bias=factor * self.bias, slopes=slopes)
 
     def between(self, start: int, stop: int) -> "Networks":
-        """A view of a run of consecutive networks."""
+        """Take a view of a run of consecutive networks."""
         own, units = slice(start, stop), slice(self.sizes[:start].sum(), self.sizes[:stop].sum())
         centers, inverse_widths, weights = (each[units] for each in self[1:4])
         slopes = None if self.slopes is None else self.slopes[own]
         return Networks(self.sizes[own], centers, inverse_widths, weights, self.bias[own], slopes)
 
     @property
-    def _owners(self) -> np.ndarray:
+    def units(self) -> Units:
+        """The compiled functions take the networks' units in this form."""
+        return Units(sizes=self.sizes, centers=self.centers, inverse_widths=self.inverse_widths, weights=self.weights)
+
+    @property
+    def owners(self) -> np.ndarray:
         """The number of the network to which each unit belongs."""
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
     def paired(self, networks: np.ndarray, x: np.ndarray) -> np.ndarray:
-        """Each of the numbered networks at a point of its own."""
-        f = _paired(networks, np.ascontiguousarray(x), self.sizes.cumsum(), *self[:5])
+        """Evaluate each of the numbered networks at a point of its own."""
+        f = _paired(networks, np.ascontiguousarray(x), self.units, self.bias)
         return f if self.slopes is None else f + np.sum(self.slopes[networks] * x, axis=1)
 
     def integral(self, box: np.ndarray) -> np.ndarray:
-        """Each network's integral over a box of shape (inputs, 2)."""
+        """Integrate each network over a box of shape (inputs, 2)."""
         low, high = ((ends - self.centers) * self.inverse_widths for ends in box.T)
         masses = np.prod(math.sqrt(2 * math.pi) / self.inverse_widths * (ndtr(high) - ndtr(low)), axis=1)
         in_middle = self.bias if self.slopes is None else self.bias + self.slopes @ box.mean(axis=1)
-        return (
-            np.bincount(self._owners, self.weights * masses, len(self.sizes)) + in_middle * np.ptp(box, axis=1).prod()
-        )
+        return np.bincount(self.owners, self.weights * masses, len(self.sizes)) + in_middle * np.ptp(box, axis=1).prod()
 
     def narrowest(self, box: np.ndarray) -> np.ndarray:
         """The least width 1/s along each input of the units that reach into a box. It is at most the box's own."""
@@ -162,16 +168,9 @@ def _copies(centers: np.ndarray, inverse_widths: np.ndarray) -> tuple[np.ndarray
 
 
 @compiled
-def _differentiate(
-    x: np.ndarray,
-    sizes: np.ndarray,
-    centers: np.ndarray,
-    inverse_widths: np.ndarray,
-    weights: np.ndarray,
-    order: int,
-    axis: int,
-) -> np.ndarray:
+def _differentiate(x: np.ndarray, units: Units, order: int, axis: int) -> np.ndarray:
     """With z = s (x − c) along the axis, a unit's derivatives are −s z and s² (z² − 1) times its value."""
+    sizes, centers, inverse_widths, weights = units
     f, unit = np.zeros((len(sizes), x.shape[1])), np.empty(x.shape[1])
     first = 0
     for n in range(len(sizes)):
@@ -186,17 +185,9 @@ def _differentiate(
 
 
 @compiled
-def _paired(
-    networks: np.ndarray,
-    x: np.ndarray,
-    ends: np.ndarray,
-    sizes: np.ndarray,
-    centers: np.ndarray,
-    inverse_widths: np.ndarray,
-    weights: np.ndarray,
-    bias: np.ndarray,
-) -> np.ndarray:
-    f = np.empty(len(networks))
+def _paired(networks: np.ndarray, x: np.ndarray, units: Units, bias: np.ndarray) -> np.ndarray:
+    sizes, centers, inverse_widths, weights = units
+    f, ends = np.empty(len(networks)), sizes.cumsum()
     for i, n in enumerate(networks):
         f[i] = bias[n]
         for k in range(ends[n] - sizes[n], ends[n]):

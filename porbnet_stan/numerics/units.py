@@ -1,7 +1,7 @@
 """The units of a network, f(x) = b + Σ w_k exp(−½ Σ_d s_kd² (x_d − c_kd)²) (eq. 1), where s is an inverse width."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
@@ -14,6 +14,15 @@ REACH = 6.5
 # Below this inverse width, the copies of a unit on a circle of length one add up to a constant, to within 1e-10.
 FLAT = 0.9
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(7, -1, -1))
+
+
+class Units(NamedTuple):
+    """The units of many networks, end to end."""
+
+    sizes: np.ndarray  # the number in each network
+    centers: np.ndarray  # (units, inputs)
+    inverse_widths: np.ndarray  # (units, inputs)
+    weights: np.ndarray
 
 
 @register_jitable
@@ -132,39 +141,25 @@ def unit_values(x: np.ndarray, centers: np.ndarray, inverse_widths: np.ndarray) 
 
 
 @leaf
-def _add_units(
-    f: np.ndarray,
-    x: np.ndarray,
-    centers: np.ndarray,
-    inverse_widths: np.ndarray,
-    weights: np.ndarray,
-    spare: np.ndarray,
-) -> None:
-    for k in range(len(weights)):
-        start, stop = fill_unit(spare, x, centers[k], 1.0, inverse_widths[k], REACH)
-        weight = weights[k]
+def _add_units(f: np.ndarray, x: np.ndarray, units: Units, first: int, last: int, spare: np.ndarray) -> None:
+    for k in range(first, last):
+        start, stop = fill_unit(spare, x, units.centers[k], 1.0, units.inverse_widths[k], REACH)
+        weight = units.weights[k]
         for i in range(np.uint64(start), np.uint64(stop)):
             f[i] += weight * spare[i]
 
 
 @compiled
-def evaluate_networks(
-    x: np.ndarray,
-    sizes: np.ndarray,
-    centers: np.ndarray,
-    inverse_widths: np.ndarray,
-    weights: np.ndarray,
-    biases: np.ndarray,
-) -> np.ndarray:
-    """Evaluate many networks, stored end to end, with the shape (networks, points).
+def evaluate_networks(x: np.ndarray, units: Units, biases: np.ndarray) -> np.ndarray:
+    """Evaluate many networks, with the shape (networks, points).
 
     x has the shape (inputs, points), and is sorted along the first input.
     """
-    f, spare = np.empty((len(sizes), x.shape[1])), np.empty(x.shape[1])
+    f, spare = np.empty((len(units.sizes), x.shape[1])), np.empty(x.shape[1])
     start = 0
-    for n in range(len(sizes)):
-        stop = start + sizes[n]
+    for n in range(len(units.sizes)):
+        stop = start + units.sizes[n]
         f[n, :] = biases[n]
-        _add_units(f[n], x, centers[start:stop], inverse_widths[start:stop], weights[start:stop], spare)
+        _add_units(f[n], x, units, start, stop, spare)
         start = stop
     return f

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from porbnet_stan.stan.toolchain import find_toolchain
 
 State = TypeVar("State")
 Metric = TypeVar("Metric")
+Observed = dict[str, float | np.ndarray]  # what warm-up notes of one state
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,22 +49,22 @@ class Sampler(ABC, Generic[State, Metric]):
 
     @abstractmethod
     def initial_state(self, start: Start, rng: np.random.Generator) -> State:
-        """A state with the hyperparameters of a start, and random units."""
+        """Make a state with the hyperparameters of a start, and random units."""
 
     @abstractmethod
     def initial_tuning(self) -> Tuning[Metric]:
-        """A guess for warm-up to start from."""
+        """Guess a tuning for warm-up to start from."""
 
     @abstractmethod
     def sweep(self, state: State, tuning: Tuning[Metric], rng: np.random.Generator) -> tuple[State, Statistics]:
-        """One pass through all the moves."""
+        """Make one pass through all the moves."""
 
     def warmup_for(self, chains: int, automatic: bool) -> int:
-        """The default sweeps of each chain's warm-up. An `automatic` run warms up again if these prove too few."""
+        """Choose the sweeps of each chain's warm-up. An `automatic` run warms up again if these prove too few."""
         return self.default_warmup
 
     def remedies(self) -> list[str]:
-        """What a user could change in the model to make the sweeps quicker."""
+        """List what a user could change in the model to make the sweeps quicker."""
         return []
 
     def adapt(self, state: State, tuning: Tuning[Metric]) -> State:
@@ -75,28 +76,28 @@ class Sampler(ABC, Generic[State, Metric]):
         """Complete a state into what a fit stores."""
 
     @abstractmethod
-    def observe(self, state: State, metric: Metric) -> dict[str, Any]:
-        """What `estimate_metric` needs to know of a state that a sweep under some `metric` returned."""
+    def observe(self, state: State, metric: Metric) -> Observed:
+        """Note what `estimate_metric` needs to know of a state that a sweep under some `metric` returned."""
 
     @abstractmethod
     def estimate_metric(self, observed: Mapping[str, np.ndarray]) -> Metric:
-        """A metric from many observations, stacked along the first axis."""
+        """Estimate a metric from many observations, stacked along the first axis."""
 
     @abstractmethod
     def most_sweeps(self, n_units: float) -> int:
-        """How long a chain with this many units may run before a fit gives up on convergence."""
+        """Say how long a chain with this many units may run before a fit gives up on convergence."""
 
     @staticmethod
     @abstractmethod
     def read_state(record: Record) -> State:
-        """The state whose ``record`` method gave this."""
+        """Read the state whose ``record`` method gave this."""
 
     @staticmethod
     @abstractmethod
     def read_metric(record: Record) -> Metric:
-        """The metric whose ``record`` method gave this."""
+        """Read the metric whose ``record`` method gave this."""
 
 
 def read_values(record: Record) -> Values:
-    """Hyperparameters from a file, as NumPy's floats again."""
+    """Read hyperparameters from a file as NumPy's floats again."""
     return {name: np.float64(value) for name, value in record.items()}

@@ -1,4 +1,4 @@
-"""The front and the factor against dense linear algebra."""
+"""The frontal factorisation and the updated factor against dense linear algebra."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from seeds import seeded
 
-from porbnet_stan.sampling.collapsed import columns, factor, front
+from porbnet_stan.sampling.collapsed import columns, factor, frontal
 from porbnet_stan.sampling.collapsed.regression import TOLERANCE, Regression, reach_of, suits_single
 
 REGION = np.array([[-0.2, 1.2], [0.0, 1.0], [-0.1, 1.0]])
@@ -51,11 +51,11 @@ def dense_log_marginal(data, centers, inverse_widths):
 
 
 @given(st.integers(0, 10_000), st.integers(0, 60), st.sampled_from([1, 40, 130]), INPUTS, KINDS)
-def test_the_front_gives_the_marginal_likelihood(seed, count, rows, inputs, kind):
+def test_the_frontal_factorisation_gives_the_marginal_likelihood(seed, count, rows, inputs, kind):
     rng = np.random.default_rng(seeded(seed))
     data = regression(rng, inputs, rows, kind)
     units = random_units(rng, count, data)
-    assert front.log_marginal(data, *units) == pytest.approx(dense_log_marginal(data, *units), abs=1e-5)
+    assert frontal.log_marginal(data, *units) == pytest.approx(dense_log_marginal(data, *units), abs=1e-5)
 
 
 @pytest.mark.parametrize("inputs", [1, 2, 3])
@@ -70,7 +70,7 @@ def test_the_tails_that_are_left_out_cost_less_than_the_tolerance(inputs, signal
         data = data._replace(response=rng.normal(design(data, *units) @ rng.normal(size=82)))
         short = data._replace(reach=reach_of(data.height))
         assert short.reach < data.reach
-        assert front.log_marginal(short, *units) == pytest.approx(front.log_marginal(data, *units), abs=TOLERANCE)
+        assert frontal.log_marginal(short, *units) == pytest.approx(frontal.log_marginal(data, *units), abs=TOLERANCE)
 
 
 @pytest.mark.parametrize("inputs", [1, 2, 3])
@@ -85,7 +85,7 @@ def test_single_precision_costs_less_than_the_tolerance_at_the_strongest_signal_
         while not suits_single(data.height, data.response, data.linear, inputs):
             data = data._replace(height=0.9 * data.height, linear=0.9 * data.linear, lag=0.9 * data.lag)
         data = data._replace(response=rng.normal(design(data, *units) @ rng.normal(size=count + 2)))
-        errors.append(front.log_marginal(data._replace(single=True), *units) - front.log_marginal(data, *units))
+        errors.append(frontal.log_marginal(data._replace(single=True), *units) - frontal.log_marginal(data, *units))
     # If the errors are normal with the tolerance for their sd, the sum of their squares is chi-squared.
     assert 0 < np.sum(np.square(errors)) < TOLERANCE**2 * stats.chi2.isf(1e-6, len(errors))
 
@@ -125,7 +125,7 @@ def test_rank_one_updates_match_a_fresh_factorisation(seed, count, inputs, kind)
     rng = np.random.default_rng(seeded(seed))
     data = regression(rng, inputs, kind=kind)
     work, units, value = updated(rng, data, count, moves=60)
-    assert value == pytest.approx(front.log_marginal(data, *units), abs=1e-5)
+    assert value == pytest.approx(frontal.log_marginal(data, *units), abs=1e-5)
     whole = np.roll(design(data, *units), 2, axis=1)
     fresh = np.linalg.cholesky(np.eye(whole.shape[1]) + whole.T @ whole).T
     assert_close(np.triu(work.R[: len(fresh), : len(fresh)]), fresh, atol=1e-6)
@@ -136,14 +136,14 @@ def test_rounding_error_does_not_grow_over_many_updates_with_almost_no_noise():
     data = regression(rng, 1, rows=200)
     data = data._replace(height=1e3 * data.height)
     _, units, value = updated(rng, data, 60, moves=5000)
-    assert value == pytest.approx(front.log_marginal(data, *units), abs=1e-2)
+    assert value == pytest.approx(frontal.log_marginal(data, *units), abs=1e-2)
 
 
-def by_the_front(rng, data, count):
+def by_the_frontal_factorisation(rng, data, count):
     units = random_units(rng, count, data)
 
     def draw(noise):
-        weights, coefficients = front.draw_weights(data, *units, noise)
+        weights, coefficients = frontal.draw_weights(data, *units, noise)
         return np.append(weights / data.weight_sd, coefficients)
 
     return units, draw
@@ -159,7 +159,7 @@ def by_the_factor(rng, data, count):
     return units, draw
 
 
-@pytest.mark.parametrize("method", [by_the_front, by_the_factor])
+@pytest.mark.parametrize("method", [by_the_frontal_factorisation, by_the_factor])
 @pytest.mark.parametrize("inputs", [1, 2])
 @pytest.mark.parametrize("count", [0, 1, 9, 50])
 def test_weights_come_from_their_exact_conditional(method, count, inputs):

@@ -162,7 +162,7 @@ def larger_covariates(right, likelihood, problem):
 BUGS = bugs.BUGS | {
     "mixing variables": (student_t.StudentLikelihood, "_mixing", lambda right, *rest: 1.25 * right(*rest)),
     "prior of the variation": (uneven, "walk_coefficients", lambda right, h, sd, *rest: right(h, 1.15 * sd, *rest)),
-    "tether off center": (surrogate, "draw_tether", lambda right, f, *rest: right(f + 1.5, *rest)),
+    "auxiliary observation off center": (surrogate, "draw_auxiliary", lambda right, f, *rest: right(f + 1.5, *rest)),
     "tilted slice": (base, "slice_step", lambda right, density, *rest: right(lambda v: density(v) + v / 2, *rest)),
     "larger errors": (pn.Gaussian, "_to_sampler", larger_errors),
     "larger covariates": (base.Likelihood, "__init__", larger_covariates),
@@ -176,7 +176,7 @@ BUGS = bugs.BUGS | {
         ("student", "mixing variables"),
         ("varying", "prior of the variation"),
         ("negative binomial", "tilted slice"),
-        ("binomial", "tether off center"),
+        ("binomial", "auxiliary observation off center"),
         ("known errors", "larger errors"),
         ("covariates", "larger covariates"),
         ("two inputs", "too few units"),

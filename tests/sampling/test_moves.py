@@ -28,12 +28,12 @@ import porbnet_stan as pn
 from porbnet_stan.numerics.grid import draw_process, inverse_widths_at, make_grid
 from porbnet_stan.sampling.collapsed import (
     adaptation,
-    attention,
     birth_death,
-    front,
+    frontal,
     layout,
     points,
     position,
+    proposal_weights,
     smooth_moves,
     thinning,
 )
@@ -88,24 +88,27 @@ def test_births_deaths_and_shifts_sample_the_centers_posterior(table, shape, bin
         data = data._replace(response=np.array([5.0, -4.0, 6.0]), linear=6 * data.linear)
     table, grid = np.array(table, float), make_grid(REGION[: len(shape)], shape)
     draws = [draw_process(table, grid, rng) for _ in range(40_000)]
-    log_weights = [front.log_marginal(data, each, inverse_widths_at(table, grid, each, 1.5)) for each in draws]
+    log_weights = [frontal.log_marginal(data, each, inverse_widths_at(table, grid, each, 1.5)) for each in draws]
 
     centers, chain, crowding = draws[0], [], 1.1 if bug else 1.0
-    process = crowding * table, grid, 1.5 / crowding ** (1 / len(shape))
+    process = birth_death.Process(intensity=crowding * table, grid=grid, s0=1.5 / crowding ** (1 / len(shape)))
+    proposals = birth_death.Proposals(per_unit=5.0, most_weight=most, units_per_window=units_per_window, shift_step=1.0)
     for _ in range(15_000):
-        centers, _ = birth_death.move_units(data, centers, *process, 5.0, most, units_per_window, 1.0, rng)
+        centers, _ = birth_death.move_units(data, centers, process, proposals, rng)
         chain.append(counts(centers, grid, bins))
     judge(against_importance_sampling(chain, np.array([counts(c, grid, bins) for c in draws]), log_weights))
 
 
 @pytest.mark.slow
-def test_uneven_attention_gives_back_the_prior_under_a_flat_likelihood():
+def test_uneven_proposals_give_back_the_prior_under_a_flat_likelihood():
     """Births and deaths hide most of an error in the shifts' ratio, so this test is more precise than the last."""
     rng, data = np.random.default_rng(seeded(0)), three_rows(1)._replace(height=np.zeros(3))
     table, grid = np.array([3.0, 9, 3, 9, 3, 9, 40]), make_grid(REGION[:1], [7])
     centers, chain = draw_process(table, grid, rng), []
+    process = birth_death.Process(intensity=table, grid=grid, s0=1.5)
+    proposals = birth_death.Proposals(per_unit=2.0, most_weight=12.0, units_per_window=100.0, shift_step=1.0)
     for _ in range(30_000):
-        centers, _ = birth_death.move_units(data, centers, table, grid, 1.5, 2.0, 12.0, 100.0, 1.0, rng)
+        centers, _ = birth_death.move_units(data, centers, process, proposals, rng)
         chain.append(centers[:, 0])
     edges = np.linspace(*REGION[0], 19)
     found = np.array([np.diff(np.searchsorted(np.sort(each), edges)) for each in chain])
@@ -113,17 +116,17 @@ def test_uneven_attention_gives_back_the_prior_under_a_flat_likelihood():
     assert_agree({n: z_score(chain_mean(each), (expected[n], 0)) for n, each in enumerate(found.T)})
 
 
-def test_attention_goes_to_low_intensities_up_to_its_limit():
+def test_proposals_go_to_low_intensities_up_to_a_limit():
     intensity = np.array([0, 0.5, 2, 4, 19])  # whose mean is 4
-    births = attention.intensity_of_births(intensity, make_grid(REGION[:1], [5]), 12.0)
+    births = proposal_weights.intensity_of_births(intensity, make_grid(REGION[:1], [5]), 12.0)
     assert births == pytest.approx(intensity * [12, 12, 4, 1, 1])
 
 
-@pytest.mark.parametrize(("correlation", "most"), [(-0.3, 1), (0.6, 4), (0.99, attention.MOST_ATTENTION)])
-def test_attention_follows_the_autocorrelation_time_of_the_bias(correlation, most):
+@pytest.mark.parametrize(("correlation", "most"), [(-0.3, 1), (0.6, 4), (0.99, proposal_weights.MOST_PROPOSAL_WEIGHT)])
+def test_the_greatest_proposal_weight_follows_the_autocorrelation_time_of_the_bias(correlation, most):
     bias = signal.lfilter([1], [1, -correlation], np.random.default_rng(seeded(0)).normal(size=20_000))
-    assert attention.most_attention(bias) == pytest.approx(most, rel=0.05)
-    assert attention.most_attention(0 * bias) == 1
+    assert proposal_weights.most_proposal_weight(bias) == pytest.approx(most, rel=0.05)
+    assert proposal_weights.most_proposal_weight(0 * bias) == 1
 
 
 @pytest.mark.slow
@@ -135,14 +138,15 @@ def test_flips_sample_the_posterior_of_g_and_the_centers(bug, judge):
     for g in rng.normal(size=(40_000, 3)):
         centers = draw_process(6 * expit(g), grid, rng)
         values.append([*g, *g**2, *counts(centers, grid, 3)])
-        log_weights.append(front.log_marginal(data, centers, inverse_widths_at(6 * expit(g), grid, centers, 1.5)))
+        log_weights.append(frontal.log_marginal(data, centers, inverse_widths_at(6 * expit(g), grid, centers, 1.5)))
 
     seen, chain = data._replace(height=0 * data.height) if bug == "blind to the units" else data, []
     directions = np.vstack([np.eye(3), np.ones(3), [2, -1, 0]])
     for _ in range(8000):
         steps = thinning.choose_steps(directions, 10, 1.2, rng)
         steps = np.abs(steps) if bug == "steps of one sign" else steps
-        centers, g, _ = thinning.flip_points(seen, centers, g, 6.0, grid, 1.5, g, steps, steps, rng)
+        cox = thinning.Cox(g=g, whitened=g, bound=6.0, grid=grid, s0=1.5)
+        centers, g, _ = thinning.flip_points(seen, centers, cox, thinning.Steps(of_whitened=steps, of_g=steps), rng)
         chain.append([*g, *g**2, *counts(centers, grid, 3)])
     judge(against_importance_sampling(chain, np.array(values), log_weights))
 

@@ -13,7 +13,7 @@ from porbnet_stan.binding.draws import Draws
 from porbnet_stan.numerics.units import REACH
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.sampling.collapsed import effects, elimination, weights
-from porbnet_stan.sampling.collapsed.front import log_marginal
+from porbnet_stan.sampling.collapsed.frontal import log_marginal
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 from porbnet_stan.sampling.collapsed.state import regression_of
 from porbnet_stan.sampling.problem import Problem

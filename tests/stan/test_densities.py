@@ -25,7 +25,7 @@ from seeds import seeded
 import porbnet_stan as pn
 from porbnet_stan.binding.simulate import draw_hyperparameters
 from porbnet_stan.sampling.collapsed.adaptation import initial_metric
-from porbnet_stan.sampling.collapsed.front import log_marginal
+from porbnet_stan.sampling.collapsed.frontal import log_marginal
 from porbnet_stan.sampling.collapsed.regression import TOLERANCE
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 from porbnet_stan.sampling.paper.sampler import PaperSampler
@@ -121,7 +121,7 @@ def serial_problem(term, rows, rng):
 
 @pytest.mark.parametrize("inputs", [1, 2, 3])
 def test_stan_and_the_other_moves_give_one_likelihood_to_a_large_network(inputs):
-    """Its front spans several tiles and many panels, and Stan cuts units short and rounds them as in a fit."""
+    """The frontal matrix spans several tiles and many panels, and Stan cuts and rounds the units as in a fit."""
     rng = np.random.default_rng(seeded(inputs))
     intensity = pn.ConstantIntensity(lengthscale=(0.02, 0.15, 0.3)[inputs - 1])
     model = small_model(intensity) if inputs == 1 else surface_model(intensity, inputs)

@@ -1,12 +1,10 @@
 """How warm-up learns a smooth's metric from its states."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from porbnet_stan.parameters.hyperparameters import Values
-from porbnet_stan.sampling.collapsed.attention import most_attention
 from porbnet_stan.sampling.collapsed.metric import (
     SmoothMetric,
     apply,
@@ -14,9 +12,11 @@ from porbnet_stan.sampling.collapsed.metric import (
     metric_root,
     with_level_directions,
 )
+from porbnet_stan.sampling.collapsed.proposal_weights import most_proposal_weight
 from porbnet_stan.sampling.collapsed.rescaling import find_pins
 from porbnet_stan.sampling.collapsed.smooth_moves import SmoothMoves
 from porbnet_stan.sampling.collapsed.state import SmoothState
+from porbnet_stan.sampling.sampler import Observed
 from porbnet_stan.terms.fields import NOTHING, CoxField
 
 # Among many centers, a few are far stiffer than the average one. Slowing them all lets g take longer steps.
@@ -25,7 +25,7 @@ _NO_PINS = np.empty((0, 0))
 
 
 def initial_metric(moves: SmoothMoves) -> SmoothMetric:
-    """A guess for warm-up to start from."""
+    """Guess a metric for warm-up to start from."""
     field, hyperparameters = moves.smooth.field, moves.hyperparameters
     sds = [(2 * moves.n_rows) ** -0.5 if each.name == "noise_sd" else 0.15 for each in hyperparameters.in_nuts]
     root, directions = np.diag(np.concatenate((sds, np.full(field.n_coordinates, 0.6)))), NOTHING
@@ -35,8 +35,8 @@ def initial_metric(moves: SmoothMoves) -> SmoothMetric:
     return SmoothMetric(np.full(moves.smooth.inputs, 1e-3), root, directions, _NO_PINS)
 
 
-def observe(moves: SmoothMoves, state: SmoothState, metric: SmoothMetric) -> dict[str, Any]:
-    """What `estimate_metric` needs to know of a state that a sweep returned."""
+def observe(moves: SmoothMoves, state: SmoothState, metric: SmoothMetric) -> Observed:
+    """Note what `estimate_metric` needs to know of a state that a sweep returned."""
     count, shrink = len(state.gradient) - len(metric.root), metric.stretches[1]
     by_centers, by_rest = state.gradient[:count].reshape(-1, moves.smooth.inputs), apply(shrink, state.gradient[count:])
     return {
@@ -49,13 +49,14 @@ def observe(moves: SmoothMoves, state: SmoothState, metric: SmoothMetric) -> dic
 
 
 def estimate_metric(moves: SmoothMoves, observed: Mapping[str, np.ndarray], bias: np.ndarray) -> SmoothMetric:
-    """A metric from many observations, which also hold the step sizes under the names of their acceptance rates."""
+    """Estimate a metric from observations, which also hold the step sizes under their acceptance rates' names."""
     center_curvature = (1 + observed["center_curvature"].sum(axis=0)) / (1 + observed["n_units"].sum())
     pace = np.clip(_UNITS_AT_FULL_PACE / (observed["n_units"].mean() + 1e-9), _LEAST_CENTER_PACE, 1)
     of_nuts = pace / center_curvature, metric_root(observed["gradient"])
-    attention = most_attention(bias) if moves.smooth.inputs > 1 else 1.0  # on curves, it gains no more than it costs
+    # On curves, uneven proposals gain no more than they cost.
+    most_weight = most_proposal_weight(bias) if moves.smooth.inputs > 1 else 1.0
     if (cox := moves.cox) is None:
-        return SmoothMetric(*of_nuts, NOTHING, _NO_PINS, attention)
+        return SmoothMetric(*of_nuts, NOTHING, _NO_PINS, most_weight)
 
     typical = {name: np.median(observed[name]) for name in moves.smooth.hyperparameters}
     effects = _effects(moves, cox, typical)
@@ -67,10 +68,10 @@ def estimate_metric(moves: SmoothMoves, observed: Mapping[str, np.ndarray], bias
 
     sds = np.array(list(map(cox.basis.sds, observed["gp_sd"], observed["gp_lengthscale"])))
     pins = find_pins(observed["gradient"][:, -cox.n_coordinates :], sds, cox.sds(typical))
-    return SmoothMetric(*of_nuts, directions, pins, attention)
+    return SmoothMetric(*of_nuts, directions, pins, most_weight)
 
 
 def _effects(moves: SmoothMoves, cox: CoxField, values: Values) -> np.ndarray:
-    """The map from g's whitened mean and coordinates to its values at the nodes."""
+    """Find the map from g's whitened mean and coordinates to its values at the nodes."""
     of_mean = np.full(len(cox.basis.functions), moves.mean_prior.sd if moves.mean_prior else 0.0)
     return np.column_stack([of_mean, cox.basis.functions * cox.sds(values)])

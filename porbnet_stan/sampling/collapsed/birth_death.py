@@ -12,7 +12,6 @@ import numpy as np
 from porbnet_stan.numerics.compiled import compiled, inlined, leaf
 from porbnet_stan.numerics.dimensions import RUNAWAY_UNITS
 from porbnet_stan.numerics.grid import Grid, draw_point, inverse_width_at, inverse_widths_at, node_masses
-from porbnet_stan.sampling.collapsed.attention import attention_at, choose_place, intensity_of_births
 from porbnet_stan.sampling.collapsed.columns import Column, add_units, load_linear, load_unit, make_column
 from porbnet_stan.sampling.collapsed.factor import (
     Factor,
@@ -25,12 +24,30 @@ from porbnet_stan.sampling.collapsed.factor import (
     try_column,
     turn_into_weights,
 )
-from porbnet_stan.sampling.collapsed.front import draw_weights
+from porbnet_stan.sampling.collapsed.frontal import draw_weights
+from porbnet_stan.sampling.collapsed.proposal_weights import choose_place, intensity_of_births, proposal_weight_at
 from porbnet_stan.sampling.collapsed.regression import Regression
 
 BIRTH, DEATH, SHIFT = range(3)
 _BIRTH_SHARE = 0.4  # deaths have the same share, and shifts the rest
 _NEARBY = 4.0  # widths from a window, within which a unit's weight is integrated out
+
+
+class Process(NamedTuple):
+    """The Poisson process of the centers. With D inputs, a unit's inverse width is s0 · intensity^(1/D)."""
+
+    intensity: np.ndarray  # at the grid's nodes
+    grid: Grid
+    s0: float
+
+
+class Proposals(NamedTuple):
+    """How many births, deaths and shifts are proposed, and how they are spread over the units."""
+
+    per_unit: float
+    most_weight: float  # the limit on a proposal weight
+    units_per_window: float
+    shift_step: float  # the sd of a shift, in widths of the unit
 
 
 class Window(NamedTuple):
@@ -42,28 +59,39 @@ class Window(NamedTuple):
     masses: np.ndarray
 
 
+class Proposer(NamedTuple):
+    """What the proposals in one window are drawn from."""
+
+    process: Process
+    births: np.ndarray  # the intensity times the proposal weight, at the nodes
+    window: Window
+    shift_step: float
+
+
+class Workspace(NamedTuple):
+    """The arrays that the proposals in one window change."""
+
+    factor: Factor
+    column: Column
+    units: np.ndarray  # a row for each of the factor's slots
+    proposal_weights: np.ndarray  # of each slot's unit
+    counts: np.ndarray  # a row of the moves that were tried, and a row of those that were accepted
+
+
 @compiled
 def move_units(
-    data: Regression,
-    centers: np.ndarray,
-    intensity: np.ndarray,
-    grid: Grid,
-    s0: float,
-    proposals_per_unit: float,
-    most_attention: float,
-    units_per_window: float,
-    shift_step: float,
-    rng: np.random.Generator,
+    data: Regression, centers: np.ndarray, process: Process, proposals: Proposals, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Propose births, deaths and shifts at a fixed intensity. Returns the centers and each move's acceptance rate.
 
-    Births come from the intensity times the attention, and the other moves choose a unit by its attention. So a birth's
-    ratio is the marginal likelihood's times Q / A, where Q is the integral of that product, and A is the attention of
-    all the units after the birth. A shift has an sd of `shift_step` times the unit's width. The proposals stop
-    once there are more units than `check_runaway` allows.
+    Births come from the intensity times the proposal weight, and the other moves choose a unit by its proposal weight.
+    So a birth's ratio is the marginal likelihood's times Q / A, where Q is the integral of that product, and A is the
+    sum of the units' proposal weights after the birth. The proposals stop once there are more units than
+    `check_runaway` allows.
     """
-    births, column = intensity_of_births(intensity, grid, most_attention), make_column(len(data.response))
-    masses, cuts = node_masses(births, grid), _cut(node_masses(intensity, grid), grid, units_per_window, rng)
+    intensity, grid, s0 = process
+    births, column = intensity_of_births(intensity, grid, proposals.most_weight), make_column(len(data.response))
+    masses, cuts = node_masses(births, grid), _cut(node_masses(intensity, grid), grid, proposals.units_per_window, rng)
     inputs, windows, counts = len(data.x), len(cuts) - 1, np.zeros((2, 3))
     # A row holds a center, the inverse width, and the weight over its prior sd.
     units, widths = np.zeros((len(centers), inputs + 2)), inverse_widths_at(intensity, grid, centers, s0)
@@ -80,8 +108,9 @@ def move_units(
     for turn in range(windows):
         number = windows - 1 - turn if backward else turn
         window = _window(masses, grid, cuts[number], cuts[number + 1])
+        proposer = Proposer(process=process, births=births, window=window, shift_step=proposals.shift_step)
         # The number of proposals may depend on Q, which is held, but not on K, which moves.
-        remaining = int(proposals_per_unit * (window.masses[-1] + 5 / windows))
+        remaining = int(proposals.per_unit * (window.masses[-1] + 5 / windows))
         while remaining > 0 and len(units) <= RUNAWAY_UNITS:
             units, far, near = _arrange(units, window, data.aspect[0])
             add_units(residuals, column, data, units[far:], 1.0)
@@ -89,8 +118,10 @@ def move_units(
             own = np.empty((len(factor.slots), inputs + 2))  # by slot
             _fill(factor, own, column, data, units[far:])
             held, size = len(data.linear) + near - far, len(data.linear) + len(units) - far
-            process = np.empty(len(own)), births, intensity, grid, s0, shift_step
-            size, remaining = _propose(factor, own, held, size, remaining, column, data, window, *process, counts, rng)
+            work = Workspace(
+                factor=factor, column=column, units=own, proposal_weights=np.empty(len(own)), counts=counts
+            )
+            size, remaining = _propose(work, data, proposer, held, size, remaining, rng)
             units = _collect(units[:far], factor, own, len(data.linear), size, windows > 1, rng)
             add_units(residuals, column, data, units[far:], -1.0)
     return units[:, :inputs].copy(), counts[1] / np.maximum(counts[0], 1)
@@ -98,7 +129,7 @@ def move_units(
 
 @compiled
 def _cut(masses: np.ndarray, grid: Grid, units_per_window: float, rng: np.random.Generator) -> np.ndarray:
-    """The nodes along the first input at which windows start and stop. They lie anew each time."""
+    """Choose at random the nodes along the first input at which windows start and stop."""
     cells, across = grid.shape[0] - 1, len(masses) // grid.shape[0]
     cuts, count, wanted = np.zeros(cells + 1, np.int64), 1, rng.random() * units_per_window
     for node in range(1, cells if masses[-1] > 2 * units_per_window else 0):
@@ -110,13 +141,14 @@ def _cut(masses: np.ndarray, grid: Grid, units_per_window: float, rng: np.random
 
 @compiled
 def _window(masses: np.ndarray, grid: Grid, start: int, stop: int) -> Window:
-    """The window between two nodes of the first input. The outer ones are open, since a center can round to an edge."""
+    """Make the window between two nodes of the first input. Outer ones are open, as a center can round to an edge."""
     cells, across = grid.shape[0] - 1, len(masses) // grid.shape[0]
     spacing = (grid.high[0] - grid.low[0]) / cells
     low = grid.low[0] + start * spacing if start > 0 else -np.inf
     high = grid.low[0] + stop * spacing if stop < cells else np.inf
     before = masses[start * across - 1] if start > 0 else 0.0
-    return Window(low, high, start * across, masses[start * across : (stop + 1) * across] - before)
+    own = masses[start * across : (stop + 1) * across] - before
+    return Window(low=low, high=high, first_node=start * across, masses=own)
 
 
 @compiled
@@ -149,39 +181,31 @@ def _fill(factor: Factor, own: np.ndarray, column: Column, data: Regression, uni
 
 @leaf
 def _propose(
-    factor: Factor,
-    own: np.ndarray,
+    work: Workspace,
+    data: Regression,
+    proposer: Proposer,
     held: int,
     size: int,
     remaining: int,
-    column: Column,
-    data: Regression,
-    window: Window,
-    attention: np.ndarray,
-    births: np.ndarray,
-    intensity: np.ndarray,
-    grid: Grid,
-    s0: float,
-    shift_step: float,
-    counts: np.ndarray,
     rng: np.random.Generator,
 ) -> tuple[int, int]:
     """Propose moves of the units after the `held` places, until none remain or the factor is full.
 
-    Returns its size and the proposals that remain. `counts` has a row of moves tried, and a row of those accepted.
-    `attention` is room for that of each slot's unit.
+    Returns the factor's size and the proposals that remain.
     """
+    factor, column, own, chances, counts = work
+    (intensity, grid, s0), births, window, shift_step = proposer
     expected, entries, precision, shift, total = window.masses[-1], 0, 1.0, 0.0, 0.0
     for slot in factor.slots[held:size]:
-        attention[slot - 1] = attention_at(births, intensity, grid, own[slot - 1, :-2])
-        total += attention[slot - 1]
+        chances[slot - 1] = proposal_weight_at(births, intensity, grid, own[slot - 1, :-2])
+        total += chances[slot - 1]
     while remaining > 0 and size < len(own):
         remaining, count, choice = remaining - 1, size - held, rng.random()
         move = BIRTH if choice < _BIRTH_SHARE else DEATH if choice < 2 * _BIRTH_SHARE else SHIFT
         if move != BIRTH and count == 0:
             counts[0, move] += 1
             continue
-        place = size if move == BIRTH else choose_place(attention, factor.slots, held, size, rng.random() * total)
+        place = size if move == BIRTH else choose_place(chances, factor.slots, held, size, rng.random() * total)
         old, new, squares = own[factor.slots[place] - 1], own[factor.slots[size] - 1], 0.0
         if move == BIRTH:
             draw_point(window.masses, window.first_node, grid, rng, new[:-2])
@@ -193,10 +217,10 @@ def _propose(
         if np.isnan(squares):
             continue
 
-        new_total = total if move == BIRTH else total - attention[factor.slots[place] - 1]
+        new_total = total if move == BIRTH else total - chances[factor.slots[place] - 1]
         if move != DEATH:
-            attention[factor.slots[size] - 1] = attention_at(births, intensity, grid, new[:-2])
-            new_total += attention[factor.slots[size] - 1]
+            chances[factor.slots[size] - 1] = proposal_weight_at(births, intensity, grid, new[:-2])
+            new_total += chances[factor.slots[size] - 1]
             new[-2] = inverse_width_at(intensity, grid, new[:-2], s0)
             entries = load_unit(column, data, new[:-2], new[-2])
             precision, shift = try_column(factor, size, column, entries)
@@ -214,8 +238,8 @@ def _propose(
                 # Half of the first term is the prior's ratio, and the rest is the uneven proposal's.
                 narrowing = new[-2] / old[-2]
                 log_ratio += 2 * len(data.x) * np.log(narrowing) + 0.5 * squares * (1 - narrowing**2)
-                chances = attention[factor.slots[size] - 1] / new_total, attention[factor.slots[place] - 1] / total
-                log_ratio += np.log(chances[0] / chances[1])
+                back, forth = chances[factor.slots[size] - 1] / new_total, chances[factor.slots[place] - 1] / total
+                log_ratio += np.log(back / forth)
         if not log_ratio > -rng.standard_exponential() or (move != DEATH and not precision > 0):
             continue
 
@@ -246,7 +270,7 @@ def _shift(
 def _collect(
     far: np.ndarray, factor: Factor, own: np.ndarray, first: int, size: int, weigh: bool, rng: np.random.Generator
 ) -> np.ndarray:
-    """The far units, and then those in the factor from a `first` place on. If it must `weigh` them, it does so anew."""
+    """Join the far units and those in the factor from a `first` place on, which get new weights if `weigh` is set."""
     units, weights = np.empty((len(far) + size - first, far.shape[1])), _normals(size, rng) if weigh else np.zeros(size)
     if weigh:
         turn_into_weights(factor, weights)

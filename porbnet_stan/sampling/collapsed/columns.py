@@ -20,7 +20,7 @@ class Column(NamedTuple):
 @compiled
 def make_column(rows: int) -> Column:
     """Make room for a column of so many rows."""
-    return Column(np.empty(rows + 1, np.uint32), np.empty(rows + 1), np.empty(rows))
+    return Column(rows=np.empty(rows + 1, np.uint32), values=np.empty(rows + 1), unit=np.empty(rows))
 
 
 @leaf

@@ -6,8 +6,7 @@ the priors of elliptical slice sampling (Murray, Adams and MacKay, 2010).
 """
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -38,29 +37,30 @@ class Correction:
         self._log_likelihoods, self._settling = log_likelihoods, settling
 
     def log_ratios(self, f: np.ndarray) -> np.ndarray:
-        """Each row's log likelihood less that of its surrogate, up to a constant."""
+        """Find each row's log likelihood less that of its surrogate, up to a constant."""
         return self._log_likelihoods(f) - self._surrogate.precision * f * (self._surrogate.response - f / 2)
 
     def accepts(self, f: np.ndarray, proposed: np.ndarray, rng: np.random.Generator) -> bool:
-        """Whether to take a reversible move. The ratio could trap a chain that is still settling, so that skips it."""
+        """Decide whether to take a reversible move. A settling chain skips the ratio, which could trap it."""
         if self._settling:
             return bool(np.sum(self._log_likelihoods(proposed) - self._log_likelihoods(f)) > -_MOST_LOSS)
         return bool(np.sum(self.log_ratios(proposed) - self.log_ratios(f)) > -rng.standard_exponential())
 
     def move_block(self, block: Block, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
         """Move a block's weights and coefficients, and then its group effects and their hyperparameters."""
-        state = self._move_weights(block, state, rng)
+        state = self.move_weights(block, state, rng)
         if rng.random() < _FLATTER_SHARE:
             flatter = self._surrogate._replace(precision=_FLATTENING * self._surrogate.precision)
             correction = Correction(self._summands, flatter, self._log_likelihoods, self._settling)
-            state = correction._move_weights(block, state, rng)
+            state = correction.move_weights(block, state, rng)
         if block.groupings:
             state = self._move_groupings(block.groupings, state, rng)
             for term in block.groupings.members:
                 state = self._move_each_group(self._summands.alone[term.number], state, rng)
         return state
 
-    def _move_weights(self, block: Block, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
+    def move_weights(self, block: Block, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
+        """Take an elliptical slice step for a block's weights and coefficients."""
         mean, other = conditional_weights(self._summands, block, state, self._surrogate).mean_and_draw(state, rng)
         return self._along_ellipse(state, mean, other, rng)
 
@@ -98,7 +98,7 @@ class Correction:
     def _given_rest(
         self, groupings: Groupings, state: CollapsedState
     ) -> tuple[EffectsPrecision, np.ndarray, np.ndarray]:
-        """The effects' precision, the sum of all other terms, and Z' W times the residuals of that."""
+        """Find the effects' precision, the sum of all other terms, and Z' W times the residuals of that."""
         rest = self._summands.f(state) - groupings.at(state)
         projection = groupings.design.T @ (self._surrogate.precision * (self._surrogate.response - rest))
         return EffectsPrecision(groupings, self._surrogate), rest, projection
@@ -106,7 +106,7 @@ class Correction:
     def _along_ellipse(
         self, state: CollapsedState, mean: CollapsedState, other: CollapsedState, rng: np.random.Generator
     ) -> CollapsedState:
-        """An elliptical slice step, given the mean of a Gaussian conditional and another draw from it."""
+        """Take an elliptical slice step, given the mean of a Gaussian conditional and another draw from it."""
         states = state, other, mean
         f = np.array([self._summands.f(each) for each in states])
         level, angle = self.log_ratios(f[0]).sum() - rng.standard_exponential(), rng.uniform(0, 2 * math.pi)
@@ -121,13 +121,16 @@ class Correction:
 
 
 def _blend(states: tuple[CollapsedState, ...], shares: np.ndarray) -> CollapsedState:
-    """The first state, with a weighted sum of all their weights, coefficients and effects."""
+    """Give the first state a weighted sum of all the states' weights, coefficients and effects."""
 
-    def blend(parts: tuple, name: str) -> Any:
-        return parts[0]._replace(
-            **{name: sum(share * getattr(p, name) for share, p in zip(shares, parts, strict=True))}
-        )
+    def blend(parts: Iterable[np.ndarray]) -> np.ndarray:
+        first, second, third = (share * part for share, part in zip(shares, parts, strict=True))
+        return first + second + third
 
-    smooths = tuple(blend(each, "weights") for each in zip(*(state.smooths for state in states), strict=True))
-    groups = tuple(blend(each, "effects") for each in zip(*(state.groups for state in states), strict=True))
-    return blend(states, "coefficients")._replace(smooths=smooths, groups=groups)
+    smooths = zip(*(state.smooths for state in states), strict=True)
+    groups = zip(*(state.groups for state in states), strict=True)
+    return states[0]._replace(
+        coefficients=blend(state.coefficients for state in states),
+        smooths=tuple(each[0]._replace(weights=blend(own.weights for own in each)) for each in smooths),
+        groups=tuple(each[0]._replace(effects=blend(own.effects for own in each)) for each in groups),
+    )

@@ -29,11 +29,11 @@ class GroupRows(NamedTuple):
         return len(self.term.groups) * self.term.width
 
     def at(self, state: CollapsedState) -> np.ndarray:
-        """The term at each observation."""
+        """Evaluate the term at each observation."""
         return np.einsum("ij,ij->i", state.groups[self.number].effects[self.codes], self.columns)
 
     def holds_constant(self, values: np.ndarray) -> bool:
-        """Whether all the rows of a group have the same values."""
+        """Say whether all the rows of a group have the same values."""
         one_row = np.zeros(len(self.term.groups), int)
         one_row[self.codes] = np.arange(len(self.codes))
         return np.array_equal(values, values[one_row[self.codes]])
@@ -59,7 +59,7 @@ class Groupings:
 
     @classmethod
     def partition(cls, terms: Sequence[GroupRows]) -> list["Groupings"]:
-        """As few sets as keep the factor cheap. A small term is in all of them."""
+        """Put the terms in as few sets as keep the factor cheap. A small term is in all of them."""
         small = [each for each in terms if each.size <= MOST_CROSSED]
         sets: list[list[GroupRows]] = []
         for term in sorted((t for t in terms if t.size > MOST_CROSSED), key=lambda each: -len(each.term.groups)):
@@ -70,7 +70,7 @@ class Groupings:
         return [cls([*large, *small]) for large in sets or [[]] if large or small]
 
     def at(self, state: CollapsedState) -> np.ndarray:
-        """The sum of the terms at each observation."""
+        """Sum the terms at each observation."""
         return np.sum([each.at(state) for each in self.members], axis=0)
 
     def effects(self, state: CollapsedState) -> np.ndarray:

@@ -6,11 +6,11 @@ which the grouping with the most groups comes first. Nested groupings then fill 
 corner of the smaller.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import SuperLU, splu
 
 from porbnet_stan.numerics.compiled import compiled
 from porbnet_stan.sampling.collapsed.effects import Groupings
@@ -19,7 +19,7 @@ from porbnet_stan.sampling.rows import Observations
 
 
 class EffectsPrecision:
-    """A for fixed observations, as the effects' prior and the noise's sd change."""
+    """This holds A for fixed observations, as the effects' prior and the noise's sd change."""
 
     def __init__(self, groupings: Groupings, observations: Observations) -> None:
         self._members, design = groupings.members, groupings.design
@@ -33,7 +33,7 @@ class EffectsPrecision:
         self._in_blocks = len(self._members) == 1 and self._tags.all()
 
     def factorise(self, state: CollapsedState, noise_sd: float) -> "EffectsFactor":
-        """The factor under the state's hyperparameters. It raises LinAlgError if rounding has spoilt A."""
+        """Factorise A under the state's hyperparameters. It raises LinAlgError if rounding has spoilt A."""
         of_prior, log_prior_sds = [np.zeros(1)], 0.0
         for each in self._members:
             root = each.term.root(state.groups[each.number].values)
@@ -52,7 +52,7 @@ class EffectsPrecision:
 
 
 class BlockRoot(NamedTuple):
-    """R, where A = R R', as one lower triangle for each group."""
+    """This is R, where A = R R', as one lower triangle for each group."""
 
     blocks: np.ndarray
     diagonal: np.ndarray
@@ -63,7 +63,7 @@ class BlockRoot(NamedTuple):
         return cls(roots, np.diagonal(roots, axis1=1, axis2=2).ravel())
 
     def solve(self, columns: np.ndarray) -> np.ndarray:
-        """A⁻¹ times a vector or some columns."""
+        """Multiply a vector or some columns by A⁻¹."""
         return _solve_blocks(self.blocks, np.array(columns, order="C").reshape(*self.blocks.shape[:2], -1)).reshape(
             columns.shape
         )
@@ -75,13 +75,13 @@ class BlockRoot(NamedTuple):
 
 
 class SparseRoot(NamedTuple):
-    """R, where A = R R'. Without pivoting, SuperLU's factors are L and D L', and R is L √D, reordered."""
+    """This is R, where A = R R'. Without pivoting, SuperLU's factors are L and D L', and R is L √D, reordered."""
 
-    factor: Any
+    factor: SuperLU
     diagonal: np.ndarray
 
     @classmethod
-    def of(cls, layout: Any, entries: np.ndarray) -> "SparseRoot":
+    def of(cls, layout: sparse.csc_array, entries: np.ndarray) -> "SparseRoot":
         matrix = sparse.csc_array(
             (entries, layout.indices.astype(np.intc), layout.indptr.astype(np.intc)), layout.shape
         )
@@ -113,11 +113,11 @@ class EffectsFactor(NamedTuple):
         return self.colour(projection, rng.standard_normal(len(projection)))
 
     def colour(self, projection: np.ndarray, white: np.ndarray) -> np.ndarray:
-        """The effects that lie at the given standard normal values within their conditional."""
+        """Find the effects that lie at the given standard normal values within their conditional."""
         return self.solve(projection + self.root.times(white))
 
     def whiten(self, projection: np.ndarray, effects: np.ndarray) -> np.ndarray:
-        """The inverse of `colour`."""
+        """Undo `colour`."""
         return self.root.times(effects - self.solve(projection), transposed=True)
 
 
@@ -141,7 +141,7 @@ def _solve_blocks(roots: np.ndarray, values: np.ndarray) -> np.ndarray:
     return values
 
 
-def _times(factors: np.ndarray, matrix: Any) -> Any:
-    """Each row of a sparse matrix times its factor."""
+def _times(factors: np.ndarray, matrix: sparse.csr_array) -> sparse.csr_array:
+    """Multiply each row of a sparse matrix by its factor."""
     values = matrix.data * factors.repeat(np.diff(matrix.indptr))
     return sparse.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)

@@ -30,7 +30,7 @@ class Factor(NamedTuple):
 
 @compiled
 def allocate(response: np.ndarray, room: int) -> Factor:
-    """A factor of no columns, with room for at least `room`."""
+    """Make a factor of no columns, with room for at least `room`."""
     width = (room // _STRIDE + 1) * _STRIDE
     design, touched = aligned(len(response), width, np.float64), np.empty((width, len(response) + 1), np.uint32)
     for i in range(len(response)):
@@ -38,12 +38,12 @@ def allocate(response: np.ndarray, room: int) -> Factor:
     for slot in range(width):
         touched[slot, 0] = 0
     R, vectors = aligned(width, width + LANES, np.float64), aligned(6, width + LANES, np.float64)
-    return Factor(design, touched, np.arange(1, width), R, vectors)
+    return Factor(design=design, touched=touched, slots=np.arange(1, width), R=R, vectors=vectors)
 
 
 @leaf
 def try_column(factor: Factor, size: int, column: Column, entries: int) -> tuple[float, float]:
-    """The precision of a candidate's weight, and that times the weight's mean, if it joined `size` columns."""
+    """Find the precision of a candidate's weight, and that times the weight's mean, if it joined `size` columns."""
     design, vectors, rows, values = factor.design, factor.vectors, column.rows, column.values
     top, precision = 0, 1.0
     for place in range(index(size)):
@@ -67,7 +67,7 @@ def try_column(factor: Factor, size: int, column: Column, entries: int) -> tuple
 
 @leaf
 def inspect_column(factor: Factor, size: int, place: int) -> tuple[float, float]:
-    """The precision of a present column's weight, and that times the weight's mean."""
+    """Find the precision of a present column's weight, and that times the weight's mean."""
     vectors = factor.vectors
     for at in range(place // LANES * LANES, size, LANES):
         store(vectors, _SPARE, at, blank(vectors))
@@ -79,13 +79,13 @@ def inspect_column(factor: Factor, size: int, place: int) -> tuple[float, float]
 
 @leaf
 def overlap(factor: Factor, size: int, place: int) -> float:
-    """The coefficient of the inspected column, in the regression of the candidate on the present ones."""
+    """Find the coefficient of the inspected column, in the regression of the candidate on the present ones."""
     return _dot(factor.vectors, _CANDIDATE, _DIRECTION, place, size)
 
 
 @inlined
 def gain(precision: float, shift: float) -> float:
-    """The log marginal likelihood with a column, less that without it."""
+    """Find the log marginal likelihood with a column, less that without it."""
     return 0.5 * (shift * shift / precision - np.log(precision))
 
 

@@ -13,7 +13,7 @@ from porbnet_stan.numerics.kernels import root_spectrum
 from porbnet_stan.numerics.units import weight_sd
 from porbnet_stan.numerics.vectors import dot
 from porbnet_stan.priors import Normal
-from porbnet_stan.sampling.collapsed.front import draw_weights
+from porbnet_stan.sampling.collapsed.frontal import draw_weights
 from porbnet_stan.sampling.collapsed.regression import Regression, scale_rows
 from porbnet_stan.sampling.rows import Rows
 from porbnet_stan.stan.interface import StanData
@@ -41,8 +41,16 @@ class Layout(NamedTuple):
     mean_prior: tuple[float, float]  # the mean and sd of a normal prior on g's mean; the sd is zero for any other
 
 
+class Point(NamedTuple):
+    """A smooth's state as the compiled moves take it, with the weights integrated out."""
+
+    centers: np.ndarray  # (units, inputs)
+    hyper: np.ndarray  # the hyperparameters, in their places
+    whitened: np.ndarray  # the coordinates of g
+
+
 def layout_of(data: StanData, grid: Grid, functions: np.ndarray, mean_prior: Normal | None) -> Layout:
-    """The layout for the data of ``collapsed.stan``. Its types are always the same, so that numba compiles once."""
+    """Make the layout for the data of ``collapsed.stan``. Its types never change, so that numba compiles once."""
 
     def floats(values: np.ndarray) -> np.ndarray:
         return np.array(values, float, order="C")
@@ -67,14 +75,14 @@ def layout_of(data: StanData, grid: Grid, functions: np.ndarray, mean_prior: Nor
 
 @compiled
 def basis_sds(layout: Layout, hyper: np.ndarray) -> np.ndarray:
-    """The prior sds of the coefficients of g's basis functions."""
+    """Find the prior sds of the coefficients of g's basis functions."""
     inputs = len(layout.contrasts)
     return hyper[GP_SD] * root_spectrum(layout.kernel, layout.squared_frequencies, hyper[GP_LENGTHSCALE], inputs)
 
 
 @compiled
 def g_at_nodes(layout: Layout, hyper: np.ndarray, whitened: np.ndarray) -> np.ndarray:
-    """The Gaussian process behind a Cox intensity. It is empty for any other."""
+    """Evaluate the Gaussian process behind a Cox intensity. It is empty for any other."""
     coefficients, g = basis_sds(layout, hyper) * whitened, np.empty(len(layout.functions))
     for node in range(len(g)):
         g[node] = hyper[LEVEL] + dot(layout.functions[node], coefficients)
@@ -83,7 +91,7 @@ def g_at_nodes(layout: Layout, hyper: np.ndarray, whitened: np.ndarray) -> np.nd
 
 @compiled
 def intensity_at_nodes(layout: Layout, hyper: np.ndarray, whitened: np.ndarray) -> np.ndarray:
-    """The intensity that the widths follow."""
+    """Evaluate the intensity that the widths follow."""
     if layout.kernel == 0:
         return layout.base * hyper[LEVEL] ** layout.power
     return layout.bound / (1 + np.exp(-g_at_nodes(layout, hyper, whitened)))
@@ -91,13 +99,13 @@ def intensity_at_nodes(layout: Layout, hyper: np.ndarray, whitened: np.ndarray) 
 
 @compiled
 def average_over_mean(layout: Layout, hyper: np.ndarray, whitened: np.ndarray) -> float:
-    """By how much g's average over the data, which is what NUTS moves, exceeds its mean."""
+    """Find by how much g's average over the data, which is what NUTS moves, exceeds its mean."""
     return dot(layout.basis_average, basis_sds(layout, hyper) * whitened)
 
 
 @compiled
 def regression_at(layout: Layout, rows: Rows, hyper: np.ndarray) -> Regression:
-    """The rows, scaled to unit noise and unit weights."""
+    """Scale the rows to unit noise and unit weights."""
     aspect = np.empty(len(layout.contrasts))
     for axis in range(len(aspect)):
         aspect[axis] = np.exp(dot(layout.contrasts[axis], hyper[ASPECT:]))
@@ -107,9 +115,10 @@ def regression_at(layout: Layout, rows: Rows, hyper: np.ndarray) -> Regression:
 
 @compiled
 def complete_units(
-    layout: Layout, rows: Rows, centers: np.ndarray, hyper: np.ndarray, whitened: np.ndarray, noise: np.ndarray
+    layout: Layout, rows: Rows, point: Point, noise: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The units' inverse widths, and the weights and coefficients that `draw_weights` makes of the `noise`."""
+    """Find the units' inverse widths, and the weights and coefficients that `draw_weights` makes of the `noise`."""
+    centers, hyper, whitened = point
     inverse_widths = inverse_widths_at(intensity_at_nodes(layout, hyper, whitened), layout.grid, centers, layout.s0)
     weights, coefficients = draw_weights(regression_at(layout, rows, hyper), centers, inverse_widths, noise)
     return inverse_widths, weights, coefficients

@@ -13,6 +13,7 @@ from porbnet_stan.stan.interface import StanData
 
 _LEVEL_STEP = 0.75  # in posterior sds of the level
 _MOST_LEVEL_SHARE = 0.25  # of the flips
+_KEYS = {"most_proposal_weight": "most_attention"}  # of the fields that a file knows by another name
 
 
 class Stretch(NamedTuple):
@@ -25,7 +26,7 @@ class Stretch(NamedTuple):
 
 @compiled
 def apply(stretch: Stretch, vector: np.ndarray) -> np.ndarray:
-    """The product of a stretch and a vector."""
+    """Multiply a vector by a stretch."""
     product = stretch.scale * vector
     for n, axis in enumerate(stretch.axes):
         extra = stretch.extras[n] * dot(axis, vector)
@@ -42,7 +43,7 @@ class SmoothMetric:
     root: np.ndarray  # root @ root.T is the inverse metric of the hyperparameters and g's coordinates
     flip_directions: np.ndarray  # (directions, 1 + functions): steps of g's whitened mean and coordinates
     pins: np.ndarray  # (features, functions): what the data pin down of g, if that holds its scales back
-    most_attention: float = 1.0  # that births and deaths pay to a wide unit
+    most_proposal_weight: float = 1.0  # that births, deaths and shifts give to a wide unit
 
     def __post_init__(self) -> None:
         for each in fields(self):  # numba would compile the moves anew for a value of another type or layout
@@ -60,16 +61,16 @@ class SmoothMetric:
 
     @cached_property
     def stan_data(self) -> StanData:
-        """Its part of the data of ``collapsed.stan``."""
+        """The metric supplies this part of the data of ``collapsed.stan``."""
         scale, axes, extras = self.stretches[0]
         return {"metric_scale": scale, "n_axes": len(extras), "metric_axes": axes.T, "metric_extras": extras}
 
     def record(self) -> Record:
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        return {_KEYS.get(each.name, each.name): getattr(self, each.name) for each in fields(self)}
 
     @classmethod
     def from_record(cls, record: Record) -> "SmoothMetric":
-        return cls(**record)
+        return cls(**{each.name: record[_KEYS.get(each.name, each.name)] for each in fields(cls)})
 
 
 class CollapsedMetric(NamedTuple):

@@ -10,85 +10,79 @@ import numpy as np
 from porbnet_stan.numerics.compiled import compiled, merged
 from porbnet_stan.numerics.dimensions import DIMENSIONS, RUNAWAY_UNITS
 from porbnet_stan.numerics.vectors import dot
-from porbnet_stan.sampling.collapsed.birth_death import move_units
+from porbnet_stan.sampling.collapsed.birth_death import Process, Proposals, move_units
 from porbnet_stan.sampling.collapsed.layout import (
     LEVEL,
     Layout,
+    Point,
     basis_sds,
     g_at_nodes,
     intensity_at_nodes,
     regression_at,
 )
 from porbnet_stan.sampling.collapsed.regression import Regression
-from porbnet_stan.sampling.collapsed.thinning import choose_steps, flip_points
+from porbnet_stan.sampling.collapsed.thinning import Cox, Steps, choose_steps, flip_points
 from porbnet_stan.sampling.rows import Rows
 
 _MOST_UNITS = DIMENSIONS[1].most_units
 
 
+class Flips(NamedTuple):
+    """How many flips a round proposes, and the directions and size of their steps."""
+
+    per_round: int
+    directions: np.ndarray
+    step: float
+
+
 class Effort(NamedTuple):
-    """How many proposals the moves make, and how far those go."""
+    """The rounds of a sweep, and what each of them proposes."""
 
     rounds: int
-    flips: int  # in each round, as are the proposals
-    flip_directions: np.ndarray
-    flip_step: float
-    proposals_per_unit: float
-    most_attention: float
-    units_per_window: float
-    shift_step: float
+    flips: Flips
+    proposals: Proposals
+    backward: bool  # whether the flips come last in a round
 
 
 @compiled
 def move_points(
-    layout: Layout,
-    rows: Rows,
-    centers: np.ndarray,
-    hyper: np.ndarray,
-    whitened: np.ndarray,
-    crowding: float,
-    effort: Effort,
-    backward: bool,
-    rng: np.random.Generator,
+    layout: Layout, rows: Rows, point: Point, crowding: float, effort: Effort, rng: np.random.Generator
 ) -> tuple[np.ndarray, float, np.ndarray, float, np.ndarray]:
-    """Make rounds of the two moves, in which the flips come last if it goes `backward`.
+    """Make rounds of the two moves.
 
     Returns the centers, the level, g's coordinates, the expected number of units, and the acceptance rates of births,
     deaths, shifts and flips. It stops early at a network that `check_units` or `check_runaway` refuses.
     `Field.crowding` explains the `crowding`.
     """
-    data, hyper = regression_at(layout, rows, hyper), hyper.copy()
+    centers, hyper, whitened = point.centers, point.hyper.copy(), point.whitened
+    data = regression_at(layout, rows, hyper)
     expected, rates = 0.0, np.zeros(4)
     for turn in range(2 * effort.rounds):
         if len(centers) > RUNAWAY_UNITS:
             break
-        if turn % 2 != backward:
+        if turn % 2 != effort.backward:
             intensity = crowding * intensity_at_nodes(layout, hyper, whitened)
             expected, s0 = dot(intensity, layout.grid.weights), layout.s0 / crowding ** (1 / len(data.x))
             if not expected <= _MOST_UNITS:
                 break
-            proposals = effort.proposals_per_unit, effort.most_attention, effort.units_per_window, effort.shift_step
-            centers, accepted = move_units(data, centers, intensity, layout.grid, s0, *proposals, rng)
+            process = Process(intensity=intensity, grid=layout.grid, s0=s0)
+            centers, accepted = move_units(data, centers, process, effort.proposals, rng)
             for move in range(len(accepted)):
                 rates[move] += accepted[move] / effort.rounds
-        elif effort.flips:
-            centers, hyper[LEVEL], whitened, rate = _flip(layout, data, centers, hyper, whitened, effort, rng)
+        elif effort.flips.per_round:
+            now = Point(centers=centers, hyper=hyper, whitened=whitened)
+            centers, hyper[LEVEL], whitened, rate = _flip(layout, data, now, effort.flips, rng)
             rates[-1] += rate / effort.rounds
     return centers, hyper[LEVEL], whitened, expected, rates
 
 
 @merged
 def _flip(
-    layout: Layout,
-    data: Regression,
-    centers: np.ndarray,
-    hyper: np.ndarray,
-    whitened: np.ndarray,
-    effort: Effort,
-    rng: np.random.Generator,
+    layout: Layout, data: Regression, point: Point, flips: Flips, rng: np.random.Generator
 ) -> tuple[np.ndarray, float, np.ndarray, float]:
     """Change g and the units together. With a normal prior, g's mean is one more of its linear coordinates."""
-    steps, sds = choose_steps(effort.flip_directions, effort.flips, effort.flip_step, rng), basis_sds(layout, hyper)
+    centers, hyper, whitened = point
+    steps, sds = choose_steps(flips.directions, flips.per_round, flips.step, rng), basis_sds(layout, hyper)
     (mean, mean_sd), coefficients = layout.mean_prior, np.empty((len(steps), len(sds)))
     for n in range(len(steps)):
         for j in range(np.uint64(len(sds))):
@@ -99,6 +93,6 @@ def _flip(
             changes[n, node] += mean_sd * steps[n, 0]
 
     start = np.concatenate((np.full(1, (hyper[LEVEL] - mean) / mean_sd if mean_sd else 0.0), whitened))
-    g, bound, grid = g_at_nodes(layout, hyper, whitened), layout.bound, layout.grid
-    centers, end, rate = flip_points(data, centers, g, bound, grid, layout.s0, start, steps, changes, rng)
+    cox = Cox(g=g_at_nodes(layout, hyper, whitened), whitened=start, bound=layout.bound, grid=layout.grid, s0=layout.s0)
+    centers, end, rate = flip_points(data, centers, cox, Steps(of_whitened=steps, of_g=changes), rng)
     return centers, hyper[LEVEL] + mean_sd * (end[0] - start[0]), end[1:], rate

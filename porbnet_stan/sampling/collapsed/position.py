@@ -6,17 +6,16 @@ The vector has the centers' logits, and then the learned hyperparameters and g's
 import numpy as np
 
 from porbnet_stan.numerics.compiled import compiled
-from porbnet_stan.sampling.collapsed.layout import LEVEL, Layout, average_over_mean
+from porbnet_stan.sampling.collapsed.layout import LEVEL, Layout, Point, average_over_mean
 from porbnet_stan.sampling.collapsed.metric import Stretch, apply
 from porbnet_stan.sampling.nuts import from_logits, to_logits
 
 
 @compiled
-def to_position(
-    layout: Layout, shrink: Stretch, variance: np.ndarray, centers: np.ndarray, hyper: np.ndarray, whitened: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The position and the diagonal of its inverse metric, given the `variance` of a logit along each input."""
-    hyper, free = hyper.copy(), np.empty(len(layout.learned))
+def to_position(layout: Layout, shrink: Stretch, variance: np.ndarray, point: Point) -> tuple[np.ndarray, np.ndarray]:
+    """Find the position and the diagonal of its inverse metric, given the `variance` of a logit along each input."""
+    centers, whitened = point.centers, point.whitened
+    hyper, free = point.hyper.copy(), np.empty(len(layout.learned))
     hyper[LEVEL] += average_over_mean(layout, hyper, whitened)
     for n, place in enumerate(layout.learned):
         least = layout.least[place]
@@ -32,7 +31,7 @@ def to_position(
 def from_position(
     layout: Layout, stretch: Stretch, position: np.ndarray, hyper: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The centers, the hyperparameters and g's coordinates. Those hyperparameters that are fixed come from `hyper`."""
+    """Read the centers, the hyperparameters and g's coordinates. The fixed hyperparameters come from `hyper`."""
     count, hyper = len(position) - stretch.axes.shape[1], hyper.copy()
     coordinates = apply(stretch, position[count:])
     for n, place in enumerate(layout.learned):

@@ -37,22 +37,35 @@ class Regression(NamedTuple):
 
 @compiled
 def scale_rows(rows: Rows, weight_sd: float, noise_sd: float, aspect: np.ndarray, periodic: bool) -> Regression:
-    """The rows scaled to unit noise and unit weights, given any noise sd that they leave out."""
+    """Scale the rows to unit noise and unit weights, given any noise sd that they leave out."""
     before = after = 0
     for row, earlier in enumerate(rows.earlier):
         before, after = max(before, earlier - row), max(after, row - earlier)
-    height, lag = rows.root_precision * (weight_sd / noise_sd), rows.lag * (weight_sd / noise_sd)
-    response, linear, band = rows.response / noise_sd, rows.linear / noise_sd, (before, after)
-    # On a circle, the copies of a wide unit add up to far more than its height.
-    shortcuts = reach_of(height), not periodic and suits_single(height, response, linear, len(aspect))
+    height, response, linear = (
+        rows.root_precision * (weight_sd / noise_sd),
+        rows.response / noise_sd,
+        rows.linear / noise_sd,
+    )
     return Regression(
-        rows.x, height, response, linear, aspect, weight_sd, periodic, lag, rows.earlier, band, *shortcuts
+        x=rows.x,
+        height=height,
+        response=response,
+        linear=linear,
+        aspect=aspect,
+        weight_sd=weight_sd,
+        periodic=periodic,
+        lag=rows.lag * (weight_sd / noise_sd),
+        earlier=rows.earlier,
+        band=(before, after),
+        reach=reach_of(height),
+        # On a circle, the copies of a wide unit add up to far more than its height.
+        single=not periodic and suits_single(height, response, linear, len(aspect)),
     )
 
 
 @compiled
 def reach_of(height: np.ndarray) -> float:
-    """The reach at which units' tails would change the log likelihood by `TOLERANCE`, if every row lost one.
+    """Find the reach at which units' tails would change the log likelihood by `TOLERANCE`, if every row lost one.
 
     A row that loses δ changes it by δ times its residual, and the residuals are about standard normal.
     """
@@ -61,7 +74,7 @@ def reach_of(height: np.ndarray) -> float:
 
 @compiled
 def suits_single(height: np.ndarray, response: np.ndarray, linear: np.ndarray, inputs: int) -> bool:
-    """Whether rounding to single precision would change the log likelihood by less than about `TOLERANCE`.
+    """Say whether rounding to single precision would change the log likelihood by less than about `TOLERANCE`.
 
     That error is up to 10⁻⁸ times the design's sum of squares with one input, and less with more, whose units overlap
     less. The response matters far less, since the likelihood is found from the residuals.

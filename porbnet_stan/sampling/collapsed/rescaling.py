@@ -14,7 +14,7 @@ _MOST_PINS = 48
 
 
 def find_pins(gradients: np.ndarray, sds: np.ndarray, typical_sds: np.ndarray) -> np.ndarray:
-    """The pinned features, as rows that map g's coefficients to values that the data fix to within about one.
+    """Find the pinned features, as rows that map g's coefficients to values that the data fix to within about one.
 
     `gradients` are those of the whitened coordinates at some draws, and `sds` the coefficients' prior sds there.
     """
@@ -26,7 +26,7 @@ def find_pins(gradients: np.ndarray, sds: np.ndarray, typical_sds: np.ndarray) -
 
 
 def carry(whitened: np.ndarray, old: np.ndarray, new: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, float]:
-    """Coordinates for new hyperparameters, and the log of the factor that they bring to the move's acceptance ratio.
+    """Find coordinates for new hyperparameters, and the log of their factor in the move's acceptance ratio.
 
     `old` and `new` map the coordinates to the pinned features, under each set of hyperparameters.
     """
@@ -41,6 +41,6 @@ def carry(whitened: np.ndarray, old: np.ndarray, new: np.ndarray, rng: np.random
 
 
 def _explain(features: np.ndarray, measured: np.ndarray, gap: np.ndarray) -> tuple[np.ndarray, float]:
-    """The measurements' prior precision times a `gap`, and their log prior density."""
+    """Find the measurements' prior precision times a `gap`, and their log prior density."""
     root, solved, failed = dposv(features @ features.T + np.eye(len(gap)), np.transpose([gap, measured]))
     return solved[:, 0], np.nan if failed else -0.5 * measured @ solved[:, 1] - np.log(root.diagonal()).sum()

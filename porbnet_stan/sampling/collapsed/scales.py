@@ -5,7 +5,6 @@ Given its effects, a small sd could hardly change, nor could they given it.
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -33,13 +32,16 @@ def move_scales(
         """Move a hyperparameter of the numbered group term, or of the family, which has `count` groups or rows."""
         nonlocal last
         (start, value), width = last, min(max(16 / math.sqrt(count), 1.0), 5.0)  # near zero, a log sd is vague
-        owner = start if number is None else start.groups[number]
-        free = moved.unconstrain(owner.values[moved.name])
+        values = start.values if number is None else start.groups[number].values
+        free = moved.unconstrain(values[moved.name])
 
         def log_density(point: float) -> float:
             nonlocal last
-            changed: Any = owner._replace(values={**owner.values, moved.name: moved.constrain(point)})
-            trial = changed if number is None else start.with_group(number, changed)
+            changed = {**values, moved.name: moved.constrain(point)}
+            if number is None:
+                trial = start._replace(values=changed)
+            else:
+                trial = start.with_group(number, start.groups[number]._replace(values=changed))
             last = trial, log_likelihood(trial)
             return last[1] + moved.log_prior(point)
 

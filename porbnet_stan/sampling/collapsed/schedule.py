@@ -1,4 +1,4 @@
-"""When each unit is in the front that crosses the rows, and in which of its slots.
+"""When each unit is in the frontal matrix of the factorisation, and in which of its slots.
 
 ``stan_models/schedule.hpp`` makes the same plan for NUTS, and explains it.
 """
@@ -29,7 +29,7 @@ class Schedule(NamedTuple):
 
 @compiled
 def schedule(data: Regression, centers: np.ndarray, inverse_widths: np.ndarray) -> Schedule:
-    """Plan the front's way across the rows."""
+    """Cut the rows into panels, and plan when each column enters and leaves the frontal matrix."""
     (inputs, rows), columns = data.x.shape, len(centers) + len(data.linear)
     rows_per_panel = min(max((4 if inputs == 1 else 16) * rows // (len(centers) + 1), 6), 32)
     panels = max(1, -(-rows // rows_per_panel))
@@ -38,7 +38,16 @@ def schedule(data: Regression, centers: np.ndarray, inverse_widths: np.ndarray) 
     lists, starts = np.empty((7, columns + 2), np.int64), np.empty((4, panels + 3), np.int64)
     first, last = lists[0, :columns], lists[1, :columns]
     copies = _find_panels(first, last, bounds[0], bounds[1], data, centers, inverse_widths)
-    plan = Schedule(rows_per_panel, copies, lists[3], starts[0], lists[4], starts[1], lists[5], starts[2, :panels])
+    plan = Schedule(
+        rows_per_panel=rows_per_panel,
+        copies=copies,
+        entering=lists[3],
+        entering_starts=starts[0],
+        leaving=lists[4],
+        leaving_starts=starts[1],
+        slots=lists[5],
+        sizes=starts[2, :panels],
+    )
     _sort(plan.entering, plan.entering_starts, first)
     _sort(plan.leaving, plan.leaving_starts, last)
     order, taken = plan.entering, np.zeros((columns // 64 + 1, panels), np.int64)

@@ -8,8 +8,10 @@ from porbnet_stan.numerics.grid import draw_process, inverse_widths_at, nodes_of
 from porbnet_stan.parameters.geometry import CONTRASTS
 from porbnet_stan.parameters.hyperparameters import Hyperparameters
 from porbnet_stan.priors import Normal
-from porbnet_stan.sampling.collapsed.front import log_marginal
+from porbnet_stan.sampling.collapsed.birth_death import Proposals
+from porbnet_stan.sampling.collapsed.frontal import log_marginal
 from porbnet_stan.sampling.collapsed.layout import (
+    Point,
     complete_units,
     g_at_nodes,
     intensity_at_nodes,
@@ -17,7 +19,7 @@ from porbnet_stan.sampling.collapsed.layout import (
     regression_at,
 )
 from porbnet_stan.sampling.collapsed.metric import SmoothMetric
-from porbnet_stan.sampling.collapsed.points import Effort, move_points
+from porbnet_stan.sampling.collapsed.points import Effort, Flips, move_points
 from porbnet_stan.sampling.collapsed.position import from_position, to_position
 from porbnet_stan.sampling.collapsed.regression import TOLERANCE, Regression
 from porbnet_stan.sampling.collapsed.rescaling import carry
@@ -34,7 +36,7 @@ _RESCALING_STEP = 0.25  # the sd of a change in the logarithm of g's sd or lengt
 
 
 class SmoothMoves:
-    """Flips, rescaling, births and deaths, and NUTS. It holds what they need that no sweep changes.
+    """A smooth moves by flips, rescaling, births and deaths, and NUTS. This holds what they need and never change.
 
     The `hyperparameters` are the smooth's own, and for a lone smooth the family's too. A state has values for them all.
     """
@@ -97,7 +99,7 @@ class SmoothMoves:
             state, of_points = self.move_points(state, rows, tuning, rng)
             state, of_nuts = self.run_nuts(nuts, state, rows, tuning, rng)
         noise = rng.standard_normal(len(state.centers) + len(rows.linear))
-        inverse_widths, weights, coefficients = complete_units(self.layout, rows, *self._packed(state), noise)
+        inverse_widths, weights, coefficients = complete_units(self.layout, rows, self._point(state), noise)
         return state._replace(inverse_widths=inverse_widths, weights=weights), coefficients, of_nuts | of_points
 
     def rescale(
@@ -127,11 +129,20 @@ class SmoothMoves:
     ) -> tuple[SmoothState, Statistics]:
         """Flip a Cox process's points, add, remove and shift units, and then let the field respond to their number."""
         field, dimension, steps = self.smooth.field, DIMENSIONS[self.smooth.inputs], tuning.steps
-        flips = (dimension.flips, tuning.metric.flip_directions) if self.cox else (0, self.layout.functions)
-        proposals = dimension.proposals_per_unit, tuning.metric.most_attention, dimension.units_per_window
-        effort = Effort(dimension.rounds, *flips, steps["flip_acceptance"], *proposals, steps["shift_acceptance"])
+        flips = Flips(
+            per_round=dimension.flips if self.cox else 0,
+            directions=tuning.metric.flip_directions if self.cox else self.layout.functions,
+            step=steps["flip_acceptance"],
+        )
+        proposals = Proposals(
+            per_unit=dimension.proposals_per_unit,
+            most_weight=tuning.metric.most_proposal_weight,
+            units_per_window=dimension.units_per_window,
+            shift_step=steps["shift_acceptance"],
+        )
+        effort = Effort(rounds=dimension.rounds, flips=flips, proposals=proposals, backward=backward)
         centers, level, whitened, expected, rates = move_points(
-            self.layout, rows, *self._packed(state), field.crowding(state.values), effort, backward, rng
+            self.layout, rows, self._point(state), field.crowding(state.values), effort, rng
         )
         check_units(expected)
         check_runaway(len(centers))
@@ -153,43 +164,46 @@ class SmoothMoves:
     def stan_input(
         self, state: SmoothState, rows: Rows, metric: SmoothMetric
     ) -> tuple[StanData, np.ndarray, np.ndarray]:
-        """The data, the position and the inverse metric that stand for a state in ``collapsed.stan``."""
+        """Find the data, the position and the inverse metric that stand for a state in ``collapsed.stan``."""
         sizes = {"N": len(rows.response), "n_lags": len(rows.lag), "K": len(state.centers)}
         shrink, variance = metric.stretches[1], metric.center_variance
-        position, inverse_metric = to_position(self.layout, shrink, variance, *self._packed(state))
+        position, inverse_metric = to_position(self.layout, shrink, variance, self._point(state))
         return {**self.constants, **rows._asdict(), **metric.stan_data, **sizes}, position, inverse_metric
 
     def regression(self, state: SmoothState, rows: Rows) -> Regression:
-        return regression_at(self.layout, rows, self._packed(state)[1])
+        return regression_at(self.layout, rows, self._hyper(state))
 
     def g(self, state: SmoothState) -> np.ndarray:
-        return g_at_nodes(self.layout, *self._packed(state)[1:])
+        return g_at_nodes(self.layout, self._hyper(state), state.whitened)
 
     def with_widths(self, state: SmoothState) -> SmoothState:
-        """The state with the widths that follow from its field."""
-        intensity = intensity_at_nodes(self.layout, *self._packed(state)[1:])
+        """Give a state the widths that follow from its field."""
+        intensity = intensity_at_nodes(self.layout, self._hyper(state), state.whitened)
         return state._replace(
             inverse_widths=inverse_widths_at(intensity, self.smooth.grid, state.centers, self.smooth.s0)
         )
 
     def initial_state(self, start: PartStart, rng: np.random.Generator) -> SmoothState:
-        """Units from the prior, given the hyperparameters and g. Their weights are zero."""
+        """Draw units from the prior, given the hyperparameters and g. Their weights are zero."""
         values, whitened = start
         intensity = self.smooth.intensity_of_centers(values, self.smooth.field.g(values, whitened))
         check_units(intensity @ self.smooth.grid.weights)
         centers = draw_process(intensity, self.smooth.grid, rng)
         return self.with_widths(SmoothState(centers, values, whitened, weights=np.zeros(len(centers))))
 
-    def _packed(self, state: SmoothState) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The centers, the hyperparameters and g's coordinates, as the compiled functions take them."""
+    def _point(self, state: SmoothState) -> Point:
+        return Point(centers=state.centers, hyper=self._hyper(state), whitened=state.whitened)
+
+    def _hyper(self, state: SmoothState) -> np.ndarray:
+        """Put the hyperparameters in the places where the compiled functions look for them."""
         hyper = self.constants["fixed"].copy()
         for name, place in self._places.items():
             hyper[place] = state.values.get(name, np.nan)  # g and the widths can do without the noise
-        return state.centers, hyper, state.whitened
+        return hyper
 
     def _log_density(self, state: SmoothState, regression: Regression) -> float:
-        """The terms of the log posterior that g's scales and mean change."""
-        intensity, grid = intensity_at_nodes(self.layout, *self._packed(state)[1:]), self.smooth.grid
+        """Sum the terms of the log posterior that g's scales and mean change."""
+        intensity, grid = intensity_at_nodes(self.layout, self._hyper(state), state.whitened), self.smooth.grid
         inverse_widths = inverse_widths_at(intensity, grid, state.centers, self.smooth.s0)
         of_centers = self.smooth.inputs * np.log(inverse_widths).sum() - intensity @ grid.weights
         moved = [*self.scales, self.hyperparameters["gp_mean"]] if self.mean_prior else self.scales

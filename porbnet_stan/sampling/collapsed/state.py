@@ -9,7 +9,7 @@ from porbnet_stan.numerics.networks import Network
 from porbnet_stan.parameters.geometry import aspect_of
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.records import Record
-from porbnet_stan.sampling.collapsed.front import draw_weights
+from porbnet_stan.sampling.collapsed.frontal import draw_weights
 from porbnet_stan.sampling.collapsed.regression import Regression, scale_rows
 from porbnet_stan.sampling.rows import Rows
 from porbnet_stan.sampling.sampler import read_values
@@ -36,7 +36,7 @@ class SmoothState(NamedTuple):
         return Network(self.centers, self.inverse_widths[:, None] * aspect, self.weights, 0.0)
 
     def record(self) -> Record:
-        """All but the gradient, which each sweep of warm-up finds again before it is read."""
+        """Record all but the gradient, which each sweep of warm-up finds again before it is read."""
         held = {"centers": self.centers, "hyperparameters": dict(self.values), "whitened": self.whitened}
         return held | {"inverse_widths": self.inverse_widths, "weights": self.weights}
 
@@ -85,14 +85,14 @@ class CollapsedState(NamedTuple):
 
 
 def regression_of(smooth: BoundSmooth, rows: Rows, values: Values, noise_sd: float = 1.0) -> Regression:
-    """What `scale_rows` makes of the rows, under a smooth's hyperparameters."""
+    """Scale the rows under a smooth's hyperparameters."""
     return scale_rows(
         rows, smooth.weight_sd(values), float(noise_sd), aspect_of(values, smooth.inputs), smooth.periodic
     )
 
 
 def redraw_weights(own: SmoothState, data: Regression, rng: np.random.Generator) -> tuple[SmoothState, np.ndarray]:
-    """A smooth's weights and the coefficients of its rows, from their exact conditional."""
+    """Draw a smooth's weights and the coefficients of its rows from their exact conditional."""
     noise = rng.standard_normal(len(own.centers) + len(data.linear))
     weights, coefficients = draw_weights(data, own.centers, own.inverse_widths, noise)
     return own._replace(weights=weights), coefficients

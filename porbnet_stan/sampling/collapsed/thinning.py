@@ -6,20 +6,39 @@ another intensity, and keeps the points that now lie under it. Only the thinned 
 curves matter, so only those are drawn.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from porbnet_stan.numerics.compiled import compiled, inlined, leaf
 from porbnet_stan.numerics.grid import Grid, draw_process, inverse_widths_at, value_at
 from porbnet_stan.numerics.units import bell
-from porbnet_stan.sampling.collapsed.front import log_marginal
+from porbnet_stan.sampling.collapsed.frontal import log_marginal
 from porbnet_stan.sampling.collapsed.regression import Regression
 
 _MILD_PRIOR_RATIO = 3.0  # a log ratio beyond this is judged on its own, before the likelihood is worked out
 
 
+class Cox(NamedTuple):
+    """A Cox process of centers, whose intensity is bound · sigmoid(g), and the coordinates behind its g."""
+
+    g: np.ndarray  # at the grid's nodes
+    whitened: np.ndarray  # which are standard normal under the prior
+    bound: float
+    grid: Grid
+    s0: float
+
+
+class Steps(NamedTuple):
+    """Proposed changes of g, one to a row. Each must be as likely as its negative."""
+
+    of_whitened: np.ndarray
+    of_g: np.ndarray
+
+
 @compiled
 def choose_steps(directions: np.ndarray, count: int, size: float, rng: np.random.Generator) -> np.ndarray:
-    """Steps along evenly spread `directions`, in a random order and with random signs.
+    """Draw steps along evenly spread `directions`, in a random order and with random signs.
 
     Their lengths stay near `size`, since a short step costs as much as a long one (Yang and Rodríguez, 2013).
     """
@@ -52,7 +71,7 @@ def _keep(
     grid: Grid,
     rng: np.random.Generator,
 ) -> int:
-    """Move the points that lie under `new` to the front, and count them. Candidates follow the centers."""
+    """Move the points that lie under `new` to the start, and count them. Candidates follow the centers."""
     count = 0
     for k in range(len(points)):
         before, after = value_at(old, grid, points[k]), value_at(new, grid, points[k])
@@ -68,23 +87,11 @@ def _keep(
 
 @compiled
 def flip_points(
-    data: Regression,
-    centers: np.ndarray,
-    g: np.ndarray,
-    bound: float,
-    grid: Grid,
-    s0: float,
-    whitened: np.ndarray,
-    steps: np.ndarray,
-    changes: np.ndarray,
-    rng: np.random.Generator,
+    data: Regression, centers: np.ndarray, cox: Cox, proposed_steps: Steps, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """Propose one flip for each row of `steps`. Returns the centers, `whitened` and the acceptance rate.
-
-    The intensity is bound · sigmoid(g). `whitened` is standard normal under the prior, and adding a row of `steps` to
-    it adds the same row of `changes` to g. The steps must be as likely as their negatives.
-    """
-    g, whitened, accepted = g.copy(), whitened.copy(), 0
+    """Propose one flip for each step. Returns the centers, the whitened coordinates and the acceptance rate."""
+    (steps, changes), bound, grid, s0 = proposed_steps, cox.bound, cox.grid, cox.s0
+    g, whitened, accepted = cox.g.copy(), cox.whitened.copy(), 0
     intensity, new_intensity = np.empty(len(g)), np.empty(len(g))
     for node in range(np.uint64(len(g))):
         intensity[node] = bound * _sigmoid(g[node])
@@ -111,6 +118,6 @@ def flip_points(
 
 @inlined
 def _sigmoid(g: float) -> float:
-    """The logistic function, in a form that compiles to SIMD. Its relative error is under 1e-7 wherever g > −16."""
+    """Compute the logistic function in a form that compiles to SIMD. Its relative error is under 1e-7 for g > −16."""
     tail = bell(min(2 * abs(g), 120.0))
     return (1.0 if g > 0 else tail) / (1 + tail)

@@ -10,7 +10,7 @@ from scipy.linalg.blas import dtrsv
 from porbnet_stan.numerics.chunks import chunks
 from porbnet_stan.sampling.collapsed.effects import Groupings
 from porbnet_stan.sampling.collapsed.elimination import EffectsFactor, EffectsPrecision
-from porbnet_stan.sampling.collapsed.front import draw_weights, log_marginal
+from porbnet_stan.sampling.collapsed.frontal import draw_weights, log_marginal
 from porbnet_stan.sampling.collapsed.state import CollapsedState, redraw_weights, regression_of
 from porbnet_stan.sampling.collapsed.summands import Summands
 from porbnet_stan.sampling.rows import Observations
@@ -26,7 +26,7 @@ class Block(NamedTuple):
 
 
 def choose_blocks(summands: Summands, state: CollapsedState, rng: np.random.Generator) -> list[Block]:
-    """Usually one block of everything. The choice depends on the numbers of units, which no draw of a block changes."""
+    """Choose the blocks, usually one of everything, by the numbers of units, which no draw of a block changes."""
     sizes, smooths = np.array([len(own.centers) for own in state.smooths]), np.arange(len(state.smooths))
     if len(sizes) > 1 and sizes.sum() > MOST_JOINT_UNITS:
         smooths = rng.permutation(smooths)
@@ -42,7 +42,7 @@ class LoneWeights:
         self._regression = regression_of(rows.smooth, rows.merge(observations), own.values, summands.noise_sd(state))
 
     def log_marginal(self, state: CollapsedState) -> float:
-        """The log of the marginal likelihood, over the likelihood of an f that is zero."""
+        """Find the log of the marginal likelihood, over the likelihood of an f that is zero."""
         return log_marginal(self._regression, state.smooths[0].centers, state.smooths[0].inverse_widths)
 
     def draw(self, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
@@ -50,7 +50,7 @@ class LoneWeights:
         return state._replace(smooths=(own,), coefficients=coefficients)
 
     def mean_and_draw(self, state: CollapsedState, rng: np.random.Generator) -> list[CollapsedState]:
-        """The conditional mean, and a draw."""
+        """Find the conditional mean, and make a draw."""
         own, zeros = state.smooths[0], np.zeros(len(state.smooths[0].centers) + len(state.coefficients))
         weights, coefficients = draw_weights(self._regression, own.centers, own.inverse_widths, zeros)
         return [
@@ -101,7 +101,7 @@ class JointWeights:
                 self._crossed += (design if len(columns) == len(response) else design[rows]).T @ columns
 
     def log_marginal(self, state: CollapsedState) -> float:
-        """As `LoneWeights.log_marginal`."""
+        """Find the log of the marginal likelihood, over the likelihood of an f that is zero."""
         squares = self._squares / self._summands.noise_sd(state) ** 2
         return self._eliminate(state, self._products, self._crossed).log_likelihood + squares / 2
 
@@ -114,7 +114,7 @@ class JointWeights:
         return self._with_values(state, values)
 
     def mean_and_draw(self, state: CollapsedState, rng: np.random.Generator) -> list[CollapsedState]:
-        """The conditional mean of the weights and coefficients, and a draw of them.
+        """Find the conditional mean of the weights and coefficients, and a draw of them.
 
         In both, the effects keep their distance from their own conditional mean.
         """
@@ -128,7 +128,7 @@ class JointWeights:
         return states
 
     def given_weights(self, state: CollapsedState) -> Callable[[CollapsedState], float]:
-        """The log likelihood of the groups' hyperparameters and the noise's sd, with the units' weights held."""
+        """Make the log likelihood of the groups' hyperparameters and the noise's sd, with the units' weights held."""
         mixing = np.eye(len(self._products))[:, self._n_units :]
         mixing[: self._n_units, -1] = -np.concatenate([np.empty(0), *self._standard(state)])
         products, crossed = mixing.T @ self._products @ mixing, self._crossed @ mixing
@@ -143,11 +143,11 @@ class JointWeights:
         return log_likelihood
 
     def _standard(self, state: CollapsedState) -> list[np.ndarray]:
-        """Each smooth's weights over their prior sd."""
+        """Divide each smooth's weights by their prior sd."""
         return [state.smooths[n].weights / sd for n, sd in zip(self._block.smooths, self._weight_sds, strict=True)]
 
     def _with_values(self, state: CollapsedState, values: np.ndarray) -> CollapsedState:
-        """The state with the weights and then the coefficients that are given in prior sds."""
+        """Give the state the weights and then the coefficients that are given in prior sds."""
         start = 0
         for number, sd in zip(self._block.smooths, self._weight_sds, strict=True):
             own = state.smooths[number]
@@ -156,7 +156,7 @@ class JointWeights:
         return state._replace(coefficients=values[start:])
 
     def _held(self, state: CollapsedState) -> np.ndarray:
-        """The sum of the terms outside the block."""
+        """Sum the terms outside the block."""
         total, groupings = np.zeros(self._summands.linear.shape[1]), self._block.groupings
         for rows in (each for each in self._summands.smooths if each.number not in self._block.smooths):
             total[rows.order] += rows.units_at(state.smooths[rows.number], rows.x)
@@ -164,7 +164,7 @@ class JointWeights:
         return sum((each.at(state) for each in self._summands.groups if each.number not in inside), total)
 
     def _units(self, state: CollapsedState, some: slice | np.ndarray) -> Iterator[np.ndarray]:
-        """Each smooth's columns at some observations, for weights of unit prior variance."""
+        """Yield each smooth's columns at some observations, for weights of unit prior variance."""
         for number, sd in zip(self._block.smooths, self._weight_sds, strict=True):
             rows = self._summands.smooths[number]
             columns = state.smooths[number].network.columns(rows.places[some], rows.smooth.periodic)

@@ -1,7 +1,6 @@
 """The sweep of the paper's sampler."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -15,7 +14,7 @@ from porbnet_stan.sampling.nuts import NUTS, Nuts, Statistics, from_logits, to_l
 from porbnet_stan.sampling.paper import birth_death, gp, thinning
 from porbnet_stan.sampling.paper.state import PaperMetric, PaperState, log_likelihood, network_of
 from porbnet_stan.sampling.problem import Problem
-from porbnet_stan.sampling.sampler import Sampler, Tuning
+from porbnet_stan.sampling.sampler import Observed, Sampler, Tuning
 from porbnet_stan.stan.build import SOURCES
 from porbnet_stan.stan.interface import StanData
 from porbnet_stan.terms.fields import NOTHING, CoxField
@@ -138,10 +137,10 @@ class PaperSampler(Sampler[PaperState, PaperMetric]):
         rows = len(self.problem.x)
         return Tuning({NUTS: 0.05}, PaperMetric(np.array([0.1 / rows, 1 / rows, 0.1, *[0.3 / rows] * self._n_scalars])))
 
-    def observe(self, state: PaperState, metric: PaperMetric) -> dict[str, Any]:
+    def observe(self, state: PaperState, metric: PaperMetric) -> Observed:
         sizes = self._block_sizes(state)
         blocks = np.repeat(np.arange(len(sizes)), sizes)
-        return {"sizes": sizes, "curvatures": np.bincount(blocks, state.gradient**2)}
+        return {"sizes": np.array(sizes), "curvatures": np.bincount(blocks, state.gradient**2)}
 
     def estimate_metric(self, observed: Mapping[str, np.ndarray]) -> PaperMetric:
         return PaperMetric((1 + observed["sizes"].sum(0)) / (1 + observed["curvatures"].sum(0)))

@@ -4,9 +4,9 @@ Warm-up learns one Gaussian observation for each row, from the average slope and
 and then fixes it. `Correction` makes the moves under that surrogate exact.
 
 Where a row only bounds f, as a zero count does, its curvature changes too much for any one Gaussian. So the surrogate
-takes the geometric mean of the curvature, which keeps its tails wide. The rest of the arithmetic mean goes to a tether:
-an observation that each sweep draws around the present f, and that keeps the smooths' moves short enough to be
-accepted. The slice steps that follow find their own length, so they go without it.
+takes the geometric mean of the curvature, which keeps its tails wide. The rest of the arithmetic mean goes to an
+auxiliary observation, which each sweep draws around the present f, and which keeps the smooths' moves short enough to
+be accepted. The slice steps that follow find their own length, so they go without it.
 """
 
 from functools import partial
@@ -49,7 +49,7 @@ class SurrogateLikelihood(Likelihood):
         surrogate = _surrogate(latent, settling)
         # A row whose log likelihood is straight or convex keeps its slope, under a precision that is all but zero.
         precision = np.maximum(np.maximum(latent["curvature"], surrogate.precision), 1e-6 * latent["slope"] ** 2)
-        pull = surrogate.precision * surrogate.response + draw_tether(f, precision - surrogate.precision, rng)
+        pull = surrogate.precision * surrogate.response + draw_auxiliary(f, precision - surrogate.precision, rng)
         return state._replace(values=values, latent=latent), Observations(precision, pull / precision), {}
 
     def correction(self, state: CollapsedState, settling: bool) -> Correction:
@@ -85,7 +85,7 @@ class SurrogateLikelihood(Likelihood):
         return Observations(curvature.clip(1e-3, _MOST_ROUGH_PRECISION), f)
 
 
-def draw_tether(f: np.ndarray, precision: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def draw_auxiliary(f: np.ndarray, precision: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """An observation of each f, multiplied by its precision, which may be zero."""
     return precision * f + np.sqrt(precision) * rng.standard_normal(len(f))
 
@@ -95,6 +95,6 @@ def _expansion(f: np.ndarray, slope: np.ndarray, curvature: np.ndarray) -> dict[
 
 
 def _surrogate(latent: Arrays, settling: bool) -> Observations:
-    """A chain that is still settling has far to go, so it gets no tether."""
+    """A chain that is still settling has far to go, so it gets no auxiliary observation."""
     precision = latent["curvature"] if settling else np.exp(latent["log_curvature"])
     return Observations(precision, latent["f"] + latent["slope"] / precision)

@@ -1,11 +1,12 @@
 """The marginal likelihood of a set of units, and draws of their weights.
 
-The weights' precision is factorised by a front that crosses the rows and holds only the units that touch them. That
-costs (rows + units) · slots². ``stan_models/marginal_likelihood.hpp`` does the same for NUTS, and adds the gradient.
+The weights' precision gets a frontal Cholesky factorisation. It goes through the rows a panel at a time, and its dense
+frontal matrix has a slot only for each unit that touches the panel. That costs (rows + units) · slots².
+``stan_models/marginal_likelihood.hpp`` does the same for NUTS, and adds the gradient.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,9 +21,18 @@ _FEWEST_IN_SINGLE = 8  # units; fewer fit in a register of doubles
 _HELD, _PEAK, _INVERSE_WIDTH, _CENTER = range(4)  # the rows of the table of slots; each input has a row of centers
 
 
+class Workspace(NamedTuple):
+    """The matrices of a factorisation, each of which has a column for each slot."""
+
+    factor: np.ndarray  # its rows are in the order in which their columns leave
+    frontal: np.ndarray  # the lower tiles of what is still to be factorised
+    design: np.ndarray
+    table: np.ndarray  # what each slot holds
+
+
 @merged
 def log_marginal(data: Regression, centers: np.ndarray, inverse_widths: np.ndarray) -> float:
-    """The log marginal likelihood, less the terms that no unit changes. It is NaN if rounding error spoils it."""
+    """Find the log marginal likelihood, less the terms that no unit changes. It is NaN if rounding spoils it."""
     weights = np.zeros(len(centers) + len(data.linear))
     if data.single and len(centers) >= _FEWEST_IN_SINGLE:
         return _solve(weights, data, centers, inverse_widths, np.float32)
@@ -43,21 +53,21 @@ def draw_weights(
 
 
 @compiled
-def _solve(values: np.ndarray, data: Regression, centers: np.ndarray, inverse_widths: np.ndarray, dtype: Any) -> float:
+def _solve(values: np.ndarray, data: Regression, centers: np.ndarray, inverse_widths: np.ndarray, dtype: type) -> float:
     """Turn standard normal `values` into weights. If they were zeros, the result is the log marginal likelihood."""
     plan = schedule(data, centers, inverse_widths)
     slots, rows = _round_up(plan.sizes.max(), max(_TILE, lanes_of(dtype))), len(data.response)
     a, b, c = len(values), len(values) + slots, len(values) + slots + rows
     work = aligned(c + _CENTER + len(data.x) + 1, slots, dtype)
-    log_determinant = _cross(plan, data, centers, inverse_widths, work[:a], work[a:b], work[b:c], work[c:])
-    return -0.5 * _go_back(values, plan, data, work[:a], work[b:c], work[-1:]) - log_determinant
+    parts = Workspace(factor=work[:a], frontal=work[a:b], design=work[b:c], table=work[c:])
+    log_determinant = _factorise(plan, data, centers, inverse_widths, parts)
+    return -0.5 * _substitute_back(values, plan, data, parts, work[-1:]) - log_determinant
 
 
 @leaf
-def _go_back(
-    values: np.ndarray, plan: Schedule, data: Regression, factor: np.ndarray, design: np.ndarray, known: np.ndarray
-) -> float:
+def _substitute_back(values: np.ndarray, plan: Schedule, data: Regression, work: Workspace, known: np.ndarray) -> float:
     """Find the weights w, and return |y − Ψw|² + |w|² − |y|². At its minimum, errors in w hardly change that."""
+    factor, design = work.factor, work.design
     known[0, 0], squares = -1, 0.0
     for panel in range(len(plan.sizes) - 1, -1, -1):
         size, start = plan.sizes[panel], panel * plan.rows_per_panel
@@ -81,29 +91,20 @@ def _product(matrix: np.ndarray, row: int, known: np.ndarray, size: int) -> floa
 
 
 @leaf
-def _cross(
-    plan: Schedule,
-    data: Regression,
-    centers: np.ndarray,
-    inverse_widths: np.ndarray,
-    factor: np.ndarray,
-    front: np.ndarray,
-    design: np.ndarray,
-    table: np.ndarray,
+def _factorise(
+    plan: Schedule, data: Regression, centers: np.ndarray, inverse_widths: np.ndarray, work: Workspace
 ) -> float:
-    """Fill the `design` and the `factor`, by slots, and return the log determinant of that.
-
-    The factor's rows are in the order that their columns leave. The `front` has the lower tiles of what is left.
-    """
+    """Fill the design and the factor, and return the factor's log determinant."""
+    factor, frontal, design, table = work
     table[_HELD, 0], log_determinant = 1, 0.0
     for panel in range(len(plan.sizes)):
         size = _round_up(plan.sizes[panel], _TILE)
         for column in plan.entering[plan.entering_starts[panel] : plan.entering_starts[panel + 1]]:
             slot = plan.slots[column]
             table[_HELD, slot] = 1
-            front[slot, slot] += 1  # the column that had the slot has left nothing there but rounding error
+            frontal[slot, slot] += 1  # the column that had the slot has left nothing there but rounding error
             if column < len(centers):
-                _seat(table, slot, centers[column], inverse_widths[column], data.periodic, plan.copies)
+                _fill_slot(table, slot, centers[column], inverse_widths[column], data.periodic, plan.copies)
 
         start = panel * plan.rows_per_panel
         stop = min(start + plan.rows_per_panel, len(design))
@@ -112,21 +113,23 @@ def _cross(
             design[row, 0] = data.response[row]
             for p in range(len(data.linear)):
                 design[row, plan.slots[len(centers) + p]] = data.linear[p, row]
-        _add_products(front, size, 1.0, design, start, stop)
+        _add_products(frontal, size, 1.0, design, start, stop)
 
         first, last, product = plan.leaving_starts[panel], plan.leaving_starts[panel + 1], 1.0
         for n in range(first, last):
             slot = plan.slots[plan.leaving[n]]
-            product *= _eliminate(factor, n, first, front, table, slot, size)
+            product *= _eliminate(factor, n, first, frontal, table, slot, size)
             if product > 1e100 or n == last - 1:  # one logarithm serves many pivots
                 log_determinant, product = log_determinant + math.log(product), 1.0
         if first < last and panel + 1 < len(plan.sizes):
-            _add_products(front, size, -1.0, factor, first, last)
+            _add_products(frontal, size, -1.0, factor, first, last)
     return log_determinant
 
 
 @inlined
-def _seat(table: np.ndarray, slot: int, center: np.ndarray, inverse_width: float, periodic: bool, copies: int) -> None:
+def _fill_slot(
+    table: np.ndarray, slot: int, center: np.ndarray, inverse_width: float, periodic: bool, copies: int
+) -> None:
     """Put a unit in a slot. On a circle, the copies of a flat one add up to a constant."""
     flat = periodic and inverse_width < FLAT
     table[_PEAK, slot] = math.sqrt(2 * math.pi) / inverse_width / (2 * copies + 1) if flat else 1.0
@@ -157,7 +160,7 @@ def _write_units(
 
 @inlined
 def _units_at(table: np.ndarray, at: int, x: np.ndarray, aspect: np.ndarray, row: int, copy: int) -> Any:
-    """The values at a row of the units in one register of slots."""
+    """Evaluate at a row the units in one register of slots."""
     distance = (x[0, np.uint64(row)] + copy - load(table, _CENTER, at)) * aspect[0]
     square, inverse_width = distance * distance, load(table, _INVERSE_WIDTH, at)
     for axis in range(np.uint64(1), np.uint64(len(x))):
@@ -169,33 +172,33 @@ def _units_at(table: np.ndarray, at: int, x: np.ndarray, aspect: np.ndarray, row
 
 
 @leaf
-def _add_products(front: np.ndarray, size: int, sign: float, rows: np.ndarray, first: int, last: int) -> None:
-    """Add the outer products of some rows, times a sign, to the lower tiles of the front."""
+def _add_products(frontal: np.ndarray, size: int, sign: float, rows: np.ndarray, first: int, last: int) -> None:
+    """Add the outer products of some rows, times a sign, to the lower tiles of the frontal matrix."""
     for top in range(0, size, _TILE):
-        for at in range(0, top + _TILE, lanes_of(front)):
-            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = blank(front)  # a tile's sums stay in registers
+        for at in range(0, top + _TILE, lanes_of(frontal)):
+            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = blank(frontal)  # a tile's sums stay in registers
             for n in range(np.uint64(first), np.uint64(last)):
                 left, right = rows[n, np.uint64(top) :], load(rows, n, at)
                 s0, s1, s2, s3 = s0 + left[0] * right, s1 + left[1] * right, s2 + left[2] * right, s3 + left[3] * right
                 s4, s5, s6, s7 = s4 + left[4] * right, s5 + left[5] * right, s6 + left[6] * right, s7 + left[7] * right
             for r, sums in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
-                store(front, top + r, at, load(front, top + r, at) + sign * sums)
+                store(frontal, top + r, at, load(frontal, top + r, at) + sign * sums)
 
 
 @inlined
 def _eliminate(
-    factor: np.ndarray, n: int, first: int, front: np.ndarray, table: np.ndarray, slot: int, size: int
+    factor: np.ndarray, n: int, first: int, frontal: np.ndarray, table: np.ndarray, slot: int, size: int
 ) -> float:
-    """Find row n of the factor, and return its diagonal. The front does not yet allow for rows `first` up to n."""
+    """Find row n of the factor, and return its diagonal. The frontal matrix still holds rows `first` up to n."""
     lower, own = _round_up(slot + 1, _TILE), np.uint64(slot)
     for other in range(np.uint64(lower), np.uint64(size)):
-        front[own, other] = front[other, own]
-    pivot = front[own, own]
+        frontal[own, other] = frontal[other, own]
+    pivot = frontal[own, own]
     for earlier in range(np.uint64(first), np.uint64(n)):
         pivot -= factor[earlier, own] ** 2
     diagonal = np.sqrt(pivot)
-    for at in range(0, size, lanes_of(front)):
-        row = load(front, slot, at)
+    for at in range(0, size, lanes_of(frontal)):
+        row = load(frontal, slot, at)
         for earlier in range(np.uint64(first), np.uint64(n)):
             row = row - factor[earlier, own] * load(factor, earlier, at)
         store(factor, n, at, row * load(table, _HELD, at) * (1 / diagonal))
