@@ -26,6 +26,7 @@ from porbnet_stan.results.diagnosis import Diagnosis
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.results.fixed import FixedRBFFit
 from porbnet_stan.results.prior import PriorDraws
+from porbnet_stan.terms.formula import Formula
 from porbnet_stan.terms.intensity import ConstantIntensity, CoxIntensity, FixedIntensity
 from porbnet_stan.terms.smooth_prior import Smooth
 from porbnet_stan.workflows.comparison import compare, plot_comparison
@@ -50,6 +51,7 @@ __all__ = [
     "FixedIntensity",
     "FixedRBFFit",
     "FixedRBFNet",
+    "Formula",
     "Gamma",
     "Gaussian",
     "GroupFits",

@@ -32,3 +32,14 @@ def quiet_fits() -> Iterator[None]:
         yield
     finally:
         QUIET.reset(token)
+
+
+@contextmanager
+def naming(subject: object) -> Iterator[None]:
+    """Start any refusal with the term or the parameter that it concerns, if there is one."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        if not subject:
+            raise
+        raise (TypeError if isinstance(error, TypeError) else ValueError)(f"{subject}: {error}") from None

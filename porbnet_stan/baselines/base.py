@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.binding.predictor import LinearPredictor
 from porbnet_stan.data.checks import check_count, check_interval, check_number, check_quantity
 from porbnet_stan.data.dates import parse_date
 from porbnet_stan.data.design import Design, read_design
@@ -58,7 +59,7 @@ class Baseline(Generative):
 
     def __post_init__(self) -> None:
         family, model = self.family, type(self).__name__
-        if not isinstance(family, Gaussian) or family.varying or family.known:
+        if not isinstance(family, Gaussian) or family.varying or family.known or family.formulas:
             raise ValueError(f"A {model} has constant Gaussian noise, so family must be pn.Gaussian(sd=...).")
         for name, value in vars(self).items():
             if isinstance(value, Prior) and name not in self._learnable:
@@ -92,7 +93,8 @@ class Baseline(Generative):
             checked_region(filled["region"], design.x)
         model = replace(model, family=model.noise_default(extent), **filled)
         y_scaling, family = Scaling(model.bias_mean, sd), BoundFamily(self.family, x_scaling, sd, Hyperparameters())
-        return BoundModel(model_in_time(model, self, design.x), design, x_scaling, y_scaling, family, (), model)
+        f = LinearPredictor((), self.family.link, y_scaling)
+        return BoundModel(model_in_time(model, self, design.x), design, x_scaling, family, f, in_days=model)
 
     def rescaled(self, length: float, height: float) -> Self:
         factors = {self._length: length, self._height: height}

@@ -93,7 +93,7 @@ class BRBFN(PoissonModel, Baseline):
         check_units(median_of(model.expected_units))
         terms = smooth, Bias(float(model.bias_sd) / y_scaling.unit, y_scaling)
         family = BoundFamily.of(model.family, placement.geometry, y_scaling.unit)
-        return BoundModel(bound.model, design, x_scaling, y_scaling, family, terms)
+        return BoundModel(bound.model, design, x_scaling, family, replace(bound.mean, terms=terms))
 
 
 class UntiedField(KnownField):

@@ -1,7 +1,7 @@
 """A comparison model's f, as a term."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -94,4 +94,4 @@ def with_curve(
         own["lengthscale_weights"] = log_lengthscale.weights.reshape(len(noise_sd), size)
         own["lengthscale_level"] = log_lengthscale.bias
     term = DrawnCurve(bound.x_scaling, getattr(bound.in_days, "region", None), tuple(learned), centers, inverse_widths)
-    return replace(bound, terms=(term,)), Draws(len(noise_sd), (own,), {"noise_sd": noise_sd}, {})
+    return bound.with_term(term), Draws(len(noise_sd), (own,), {"noise_sd": noise_sd}, {})

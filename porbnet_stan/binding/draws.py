@@ -1,7 +1,7 @@
 """Draws of a bound model, as named arrays."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,8 @@ from porbnet_stan.data.design import Arrays
 from porbnet_stan.records import Record
 from porbnet_stan.terms.network_draws import PER_UNIT
 
+Index = np.ndarray | slice
+
 
 class Draw(NamedTuple):
     """One draw, complete enough that every prediction is a function of it."""
@@ -17,6 +19,7 @@ class Draw(NamedTuple):
     terms: Sequence[Mapping[str, Any]]  # in the order of the model's terms
     family: Mapping[str, Any]
     statistics: Mapping[str, float]
+    parameters: Mapping[str, Sequence[Mapping[str, Any]]] = {}  # the terms of each parameter that has a formula
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,23 +34,22 @@ class Draws:
     terms: tuple[Arrays, ...]
     family: Arrays
     statistics: Arrays  # the sampler's record of each draw
+    parameters: Mapping[str, tuple[Arrays, ...]] = field(default_factory=dict)  # the terms of each that has a formula
+
+    def of(self, parameter: str | None) -> tuple[Arrays, ...]:
+        """The draws of the terms of a parameter, or for None of the mean."""
+        return self.terms if parameter is None else self.parameters[parameter]
 
     @classmethod
     def collect(cls, draws: Sequence[Draw]) -> "Draws":
-        def stack(parts: Sequence[Mapping[str, Any]], dtype: type | None = None) -> Arrays:
-            values = {name: [part[name] for part in parts] for name in parts[0]}
-            return {n: np.concatenate(v) if _per_unit(parts[0], n) else np.array(v, dtype) for n, v in values.items()}
-
-        terms, family, statistics = zip(*draws, strict=True)
-        return cls(len(draws), tuple(map(stack, zip(*terms, strict=True))), stack(family), stack(statistics, float))
+        floats = [each._replace(statistics={n: float(v) for n, v in each.statistics.items()}) for each in draws]
+        return _combine(len(draws), floats, stack)
 
     @classmethod
     def join(cls, runs: Sequence["Draws"]) -> "Draws":
-        *terms, family, statistics = (
-            {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-            for parts in zip(*(run._parts for run in runs), strict=True)
+        return _combine(
+            sum(map(len, runs)), runs, lambda parts: {n: np.concatenate([each[n] for each in parts]) for n in parts[0]}
         )
-        return cls(sum(map(len, runs)), tuple(terms), family, statistics)
 
     def __len__(self) -> int:
         return self.count
@@ -70,24 +72,47 @@ class Draws:
         return self._subset(len(order), order, units)
 
     def record(self) -> Record:
-        terms = [dict(each) for each in self.terms]
-        return {"count": self.count, "terms": terms, "family": dict(self.family), "statistics": dict(self.statistics)}
+        return {
+            "count": self.count,
+            "terms": [*map(dict, self.terms)],
+            "family": dict(self.family),
+            "statistics": dict(self.statistics),
+        } | ({"parameters": {name: [*map(dict, t)] for name, t in self.parameters.items()}} if self.parameters else {})
 
     @classmethod
     def from_record(cls, record: Record) -> "Draws":
-        return cls(record["count"], tuple(record["terms"]), record["family"], record["statistics"])
+        parameters = {name: tuple(terms) for name, terms in record.get("parameters", {}).items()}
+        return cls(record["count"], tuple(record["terms"]), record["family"], record["statistics"], parameters)
 
-    @property
-    def _parts(self) -> list[Arrays]:
-        return [*self.terms, self.family, self.statistics]
-
-    def _subset(self, count: int, draws: Any, units: Callable[[np.ndarray], Any]) -> "Draws":
+    def _subset(self, count: int, draws: Index, units: Callable[[np.ndarray], Index]) -> "Draws":
         """The draws of an index, where `units` gives the index of their units from the number in each draw."""
-        *terms, family, statistics = (
-            {name: values[units(part["n_units"]) if _per_unit(part, name) else draws] for name, values in part.items()}
-            for part in self._parts
-        )
-        return Draws(count, tuple(terms), family, statistics)
+
+        def pick(parts: Sequence[Arrays]) -> Arrays:
+            (part,) = parts
+            return {name: v[units(part["n_units"]) if _per_unit(part, name) else draws] for name, v in part.items()}
+
+        return _combine(count, [self], pick)
+
+
+def stack(parts: Sequence[Mapping[str, Any]]) -> Arrays:
+    """The arrays of one term or of the family, from its single draws."""
+    values = {name: [part[name] for part in parts] for name in parts[0]}
+    return {name: np.concatenate(v) if _per_unit(parts[0], name) else np.array(v) for name, v in values.items()}
+
+
+def _combine(count: int, sources: Sequence[Draw | Draws], merge: Callable[[list[Any]], Arrays]) -> Draws:
+    """Draws in which each part, such as a term's arrays, is merged from the same part of all the sources."""
+
+    def terms(lists: list[Sequence[Mapping[str, Any]]]) -> tuple[Arrays, ...]:
+        return tuple(merge(list(parts)) for parts in zip(*lists, strict=True))
+
+    return Draws(
+        count,
+        terms([each.terms for each in sources]),
+        merge([each.family for each in sources]),
+        merge([each.statistics for each in sources]),
+        {name: terms([each.parameters[name] for each in sources]) for name in sources[0].parameters},
+    )
 
 
 def _per_unit(part: Mapping[str, Any], name: str) -> bool:

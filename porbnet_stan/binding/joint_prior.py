@@ -1,11 +1,14 @@
 """A model's terms, sorted by how a method of fitting treats them, and the values from which a chain starts."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from porbnet_stan.binding.draws import Draw
+from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.binding.predictor import LinearPredictor
 from porbnet_stan.binding.simulate import draw_hyperparameters
 from porbnet_stan.data.design import Points
 from porbnet_stan.families.bound import BoundFamily
@@ -34,16 +37,20 @@ class Start(NamedTuple):
     family: PartStart
     smooths: Sequence[PartStart]
     groups: Sequence[PartStart]
+    parameters: Mapping[str, "Start"] = {}  # of each that has a formula. Their own `family` is empty
 
 
 class JointPrior:
-    """A model's family, and its terms sorted by the moves that they need.
+    """A model's family, and one predictor's terms sorted by the moves that they need.
 
     The bias and the coefficients of all the linear terms form one vector, in which each is in units of its prior sd.
     """
 
-    def __init__(self, terms: Sequence[Term], family: BoundFamily) -> None:
-        self.terms, self.family = tuple(terms), family
+    def __init__(
+        self, predictor: LinearPredictor, family: BoundFamily, parameters: Mapping[str, "JointPrior"] | None = None
+    ) -> None:
+        self.predictor, self.family, self.parameters = predictor, family, dict(parameters or {})
+        self.terms = terms = predictor.terms
         self.bias = next(term for term in terms if isinstance(term, Bias))
         self.smooths = [term for term in terms if isinstance(term, BoundSmooth | FormulaSmooth)]
         self.groups = [term for term in terms if isinstance(term, GroupEffects)]
@@ -59,6 +66,12 @@ class JointPrior:
         # Those of the family, and of a lone smooth, whose NUTS moves the noise too.
         own = self.smooth.hyperparameters.values() if self.lone else ()
         self.hyperparameters = Hyperparameters([*family.hyperparameters.values(), *own])
+
+    @classmethod
+    def of(cls, bound: BoundModel) -> Self:
+        """The prior of the mean. It holds that of each modelled parameter, whose family has nothing to learn."""
+        bare = replace(bound.family, hyperparameters=Hyperparameters(), variation=None)
+        return cls(bound.mean, bound.family, {name: cls(each, bare) for name, each in bound.parameters.items()})
 
     @property
     def smooth(self) -> BoundSmooth:
@@ -85,6 +98,7 @@ class JointPrior:
             family=part(self.family.hyperparameters, len(variation.squares) if variation else 0, {}),
             smooths=[part(each.hyperparameters, each.field.n_coordinates, each.pilot_values()) for each in units],
             groups=[part(each.hyperparameters, 0, {}) for each in self.groups],
+            parameters={name: each.rough_start(rng) for name, each in self.parameters.items()},
         )
 
     def draw(

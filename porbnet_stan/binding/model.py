@@ -1,34 +1,55 @@
 """A model bound to its data."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from porbnet_stan.binding.predictor import LinearPredictor
 from porbnet_stan.data.design import Design
 from porbnet_stan.data.design_record import read_design_record, record_design
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.bound import BoundFamily
 from porbnet_stan.parameters.hyperparameters import Hyperparameters
 from porbnet_stan.records import Record, read_specification
-from porbnet_stan.terms.base import Term, read_term, record_term
+from porbnet_stan.terms.base import Term
 
 
 @dataclass(frozen=True, eq=False)
 class BoundModel:
-    """A list of terms and a family, with the rows that they were scaled to. Every kind of model binds to one.
+    """A family and a linear predictor for each parameter that has terms, with the rows that they were scaled to.
 
-    On the scale of the link, f is ``y_scaling.to_user`` of the sum of the terms.
+    Every kind of model binds to one.
     """
 
     model: Any  # the specification with every default filled in, as the user would write it
     design: Design
     x_scaling: Scaling
-    y_scaling: Scaling
     family: BoundFamily
-    terms: tuple[Term, ...]
+    mean: LinearPredictor  # whose sum is f
+    parameters: Mapping[str, LinearPredictor] = field(default_factory=dict)  # by the family's option, such as "sd"
     in_days: Any = None  # the same specification with its times in days, for a model that reads its options later
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        """The terms of f."""
+        return self.mean.terms
+
+    @property
+    def y_scaling(self) -> Scaling:
+        """The scaling of f."""
+        return self.mean.scaling
+
+    @property
+    def predictors(self) -> dict[str | None, LinearPredictor]:
+        """The mean's predictor, under None, and then each parameter's."""
+        return {None: self.mean} | dict(self.parameters.items())
+
+    def with_term(self, term: Term) -> Self:
+        """The model with one term for all of f."""
+        return replace(self, mean=replace(self.mean, terms=(term,)))
 
     @cached_property
     def hyperparameters(self) -> Hyperparameters:
@@ -56,20 +77,21 @@ class BoundModel:
             "model_in_days": self.in_days and self.record_specification(self.in_days),
             "data": record_design(self.design),
             "x_scaling": self.x_scaling.record(),
-            "y_scaling": self.y_scaling.record(),
             "family": self.family.record(),
-            "terms": [record_term(term) for term in self.terms],
-        }
+            **self.mean.record(),
+        } | ({"parameters": {option: p.record() for option, p in self.parameters.items()}} if self.parameters else {})
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         x_scaling, y_scaling = Scaling.from_record(record["x_scaling"]), Scaling.from_record(record["y_scaling"])
+        family = BoundFamily.from_record(record["family"], x_scaling, y_scaling.unit)
+        links = {option: each.link for option, each in family.modelled.items()}
         return cls(
             model=read_specification(record["model"]),
             design=read_design_record(record["data"]),
             x_scaling=x_scaling,
-            y_scaling=y_scaling,
-            family=BoundFamily.from_record(record["family"], x_scaling, y_scaling.unit),
-            terms=tuple(map(read_term, record["terms"])),
+            family=family,
+            mean=LinearPredictor.from_record(record, family.specification.link),
+            parameters={o: LinearPredictor.from_record(record["parameters"][o], link) for o, link in links.items()},
             in_days=record["model_in_days"] and read_specification(record["model_in_days"]),
         )

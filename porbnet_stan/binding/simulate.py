@@ -1,13 +1,15 @@
 """Independent draws from the prior of a bound model."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from porbnet_stan.binding.centring import centre
-from porbnet_stan.binding.draws import Draw, Draws
+from porbnet_stan.binding.draws import Draws, stack
 from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.binding.predictor import LinearPredictor
+from porbnet_stan.data.design import Arrays, Design
+from porbnet_stan.families.bound import BoundFamily
 from porbnet_stan.numerics.chunks import chunks
 from porbnet_stan.parameters.hyperparameters import Hyperparameters
 from porbnet_stan.terms.base import Term
@@ -41,21 +43,33 @@ def draw_hyperparameters(
 
 def simulate_prior(bound: BoundModel, count: int, rng: np.random.Generator) -> Draws:
     """`count` draws of the hyperparameters, and of every term and the family given those."""
-    drawn, draws = draw_hyperparameters(bound.hyperparameters, rng, (count,)), []
-    parts: list[Any] = [term for term in bound.terms if term.covariate is None]
-    parts += [bound.family, *(term for term in bound.terms if term.covariate is not None)]
-    own = {t: draw_hyperparameters(t.own_hyperparameters, rng, (count,)) for t in bound.terms if t.formula_text}
-    for i in range(count):
-        simulated = {part: part.simulate({n: v[i] for n, v in own.get(part, drawn).items()}, rng) for part in parts}
-        draws.append(Draw([simulated[term] for term in bound.terms], simulated[bound.family], {}))
-    return _centred(bound, Draws.collect(draws))
+    # Each part has a stream of its own, so that a change to one leaves the draws of the others as they were.
+    of_family, *streams = rng.spawn(1 + len(bound.predictors))
+    terms = [
+        _simulate_terms(p, bound.design, count, own) for p, own in zip(bound.predictors.values(), streams, strict=True)
+    ]
+    family = _simulate(bound.family, bound.family.hyperparameters, count, of_family)
+    return Draws(count, terms[0], family, {}, dict(zip(bound.parameters, terms[1:], strict=True)))
 
 
-def _centred(bound: BoundModel, draws: Draws) -> Draws:
+def _simulate(
+    part: Term | BoundFamily, hyperparameters: Hyperparameters, count: int, rng: np.random.Generator
+) -> Arrays:
+    drawn = draw_hyperparameters(hyperparameters, rng, (count,))
+    return stack([part.simulate({name: values[i] for name, values in drawn.items()}, rng) for i in range(count)])
+
+
+def _simulate_terms(
+    predictor: LinearPredictor, design: Design, count: int, rng: np.random.Generator
+) -> tuple[Arrays, ...]:
+    terms = predictor.terms
+    draws = [
+        _simulate(t, t.own_hyperparameters, count, own) for t, own in zip(terms, rng.spawn(len(terms)), strict=True)
+    ]
     means: dict[Term, np.ndarray] = {}
-    for term, own in zip(bound.terms, draws.terms, strict=True):
+    for term, own in zip(terms, draws, strict=True):
         if isinstance(term, FormulaSmooth):
-            rows = bound.design.rows[term.covers(bound.design.x.values)]
-            sums = (term.evaluate(own, rows[some]).sum(axis=1) for some in chunks(len(rows), len(draws)))
-            means[term] = sum(sums, np.zeros(len(draws))) / max(len(rows), 1)
-    return replace(draws, terms=tuple(centre(bound.terms, draws.terms, means))) if means else draws
+            rows = design.rows[term.covers(design.x.values)]
+            sums = (term.evaluate(own, rows[some]).sum(axis=1) for some in chunks(len(rows), count))
+            means[term] = sum(sums, np.zeros(count)) / max(len(rows), 1)
+    return tuple(centre(terms, draws, means))

@@ -1,5 +1,6 @@
 """What every family states."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple, Self
@@ -10,13 +11,17 @@ import pandas as pd
 from porbnet_stan.data.columns import Column, read_column
 from porbnet_stan.data.design import Arrays
 from porbnet_stan.data.scaling import Scaling
+from porbnet_stan.errors import naming
 from porbnet_stan.families.correlation import AR1
 from porbnet_stan.families.distribution import Derivatives, Distribution
-from porbnet_stan.families.links import Link
+from porbnet_stan.families.links import Link, Log
 from porbnet_stan.families.noise_field import NoiseField
 from porbnet_stan.parameters.geometry import Geometry
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
+from porbnet_stan.parameters.settings import Setting, check_setting, or_default, rescale
+from porbnet_stan.priors import LogNormal, Prior
 from porbnet_stan.records import Specification
+from porbnet_stan.terms.formula import Formula
 
 FAMILIES: dict[str, type["Family"]] = {}  # by their `flag`; a family enters itself when its class is made
 
@@ -29,6 +34,16 @@ class Spread(NamedTuple):
     least_sd: float  # what the data could hide: binary rows say little of f's spread
 
 
+class Parameter(NamedTuple):
+    """A positive parameter beside the mean, which a number fixes, a prior learns, or a formula models."""
+
+    option: str  # of the family
+    name: str  # among the values that `Family.distribution` takes, and in a summary if it is constant
+    default: LogNormal  # the prior of a constant, from which that of a formula's bias follows
+    spread: float = 1.0  # by how much its logarithm may differ between rows, which scales a formula's default priors
+    link: Link = Log()
+
+
 class Family(Specification, ABC):
     """The type of every family."""
 
@@ -36,12 +51,31 @@ class Family(Specification, ABC):
     link: ClassVar[Link] = Link()
     discrete: ClassVar[bool] = False  # whether y is a whole number, and so has a probability in place of a density
     per: ClassVar[str | None] = None  # the key of `known` by which y is divided to give the scale of the response
+    parameters: ClassVar[tuple[Parameter, ...]] = ()  # those that take a formula
     correlation: AR1 | None = None  # how the noise of different rows is linked, for a family that has this option
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if "flag" in vars(cls):
             FAMILIES.setdefault(cls.flag, cls)
+
+    def _check_parameters(self) -> None:
+        """Check the options of `parameters`, and turn text into a formula."""
+        for option in (each.option for each in self.parameters):
+            if isinstance(given := vars(self)[option], str):
+                with naming(f"The formula for {option}"):
+                    object.__setattr__(self, option, Formula(given))
+            elif not isinstance(given, Formula):
+                check_setting(option, given)
+
+    @property
+    def formulas(self) -> dict[str, Formula]:
+        """The formula of each parameter that has one, by its option."""
+        return {p.option: given for p in self.parameters if isinstance(given := vars(self)[p.option], Formula)}
+
+    def with_options(self, **changes: object) -> Self:
+        """A copy with some options changed."""
+        return type(self)(**vars(self) | changes)
 
     @property
     def known(self) -> Mapping[str, Any]:
@@ -108,11 +142,18 @@ class Family(Specification, ABC):
 
     def resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
         """A copy with its defaults filled in, given f's rough sd and the default length of a varying noise."""
-        return self
+        return self.with_options(**{each.option: self._resolved(each, each.default) for each in self.parameters})
+
+    def _resolved(self, parameter: Parameter, default: Prior, unit: float = 1.0) -> Setting | Formula:
+        """A parameter's option, with the default prior of a constant or of a formula's bias, if it lacks one."""
+        if formula := self.formulas.get(parameter.option):
+            return formula.with_default_bias(math.log(unit * parameter.default.median), parameter.default.sigma)
+        return or_default(vars(self)[parameter.option], default)
 
     def hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
         """The scalar parameters of a resolved family. NUTS can move only one named ``noise_sd``."""
-        return []
+        constant = (each for each in self.parameters if each.option not in self.formulas)
+        return [Hyperparameter(each.name, rescale(vars(self)[each.option], 1), in_stan=False) for each in constant]
 
     def noise_field(self, geometry: Geometry) -> NoiseField | None:
         """The prior of the way in which ``noise_sd`` changes along x, if it does."""

@@ -1,22 +1,22 @@
 """The beta family."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Arrays
-from porbnet_stan.families.base import Family, Spread
+from porbnet_stan.families.base import Family, Parameter, Spread
 from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.families.links import Logit
 from porbnet_stan.families.ranges import check_shares
-from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
-from porbnet_stan.parameters.settings import Setting, check_setting, or_default, rescale
+from porbnet_stan.parameters.hyperparameters import Values
+from porbnet_stan.parameters.settings import Setting
 from porbnet_stan.priors import LogNormal
+from porbnet_stan.terms.formula import Formula
 
-DEFAULT_PRECISION = LogNormal(median=20.0, sigma=2.0)
+PRECISION = Parameter("precision", "precision", LogNormal(median=20.0, sigma=2.0))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,16 +25,17 @@ class Beta(Family):
 
     Parameters
     ----------
-    precision : float or prior, optional
+    precision : float, prior or formula, optional
         The sum of the distribution's two shapes. The default is ``priors.LogNormal(median=20, sigma=2)``.
     """
 
-    precision: Setting | None = None
+    precision: Setting | Formula | str | None = None
+    parameters = (PRECISION,)
     flag = "beta"
     link = Logit()
 
     def __post_init__(self) -> None:
-        check_setting("precision", self.precision)
+        self._check_parameters()
 
     def check_response(self, y: Column, known: Arrays) -> None:
         check_shares(y)
@@ -43,12 +44,6 @@ class Beta(Family):
         # Under a small shape, the log odds of single rows run far beyond those of their mean.
         nearer = y.clip(1e-3 * y.mean(), 1 - 1e-3 * (1 - y.mean()))
         return Spread(special.logit(nearer), float(special.logit(y.mean())), 0.0)
-
-    def resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
-        return replace(self, precision=or_default(self.precision, DEFAULT_PRECISION))
-
-    def hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
-        return [Hyperparameter("precision", rescale(self.precision, 1), in_stan=False)]
 
     def distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         return BetaShares(*shapes(f, values["precision"]))

@@ -1,20 +1,20 @@
 """The beta-binomial family."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Arrays
-from porbnet_stan.families.beta import DEFAULT_PRECISION, BetaShares, shapes, through_shapes, trigamma
+from porbnet_stan.families.beta import PRECISION, BetaShares, shapes, through_shapes, trigamma
 from porbnet_stan.families.counts import Successes
 from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.numerics.compiled import compiled
-from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
-from porbnet_stan.parameters.settings import Setting, check_setting, or_default, rescale
+from porbnet_stan.parameters.hyperparameters import Values
+from porbnet_stan.parameters.settings import Setting
+from porbnet_stan.terms.formula import Formula
 
 MOST_TRIALS = 1_000_000  # since the distribution function is a sum over the counts
 
@@ -30,17 +30,18 @@ class BetaBinomial(Successes):
     ----------
     trials : str or int
         The column that holds each row's number of trials, or one number for all rows.
-    precision : float or prior, optional
+    precision : float, prior or formula, optional
         The larger, the nearer to a binomial. The default is ``priors.LogNormal(median=20, sigma=2)``.
     """
 
     trials: str | int
-    precision: Setting | None = None
+    precision: Setting | Formula | str | None = None
+    parameters = (PRECISION,)
     flag = "beta-binomial"
 
     def __post_init__(self) -> None:
         self._check_trials()
-        check_setting("precision", self.precision)
+        self._check_parameters()
         if self.trials == 1:
             raise ValueError("A single trial cannot scatter more than a binomial allows, so use Binomial().")
 
@@ -48,12 +49,6 @@ class BetaBinomial(Successes):
         super().check_response(y, known)
         if known["trials"].max() > MOST_TRIALS:
             raise ValueError(f"BetaBinomial takes up to {MOST_TRIALS:,} trials in a row. Fit the shares with Beta().")
-
-    def resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
-        return replace(self, precision=or_default(self.precision, DEFAULT_PRECISION))
-
-    def hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
-        return [Hyperparameter("precision", rescale(self.precision, 1), in_stan=False)]
 
     def distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         return BetaBinomialCounts(*shapes(f, values["precision"]), known["trials"])

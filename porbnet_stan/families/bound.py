@@ -8,7 +8,7 @@ import numpy as np
 
 from porbnet_stan.data.design import Arrays, Points
 from porbnet_stan.data.scaling import Scaling
-from porbnet_stan.families.base import Family
+from porbnet_stan.families.base import Family, Parameter
 from porbnet_stan.families.distribution import Distribution
 from porbnet_stan.families.noise_field import relative_variance
 from porbnet_stan.families.variation import Variation
@@ -42,6 +42,13 @@ class BoundFamily:
         """The positions of the columns of a formula's x along which the noise varies."""
         return frozenset(each.input.position for each in self.variation.along) if self.variation else frozenset()
 
+    @property
+    def modelled(self) -> dict[str, Parameter]:
+        """The parameters that have formulas, by their options."""
+        return {
+            each.option: each for each in self.specification.parameters if each.option in self.specification.formulas
+        }
+
     def draw(self, values: Values, latent: Arrays) -> dict[str, Any]:
         """One draw as a fit stores it. `latent` has the coefficients of a varying noise, as ``variation``."""
         draw = {name: values[name] for name in self.hyperparameters}
@@ -53,9 +60,10 @@ class BoundFamily:
             return self.draw(values, {})
         return self.draw(values, {"variation": rng.normal(0, values["varying_sd"], len(self.variation.squares))})
 
-    def observation(self, draws: Arrays, f: np.ndarray, points: Points) -> Distribution:
-        """The distribution of y at each draw and point, given f there in the user's units."""
+    def observation(self, draws: Arrays, f: np.ndarray, points: Points, modelled: Arrays) -> Distribution:
+        """The distribution of y at each draw and point, given f and the `modelled` parameters in the user's units."""
         values = {name: draws[name][:, None] * each.unit for name, each in self.hyperparameters.items()}
+        values |= {self.modelled[option].name: each for option, each in modelled.items()}
         if "noise_sd" in draws:
             values["noise_sd"] = self.noise_sd(draws, points.x)
         return self.specification.distribution(f, values, points.known)

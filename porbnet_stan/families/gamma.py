@@ -1,21 +1,21 @@
 """The gamma family."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Arrays
-from porbnet_stan.families.base import Family, Spread
+from porbnet_stan.families.base import Family, Parameter, Spread
 from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.families.links import Log
 from porbnet_stan.families.ranges import check_positive
-from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
-from porbnet_stan.parameters.settings import Setting, check_setting, or_default, rescale
+from porbnet_stan.parameters.hyperparameters import Values
+from porbnet_stan.parameters.settings import Setting
 from porbnet_stan.priors import LogNormal
+from porbnet_stan.terms.formula import Formula
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,28 +26,23 @@ class Gamma(Family):
 
     Parameters
     ----------
-    shape : float or prior, optional
+    shape : float, prior or formula, optional
         The larger, the less y scatters. The default is ``priors.LogNormal(median=10, sigma=2)``.
     """
 
-    shape: Setting | None = None
+    shape: Setting | Formula | str | None = None
+    parameters = (Parameter("shape", "shape", LogNormal(median=10.0, sigma=2.0)),)
     flag = "gamma"
     link = Log()
 
     def __post_init__(self) -> None:
-        check_setting("shape", self.shape)
+        self._check_parameters()
 
     def check_response(self, y: Column, known: Arrays) -> None:
         check_positive(y, "Gamma")
 
     def spread(self, y: np.ndarray, known: Arrays) -> Spread:
         return Spread(np.log(y), float(np.log(y.mean())), 0.0)
-
-    def resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
-        return replace(self, shape=or_default(self.shape, LogNormal(median=10.0, sigma=2.0)))
-
-    def hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
-        return [Hyperparameter("shape", rescale(self.shape, 1), in_stan=False)]
 
     @property
     def remedies(self) -> Mapping[str, str]:
@@ -77,7 +72,7 @@ class GammaSizes(Distribution):
         return special.gammainc(self.shape, self.shape * y * np.exp(-self.log_mean))
 
     def quantile(self, probability: float) -> np.ndarray:
-        shape = self.shape[:, :1]  # which is the same at every point
+        shape = self.shape[:, :1] if np.all(self.shape == self.shape[:, :1]) else self.shape  # the inverse is slow
         return np.exp(self.log_mean) * special.gammaincinv(shape, probability) / shape
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:

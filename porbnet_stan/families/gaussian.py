@@ -17,7 +17,6 @@ from porbnet_stan.families.correlation import AR1
 from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.families.noise import AdditiveNoise
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
-from porbnet_stan.parameters.settings import check_setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +25,7 @@ class Gaussian(AdditiveNoise):
 
     Parameters
     ----------
-    sd : float or prior, optional
+    sd : float, prior or formula, optional
         In the units of y. The default is ``HalfNormal(sd=y.std())``. If the noise varies, this is its overall
         level: the geometric mean over the rows.
     varying : bool
@@ -56,7 +55,7 @@ class Gaussian(AdditiveNoise):
         if self.known_sd is not None:
             check_name("known_sd", self.known_sd)
         if not self._only_known:
-            check_setting("sd", self.sd)
+            self._check_parameters()
         self._check_options()
         if self.correlation is not None:
             if not isinstance(self.correlation, AR1):

@@ -14,7 +14,6 @@ from porbnet_stan.families.links import Log
 from porbnet_stan.families.noise import AdditiveNoise
 from porbnet_stan.families.ranges import check_positive
 from porbnet_stan.parameters.hyperparameters import Values
-from porbnet_stan.parameters.settings import check_setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +24,7 @@ class LogNormal(AdditiveNoise):
 
     Parameters
     ----------
-    sd : float or prior, optional
+    sd : float, prior or formula, optional
         That of log y. The default is ``HalfNormal(sd=np.log(y).std())``.
     varying, varying_sd, varying_lengthscale, weights, censored
         As for `Gaussian`.
@@ -35,7 +34,7 @@ class LogNormal(AdditiveNoise):
     link = Log()
 
     def __post_init__(self) -> None:
-        check_setting("sd", self.sd)
+        self._check_parameters()
         self._check_options()
 
     def check_response(self, y: Column, known: Arrays) -> None:

@@ -1,17 +1,18 @@
 """The negative binomial family."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from porbnet_stan.data.design import Arrays
+from porbnet_stan.families.base import Parameter
 from porbnet_stan.families.counts import Events
 from porbnet_stan.families.distribution import Derivatives, Distribution
-from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
-from porbnet_stan.parameters.settings import Setting, check_setting, or_default, rescale
+from porbnet_stan.parameters.hyperparameters import Values
+from porbnet_stan.parameters.settings import Setting
 from porbnet_stan.priors import LogNormal
+from porbnet_stan.terms.formula import Formula
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,22 +23,17 @@ class NegativeBinomial(Events):
     ----------
     exposure : str, optional
         The column that holds each row's exposure, such as a population or a duration. By default it is one.
-    dispersion : float or prior, optional
+    dispersion : float, prior or formula, optional
         The larger, the nearer to a Poisson. The default is ``priors.LogNormal(median=10, sigma=2)``.
     """
 
-    dispersion: Setting | None = None
+    dispersion: Setting | Formula | str | None = None
+    parameters = (Parameter("dispersion", "dispersion", LogNormal(median=10.0, sigma=2.0)),)
     flag = "negative-binomial"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_setting("dispersion", self.dispersion)
-
-    def resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
-        return replace(self, dispersion=or_default(self.dispersion, LogNormal(median=10.0, sigma=2.0)))
-
-    def hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
-        return [Hyperparameter("dispersion", rescale(self.dispersion, 1), in_stan=False)]
+        self._check_parameters()
 
     def distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         return NegativeBinomialCounts(self._log_mean(f, known), values["dispersion"])

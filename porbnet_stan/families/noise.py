@@ -11,7 +11,7 @@ from porbnet_stan.data.checks import check_flag, check_lengths, check_name
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Arrays
 from porbnet_stan.data.scaling import Scaling
-from porbnet_stan.families.base import Family, Spread
+from porbnet_stan.families.base import Family, Parameter, Spread
 from porbnet_stan.families.censoring import read_sides
 from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.families.noise_field import NoiseField
@@ -19,22 +19,26 @@ from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.parameters.geometry import Geometry
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
 from porbnet_stan.parameters.settings import Setting, check_setting, or_default, rescale
-from porbnet_stan.priors import Gamma, HalfNormal
+from porbnet_stan.priors import Gamma, HalfNormal, LogNormal
+from porbnet_stan.terms.formula import Formula
 
 # With less noise than this share of y's sd, rounding error swamps the marginal likelihood.
 LEAST_NOISE = 1e-4
+
+SD = Parameter("sd", "noise_sd", LogNormal(median=1 / 3, sigma=2.0), spread=0.5)  # its median is in sds of y
 
 
 @dataclass(frozen=True, kw_only=True)
 class AdditiveNoise(Family):
     """A noise with a scale, ``sd``, that may change along x or with a row's weight. Some rows may be censored."""
 
-    sd: Setting | None = None
+    sd: Setting | Formula | str | None = None
     varying: bool = False
     varying_sd: Setting | None = None
     varying_lengthscale: Any = None
     weights: str | None = None
     censored: str | None = None
+    parameters = (SD,)
 
     @property
     def known(self) -> Mapping[str, Any]:
@@ -55,6 +59,8 @@ class AdditiveNoise(Family):
             if getattr(self, option) is not None:
                 check_name(option, getattr(self, option))
         check_flag("varying", self.varying)
+        if self.varying and self.formulas:
+            raise ValueError("sd has a formula, so leave out varying=True. A term such as s(x) lets it vary along x.")
         check_setting("varying_sd", self.varying_sd)
         if self.varying_lengthscale is not None:
             lengths = check_lengths("varying_lengthscale", self.varying_lengthscale)
@@ -92,7 +98,7 @@ class AdditiveNoise(Family):
     def resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
         # A row's variance is sd² / w, so the weights' own scale enters the default.
         typical = float(np.mean(1 / known["weights"])) ** -0.5 if "weights" in known else 1
-        resolved = replace(self, sd=or_default(self.sd, HalfNormal(sd=sd * typical)))
+        resolved = replace(self, sd=self._resolved(SD, HalfNormal(sd=sd * typical), sd * typical))
         if not self.varying:
             return resolved
         return replace(
@@ -102,6 +108,8 @@ class AdditiveNoise(Family):
         )
 
     def hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
+        if isinstance(self.sd, Formula | str):
+            return []
         # NUTS can move only a factor on the whole noise, and known errors are not scaled by it.
         noise = Hyperparameter(
             "noise_sd", rescale(self.sd, 1 / y_unit), unit=y_unit, in_stan="known_sd" not in self.known

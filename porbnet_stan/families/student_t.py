@@ -25,7 +25,7 @@ class StudentT(AdditiveNoise):
     ----------
     df : float or prior, optional
         The degrees of freedom. The default is ``Gamma(shape=2, rate=0.1)``. A prior is truncated at 2.
-    sd : float or prior, optional
+    sd : float, prior or formula, optional
         The distribution's scale; its standard deviation is √(df / (df − 2)) times that. Otherwise as for `Gaussian`.
     varying, varying_sd, varying_lengthscale, weights, censored
         As for `Gaussian`.
@@ -35,7 +35,7 @@ class StudentT(AdditiveNoise):
     flag = "student-t"
 
     def __post_init__(self) -> None:
-        check_setting("sd", self.sd)
+        self._check_parameters()
         check_setting("df", self.df, least=LEAST_DF)
         self._check_options()
 

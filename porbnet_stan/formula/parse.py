@@ -9,7 +9,7 @@ from itertools import combinations
 from typing import TypeVar
 
 from porbnet_stan.data.transforms import TRANSFORMS
-from porbnet_stan.formula.syntax import Formula, FormulaTerm, GroupTerm, LinearTerm, SmoothTerm, Variable
+from porbnet_stan.formula.syntax import Equation, FormulaTerm, GroupTerm, LinearTerm, SmoothTerm, Variable
 from porbnet_stan.formula.tree import COMPUTE, Node, excerpt, read_sides
 
 MAX_TERMS = 200  # after expansion
@@ -20,19 +20,30 @@ _Term = TypeVar("_Term", bound=FormulaTerm)
 _TOO_MANY = f"A formula may have at most {MAX_TERMS} terms, once its products are written out."
 
 
-def parse_formula(text: str) -> Formula:
+def parse_formula(text: str) -> Equation:
     """Read a formula such as ``"y ~ s(x) + z + (1 | g)"``, without evaluating any of it."""
     with _bounded_depth():
         sides = read_sides(text)
         if len(sides) != 2 or sides[0] is None or sides[1] is None:
             raise ValueError(f"{excerpt(text)!r} needs one ~ between the response and the terms, as in y ~ s(x).")
-        if sides[1].kind == "|" and not sides[1].bracketed:
-            raise _refusal(sides[1], "Put each group term in brackets, as in y ~ x + (1 | g).")
-        formula = Formula(_response(sides[0]), _terms(sides[1]))
-    for term in formula.terms:
-        if formula.response in _columns(term):
-            raise ValueError(f"The term {term} uses the response, {formula.response!r}. Remove it from the right side.")
+        formula = Equation(_response(sides[0]), _right_side(sides[1]))
+    refuse_response(formula.terms, formula.response)
     return formula
+
+
+def parse_one_sided(text: str) -> tuple[FormulaTerm, ...]:
+    """Read a formula that has no response, such as ``"~ g + s(x)"``."""
+    with _bounded_depth():
+        sides = read_sides(text)
+        if len(sides) != 2 or sides[0] is not None or sides[1] is None:
+            raise ValueError(f"{excerpt(text)!r} must be a ~ and then the terms, with no response, as in ~ g + s(x).")
+        return _right_side(sides[1])
+
+
+def refuse_response(terms: Sequence[FormulaTerm], response: str) -> None:
+    """Refuse terms that read the response's own column."""
+    for term in (each for each in terms if response in _columns(each)):
+        raise ValueError(f"The term {term} uses the response, {response!r}. Remove it from the right side.")
 
 
 def parse_terms(text: str) -> tuple[FormulaTerm, ...]:
@@ -63,6 +74,12 @@ def _response(node: Node) -> str:
     if node.function == "cbind" or (node.kind == "|" and node.parts[1].function == "trials"):
         raise _refusal(node, 'Make the successes the response, and give family=Binomial(trials="column").')
     raise _refusal(node, f"The response must be one column, in backticks if its name is no plain word. {COMPUTE}")
+
+
+def _right_side(node: Node) -> tuple[FormulaTerm, ...]:
+    if node.kind == "|" and not node.bracketed:
+        raise _refusal(node, "Put each group term in brackets, as in y ~ x + (1 | g).")
+    return _terms(node)
 
 
 def _terms(node: Node) -> tuple[FormulaTerm, ...]:

@@ -81,7 +81,7 @@ FormulaTerm = SmoothTerm | LinearTerm | GroupTerm
 
 
 @dataclass(frozen=True)
-class Formula:
+class Equation:
     """The response's column, and the terms in the order written, with ``*`` and ``/`` written out."""
 
     response: str

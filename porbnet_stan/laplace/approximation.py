@@ -75,9 +75,8 @@ class Approximation:
                     whitened = process.whiten(free[own][coordinates.of_process], remainder, values).round(_DECIMALS)
                 parts.append(PartStart({name: np.float64(each) for name, each in values.items()}, whitened))
             of_part = dict(zip(evidence.parts, parts, strict=False))
-            starts.append(
-                Start(parts[-1], *([of_part[p] for p in each] for each in (evidence.smooths, evidence.groups)))
-            )
+            smooths, groups = ([of_part[p] for p in each] for each in (evidence.smooths, evidence.groups))
+            starts.append(Start(parts[-1], smooths, groups))
         return starts
 
     def draw(self, count: int, rng: np.random.Generator, threads: int, keep_going: Callable[[], bool]) -> Result:

@@ -48,7 +48,7 @@ class Evidence:
     """A bound model's rows and parts. The coordinates are each part's in turn, and then the family's."""
 
     def __init__(self, bound: BoundModel, most_crossed: int) -> None:
-        self.prior, self.likelihood = JointPrior(bound.terms, bound.family), Likelihood(bound)
+        self.prior, self.likelihood = JointPrior.of(bound), Likelihood(bound)
         x = bound.design.x.values
         self.smooths = [_smooth_part(term, x) for term in self.prior.smooths]
         self.groups = [GroupPart(term, x) for term in self.prior.groups]

@@ -84,7 +84,7 @@ class Forerunner:
             )
         if watch.stopped or watch.interrupted:
             raise NoDraws(watch.interrupted)
-        prior = JointPrior(self._bound.terms, self._bound.family)
+        prior = JointPrior.of(self._bound)
         return starts or [prior.rough_start(rng) for _ in range(self._options.chains)]
 
     def stand_in(self, stop: NoDraws) -> LaplacePosterior:

@@ -20,6 +20,7 @@ from porbnet_stan.approximate.modes import Mode, choose_widths, descend, find_mo
 from porbnet_stan.approximate.problem import Precision, RBFProblem
 from porbnet_stan.approximate.ridge import PENALTIES, cross_validate_ridge
 from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.binding.predictor import LinearPredictor
 from porbnet_stan.data.checks import check_array, check_choice, check_count, check_flag, check_number, resolve_seed
 from porbnet_stan.data.columns import check_varies
 from porbnet_stan.data.dates import in_days
@@ -27,6 +28,7 @@ from porbnet_stan.data.design import Design, read_design
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.bound import BoundFamily
 from porbnet_stan.families.gaussian import Gaussian
+from porbnet_stan.families.links import Link
 from porbnet_stan.models.base import Model
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.parameters.hyperparameters import Hyperparameters
@@ -59,7 +61,7 @@ class _FixedModel(Model):
         if self.standardize:
             x_scaling, y_scaling = Scaling(x.mean(0), x.std(0)), Scaling(y.mean(), y.std())
         family = BoundFamily(Gaussian(), x_scaling, y_scaling.unit, Hyperparameters())
-        return BoundModel(self, design, x_scaling, y_scaling, family, ())
+        return BoundModel(self, design, x_scaling, family, LinearPredictor((), Link(), y_scaling))
 
 
 @dataclass(frozen=True, kw_only=True)

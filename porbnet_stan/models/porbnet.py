@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.binding.predictor import LinearPredictor
 from porbnet_stan.data.checks import check_box, check_flag, check_name, check_number
 from porbnet_stan.data.containers import is_name
 from porbnet_stan.data.design import Design, read_design
@@ -77,6 +78,8 @@ class PoRBNet(PoissonModel):
     def __post_init__(self) -> None:
         check_intensity(self.intensity)
         check_family(self.family)
+        if self.family.formulas:
+            raise NotImplementedError("A formula for a parameter needs pn.Additive.")
         check_setting("amplitude", self.amplitude)
         for name in ("s0", "bias_mean", "bias_sd"):
             if (value := getattr(self, name)) is not None:
@@ -147,7 +150,8 @@ class PoRBNet(PoissonModel):
             *(Linear.of(covariate, sd, y_unit, design.x) for covariate, sd in covariates),
         )
         family = BoundFamily.of(model.family, geometry, y_unit)
-        return BoundModel(model_in_time(model, self, design.x), design, x_scaling, y_scaling, family, terms)
+        f = LinearPredictor(terms, self.family.link, y_scaling)
+        return BoundModel(model_in_time(model, self, design.x), design, x_scaling, family, f)
 
     def portable(self, bound: Any) -> "PoRBNet":
         return replace(self, intensity=self.intensity.portable(bound.terms[0].geometry(bound.design.x)))

@@ -61,7 +61,8 @@ class Ensemble:
 
     def independent(self, points: Points) -> Any:
         """The distribution of y at each draw and point, with any correlation left out."""
-        return self.bound.family.observation(self.draws.family, self.f(points), points)
+        modelled = {name: self.values(points, Quantity(parameter=name)) for name in self.bound.parameters}
+        return self.bound.family.observation(self.draws.family, self.f(points), points, modelled)
 
     def sample_observations(self, points: Points, rng: np.random.Generator) -> np.ndarray:
         """Draws of y at all the points together."""

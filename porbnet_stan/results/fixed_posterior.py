@@ -52,7 +52,7 @@ class FixedPosterior(Posterior):
         centers, weights = problem.split(estimate.offsets)
         units = {"centers": centers, "weights": weights, "parameter_precision": estimate.alpha}
         draws = Draws(len(weights), (units,), {"noise_sd": 1 / np.sqrt(estimate.beta)}, estimate.statistics)
-        posterior = cls(replace(bound, terms=(term,)), draws, run)
+        posterior = cls(bound.with_term(term), draws, run)
         posterior.approximation, posterior.log_ratios = estimate.approximation, estimate.log_ratios
         posterior.complaint = estimate.complaint
         return posterior

@@ -22,6 +22,7 @@ class Quantity(NamedTuple):
     needs: frozenset[int] | None = None  # the columns of a formula's x on which it depends, or None for all
     alone: bool = False  # whether the terms were named one by one, and so lack the prior mean of the bias
     averaged: tuple[int, ...] = ()  # the columns of x whose training values it is averaged over
+    parameter: str | None = None  # whose predictor has the terms, or None for the mean's
 
 
 F = Quantity()  # f itself

@@ -16,13 +16,14 @@ class Summation:
 
     def __init__(self, bound: BoundModel, draws: Draws, quantity: Quantity) -> None:
         self._bound, self._draws, self._quantity = bound, draws, quantity
-        self._link = bound.family.specification.link
+        self._predictor = bound.predictors[quantity.parameter]
+        self._link = self._predictor.link
         self._linked = quantity.scale == "response" and not self._link.is_identity
         self._orders = range(0 if self._linked else quantity.derivative, quantity.derivative + 1)
 
     def __call__(self, points: Points) -> np.ndarray:
         """The draws in the user's units, with the shape (draws, points)."""
-        terms = range(len(self._bound.terms)) if self._quantity.terms is None else self._quantity.terms
+        terms = range(len(self._predictor.terms)) if self._quantity.terms is None else self._quantity.terms
         if not self._quantity.averaged:
             return self._finish(self._jet(terms, points))
         if self._linked:
@@ -33,7 +34,9 @@ class Summation:
 
     def _jet(self, terms: Sequence[int], points: Points) -> np.ndarray:
         jet = np.zeros((len(self._orders), len(self._draws), len(points)))
-        for term, draws in ((self._bound.terms[number], self._draws.terms[number]) for number in terms):
+        for term, draws in (
+            (self._predictor.terms[number], self._draws.of(self._quantity.parameter)[number]) for number in terms
+        ):
             for total, order in zip(jet, self._orders, strict=True):
                 total += (
                     term.differentiate(draws, points, order, self._quantity.axis)
@@ -44,7 +47,7 @@ class Summation:
 
     def _finish(self, jet: np.ndarray) -> np.ndarray:
         """Convert to the user's units, and pass through the link by the chain rule."""
-        quantity, scaling = self._quantity, self._bound.y_scaling
+        quantity, scaling = self._quantity, self._predictor.scaling
         parts = [each * (scaling.unit * quantity.step**order) for each, order in zip(jet, self._orders, strict=True)]
         if self._orders[0] == 0 and not quantity.alone:
             parts[0] += scaling.origin
@@ -57,7 +60,7 @@ class Summation:
 
     def _average(self, terms: Sequence[int], points: Points, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """The mean of a function of the terms' jet, as the averaged columns run over their training rows."""
-        needs = {number: self._bound.terms[number].needs for number in terms}
+        needs = {number: self._predictor.terms[number].needs for number in terms}
         lacking = sorted(frozenset().union(*needs.values()).intersection(self._quantity.averaged))
         of_new = [number for number in terms if needs[number].isdisjoint(lacking)]
         of_old = [number for number in terms if number not in of_new and needs[number] <= set(lacking)]

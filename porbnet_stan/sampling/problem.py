@@ -24,7 +24,7 @@ class Problem:
 
     @classmethod
     def of(cls, bound: BoundModel) -> "Problem":
-        prior, rows = JointPrior(bound.terms, bound.family), bound.design.rows
+        prior, rows = JointPrior.of(bound), bound.design.rows
         y, known = bound.family.specification.to_sampler(bound.design.response.values, rows.known, bound.y_scaling)
         return cls(prior, bound.x_scaling.points(rows.x), y, prior.columns(rows), known, bound.y_scaling.origin)
 

@@ -76,8 +76,8 @@ def test_a_family_without_a_move_of_its_own_gets_the_general_one():
     @dataclass(frozen=True, kw_only=True)
     class Idle(Family):
         replicates: str
-        _known, spread = Replicated.known, Replicated.spread
-        _hyperparameters, distribution = Replicated.hyperparameters, Replicated.distribution
+        known, spread = Replicated.known, Replicated.spread
+        hyperparameters, distribution = Replicated.hyperparameters, Replicated.distribution
 
     fit = quick_fit(pn.PoRBNet(family=Idle(replicates="n")), "x", "y", data=replicates(), warmup=60, draws=60)
     assert_recovered(posterior_of(fit, "scatter"), 0.8, widest=0.075)

@@ -7,7 +7,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from porbnet_stan.formula.parse import MAX_TERMS, parse_formula, parse_terms
-from porbnet_stan.formula.syntax import Formula, GroupTerm, LinearTerm, SmoothTerm, Variable
+from porbnet_stan.formula.syntax import Equation, GroupTerm, LinearTerm, SmoothTerm, Variable
 from porbnet_stan.formula.tree import MAX_CHARACTERS, MAX_DEPTH
 
 
@@ -202,7 +202,7 @@ def formulas(draw):
         GroupTerm((g, h), draw(st.booleans()), (LinearTerm((x,)), LinearTerm((z, w)))),
         GroupTerm((h,), smooth=z),
     ]
-    return Formula(response, tuple(draw(st.lists(st.sampled_from(terms), unique=True))))
+    return Equation(response, tuple(draw(st.lists(st.sampled_from(terms), unique=True))))
 
 
 @seed(1)

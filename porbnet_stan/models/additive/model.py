@@ -12,24 +12,21 @@ import numpy as np
 from porbnet_stan.binding.confounding import refuse_lone_rows
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.binding.simulate import simulate_prior
-from porbnet_stan.data.checks import check_count, check_number, resolve_seed
+from porbnet_stan.data.checks import check_count, resolve_seed
 from porbnet_stan.data.design import Design
-from porbnet_stan.data.inputs import own_column
 from porbnet_stan.families.base import Family, check_family
 from porbnet_stan.families.gaussian import Gaussian
-from porbnet_stan.formula.parse import parse_formula, parse_terms
-from porbnet_stan.formula.syntax import Formula, FormulaTerm, GroupTerm, LinearTerm, SmoothTerm, Variable
-from porbnet_stan.models.additive.binding import Binder
+from porbnet_stan.formula.parse import parse_formula
+from porbnet_stan.formula.syntax import Equation
+from porbnet_stan.models.additive.binding import bind_model
 from porbnet_stan.models.additive.rows import read_rows
 from porbnet_stan.models.base import Model
 from porbnet_stan.models.fitting import fit_model
 from porbnet_stan.models.options import CHAINS, ENGINE, SAMPLER, FitOptions, Venue, check_method
-from porbnet_stan.parameters.settings import check_setting
 from porbnet_stan.results.checked import PoRBNetFit
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.prior import PriorDraws
-from porbnet_stan.terms.formula_smooth import FormulaSmooth
-from porbnet_stan.terms.smooth_prior import Smooth
+from porbnet_stan.terms.formula import Formula, Request
 
 
 @dataclass(frozen=True)
@@ -65,10 +62,7 @@ class Additive(Model):
 
     def __post_init__(self) -> None:
         check_family(self.family)
-        for name in ("bias_mean", "bias_sd"):
-            if (value := getattr(self, name)) is not None:
-                check_number(name, value, positive=name != "bias_mean")
-        object.__setattr__(self, "priors", _checked_priors(self.priors, self.parsed))
+        object.__setattr__(self, "priors", self.mean.priors)
 
     def fit(
         self,
@@ -119,19 +113,18 @@ class Additive(Model):
         """
         check_count("draws", draws)
         design = read_rows(self.parsed, data, self.family, missing, prior=True)
-        rng, bound = (np.random.default_rng(resolve_seed(seed)), Binder(self, design).bind())
+        rng, bound = np.random.default_rng(resolve_seed(seed)), self._bind(design)
         return PriorDraws(Ensemble(bound, simulate_prior(bound, draws, rng)))
 
     @cached_property
-    def parsed(self) -> Formula:
-        """The formula, with the factor of each ``by=`` added where it is lacking."""
-        formula = parse_formula(self.formula)
-        terms: dict[FormulaTerm, None] = {}
-        for term in formula.terms:
-            terms[term] = None
-            if isinstance(term, SmoothTerm) and term.by:
-                terms[LinearTerm((Variable(term.by),))] = None
-        return replace(formula, terms=tuple(terms))
+    def mean(self) -> Formula:
+        """The right side of the formula, with its priors."""
+        terms = " + ".join(map(str, parse_formula(self.formula).terms)) or "1"
+        return Formula(f"~ {terms}", priors=self.priors, bias_mean=self.bias_mean, bias_sd=self.bias_sd)
+
+    @cached_property
+    def parsed(self) -> Equation:
+        return Equation(parse_formula(self.formula).response, self.mean.terms)
 
     def read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
         if y is not None or (x is not None and data is not None):
@@ -143,66 +136,24 @@ class Additive(Model):
         return self.fit(design, **options)
 
     def bind(self, design: Any) -> BoundModel:
-        bound = Binder(self, design).bind()
-        refuse_lone_rows(bound)
+        refuse_lone_rows(bound := self._bind(design))
         return bound
+
+    def _bind(self, design: Any) -> BoundModel:
+        return bind_model(self.mean.request, self.family, design, self._stated)
+
+    def _stated(self, mean: Request, family: Family) -> Self:
+        return replace(self, family=family, priors=mean.priors, bias_mean=mean.bias_mean, bias_sd=mean.bias_sd)
 
     def covering(self, design: Design) -> Self:
         return self.within(self.bind(design).model)
 
     def within(self, stated: Any) -> Self:
-        own, smooths = self.priors or {}, {text: p for text, p in stated.priors.items() if isinstance(p, Smooth)}
-        placed = {text: replace(own.get(text, Smooth()), region=each.region) for text, each in smooths.items()}
-        return replace(self, priors={**own, **placed})
+        formulas = {name: each.within(stated.family.formulas[name]) for name, each in self.family.formulas.items()}
+        return replace(self, priors=self.mean.within(stated.mean).priors, family=self.family.with_options(**formulas))
 
     def portable(self, bound: BoundModel) -> Self:
-        priors = dict(self.priors or {})
-        for term in bound.terms:
-            if isinstance(term, FormulaSmooth) and isinstance(prior := priors.get(term.text), Smooth):
-                geometry = term.units.geometry(own_column(term.inputs, bound.design.x))
-                priors[term.text] = replace(prior, intensity=prior.intensity.portable(geometry))
-        return replace(self, priors=priors)
-
-
-def _checked_priors(priors: Any, formula: Formula) -> dict[str, Any] | None:
-    """The priors, under each term's own text and in the formula's order."""
-    if priors is None:
-        return None
-    if not isinstance(priors, Mapping):
-        raise TypeError(f'priors must be a dict whose keys are terms, such as {{"s(x)": pn.Smooth()}}, not {priors!r}.')
-    terms, checked = {term.identity: term for term in formula.terms}, {}
-    for key, prior in priors.items():
-        for written in parse_terms(key) or [None]:
-            if written is None or (term := terms.get(written.identity)) is None:
-                raise ValueError(
-                    f"priors has the key {key!r}, but the formula's terms are {[*map(str, formula.terms)]}."
-                )
-            if term in checked:
-                raise ValueError(f"priors has two keys for the term {term}.")
-            if _order(written) != _order(term):
-                raise ValueError(f"priors has the key {key!r}. Write it in the formula's order, as {term}.")
-            checked[term] = _checked_prior(term, prior)
-    return {str(term): checked[term] for term in formula.terms if term in checked} or None
-
-
-def _order(term: FormulaTerm) -> object:
-    """The parts of a term to which a prior's lists correspond."""
-    return term.inputs if isinstance(term, SmoothTerm) else term.slopes if isinstance(term, GroupTerm) else None
-
-
-def _checked_prior(term: FormulaTerm, prior: Any) -> Any:
-    if isinstance(term, LinearTerm):
-        check_number(f"The prior of {term}, which is the sd of its coefficients,", prior)
-        return float(prior)
-    if isinstance(term, GroupTerm):
-        sds = tuple(prior) if (several := isinstance(prior, list | tuple | np.ndarray)) else (prior,)
-        for each in sds:
-            check_setting(f"The sd of {term}", "None" if each is None else each)
-        return sds if several else prior
-    if not isinstance(prior, Smooth):
-        raise TypeError(f"The prior of {term} must be pn.Smooth(...), not {prior!r}.")
-    if term.period is not None and (prior.region is not None or np.any(prior.slope_sd)):
-        raise ValueError(f"{term} is periodic, so it takes no region and no slope_sd.")
-    if isinstance(prior.slope_sd, tuple) and len(prior.slope_sd) != len(term.inputs):
-        raise ValueError(f"The slope_sd of {term} has {len(prior.slope_sd)} values. Give one, or one for each input.")
-    return prior
+        x, formulas = bound.design.x, self.family.formulas
+        formulas = {name: each.portable(bound.parameters[name].terms, x) for name, each in formulas.items()}
+        family = self.family.with_options(**formulas)
+        return replace(self, priors=self.mean.portable(bound.terms, x).priors, family=family)

@@ -18,20 +18,26 @@ from porbnet_stan.data.inputs import Input
 from porbnet_stan.data.outcomes import read_outcomes
 from porbnet_stan.data.predictors import Predictor
 from porbnet_stan.data.unused import Unused
+from porbnet_stan.errors import naming
 from porbnet_stan.families.base import Family
-from porbnet_stan.formula.parse import MAX_INPUTS
-from porbnet_stan.formula.syntax import Formula, FormulaTerm, GroupTerm, SmoothTerm, Variable, quoted
+from porbnet_stan.formula.parse import MAX_INPUTS, refuse_response
+from porbnet_stan.formula.syntax import Equation, FormulaTerm, GroupTerm, SmoothTerm, Variable, quoted
 
 _MOST_CODES = 6  # a longer count, such as of years or doses, is as likely a measurement
 
 
 def read_rows(
-    formula: Formula, data: Any, family: Family, missing: str, prior: bool = False, like: Codings | None = None
+    formula: Equation, data: Any, family: Family, missing: str, prior: bool = False, like: Codings | None = None
 ) -> FormulaDesign:
     """Rows that the formula can be fitted to. The options are those of `read_design`."""
     check_choice("missing", missing, ("raise", "drop"))
     table = as_table(data)
     named = {name: _find(table, name, f"the term {term}") for term in formula.terms for name in columns_of(term)}
+    for option, own in family.formulas.items():
+        with naming(f"The formula for {option}"):
+            refuse_response(own.terms, formula.response)
+            named |= {name: _find(table, name, f"the term {term}") for term in own.terms for name in columns_of(term)}
+        formula = replace(formula, terms=(*formula.terms, *own.terms))
     known = {name: select(table, name, f"{option}=") for option, name in family.known_columns.items()}
     response = None
     if not prior or formula.response in map(str, table):
@@ -99,7 +105,7 @@ def _find(table: Any, name: str, user: str) -> pd.Series:
 
 
 def _read_predictors(
-    formula: Formula, named: Mapping[str, pd.Series], like: Codings | None, index: Any
+    formula: Equation, named: Mapping[str, pd.Series], like: Codings | None, index: Any
 ) -> tuple[tuple[Predictor, ...], Column]:
     """The predictors, with the numbers first, and the x that they make."""
     factors = dict(_read_factors(formula, named, like))
@@ -124,7 +130,7 @@ def _read_predictors(
 
 
 def _read_factors(
-    formula: Formula, named: Mapping[str, pd.Series], like: Codings | None
+    formula: Equation, named: Mapping[str, pd.Series], like: Codings | None
 ) -> Iterator[tuple[str, Predictor]]:
     """The columns that hold categories, and those that ``by=`` names, whose numbers are then codes."""
     by = {term.by: term for term in formula.terms if isinstance(term, SmoothTerm) and term.by}
