@@ -11,7 +11,7 @@ from porbnet_stan.binding.joint_prior import PartStart, Start
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.laplace.evidence import Evidence, Unreachable
 from porbnet_stan.laplace.networks import Drawer
-from porbnet_stan.laplace.search import Peak, Search, covariance_at
+from porbnet_stan.laplace.search import Peak, Search, covariance_at, find_mode
 from porbnet_stan.laplace.smooths import SmoothBasis
 from porbnet_stan.laplace.spread import Spread
 
@@ -24,6 +24,7 @@ _RESTARTS = 2
 _DISPERSION = 1.5  # of the chains' starts, in posterior sds
 _DECIMALS = 2  # of a start, so that the rounding errors of a search, as under other units, change no draw
 _SKEWED, _MANY_SKEWED = 1.25, 0.1  # a row's sd of f times the slope of its log weight; and a share of the rows
+_LEAST_GROUP_INFORMATION = 1.0  # on its intercept, on the scale of the link
 _COARSE = 1.5  # the factor by which a lattice may be thinned without a note
 _SAMPLE = 'Use method="mcmc", which is exact.'
 
@@ -43,22 +44,7 @@ class Approximation:
 
     def __init__(self, bound: BoundModel, most_crossed: int, keep_going: Callable[[], bool]) -> None:
         self.bound, self._evidence = bound, Evidence(bound, most_crossed)
-        evidence = self._evidence
-        try:
-            start = evidence.at(evidence.start())
-        except np.linalg.LinAlgError as error:
-            raise Unreachable(f"Laplace's method cannot start from these priors. {error} {_SAMPLE}") from None
-        search = Search(
-            evidence, start, [each.process.prior if each.process else None for each in evidence.coordinates], keep_going
-        )
-        # The noise and the groups go first. Under too much noise, the smooths would flatten and lose the signal.
-        owners = [*evidence.parts, None]
-        search.settle(
-            np.concatenate(
-                [np.r_[own] for own, p in zip(evidence.places, owners, strict=True) if p not in evidence.smooths]
-            )
-        )
-        self.peak = search.finish()
+        self.peak = find_mode(self._evidence, keep_going)
 
     def starts(self, count: int, rng: np.random.Generator) -> list[Start]:
         """Draws of the hyperparameters that lie farther apart than the posterior's, so that R-hat can tell."""
@@ -127,6 +113,14 @@ class Approximation:
                 f"At {share:.0%} of the rows the data only bound f, as few events, separated outcomes or very small "
                 f"groups do. Laplace's approximation is poor there, in its intervals and in any group sd. {_SAMPLE}"
             )
+        elif spread.skewness.any():
+            weights = spread.peak.conditional.expansion.weights
+            for part in self._evidence.groups:
+                if np.median(np.bincount(part.codes, weights)[np.unique(part.codes)]) < _LEAST_GROUP_INFORMATION:
+                    yield (
+                        f"A typical group of {part.term.text} says less than four binary rows or one event would, so "
+                        f"Laplace's approximation makes the groups' sd too small. {_SAMPLE}"
+                    )
         bases = [each for each in spread.peak.conditional.regression.bases if isinstance(each, SmoothBasis)]
         if max((each.thinning for each in bases), default=1) > _COARSE:
             yield f"A smooth needs more units than the approximation allows, so its intervals are too narrow. {_SAMPLE}"

@@ -28,6 +28,7 @@ from porbnet_stan.terms.formula_smooth import FormulaSmooth
 from porbnet_stan.terms.smooth import BoundSmooth
 
 _MOST_FACTORISATIONS = 60  # in the search for one latent mode
+_LONGEST_JUMP = 3.0  # of f in the first step of that search
 
 
 class Unreachable(ValueError):
@@ -88,6 +89,9 @@ class Evidence:
         if self.quadratic:
             expansion = self.likelihood.expand(regression.at_rows(latent), parameters)
         else:
+            if not np.abs(regression.at_rows(latent) - expansion.f).max() < _LONGEST_JUMP:
+                # Far from f the expansion is wrong, so the search starts from the nearest f that the bases give.
+                latent = regression.factor.solve(regression.from_rows(weighted.times(expansion.f)))
             for _ in range(_MOST_FACTORISATIONS):
                 latent, expansion, found = climb(regression, latent, lambda f: self.likelihood.expand(f, parameters))
                 regression = self._regression(bases, expansion, regression)

@@ -3,12 +3,13 @@
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from porbnet_stan.laplace.coordinates import Slopes
-from porbnet_stan.laplace.evidence import Conditional, Evidence
+from porbnet_stan.laplace.evidence import Conditional, Evidence, Unreachable
 from porbnet_stan.laplace.gradient import Differentiator
 from porbnet_stan.laplace.process import Scales
 
@@ -56,6 +57,26 @@ def covariance_at(evidence: Evidence, peak: Peak) -> np.ndarray:
     return np.linalg.inv(peak.information + _prior_slopes(evidence, peak.conditional.free, peak.scales).information)
 
 
+def find_mode(evidence: Evidence, keep_going: Callable[[], bool]) -> Peak:
+    """Search from the pilots' lengthscales, or from the priors' if those prove better once the noise has adapted.
+
+    The noise and the groups go first, since under too much noise the smooths would flatten and lose the signal. A
+    pilot assumes a plain noise, so it takes a serial or a heavy-tailed one for fine detail.
+    """
+    scales = [each.process.prior if each.process else None for each in evidence.coordinates]
+    of_pilots, of_priors = evidence.start(), np.concatenate([each.start({}) for each in evidence.coordinates])
+    owners = zip(evidence.places, [*evidence.parts, None], strict=True)
+    others = np.concatenate([np.r_[own] for own, part in owners if part not in evidence.smooths])
+    searches = []
+    for start in (of_pilots, of_priors) if np.any(np.abs(of_pilots - of_priors) > 1) else (of_pilots,):
+        with suppress(np.linalg.LinAlgError):
+            searches.append(Search(evidence, evidence.at(start), scales, keep_going))
+            searches[-1].settle(others)
+    if not searches:
+        raise Unreachable('Rounding error keeps Laplace\'s method from starting under these priors. Use method="mcmc".')
+    return max(searches, key=lambda each: each.height).finish()
+
+
 class Search:
     """One ascent of the log evidence plus the log prior. `keep_going` is asked before each step."""
 
@@ -66,6 +87,11 @@ class Search:
         self._secants: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_SECANTS)
         self._steps, self._learnings = 0, 0
         self._arrive(start)
+
+    @property
+    def height(self) -> float:
+        """The log posterior density where the search is now."""
+        return log_posterior(self._evidence, self._at, self._scales)
 
     def settle(self, movable: np.ndarray) -> None:
         """Bring the `movable` coordinates near their mode, with the others held."""
@@ -89,11 +115,21 @@ class Search:
                     self._at, self._slopes.information, self._scales, self._steps, arrived and promise < _STALLED
                 )
             stalled = promise < TOLERANCE or not self._advance(step)
+            if stalled and promise >= _STALLED and self._secants:  # they, or a strained lattice, may be at fault
+                self._secants.clear()
+                self._arrive(self._relaid(self._at))
+                stalled = False
 
     def _arrive(self, conditional: Conditional) -> None:
         self._at, self._prior = conditional, _prior_slopes(self._evidence, conditional.free, self._scales)
         gradient, information = Differentiator(self._evidence, conditional).slopes()
         self._slopes = Slopes(gradient, _positive(information, self._prior.information))
+
+    def _relaid(self, conditional: Conditional) -> Conditional:
+        """The conditional on lattices that are laid out for its own coordinates, if rounding allows."""
+        with suppress(np.linalg.LinAlgError):
+            return self._evidence.at(conditional.free, conditional, keep_lattices=False)
+        return conditional
 
     def _newton(self, movable: np.ndarray) -> tuple[np.ndarray, float]:
         """Newton's step and the gain that it promises. The last steps correct the Hessian, by damped BFGS updates."""
@@ -115,7 +151,7 @@ class Search:
             each.reach(step[own]) for each, own in zip(self._evidence.coordinates, self._evidence.places, strict=True)
         )
         step = step * min(1, _LONGEST_STEP / reach)
-        slope, height = step @ (gradient + self._prior.gradient), log_posterior(self._evidence, start, self._scales)
+        slope, height = step @ (gradient + self._prior.gradient), self.height
         for _ in range(_BACKTRACKS):
             try:
                 trial = self._evidence.at(start.free + step, start)
@@ -124,7 +160,7 @@ class Search:
                 gain = -math.inf
             if gain > 0:
                 if max(basis.strain for basis in trial.regression.bases) > _MOST_STRAIN:
-                    trial = self._evidence.at(trial.free, trial, keep_lattices=False)
+                    trial = self._relaid(trial)
                 self._arrive(trial)
                 self._secants.append((step, gradient - self._slopes.gradient))
                 self._steps += 1
