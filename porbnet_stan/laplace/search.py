@@ -13,7 +13,7 @@ from porbnet_stan.laplace.evidence import Conditional, Evidence, Unreachable
 from porbnet_stan.laplace.gradient import Differentiator
 from porbnet_stan.laplace.process import Scales
 
-TOLERANCE = 0.05  # the gain that a further step promises, in nats
+TOLERANCE = 0.01  # the gain that a further step promises, in nats
 MOST_STEPS = 200
 _STALLED = 1.0  # the greatest promise that may be left where no step gains any more
 _LONGEST_STEP = 1.5  # in any one coordinate
