@@ -11,6 +11,9 @@ from scipy.special import ndtr, softmax
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 
 _REACH = 4.0  # of the scales' grid, in normal scores of their priors
+# The search keeps the scales within the middle 90% of their priors. Rougher ones would let the few leading coordinates
+# swing wildly, to imitate the detail that they lack.
+_TRUSTED = 1.645
 _GRID_POINTS = {0: 1, 1: 33, 2: 11}  # along each scale, by the number that are learned
 _JITTER = 1e-9
 
@@ -66,7 +69,7 @@ class Process:
         whitened = np.linalg.solve(factors, (shift @ roots)[..., None])
         log_evidence = 0.5 * np.sum(whitened**2, axis=(1, 2)) - np.log(factors.diagonal(axis1=1, axis2=2)).sum(axis=1)
         probabilities = softmax(log_evidence - 0.5 * np.sum(self._grid**2, axis=1))
-        center = old.center + pace * (probabilities @ self._grid - old.center)
+        center = old.center + pace * ((probabilities @ self._grid).clip(-_TRUSTED, _TRUSTED) - old.center)
         return Scales(probabilities, center, np.linalg.inv(self._covariances(center[None])[0]))
 
     def draw_scales(self, scales: Scales, count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
@@ -76,11 +79,8 @@ class Process:
         return self._values(scores + spacing * rng.uniform(-0.5, 0.5, scores.shape))
 
     def draw_remainders(self, scales: Scales, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Draws of what the leading coordinates leave of the coefficients, one to a row.
-
-        The data have not been asked about those, so their scales lie halfway between the learned ones and the medians.
-        """
-        standard = self._relative_sds(scales.center[None] / 2) * rng.standard_normal((count, len(self._reference)))
+        """Draws from the prior of what the leading coordinates leave of the coefficients, one to a row."""
+        standard = self._relative_sds(scales.center[None]) * rng.standard_normal((count, len(self._reference)))
         return self._reference * (standard - standard @ self._axes @ self._axes.T)
 
     def whiten(self, leading: np.ndarray, remainder: np.ndarray, values: Values) -> np.ndarray:
