@@ -7,14 +7,15 @@ With u for those latent values, ℓ for the log likelihood and W for its weights
 That is exact where ℓ is quadratic in f, as it is under a Gaussian noise.
 """
 
+import copy
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
 from porbnet_stan.binding.joint_prior import JointPrior, units_of
-from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.data.design import Points
 from porbnet_stan.laplace.factor import Level
 from porbnet_stan.laplace.groups import GroupPart, nested_chain
 from porbnet_stan.laplace.latent_mode import climb
@@ -46,14 +47,13 @@ class Conditional(NamedTuple):
 
 
 class Evidence:
-    """A bound model's rows and parts. The coordinates are each part's in turn, and then the family's."""
+    """One predictor's parts at the rows. The coordinates are each part's in turn, and then the likelihood's."""
 
-    def __init__(self, bound: BoundModel, most_crossed: int) -> None:
-        self.prior, self.likelihood = JointPrior.of(bound), Likelihood(bound)
-        x = bound.design.x.values
+    def __init__(self, prior: JointPrior, rows: Points, likelihood: Likelihood, most_crossed: int) -> None:
+        self.prior, self.likelihood, x = prior, likelihood, rows.x
         self.smooths = [_smooth_part(term, x) for term in self.prior.smooths]
         self.groups = [GroupPart(term, x) for term in self.prior.groups]
-        self.coefficients = Coefficients(_linear_design(self.prior, bound))
+        self.coefficients = Coefficients(_linear_design(prior, rows))
         eliminated = nested_chain(self.groups, self.likelihood.earlier)
         _check_dense([each for each in self.groups if each not in eliminated], most_crossed)
         others = [each for each in (*self.groups, *self.smooths, self.coefficients) if each not in eliminated]
@@ -65,9 +65,11 @@ class Evidence:
         self.coordinates = [*(part.coordinates for part in self.parts), self.likelihood.coordinates]
         self.places = consecutive([each.size for each in self.coordinates])
 
-        parameters = self.likelihood.row_parameters(self.likelihood.coordinates.start({}))
-        near, far = (self.likelihood.expand(np.full(len(x), f), parameters) for f in (0.0, 1.0))
-        self.quadratic = np.array_equal(near.curvatures, far.curvatures) and np.array_equal(far.curvatures, far.weights)
+    def under(self, likelihood: Likelihood) -> Self:
+        """The same parts under a likelihood that has the same coordinates."""
+        other = copy.copy(self)
+        other.likelihood = likelihood
+        return other
 
     def start(self) -> np.ndarray:
         """The coordinates from which the search starts."""
@@ -83,10 +85,10 @@ class Evidence:
             for part, own, before in zip(self.parts, self.places, earlier, strict=False)
         ]
         # New weights cost a pass over the rows, and those of a near conditional will do until the mode is found.
-        weighted = near.expansion if near and not self.quadratic else expansion
+        weighted = near.expansion if near and not self.likelihood.quadratic else expansion
         regression = self._regression(bases, weighted, near and near.regression)
         latent = regression.factor.solve(regression.from_rows(expansion.score + weighted.times(expansion.f)))
-        if self.quadratic:
+        if self.likelihood.quadratic:
             expansion = self.likelihood.expand(regression.at_rows(latent), parameters)
         else:
             if not np.abs(regression.at_rows(latent) - expansion.f).max() < _LONGEST_JUMP:
@@ -109,10 +111,8 @@ class Evidence:
 
         The `tilt` is added to the score, and stands for the third derivatives.
         """
-        of_family, expansion = free[self.places[-1]], mode.expansion
-        if remainders[-1] is not None or not np.array_equal(of_family, mode.free[self.places[-1]]):
-            parameters = self.likelihood.row_parameters(of_family, remainders[-1])
-            expansion = self.likelihood.expand(expansion.f, parameters)
+        parameters = self.likelihood.row_parameters(free[self.places[-1]], remainders[-1])
+        expansion = self.likelihood.expand(mode.expansion.f, parameters)
         bases = [
             before
             if remainder is None and np.array_equal(free[own], mode.free[own])
@@ -142,9 +142,9 @@ def _smooth_part(term: BoundSmooth | FormulaSmooth, x: np.ndarray) -> SmoothPart
     return SmoothPart(units, units.scaled(term.own(x[covered])), covered)
 
 
-def _linear_design(prior: JointPrior, bound: BoundModel) -> sparse.csr_array:
+def _linear_design(prior: JointPrior, rows: Points) -> sparse.csr_array:
     """The columns of the bias and of all the coefficients. A factor's are mostly zeros."""
-    rows, size = bound.design.rows, 1 + sum(map(len, prior.places.values()))
+    size = 1 + sum(map(len, prior.places.values()))
     pieces = (rows[some] for some in chunks(len(rows), size))
     return sparse.vstack(
         [sparse.csr_array(np.c_[np.full(len(p), prior.bias.sd), prior.columns(p)]) for p in pieces], format="csr"

@@ -72,7 +72,7 @@ class Differentiator:
     def weight_slopes(self) -> np.ndarray:
         """The derivative of each row's weight in its f."""
         f, expand = self._expansion.f, self._evidence.likelihood.expand
-        if self._evidence.quadratic:
+        if self._evidence.likelihood.quadratic:
             return np.zeros(len(f))
         return (expand(f + STEP, self._parameters).weights - expand(f - STEP, self._parameters).weights) / (2 * STEP)
 
@@ -80,6 +80,24 @@ class Differentiator:
     def tilt(self) -> np.ndarray:
         """The derivative of the log evidence's determinant in the f at which each row's weight is taken."""
         return -0.5 * self.variances * self.weight_slopes if self.weight_slopes.any() else self.weight_slopes
+
+    def through_posterior(self, above: Expansion, below: Expansion, only_sum: bool = False) -> np.ndarray:
+        """Each row's part of a derivative of the log evidence, less that of its log likelihood at the mode.
+
+        The expansions are a `STEP` above and below in some parameter. It can be quicker to get `only_sum` right.
+        """
+        weights, lags, design = self._expansion.weights, self._expansion.lags, self._layout.design
+        slopes, of_mode = (above.weights - below.weights) / (2 * STEP), (above.score - below.score) / (2 * STEP)
+        if only_sum and (ratio := common_ratio(slopes, weights, 1e-7)) is not None:
+            # The weights change by one factor, and the rows' leverages add up to the trace of I − Σ.
+            of_weights = ratio * (len(self._latent) - self._regression.factor.total_variance) / len(weights)
+        else:
+            of_weights = self.variances * slopes
+        parts = self._carried[1] * of_mode - of_weights / 2
+        if not (lags and above.lags and below.lags) or np.allclose(above.lags.shares, below.lags.shares, 1e-12, 0):
+            return parts
+        earlier = scale_rows(design[lags.earlier], (above.lags.shares - below.lags.shares) / (2 * STEP))
+        return parts + weights * self._regression.covariances(lags.whiten_rows(design), earlier)
 
     @cached_property
     def _carried(self) -> tuple[np.ndarray, np.ndarray]:
@@ -109,8 +127,8 @@ class Differentiator:
         for number, loading in enumerate(loadings):
             above, below = self._shifted(STEP, number), self._shifted(-STEP, number)
             score = (above.score - below.score) / (2 * STEP)
-            direct = (above.log_likelihoods - below.log_likelihoods) / (2 * STEP) + self._carried[1] * score
-            gradient.append(direct @ loading - self._of_determinant(above, below, loading))
+            direct = (above.log_likelihoods - below.log_likelihoods) / (2 * STEP)
+            gradient.append((direct + self.through_posterior(above, below, np.ptp(loading) == 0)) @ loading)
             of_score.append(self._layout.transposed @ (score[:, None] * loading))
             rises.append(above.log_likelihoods - center)
             bends = (center - below.log_likelihoods - rises[-1]) / STEP**2
@@ -121,20 +139,6 @@ class Differentiator:
             blocks[first][second] = (bends[:, None] * loadings[first]).T @ loadings[second]
             blocks[second][first] = blocks[first][second].T
         return np.concatenate(gradient), np.block(blocks), np.hstack(of_score)
-
-    def _of_determinant(self, above: Expansion, below: Expansion, loading: np.ndarray) -> np.ndarray:
-        """The derivatives of log det(I + X' W X) / 2 in the coordinates of one row parameter."""
-        weights, lags, design = self._expansion.weights, self._expansion.lags, self._layout.design
-        slopes = (above.weights - below.weights) / (2 * STEP)
-        if np.ptp(loading) == 0 and (ratio := common_ratio(slopes, weights, 1e-7)) is not None:
-            # The weights change by one factor, and the rows' leverages add up to the trace of I − Σ.
-            of_weights = 0.5 * ratio * (len(self._latent) - self._regression.factor.total_variance) * loading[0]
-        else:
-            of_weights = 0.5 * (self.variances * slopes) @ loading
-        if not (lags and above.lags and below.lags) or np.allclose(above.lags.shares, below.lags.shares, 1e-12, 0):
-            return of_weights
-        earlier = scale_rows(design[lags.earlier], (above.lags.shares - below.lags.shares) / (2 * STEP))
-        return of_weights - (weights * self._regression.covariances(lags.whiten_rows(design), earlier)) @ loading
 
     def _shifted(self, step: float, *numbers: int) -> Expansion:
         parameters = [each + step * (number in numbers) for number, each in enumerate(self._parameters)]

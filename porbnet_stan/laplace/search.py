@@ -28,6 +28,7 @@ _MOST_STRAIN = 1.3  # of a lattice that is kept for the next step
 class Peak(NamedTuple):
     """Where a search has ended."""
 
+    evidence: Evidence
     conditional: Conditional
     information: np.ndarray
     scales: Sequence[Scales | None]  # of each part's process, and then of the family's
@@ -52,9 +53,28 @@ def _precision(scales: Scales | None) -> np.ndarray:
     return scales.precision if scales else np.empty((0, 0))
 
 
-def covariance_at(evidence: Evidence, peak: Peak) -> np.ndarray:
+def covariance_at(peak: Peak) -> np.ndarray:
     """The covariance of the Gaussian that stands for the coordinates' posterior."""
-    return np.linalg.inv(peak.information + _prior_slopes(evidence, peak.conditional.free, peak.scales).information)
+    return np.linalg.inv(
+        peak.information + _prior_slopes(peak.evidence, peak.conditional.free, peak.scales).information
+    )
+
+
+def search_again(peak: Peak, evidence: Evidence, free: np.ndarray, keep_going: Callable[[], bool]) -> Peak:
+    """Go on from near a peak, under evidence that may have changed."""
+    try:
+        found = Search(evidence, evidence.at(free, peak.conditional), peak.scales, keep_going).finish()
+    except np.linalg.LinAlgError:
+        return peak._replace(found=False)
+    return found._replace(steps=peak.steps + found.steps)
+
+
+def first_conditional(evidence: Evidence) -> Conditional:
+    """The conditional at the pilots' lengthscales."""
+    try:
+        return evidence.at(evidence.start())
+    except np.linalg.LinAlgError:
+        raise Unreachable('Rounding keeps Laplace\'s method from starting on these data. Use method="mcmc".') from None
 
 
 def find_mode(evidence: Evidence, keep_going: Callable[[], bool]) -> Peak:
@@ -64,16 +84,15 @@ def find_mode(evidence: Evidence, keep_going: Callable[[], bool]) -> Peak:
     pilot assumes a plain noise, so it takes a serial or a heavy-tailed one for fine detail.
     """
     scales = [each.process.prior if each.process else None for each in evidence.coordinates]
-    of_pilots, of_priors = evidence.start(), np.concatenate([each.start({}) for each in evidence.coordinates])
+    of_priors = np.concatenate([each.start({}) for each in evidence.coordinates])
     owners = zip(evidence.places, [*evidence.parts, None], strict=True)
     others = np.concatenate([np.r_[own] for own, part in owners if part not in evidence.smooths])
-    searches = []
-    for start in (of_pilots, of_priors) if np.any(np.abs(of_pilots - of_priors) > 1) else (of_pilots,):
+    searches = [Search(evidence, first_conditional(evidence), scales, keep_going)]
+    if np.any(np.abs(evidence.start() - of_priors) > 1):
         with suppress(np.linalg.LinAlgError):
-            searches.append(Search(evidence, evidence.at(start), scales, keep_going))
-            searches[-1].settle(others)
-    if not searches:
-        raise Unreachable('Rounding error keeps Laplace\'s method from starting under these priors. Use method="mcmc".')
+            searches.append(Search(evidence, evidence.at(of_priors), scales, keep_going))
+    for each in searches:
+        each.settle(others)
     return max(searches, key=lambda each: each.height).finish()
 
 
@@ -112,7 +131,12 @@ class Search:
                 arrived = (settled or self._learnings == _MOST_LEARNINGS) and (promise < TOLERANCE or stalled)
             if arrived or self._steps >= MOST_STEPS or not self._keep_going():
                 return Peak(
-                    self._at, self._slopes.information, self._scales, self._steps, arrived and promise < _STALLED
+                    self._evidence,
+                    self._at,
+                    self._slopes.information,
+                    self._scales,
+                    self._steps,
+                    arrived and promise < _STALLED,
                 )
             stalled = promise < TOLERANCE or not self._advance(step)
             if stalled and promise >= _STALLED and self._secants:  # they, or a strained lattice, may be at fault

@@ -6,6 +6,7 @@ sd of the Gaussian that falls as far.
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -37,8 +38,9 @@ class Offset(NamedTuple):
 class Spread:
     """The distribution of the coordinates around a peak."""
 
-    def __init__(self, evidence: Evidence, peak: Peak, keep_going: Callable[[], bool]) -> None:
-        self._evidence, self.peak, self.center = evidence, peak, peak.conditional.free
+    def __init__(self, peak: Peak, keep_going: Callable[[], bool]) -> None:
+        self.peak, self.center = peak, peak.conditional.free
+        self._evidence = evidence = peak.evidence
         derivatives = Differentiator(evidence, peak.conditional)
         self._tilt, self.skewness = derivatives.tilt, np.zeros(1)
         if self._tilt.any():
@@ -47,7 +49,7 @@ class Spread:
             self.skewness = np.sqrt(derivatives.variances) * derivatives.weight_slopes / weights
             self._tilt = self._tilt / np.sqrt(1 + self.skewness**2 / 4)
 
-        covariance, features = covariance_at(evidence, peak), self._features()
+        covariance, features = covariance_at(peak), self._features()
         moved = features @ covariance
         self._skewed = np.linalg.solve(np.linalg.cholesky(moved @ features.T), moved)
         variances, axes = np.linalg.eigh(covariance - self._skewed.T @ self._skewed)
@@ -78,15 +80,24 @@ class Spread:
         steps = (below * lower + above * upper) @ self._skewed + others @ self._others
         return list(map(Offset, steps, 0.5 * (np.sum((lower + upper) ** 2, axis=1) + np.sum(others**2, axis=1))))
 
-    def conditional(self, offset: Offset, remainders: Remainders) -> tuple[Conditional, np.ndarray | None]:
+    def conditional(
+        self, offset: Offset, remainders: Remainders, evidence: Evidence
+    ) -> tuple[Conditional, np.ndarray | None]:
         """The latent values' conditional at a draw, and the remainder of the noise's process that goes with it.
 
-        The evidence has cliffs, as where a smooth is too stiff for the data, which no Gaussian foresees.
+        The `evidence` is the peak's, or that under a draw of the other predictors. It has cliffs, as where a smooth is
+        too stiff for the data, which no Gaussian foresees.
         """
         for share in 0.5 ** np.arange(_PULLS + 1):
-            own = [None if each is None else share * each for each in remainders]
-            conditional, height = self._evaluate(self.center + share * offset.step, own)
+            free, own = (
+                self.center + share * offset.step,
+                [None if each is None else share * each for each in remainders],
+            )
+            conditional, height = self._evaluate(free, own)
             if conditional and height > self._height - share**2 * offset.fall - _CLIFF:
+                if evidence is not self._evidence:
+                    with suppress(np.linalg.LinAlgError):
+                        conditional = evidence.around(self.peak.conditional, self._tilt, free, own)
                 return conditional, own[-1]
         return self.peak.conditional, None
 

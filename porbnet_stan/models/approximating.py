@@ -12,7 +12,8 @@ from tqdm.auto import tqdm
 from porbnet_stan.binding.joint_prior import JointPrior, Start
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.checks import resolve_seed
-from porbnet_stan.laplace.approximation import Approximation, Unreachable
+from porbnet_stan.laplace.approximation import Approximation
+from porbnet_stan.laplace.evidence import Unreachable
 from porbnet_stan.models.options import FitOptions, Venue
 from porbnet_stan.models.running import NoDraws
 from porbnet_stan.numerics.threads import single_thread
@@ -79,13 +80,11 @@ class Forerunner:
         watch = self._watch()
         with watch.running(self._venue.show):
             approximation = self._approximation(watch)
-            starts = (
-                approximation.starts(self._options.chains, rng) if approximation and approximation.peak.found else []
-            )
         if watch.stopped or watch.interrupted:
             raise NoDraws(watch.interrupted)
-        prior = JointPrior.of(self._bound)
-        return starts or [prior.rough_start(rng) for _ in range(self._options.chains)]
+        start = approximation.start if approximation and approximation.found else JointPrior.of(self._bound).rough_start
+        with single_thread():
+            return [start(rng) for _ in range(self._options.chains)]
 
     def stand_in(self, stop: NoDraws) -> LaplacePosterior:
         """The approximation as a fit that is not complete."""
@@ -124,7 +123,7 @@ def _draw(
     count, threads = options.draws or DRAWS, count_workers(venue.cores, DRAWS)
     result = approximation.draw(count, np.random.default_rng(options.seed), threads, watch.keep_going)
     again = {"method": "laplace", "draws": count, "seed": options.seed, "cores": venue.cores, "progress": False}
-    seconds, details = time.perf_counter() - started, {"steps": result.steps, "components": result.components}
+    seconds, details = time.perf_counter() - started, {"steps": result.steps}
     run = Run(request, again, "laplace", Kind.LAPLACE, options.seed, 1, seconds, details)
     outcome = Outcome(result.problems, result.notes, not (watch.stopped or chain_options), chain_options)
     return LaplacePosterior(approximation.bound, result.draws, run, outcome)

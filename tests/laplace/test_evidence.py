@@ -9,10 +9,13 @@ from seeds import seeded
 from tables import every_column
 
 import porbnet_stan as pn
+from porbnet_stan.binding.joint_prior import JointPrior
 from porbnet_stan.laplace import units
 from porbnet_stan.laplace.evidence import Evidence
+from porbnet_stan.laplace.family_likelihood import FamilyLikelihood
 from porbnet_stan.laplace.gradient import Differentiator
 from porbnet_stan.laplace.nodes import merge_rows
+from porbnet_stan.laplace.parameters import ParameterLikelihood
 
 TABLE = every_column()
 CONSTANT, SHORT = (pn.Smooth(intensity=pn.ConstantIntensity(lengthscale=each)) for each in (None, 0.012))
@@ -51,7 +54,8 @@ MODELS = GAUSSIAN | {name: pn.Additive(f"{y} ~ s(x) + (1 | g)", family=each) for
 
 def somewhere(model, table=TABLE):
     """A model's evidence, and its conditional at random coordinates."""
-    evidence = Evidence(bound := bind(model, None, None, table), 1000)
+    bound = bind(model, None, None, table)
+    evidence = Evidence(JointPrior.of(bound), bound.design.rows, FamilyLikelihood(bound), 1000)
     free = evidence.start()
     return bound, evidence, evidence.at(free + np.random.default_rng(seeded(0)).normal(0, 0.2, len(free)))
 
@@ -64,6 +68,26 @@ def test_the_gradient_agrees_with_differences(name):
         evidence.at(at.free + each, at).log_evidence - evidence.at(at.free - each, at).log_evidence for each in steps
     ]
     assert_close(Differentiator(evidence, at).slopes().gradient, np.array(rises) / 2e-3, rtol=1e-3, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("response", "family"),
+    [
+        ("y", pn.Gaussian(sd="~ z", censored="side")),
+        ("y", pn.Gaussian(sd="~ z", correlation=pn.AR1(time="time", by="c"), weights="weight")),
+        ("y", pn.StudentT(sd="~ z")),
+        ("count", pn.NegativeBinomial(dispersion="~ z")),
+        ("size", pn.Gamma(shape="~ z")),
+        ("share", pn.Beta(precision="~ z")),
+    ],
+)
+def test_a_modelled_parameters_score_is_the_gradient_of_the_means_evidence(response, family):
+    bound, evidence, at = somewhere(pn.Additive(f"{response} ~ s(x) + (1 | g)", family=family))
+    (option,), family = bound.parameters, evidence.likelihood
+    score = ParameterLikelihood(option, family, evidence, at).expand(np.zeros(len(TABLE)), []).score
+    for step in np.random.default_rng(seeded(0)).normal(0, 1e-3, (3, len(TABLE))):
+        above, below = (evidence.under(family.given({option: each})).at(at.free, at) for each in (step, -step))
+        assert (above.log_evidence - below.log_evidence) / 2 == pytest.approx(score @ step, rel=1e-3, abs=1e-5)
 
 
 @pytest.mark.parametrize("name", [*GAUSSIAN, *SERIAL])

@@ -13,7 +13,7 @@ from tables import every_column, laplace_fit
 
 import porbnet_stan as pn
 from porbnet_stan.cli import main
-from porbnet_stan.laplace import approximation, search
+from porbnet_stan.laplace import mixture, search
 from porbnet_stan.laplace.evidence import Evidence
 from porbnet_stan.models import approximating
 from porbnet_stan.sklearn import PoRBNetRegressor
@@ -64,7 +64,7 @@ def test_it_is_checked_for_misfits(motorcycle):
 
 @pytest.mark.parametrize("draws", [1, 7, 101])
 def test_the_seed_alone_sets_the_draws(draws, monkeypatch):
-    monkeypatch.setattr(approximation, "_LEAST_THREADED_WORK", 0)
+    monkeypatch.setattr(mixture, "_LEAST_THREADED_WORK", 0)
     one, two = (laplace_fit(CURVE, TABLE, draws=draws, cores=cores).sample_function(TABLE) for cores in (1, 2))
     assert one.shape == (1, draws, len(TABLE))
     assert_same(one, two)
@@ -89,7 +89,7 @@ def test_an_executor_and_an_unknown_method_are_refused():
 
 def test_a_search_that_fails_is_not_converged(monkeypatch):
     monkeypatch.setattr(search, "MOST_STEPS", 1)
-    monkeypatch.setattr(approximation, "_RESTARTS", 0)
+    monkeypatch.setattr(mixture, "_RESTARTS", 0)
     with pytest.warns(pn.ConvergenceWarning, match='without finding the mode.*method="mcmc"'):
         assert not CURVE.fit(TABLE, method="laplace", seed=seeded(1)).diagnose().converged
 

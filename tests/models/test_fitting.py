@@ -89,7 +89,8 @@ def test_the_pilot_tracks_how_fast_the_data_wiggle(rows):
 
 def test_chains_start_farther_apart_than_the_posterior_is_wide(motorcycle, fit):
     bound = pn.PoRBNet().bind(pn.PoRBNet().read("times", "accel", motorcycle, "raise"))
-    starts = Approximation(bound, 0, lambda: True).starts(400, np.random.default_rng(seeded(0)))
+    approximation, rng = Approximation(bound, 0, lambda: True), np.random.default_rng(seeded(0))
+    starts = [approximation.start(rng) for _ in range(400)]
     sds = np.log([bound.y_scaling.unit * each.family.values["noise_sd"] for each in starts])
     sampled = np.log(fit.sample_noise_sd([30.0]).values)
     assert abs(sds.mean() - sampled.mean()) < sampled.std()

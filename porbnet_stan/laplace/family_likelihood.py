@@ -1,0 +1,114 @@
+"""The rows' likelihood in f. It asks the family, whatever that is."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.families.correlation import predecessors, series_and_times
+from porbnet_stan.families.distribution import Distribution
+from porbnet_stan.families.gaussian import NormalNoise
+from porbnet_stan.families.noise_field import relative_variance
+from porbnet_stan.laplace.coordinates import Coordinates
+from porbnet_stan.laplace.likelihood import Expansion, Lags, Likelihood
+from porbnet_stan.laplace.process import Process
+from porbnet_stan.parameters.hyperparameters import Hyperparameters
+
+_LEAST_INFORMATION = 0.1  # on a coefficient of h at its prior's median scale, for it to be a coordinate
+
+
+class FamilyLikelihood(Likelihood):
+    """Its row parameters are the family's learned scalars, and then h if the noise varies.
+
+    A parameter that has a formula is held at the values in `modelled`, which are on the scale of its predictor.
+    """
+
+    def __init__(self, bound: BoundModel) -> None:
+        self._family, self._scaling, design = bound.family, bound.y_scaling, bound.design
+        self._y, self._known, self.size = design.response.values, design.known, len(design.response.values)
+        self._places = (
+            self._family.variation.places(bound.x_scaling.points(design.x.values)) if self._family.variation else []
+        )
+        self.coordinates = Coordinates(self._family.hyperparameters, self._process())
+        self.loadings = [np.ones((self.size, 1))] * len(self.coordinates.scalars)
+        if process := self.coordinates.process:
+            self.loadings.append(self._h_at_rows(process.effects.T).T)
+        self._predictors, self.modelled = bound.parameters, {each: np.zeros(self.size) for each in bound.parameters}
+        self.halves = [np.ones(self.size)]  # sets of rows, no two in one of which enter the same row's likelihood
+        if self._family.specification.correlation:
+            self.earlier, self._gaps = predecessors(self._known)
+            odd = np.argsort(np.argsort(series_and_times(self._known), kind="stable")) % 2.0
+            self.halves = [odd, 1 - odd]
+        parameters = self.row_parameters(self.coordinates.start({}))
+        near, far = (self.expand(np.full(self.size, f), parameters) for f in (0.0, 1.0))
+        self.quadratic = np.array_equal(near.curvatures, far.curvatures) and np.array_equal(far.curvatures, far.weights)
+
+    def given(self, modelled: Mapping[str, np.ndarray]) -> Self:
+        """The likelihood with some of the modelled parameters at other values."""
+        other = copy.copy(self)
+        other.modelled = {**self.modelled, **modelled}
+        return other
+
+    def attribute(self, changes: np.ndarray, half: np.ndarray) -> np.ndarray:
+        """Credit each row's change to the row of one of the `halves` whose parameter has caused it."""
+        if self.earlier is None:
+            return changes
+        return half * changes + np.bincount(self.earlier, (1 - half) * changes, self.size)
+
+    def rough_f(self) -> np.ndarray:
+        return self._scaling.to_sampler(self._family.specification.spread(self._y, self._known).values)
+
+    def row_parameters(self, free: np.ndarray, remainder: np.ndarray | None = None) -> list[np.ndarray]:
+        parameters = list(free[: len(self.coordinates.scalars)])
+        if process := self.coordinates.process:
+            h = self.loadings[-1] @ free[self.coordinates.of_process]
+            parameters.append(h if remainder is None else h + self._h_at_rows((process.functions @ remainder)[None])[0])
+        return parameters
+
+    def expand(self, f: np.ndarray, parameters: Sequence[np.ndarray]) -> Expansion:
+        (distribution, lags), specification = self._distribution(f, parameters), self._family.specification
+        derivatives, unit = specification.derivatives(distribution, self._y, self._known), self._scaling.unit
+        slope, curvature, weight = (np.broadcast_to(each, (1, self.size))[0] for each in derivatives)
+        score = lags.whiten_transposed(slope * unit) if lags else slope * unit
+        log_likelihoods = specification.log_likelihood(distribution, self._y, self._known)[0]
+        return Expansion(f, log_likelihoods, score, curvature * unit**2, weight * unit**2, lags)
+
+    def log_likelihoods(self, f: np.ndarray, parameters: Sequence[np.ndarray]) -> np.ndarray:
+        """Each row's log likelihood, given the earlier rows."""
+        distribution, _ = self._distribution(f, parameters)
+        return self._family.specification.log_likelihood(distribution, self._y, self._known)[0]
+
+    def _distribution(self, f: np.ndarray, parameters: Sequence[np.ndarray]) -> tuple[Distribution, Lags | None]:
+        family = self._family
+        scalars = self.coordinates.values(np.array(parameters[: len(self.coordinates.scalars)]))
+        values = {name: (each * family.hyperparameters[name].unit).reshape(1, 1) for name, each in scalars.items()}
+        if family.variation:
+            values["noise_sd"] = values["noise_sd"] * np.sqrt(relative_variance(parameters[-1]))
+        for option, predictor in self._predictors.items():
+            own = predictor.scaling.to_user(self.modelled[option])
+            values[family.modelled[option].name] = predictor.link.inverse(own)[None]
+        distribution = family.specification.distribution(self._scaling.to_user(f)[None], values, self._known)
+        if self.earlier is None:
+            return distribution, None
+        assert isinstance(distribution, NormalNoise)
+        distribution, shares = distribution.given(self._y, self.earlier, self._gaps / values["noise_timescale"])
+        return distribution, Lags(self.earlier, shares[0])
+
+    def _h_at_rows(self, at_nodes: np.ndarray) -> np.ndarray:
+        assert self._family.variation is not None
+        return self._family.variation.h(at_nodes, self._places)
+
+    def _process(self) -> Process | None:
+        if (variation := self._family.variation) is None:
+            return None
+        scale, squares = self._family.hyperparameters["varying_sd"], variation.squares
+        functions = block_diag(*(field.functions.T for field in variation.fields))
+        # A row has an information of two on the logarithm of its sd.
+        size = max(int(np.sum(2 * squares * scale.quantile(0.5) ** 2 > _LEAST_INFORMATION)), 1)
+        ones = np.ones(len(squares))
+        return Process(
+            functions, lambda values: values["varying_sd"] * ones, Hyperparameters([scale]), np.diag(squares), size
+        )
