@@ -64,6 +64,8 @@ class Approximation:
             *verdict.notes_on_rows(mean.spread),
             *{text for each in spreads for text in verdict.notes_on_units(each)},
         ]
+        if others and (scalars := self._family.coordinates.scalars):
+            notes.append(verdict.note_on_scalars([each.name for each in scalars], list(others)))
         return Result(draws, sum(each.peak.steps for each in spreads), tuple(problems), tuple(notes))
 
 

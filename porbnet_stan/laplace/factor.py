@@ -24,7 +24,7 @@ class Factor:
     """Solves, draws and covariances under the precision I + X' W X. It raises LinAlgError if rounding spoils that."""
 
     def __init__(self, effects: sparse.csr_array | None, levels: Sequence[Level], columns: np.ndarray) -> None:
-        """`effects` is the sparse corner of X' W X, and `columns` has all its other columns."""
+        """`effects` is the sparse corner of X' W X, and `columns` has the others, above its diagonal."""
         self.eliminated, size = len(columns) - columns.shape[1], columns.shape[1]
         self.log_root_determinant, schur = 0.0, columns[self.eliminated :] + np.eye(size)
         self.sparse_root: sparse.csr_array | None = None
@@ -32,7 +32,7 @@ class Factor:
             self.sparse_root, self.log_root_determinant = _inverse_root(effects, levels)
             self._border = self.sparse_root.T @ columns[: self.eliminated]
             schur -= self._border.T @ self._border
-        self._upper, failed = lapack.dpotrf(schur.T, overwrite_a=True)
+        self._upper, failed = lapack.dpotrf(schur)
         if failed:
             raise np.linalg.LinAlgError("The precision of the weights is not positive definite.")
         self.log_root_determinant += float(np.log(self._upper.diagonal()).sum())

@@ -5,6 +5,7 @@ For a response with the covariance V and α = V⁻¹ y, the average information 
 """
 
 import itertools
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from porbnet_stan.laplace.coordinates import STEP, Slopes
 from porbnet_stan.laplace.evidence import Conditional, Evidence
 from porbnet_stan.laplace.likelihood import Expansion, scale_rows
+from porbnet_stan.laplace.parts import Part, Sensitivity
 from porbnet_stan.laplace.products import common_ratio
 
 
@@ -24,31 +26,21 @@ class Differentiator:
         self._regression, self._layout = conditional.regression, evidence.layout
         self._parameters = evidence.likelihood.row_parameters(conditional.free[evidence.places[-1]])
 
-    def slopes(self) -> Slopes:
+    def slopes(self, held: Sequence[Part] = ()) -> Slopes:
+        """The gradient and the average information. They are zero for the coordinates of the parts that are `held`."""
         evidence, regression, layout = self._evidence, self._regression, self._layout
         size, family = evidence.places[-1].stop, evidence.places[-1]
         gradient, information = np.zeros(size), np.zeros((size, size))
+        gradient[family], information[family, family], of_score = self._of_family()
         # The mode moves with the coordinates, and takes the weights in the determinant along.
         carried, carried_f = self._carried
-        indirect = (
-            layout.transposed @ (self.tilt - self._expansion.times(carried_f, observed=True)) if carried.any() else None
-        )
-        gradient[family], information[family, family], of_score = self._of_family()
+        indirect = layout.transposed @ (self.tilt - self._expansion.times(carried_f, observed=True))
 
-        score, sensitivities = layout.transposed @ self._expansion.score, {}
-        for part, (basis, nodes, latent) in enumerate(
-            zip(regression.bases, layout.nodes, regression.latent, strict=True)
-        ):
-            if evidence.coordinates[part].size:
-                sensitivities[part] = basis.sensitivity(
-                    self._latent[latent], score[nodes], regression.uncertainty(part)
-                )
-        explained = np.zeros((len(self._latent), size))
+        sensitivities, explained = dict(self._sensitivities(held)), np.zeros((len(self._latent), size))
         explained[:, family] = -regression.from_nodes(of_score)
         for part, (values, projection, log_determinant, curvature) in sensitivities.items():
             own, nodes, latent = evidence.places[part], layout.nodes[part], regression.latent[part]
-            gradient[own] = (self._latent + carried)[latent] @ projection - log_determinant
-            gradient[own] += 0 if indirect is None else indirect[nodes] @ values
+            gradient[own] = (self._latent + carried)[latent] @ projection + indirect[nodes] @ values - log_determinant
             weighed = regression.weigh(part, values)
             for other, each in sensitivities.items():
                 information[evidence.places[other], own] = 0.5 * each.of_values.T @ weighed[layout.nodes[other]]
@@ -116,6 +108,13 @@ class Differentiator:
             )
             carried, _ = cg(matrix, target, carried, rtol=1e-7, maxiter=50, M=inverse)
         return carried, regression.at_rows(carried)
+
+    def _sensitivities(self, held: Sequence[Part]) -> Iterator[tuple[int, Sensitivity]]:
+        regression, score = self._regression, self._layout.transposed @ self._expansion.score
+        for number, (part, basis) in enumerate(zip(self._evidence.parts, regression.bases, strict=True)):
+            if part.coordinates.size and part not in held:
+                latent, own_score = self._latent[regression.latent[number]], score[self._layout.nodes[number]]
+                yield number, basis.sensitivity(latent, own_score, regression.uncertainty(number))
 
     def _of_family(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The gradient and information of the family's coordinates, and the derivatives in them of the nodes' score."""

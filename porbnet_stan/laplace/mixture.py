@@ -11,7 +11,7 @@ from porbnet_stan.laplace.networks import Drawer
 from porbnet_stan.laplace.search import Peak, search_again
 from porbnet_stan.laplace.spread import Spread
 
-_COMPONENTS = 16, 40  # the fewest and the most
+_COMPONENTS = 16, 32  # the fewest and the most
 _WORK_OF_COMPONENTS = 1e10  # in floating point operations, which sets their number within those limits
 _LEAST_THREADED_WORK = 5e7  # of one component; with less, threads would only wait for each other
 _RESTARTS = 2

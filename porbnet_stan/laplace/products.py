@@ -18,6 +18,7 @@ class Products(NamedTuple):
     """T' W T, for the design T of all nodes and the matrix W of an expansion's weights, is `scale` times the blocks."""
 
     blocks: list[Matrix]  # the columns of each part that is not eliminated
+    uppers: list[Matrix]  # the same, down to the end of the part's own rows
     of_effects: sparse.csr_array | None  # the corner that belongs to those that are
     weights: np.ndarray
     lags: Lags | None
@@ -32,7 +33,9 @@ class Products(NamedTuple):
         sums = (piece.T.tocsr() @ scale_rows(piece, expansion.weights[rows]) for piece, rows in pieces)
         total, eliminated = sum(sums, next(sums)), nodes[0].start
         blocks = [_compact(total[own]).T for own in nodes]
-        return cls(blocks, total[:eliminated, :eliminated] if eliminated else None, expansion.weights, expansion.lags)
+        uppers = [block[: own.stop] for block, own in zip(blocks, nodes, strict=True)]
+        of_effects = total[:eliminated, :eliminated] if eliminated else None
+        return cls(blocks, uppers, of_effects, expansion.weights, expansion.lags)
 
     def rescaled(self, expansion: Expansion) -> "Products | None":
         """The products for another expansion, if its weights are a multiple of these."""

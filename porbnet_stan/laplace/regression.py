@@ -61,8 +61,15 @@ class Regression:
     @cached_property
     def factor(self) -> Factor:
         """The factor of I + X' W X."""
-        parts = range(self._first, len(self.bases))
-        columns = np.hstack([self.from_nodes(self.weigh(part, self._matrices[part])) for part in parts])
+        size, eliminated = self.latent[-1].stop, self.latent[self._first].start
+        columns = np.zeros((size, size - eliminated))
+        for part, upper in enumerate(self.products.uppers, self._first):
+            weighed, own = dense(upper @ self._matrices[part]), columns[:, _shifted(self.latent[part], -eliminated)]
+            for matrix, nodes, latent in zip(
+                self._transposed[: part + 1], self.layout.nodes, self.latent, strict=False
+            ):
+                own[latent] = matrix @ weighed[nodes]
+        columns *= self.products.scale
         if (effects := self.products.of_effects) is not None:
             effects = self.products.scale * (self._of_effects.T.tocsr() @ effects @ self._of_effects)
         return Factor(effects, self.layout.levels, columns)
@@ -116,7 +123,7 @@ class PartUncertainty(NamedTuple):
     def pull(self) -> np.ndarray:
         regression, factor = self.regression, self.regression.factor
         own, block = regression.latent[self.part], regression.products.blocks[self.part - len(regression.layout.levels)]
-        columns = factor.dense_columns[:, own.start - factor.eliminated : own.stop - factor.eliminated]
+        columns = factor.dense_columns[:, _shifted(own, -factor.eliminated)]
         return block.T @ regression.at_nodes(regression.products.scale * columns)
 
 
@@ -124,3 +131,7 @@ def consecutive(sizes: Sequence[int]) -> list[slice]:
     """Slices of the given sizes, one after another."""
     ends = np.cumsum([0, *sizes]).tolist()
     return list(map(slice, ends, ends[1:]))
+
+
+def _shifted(run: slice, by: int) -> slice:
+    return slice(run.start + by, run.stop + by)

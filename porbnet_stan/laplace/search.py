@@ -11,6 +11,7 @@ import numpy as np
 from porbnet_stan.laplace.coordinates import Slopes
 from porbnet_stan.laplace.evidence import Conditional, Evidence, Unreachable
 from porbnet_stan.laplace.gradient import Differentiator
+from porbnet_stan.laplace.parts import Part
 from porbnet_stan.laplace.process import Scales
 
 TOLERANCE = 0.01  # the gain that a further step promises, in nats
@@ -85,59 +86,56 @@ def find_mode(evidence: Evidence, keep_going: Callable[[], bool]) -> Peak:
     """
     scales = [each.process.prior if each.process else None for each in evidence.coordinates]
     of_priors = np.concatenate([each.start({}) for each in evidence.coordinates])
-    owners = zip(evidence.places, [*evidence.parts, None], strict=True)
-    others = np.concatenate([np.r_[own] for own, part in owners if part not in evidence.smooths])
-    searches = [Search(evidence, first_conditional(evidence), scales, keep_going)]
-    if np.any(np.abs(evidence.start() - of_priors) > 1):
+    starts = [first_conditional(evidence)]
+    if np.any(np.abs(starts[0].free - of_priors) > 1):
         with suppress(np.linalg.LinAlgError):
-            searches.append(Search(evidence, evidence.at(of_priors), scales, keep_going))
-    for each in searches:
-        each.settle(others)
-    return max(searches, key=lambda each: each.height).finish()
+            starts.append(evidence.at(of_priors, starts[0], keep_lattices=False))
+    settled = [Search(evidence, each, scales, keep_going, held=evidence.smooths).settle() for each in starts]
+    return Search(
+        evidence, max(settled, key=lambda each: log_posterior(evidence, each, scales)), scales, keep_going
+    ).finish()
 
 
 class Search:
     """One ascent of the log evidence plus the log prior. `keep_going` is asked before each step."""
 
     def __init__(
-        self, evidence: Evidence, start: Conditional, scales: Sequence[Scales | None], keep_going: Callable[[], bool]
+        self,
+        evidence: Evidence,
+        start: Conditional,
+        scales: Sequence[Scales | None],
+        keep_going: Callable[[], bool],
+        held: Sequence[Part] = (),
     ) -> None:
-        self._evidence, self._scales, self._keep_going = evidence, list(scales), keep_going
+        """The coordinates of the `held` parts stay as they are."""
+        self._evidence, self._scales, self._keep_going, self._held = evidence, list(scales), keep_going, held
+        owners = zip(evidence.places, [*evidence.parts, None], strict=True)
+        self._movable = np.concatenate([np.r_[own] for own, part in owners if part not in held])
         self._secants: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_SECANTS)
         self._steps, self._learnings = 0, 0
         self._arrive(start)
 
-    @property
-    def height(self) -> float:
-        """The log posterior density where the search is now."""
-        return log_posterior(self._evidence, self._at, self._scales)
-
-    def settle(self, movable: np.ndarray) -> None:
-        """Bring the `movable` coordinates near their mode, with the others held."""
+    def settle(self) -> Conditional:
+        """Come near the mode."""
         while self._steps < MOST_STEPS and self._keep_going():
-            step, promise = self._newton(movable)
+            step, promise = self._newton()
             if promise < _NEAR or not self._advance(step):
-                return
+                break
+        return self._relaid(self._at) if _is_strained(self._at) else self._at
 
     def finish(self) -> Peak:
-        """Go on to the mode of all the coordinates."""
-        everything, settled, stalled = np.arange(len(self._at.free)), False, False
+        """Go on to the mode, and learn the processes' scales on the way."""
+        settled, stalled = False, False
         while True:
-            step, promise = self._newton(everything)
+            step, promise = self._newton()
             arrived = promise < TOLERANCE or stalled
             if (arrived or (promise < _NEAR and not settled)) and self._learnings < _MOST_LEARNINGS:
                 settled = self._learn_scales()
-                step, promise = self._newton(everything)
+                step, promise = self._newton()
                 arrived = (settled or self._learnings == _MOST_LEARNINGS) and (promise < TOLERANCE or stalled)
             if arrived or self._steps >= MOST_STEPS or not self._keep_going():
-                return Peak(
-                    self._evidence,
-                    self._at,
-                    self._slopes.information,
-                    self._scales,
-                    self._steps,
-                    arrived and promise < _STALLED,
-                )
+                found = arrived and promise < _STALLED
+                return Peak(self._evidence, self._at, self._slopes.information, self._scales, self._steps, found)
             stalled = promise < TOLERANCE or not self._advance(step)
             if stalled and promise >= _STALLED and self._secants:  # they, or a strained lattice, may be at fault
                 self._secants.clear()
@@ -146,7 +144,7 @@ class Search:
 
     def _arrive(self, conditional: Conditional) -> None:
         self._at, self._prior = conditional, _prior_slopes(self._evidence, conditional.free, self._scales)
-        gradient, information = Differentiator(self._evidence, conditional).slopes()
+        gradient, information = Differentiator(self._evidence, conditional).slopes(self._held)
         self._slopes = Slopes(gradient, _positive(information, self._prior.information))
 
     def _relaid(self, conditional: Conditional) -> Conditional:
@@ -155,7 +153,7 @@ class Search:
             return self._evidence.at(conditional.free, conditional, keep_lattices=False)
         return conditional
 
-    def _newton(self, movable: np.ndarray) -> tuple[np.ndarray, float]:
+    def _newton(self) -> tuple[np.ndarray, float]:
         """Newton's step and the gain that it promises. The last steps correct the Hessian, by damped BFGS updates."""
         hessian = self._slopes.information + self._prior.information
         for moved, change in self._secants:
@@ -165,7 +163,7 @@ class Search:
                 change = predicted + 0.8 * expected / (expected - seen) * (change - predicted)
             hessian += np.outer(change, change / (moved @ change)) - np.outer(predicted, predicted / expected)
         step, gradient = np.zeros(len(hessian)), self._slopes.gradient + self._prior.gradient
-        step[movable] = np.linalg.solve(hessian[np.ix_(movable, movable)], gradient[movable])
+        step[self._movable] = np.linalg.solve(hessian[np.ix_(self._movable, self._movable)], gradient[self._movable])
         return step, 0.5 * float(step @ gradient)
 
     def _advance(self, step: np.ndarray) -> bool:
@@ -175,7 +173,7 @@ class Search:
             each.reach(step[own]) for each, own in zip(self._evidence.coordinates, self._evidence.places, strict=True)
         )
         step = step * min(1, _LONGEST_STEP / reach)
-        slope, height = step @ (gradient + self._prior.gradient), self.height
+        slope, height = step @ (gradient + self._prior.gradient), log_posterior(self._evidence, start, self._scales)
         for _ in range(_BACKTRACKS):
             try:
                 trial = self._evidence.at(start.free + step, start)
@@ -183,7 +181,7 @@ class Search:
             except np.linalg.LinAlgError:
                 gain = -math.inf
             if gain > 0:
-                if max(basis.strain for basis in trial.regression.bases) > _MOST_STRAIN:
+                if _is_strained(trial):
                     trial = self._relaid(trial)
                 self._arrive(trial)
                 self._secants.append((step, gradient - self._slopes.gradient))
@@ -208,6 +206,10 @@ class Search:
                 change = max(change, np.abs(new.center - old.center).max(initial=0))
         self._prior, self._learnings = _prior_slopes(evidence, self._at.free, self._scales), self._learnings + 1
         return change < _SETTLED
+
+
+def _is_strained(conditional: Conditional) -> bool:
+    return max(basis.strain for basis in conditional.regression.bases) > _MOST_STRAIN
 
 
 def _positive(information: np.ndarray, prior: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Say when Laplace's method has failed, and where its approximation is likely to be poor."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -49,3 +49,11 @@ def notes_on_units(spread: Spread) -> Iterator[str]:
     bases = [each for each in spread.peak.conditional.regression.bases if isinstance(each, SmoothBasis)]
     if max((each.thinning for each in bases), default=1) > _COARSE:
         yield f"A smooth needs more units than the approximation allows, so its intervals are too narrow. {_SAMPLE}"
+
+
+def note_on_scalars(scalars: Sequence[str], modelled: Sequence[str]) -> str:
+    """A note on a family whose scalars are fitted in turn with its parameters' predictors."""
+    return (
+        f"The approximation takes {' and '.join(scalars)} to be independent of {' and '.join(modelled)}, so their "
+        f"intervals may be too narrow. {_SAMPLE}"
+    )
