@@ -86,7 +86,7 @@ def fresh_surrogate(likelihood, state):
     """The state with a surrogate, if it has one, that follows from the present y alone. Half of it is auxiliary."""
     if "curvature" not in state.latent:
         return state
-    latent = likelihood._expand(np.zeros(len(likelihood.y)), likelihood.prior.family.hyperparameters.medians())
+    latent = likelihood.expand(np.zeros(len(likelihood.y)), likelihood.typical_values())._asdict()
     return state._replace(latent=latent | {"log_curvature": np.log(latent["curvature"] / 2)})
 
 

@@ -34,8 +34,6 @@ def fit_model(
     request: Any, design: Design, method: str, options: FitOptions, venue: Venue, path: str | PathLike | None
 ) -> PoRBNetFit:
     """Fit a model, or go on from its checkpoint if `path` names one."""
-    if request.family.formulas and method != "laplace":
-        raise NotImplementedError("A formula for a parameter can be drawn from its prior, but not yet fitted.")
     checkpoint = None if path is None else Checkpoint(path)
     design, unused = replace(design, unused=None), design.unused
     posterior: CheckedPosterior

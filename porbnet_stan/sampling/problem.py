@@ -1,7 +1,8 @@
 """A bound model and its data, as the samplers take them."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -21,20 +22,31 @@ class Problem:
     covariates: np.ndarray  # (rows, coefficients), each column times its coefficient's prior sd
     known: Arrays  # such as errors, trials or exposures
     offset: float = 0.0  # the prior mean of the bias, for a family that cannot take it out of y
+    parameters: Mapping[str, "Problem"] = field(default_factory=dict)  # the same rows, for each modelled parameter
 
     @classmethod
     def of(cls, bound: BoundModel) -> "Problem":
         prior, rows = JointPrior.of(bound), bound.design.rows
         y, known = bound.family.specification.to_sampler(bound.design.response.values, rows.known, bound.y_scaling)
-        return cls(prior, bound.x_scaling.points(rows.x), y, prior.columns(rows), known, bound.y_scaling.origin)
+        x = bound.x_scaling.points(rows.x)
+        parameters = {option: cls(own, x, y, own.columns(rows), known) for option, own in prior.parameters.items()}
+        return cls(prior, x, y, prior.columns(rows), known, bound.y_scaling.origin, parameters)
 
     def sorted(self) -> "Problem":
-        """The same problem with its observations in the order of x."""
-        order = sorted_order(self.x)
-        known = {option: values[order] for option, values in self.known.items()}
-        return replace(self, x=self.x[order], y=self.y[order], covariates=self.covariates[order], known=known)
+        """Put the observations in the order of x."""
+        return self._reordered(sorted_order(self.x))
+
+    def _reordered(self, order: np.ndarray) -> "Problem":
+        return replace(
+            self,
+            x=self.x[order],
+            y=self.y[order],
+            covariates=self.covariates[order],
+            known={option: values[order] for option, values in self.known.items()},
+            parameters={option: own._reordered(order) for option, own in self.parameters.items()},
+        )
 
 
 def gaussian_log_likelihood(squares: float, count: float, noise_sd: float) -> float:
-    """The log likelihood of `count` residuals with the given sum of squares (eq. 6)."""
+    """Find the log likelihood of `count` residuals with the given sum of squares (eq. 6)."""
     return -0.5 * squares / noise_sd**2 - count * math.log(noise_sd * math.sqrt(2 * math.pi))

@@ -34,7 +34,8 @@ from porbnet_stan.binding.simulate import simulate_prior
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.priors import Gamma, LogNormal
 from porbnet_stan.results.ensemble import Ensemble
-from porbnet_stan.sampling.collapsed.likelihoods import base, likelihood_for, student_t, surrogate, uneven
+from porbnet_stan.sampling.collapsed import surrogate
+from porbnet_stan.sampling.collapsed.likelihoods import base, likelihood_for, student_t, uneven
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 from porbnet_stan.sampling.nuts import NUTS
 from porbnet_stan.sampling.problem import Problem
@@ -155,13 +156,17 @@ def larger_errors(right, family, y, known, scaling):
     return right(family, y, {"known_sd": 2 * known["known_sd"]}, scaling)
 
 
+def wider_variation(right, coefficients, h, walk, *rest):
+    return right(coefficients, h, walk._replace(prior_sd=1.15 * walk.prior_sd), *rest)
+
+
 def larger_covariates(right, likelihood, problem):
     right(likelihood, replace(problem, covariates=1.3 * problem.covariates))
 
 
 BUGS = bugs.BUGS | {
     "mixing variables": (student_t.StudentLikelihood, "_mixing", lambda right, *rest: 1.25 * right(*rest)),
-    "prior of the variation": (uneven, "walk_coefficients", lambda right, h, sd, *rest: right(h, 1.15 * sd, *rest)),
+    "prior of the variation": (uneven, "walk_coefficients", wider_variation),
     "auxiliary observation off center": (surrogate, "draw_auxiliary", lambda right, f, *rest: right(f + 1.5, *rest)),
     "tilted slice": (base, "slice_step", lambda right, density, *rest: right(lambda v: density(v) + v / 2, *rest)),
     "larger errors": (pn.Gaussian, "_to_sampler", larger_errors),

@@ -14,7 +14,7 @@ from porbnet_stan.binding.simulate import simulate_prior
 from porbnet_stan.data.design import Points
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.results.ensemble import Ensemble
-from porbnet_stan.sampling.collapsed import effects, elimination, summands, weights
+from porbnet_stan.sampling.collapsed import effects, elimination, predictor_moves, summands, weights
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 from porbnet_stan.sampling.nuts import NUTS
 from porbnet_stan.sampling.problem import Problem
@@ -82,13 +82,13 @@ def heavier_rows(right, rows, observations, *rest):
     return right(rows, observations._replace(precision=3 * observations.precision), *rest)
 
 
-def slow_while_large(right, sampler, state, observations, tuning, *rest):
+def slow_while_large(right, moves, state, target, sweep):
     pace = 0.1 if len(state.smooths[1].centers) > 6 else 1.0
-    return right(sampler, state, observations, replace(tuning, paces=(1.0, pace)), *rest)
+    return right(moves, state, target, sweep._replace(tuning=replace(sweep.tuning, paces=(1.0, pace))))
 
 
 BUGS = bugs.BUGS | {
-    "a pace that follows the state": (CollapsedSampler, "_move_in_turn", slow_while_large),
+    "a pace that follows the state": (predictor_moves.PredictorMoves, "_move_in_turn", slow_while_large),
     "determinant of the effects": (elimination.EffectsPrecision, "factorise", smaller_determinant),
     "spread of the effects": (
         elimination.EffectsFactor,

@@ -13,17 +13,20 @@ import porbnet_stan as pn
 from porbnet_stan.binding.simulate import simulate_prior
 from porbnet_stan.priors import Gamma, HalfNormal, LogNormal
 from porbnet_stan.results.ensemble import Ensemble
-from porbnet_stan.sampling.collapsed import correction
-from porbnet_stan.sampling.collapsed.likelihoods import serial, surrogate, uneven
+from porbnet_stan.results.quantity import Quantity
+from porbnet_stan.sampling.collapsed import correction, elimination, modelled, surrogate
+from porbnet_stan.sampling.collapsed.likelihoods import serial, uneven
 
 TABLE = ROWS.assign(
     t=[4.2, 1.0, 1.5, 4.0, 0.0, 7.0, 6.5, 8.0],
     weight=[1.0, 2.0, 0.5, 1.0, 3.0, 1.5, 0.7, 1.0],
+    error=[0.1, 0.9, 0.0, 0.4, 1.2, 0.3, 0.0, 0.5],
     status=["none", "left", "right", "none", "right", "none", "left", "right"],
 )
 REAL = np.array([1.1, -0.7, -0.3, 0.9, 0.6, -0.4, -0.8, 0.5])
 COUNTS = np.array([1, 0, 9, 0, 1, 1, 2, 0])
 SERIAL = pn.AR1(time="t", by="k", timescale=LogNormal(median=1.5, sigma=0.5))
+SLOW_SERIAL = pn.AR1(time="t", by="k", timescale=LogNormal(median=4, sigma=1))
 SLOPES = [Gamma(shape=6, rate=2), Gamma(shape=4, rate=2)]
 WEIGHTS, N = TABLE.weight.to_numpy(), TABLE.n.to_numpy()
 
@@ -36,13 +39,15 @@ def bounded(distribution, y):
 def correlated(y, f, noise_sd, noise_timescale):
     t, series = TABLE.t.to_numpy(), TABLE.k.to_numpy(str)
     correlation = np.exp(-np.abs(t[:, None] - t) / noise_timescale[..., None]) * (series[:, None] == series)
-    covariance, residuals = (
-        noise_sd[..., None] ** 2 * correlation / np.outer(WEIGHTS, WEIGHTS) ** 0.5,
-        (y - f)[..., None],
-    )
+    sd, residuals = noise_sd / WEIGHTS**0.5, (y - f)[..., None]
+    covariance = sd[:, :, None] * sd[:, None] * correlation
     return -0.5 * (
         np.linalg.slogdet(covariance)[1] + np.sum(residuals * np.linalg.solve(covariance, residuals), (1, 2))
     )
+
+
+def formula(priors, bias_mean=-0.3, bias_sd=0.5):
+    return pn.Formula("~ " + " + ".join(priors), priors=priors, bias_mean=bias_mean, bias_sd=bias_sd)
 
 
 # Each case is a model, its y, and the log likelihood given y, f and the family's parameters.
@@ -90,16 +95,50 @@ CASES = {
         COUNTS // 2,
         lambda y, f: stats.poisson(np.exp(f)).logpmf(y).sum(axis=1),
     ),
+    "smooth and groups in the sd": (
+        stated(
+            {"(1 | h)": HalfNormal(sd=0.5)},
+            pn.Gaussian(sd=formula({"s(u)": smooth(learned=True), "(1 | g)": HalfNormal(sd=1)}), known_sd="error"),
+        ),
+        REAL * np.exp(2 * TABLE.w.to_numpy() - 1),
+        lambda y, f, noise_sd: stats.norm(f, np.hypot(noise_sd, TABLE.error.to_numpy())).logpdf(y).sum(axis=1),
+    ),
+    "censored student, sd by level": (
+        stated(
+            {"v": 0.1},
+            pn.StudentT(sd=formula({"k": 0.8}), df=Gamma(shape=3, rate=0.7), censored="status", weights="weight"),
+        ),
+        REAL,
+        lambda y, f, noise_sd, df: bounded(stats.t(df, f, noise_sd / WEIGHTS**0.5), y),
+    ),
+    "serial, groups in the sd": (
+        stated(
+            {"v": 0.1},
+            pn.Gaussian(sd=formula({"(1 | h)": 0.8, "(1 | k)": 0.4}), correlation=SLOW_SERIAL, weights="weight"),
+        ),
+        REAL,
+        correlated,
+    ),
+    "smooth shape": (
+        stated({"k": 0.5}, pn.Gamma(shape=formula({"s(v)": smooth(9)}, bias_mean=0.5))),
+        np.exp(1.5 * REAL),
+        lambda y, f, shape: stats.gamma(shape, scale=np.exp(f) / shape).logpdf(y).sum(axis=1),
+    ),
 }
 
 
 def quantities(curves):
-    """The family's parameters by name, and all that is compared."""
-    own = curves.bound.family.hyperparameters.report(curves.draws.family)
-    named = {name: np.log(each) for name, each in own.items()} | curves.counts()
-    for term, draws in curves.terms:
-        named |= {name: each for name, each in term.reported(draws).items() if name.startswith(("group", "amplitude"))}
-    named |= {f"f{i}": each for i, each in enumerate(curves.f(curves.design.rows).T)}
+    """The family's parameters by name, with the shape (draws, 1) or (draws, rows), and all that is compared."""
+    bound, rows = curves.bound, curves.design.rows
+    constant = bound.family.hyperparameters.report(curves.draws.family)
+    own, named = {name: each[:, None] for name, each in constant.items()}, {n: np.log(v) for n, v in constant.items()}
+    for option, predictor in bound.predictors.items():
+        for term, draws in zip(predictor.terms, curves.draws.of(option), strict=True):
+            scales = {n: each for n, each in term.reported(draws).items() if n.startswith(("group", "amplitude"))}
+            named |= {f"{option} {name}": each for name, each in (scales | term.counts(draws)).items()}
+        f = curves.values(rows, Quantity("link", parameter=option))
+        named |= {f"{option} at row {i}": each for i, each in enumerate(f.T)}
+        own |= {bound.family.modelled[option].name: np.exp(f)} if option else {}
     return own, named | {f"{name}^2": (each - 0.2) ** 2 for name, each in named.items()}
 
 
@@ -110,7 +149,7 @@ def z_scores(case, draws):
     bound = bind(model, x, y_name, table)
     prior = Ensemble(bound, simulate_prior(bound, 15 * draws, np.random.default_rng(seeded(0))))
     own, exact = quantities(prior)
-    weights = softmax(log_likelihood(y, prior.f(bound.design.rows), **{name: v[:, None] for name, v in own.items()}))
+    weights = softmax(log_likelihood(y, prior.f(bound.design.rows), **own))
     assert 1 / np.sum(weights**2) > 100
 
     options = {"chains": 1, "cores": 1, "warmup": 150, "draws": draws, "seed": seeded(1), "progress": False}
@@ -129,7 +168,7 @@ def poor_surrogate(monkeypatch):
         observations = right(*arguments)
         return observations._replace(response=observations.response + 0.6)
 
-    wrap(monkeypatch, surrogate, "_surrogate", shifted)
+    wrap(monkeypatch, surrogate.Expansion, "surrogate", shifted)
 
 
 DRAWS = 1500  # CI runs this many, which is enough to catch the bugs that are planted below.
@@ -182,12 +221,27 @@ def test_a_flatter_step_judged_by_the_usual_ratio_is_detected(monkeypatch):
     assert_detected(z_scores_of_flatter_steps(monkeypatch))
 
 
-def weaker_lag(right, likelihood, values):
-    observations = right(likelihood, values)
+def weaker_lag(right, *arguments):
+    observations = right(*arguments)
     return observations._replace(lag=0.5 * observations.lag)
 
 
+def narrower_effects(right, factor, projection, white):
+    return right(factor, projection, 0.6 * white)
+
+
+def ridge_without_prior(right, *arguments):
+    return right(*arguments)[0], 0.0
+
+
+def expanded_where_it_stands(right, parameter, own, *rest):
+    return right(parameter, own._replace(latent=own.latent | {"f": parameter.summands.f(own)}), *rest)
+
+
 BUGS = bugs.BUGS | {
+    "spread of the effects": (elimination.EffectsFactor, "colour", narrower_effects),
+    "ridge without the bias's prior": (serial.SerialNoise, "_along_ridge", ridge_without_prior),
+    "surrogate that follows the state": (modelled.ModelledParameter, "expand", expanded_where_it_stands),
     "weaker lag": (serial.SerialNoise, "_observations", weaker_lag),
     "values at their bounds": (uneven, "draw_above", lambda right, bounds, *rest: bounds),
     "tails too light": (uneven, "log_tail", lambda right, bounds, df: right(2 * bounds, df)),
@@ -208,6 +262,12 @@ BUGS = bugs.BUGS | {
         ("gamma, lone smooth", "smooth's moves left uncorrected"),
         ("beta-binomial, slopes", "surrogate half corrected"),
         ("poisson, crossed groups", "surrogate half corrected"),
+        ("smooth and groups in the sd", "too few units"),
+        ("smooth and groups in the sd", "spread of the effects"),
+        ("smooth and groups in the sd", "surrogate that follows the state"),
+        ("censored student, sd by level", "tails too light"),
+        ("serial, groups in the sd", "ridge without the bias's prior"),
+        ("smooth shape", "smooth's moves left uncorrected"),
     ],
 )
 def test_a_wrong_move_is_detected(case, bug, monkeypatch):

@@ -1,4 +1,4 @@
-"""Exact moves for a family whose Gaussian observations are only a surrogate for its likelihood.
+"""Exact moves for a predictor whose Gaussian observations are only a surrogate for the likelihood.
 
 The posterior is the surrogate's own posterior times a ratio that depends on f alone. So a move that is reversible under
 the surrogate becomes exact when it is accepted by that ratio, and the surrogate's Gaussian conditionals can serve as
@@ -6,7 +6,7 @@ the priors of elliptical slice sampling (Murray, Adams and MacKay, 2010).
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from porbnet_stan.sampling.collapsed.elimination import EffectsPrecision
 from porbnet_stan.sampling.collapsed.scales import move_scales
 from porbnet_stan.sampling.collapsed.state import CollapsedState
 from porbnet_stan.sampling.collapsed.summands import Summands
-from porbnet_stan.sampling.collapsed.weights import Block, conditional_weights
+from porbnet_stan.sampling.collapsed.surrogate import RowLikelihood
+from porbnet_stan.sampling.collapsed.weights import Block, choose_blocks, conditional_weights
 from porbnet_stan.sampling.rows import Observations
 
 _MOST_LOSS = 50.0  # of log likelihood, that a move may cost a chain which is still settling
@@ -30,10 +31,12 @@ class Correction:
         self,
         summands: Summands,
         surrogate: Observations,
-        log_likelihoods: Callable[[np.ndarray], np.ndarray],
+        log_likelihoods: RowLikelihood,
         settling: bool,
+        linked: np.ndarray | None = None,
     ) -> None:
-        self._summands, self._surrogate = summands, surrogate
+        """A row's log likelihood may also depend on f at one other row, whose position `linked` then gives."""
+        self._summands, self._surrogate, self._linked = summands, surrogate, linked
         self._log_likelihoods, self._settling = log_likelihoods, settling
 
     def log_ratios(self, f: np.ndarray) -> np.ndarray:
@@ -46,6 +49,13 @@ class Correction:
             return bool(np.sum(self._log_likelihoods(proposed) - self._log_likelihoods(f)) > -_MOST_LOSS)
         return bool(np.sum(self.log_ratios(proposed) - self.log_ratios(f)) > -rng.standard_exponential())
 
+    def redraw(self, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
+        """Propose weights, coefficients and effects from the surrogate's conditional, however far that lies."""
+        for block in choose_blocks(self._summands, state, rng):
+            proposed = conditional_weights(self._summands, block, state, self._surrogate).draw(state, rng)
+            state = proposed if self.accepts(self._summands.f(state), self._summands.f(proposed), rng) else state
+        return state
+
     def move_block(self, block: Block, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
         """Move a block's weights and coefficients, and then its group effects and their hyperparameters."""
         state = self.move_weights(block, state, rng)
@@ -56,7 +66,8 @@ class Correction:
         if block.groupings:
             state = self._move_groupings(block.groupings, state, rng)
             for term in block.groupings.members:
-                state = self._move_each_group(self._summands.alone[term.number], state, rng)
+                if self._linked is None or np.array_equal(term.codes, term.codes[self._linked]):
+                    state = self._move_each_group(self._summands.alone[term.number], state, rng)
         return state
 
     def move_weights(self, block: Block, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
@@ -86,7 +97,7 @@ class Correction:
         return self._along_ellipse(state, mean, other, rng)
 
     def _move_each_group(self, term: Groupings, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
-        """Given all else, one term's groups are independent, so each accepts its own new effects."""
+        """Let each of a term's groups accept its own new effects. No row's likelihood may depend on two groups."""
         (rows,), (precision, rest, projection) = term.members, self._given_rest(term, state)
         old, new = term.effects(state), precision.factorise(state, 1.0).draw(projection, rng)
         gains = self.log_ratios(rest + term.design @ new) - self.log_ratios(rest + term.design @ old)

@@ -1,5 +1,6 @@
 """The state of the collapsed sampler."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -54,13 +55,17 @@ class GroupState(NamedTuple):
 
 
 class CollapsedState(NamedTuple):
-    """One point of a chain."""
+    """One point of a chain: the family's own quantities, the mean's predictor, and each modelled parameter's.
+
+    A parameter's predictor has a state of this same type, with no `values` and no `parameters`.
+    """
 
     values: Values  # of the family's hyperparameters
     latent: Arrays  # any arrays that the family's move keeps between sweeps
     coefficients: np.ndarray  # the bias and then the linear terms', each over its prior sd
     smooths: tuple[SmoothState, ...]
     groups: tuple[GroupState, ...] = ()
+    parameters: Mapping[str, "CollapsedState"] = {}  # by the family's option
 
     def with_smooth(self, number: int, own: SmoothState) -> "CollapsedState":
         return self._replace(smooths=(*self.smooths[:number], own, *self.smooths[number + 1 :]))
@@ -68,20 +73,27 @@ class CollapsedState(NamedTuple):
     def with_group(self, number: int, own: GroupState) -> "CollapsedState":
         return self._replace(groups=(*self.groups[:number], own, *self.groups[number + 1 :]))
 
+    def with_parameter(self, option: str, own: "CollapsedState") -> "CollapsedState":
+        return self._replace(parameters={**self.parameters, option: own})
+
     def record(self) -> Record:
+        parameters = {option: each.record() for option, each in self.parameters.items()}
         return {
             "hyperparameters": dict(self.values),
             "latent": dict(self.latent),
             "coefficients": self.coefficients,
             "smooths": [each.record() for each in self.smooths],
             "groups": [{"hyperparameters": dict(each.values), "effects": each.effects} for each in self.groups],
+            **({"parameters": parameters} if parameters else {}),
         }
 
     @classmethod
     def from_record(cls, record: Record) -> "CollapsedState":
         smooths = tuple(map(SmoothState.from_record, record["smooths"]))
         groups = tuple(GroupState(read_values(each["hyperparameters"]), each["effects"]) for each in record["groups"])
-        return cls(read_values(record["hyperparameters"]), record["latent"], record["coefficients"], smooths, groups)
+        parameters = {option: cls.from_record(each) for option, each in record.get("parameters", {}).items()}
+        values = read_values(record["hyperparameters"])
+        return cls(values, record["latent"], record["coefficients"], smooths, groups, parameters)
 
 
 def regression_of(smooth: BoundSmooth, rows: Rows, values: Values, noise_sd: float = 1.0) -> Regression:

@@ -38,7 +38,7 @@ class Summands:
         return [Groupings([term]) for term in self.groups]
 
     def f(self, state: CollapsedState) -> np.ndarray:
-        """The sum of the terms at each observation."""
+        """Sum the terms at each observation."""
         total = state.coefficients @ self.linear
         for rows, own in zip(self.smooths, state.smooths, strict=True):
             total[rows.order] += rows.units_at(own, rows.x)
@@ -47,7 +47,7 @@ class Summands:
         return total
 
     def noise_sd(self, state: CollapsedState) -> float:
-        """The sd that observations leave out of their precisions."""
+        """Return the sd that observations leave out of their precisions."""
         noise = self.prior.hyperparameters.get("noise_sd")
         return state.values["noise_sd"] if noise and noise.in_stan else 1.0
 
@@ -88,21 +88,21 @@ class SmoothRows:
         self.groupings = next(iter(Groupings.partition(constant)), None) if len(self.order) else None
 
     def units_at(self, own: SmoothState, x: np.ndarray) -> np.ndarray:
-        """The units' sum, at sorted points of shape (inputs, points)."""
+        """Sum the units at sorted points of shape (inputs, points)."""
         return (own.network.unrolled() if self.smooth.periodic else own.network).at_sorted(x)
 
     def at(self, state: CollapsedState) -> np.ndarray:
-        """The units and the free coefficients' terms at each observation."""
+        """Sum the units and the free coefficients' terms at each observation."""
         total = state.coefficients[self.free] @ self.linear
         total[self.order] += self.units_at(state.smooths[self.number], self.x)
         return total
 
     def mean(self, own: SmoothState, coefficients: np.ndarray) -> float:
-        """The mean of the units and the line over the observations that the smooth covers."""
+        """Average the units and the line over the observations that the smooth covers."""
         return self.units_at(own, self.x).sum() / max(len(self.order), 1) + coefficients[self._line] @ self._line_means
 
     def merge(self, observations: Observations) -> Rows:
-        """Rows with the likelihood of observations of `at`."""
+        """Make rows with the likelihood of observations of `at`."""
         if self._lagger and len(observations.lag):
             return self._lagger(observations, self.linear)
         root, others = np.sqrt(observations.precision), None
@@ -113,7 +113,7 @@ class SmoothRows:
         return self._merger(root[self.order], response[self.order], others)
 
     def merge_over_groups(self, observations: Observations, factor: EffectsFactor) -> Rows:
-        """Rows with the likelihood of observations of `at` plus the effects of `groupings`, which are integrated out.
+        """Make rows with the likelihood of observations of `at` plus the effects of `groupings`, integrated out.
 
         By Woodbury's identity, the precision of the noise plus the effects is W − W Z A⁻¹ Z' W.
         """
@@ -130,7 +130,7 @@ class SmoothRows:
 
 
 def _free_coefficients(problem: Problem, number: int) -> np.ndarray:
-    """The places of the bias, of a smooth's line, and of the coefficient of its level."""
+    """Find the places of the bias, of a smooth's line, and of the coefficient of its level."""
     term, places = problem.prior.smooths[number], problem.prior.places
     assert isinstance(term, FormulaSmooth)
     free = [0, *places[term]]

@@ -160,6 +160,9 @@ class PaperSampler(Sampler[PaperState, PaperMetric]):
 
 def _check_covers(prior: JointPrior) -> None:
     """Refuse any model but the paper's own, which has one input and a constant Gaussian noise."""
+    if prior.parameters:
+        options = " or ".join(prior.parameters)
+        raise ValueError(f'sampler="paper" does not cover a formula for {options}. Use the default sampler.')
     if any(term.formula_text for term in prior.terms) or not prior.lone:
         raise ValueError('sampler="paper" does not cover a formula. Use the default sampler.')
     family, field = prior.family.specification, prior.smooth.field

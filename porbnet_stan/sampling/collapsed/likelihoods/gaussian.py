@@ -19,7 +19,8 @@ from porbnet_stan.sampling.rows import Observations, Rows
 def gaussian_likelihood(problem: Problem) -> Likelihood:
     if problem.prior.family.specification.correlation:
         return SerialNoise(problem)
-    return UnevenNoise(problem) if problem.prior.family.variation or problem.known else ConstantNoise(problem)
+    uneven = problem.prior.family.variation or problem.known or problem.parameters
+    return UnevenNoise(problem) if uneven else ConstantNoise(problem)
 
 
 class ConstantNoise(Likelihood):

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from porbnet_stan.families.correlation import predecessors
+from porbnet_stan.families.noise import SD
 from porbnet_stan.parameters.hyperparameters import Values
-from porbnet_stan.sampling.collapsed.likelihoods.base import Likelihood
+from porbnet_stan.sampling.collapsed.likelihoods.noise import NoiseLikelihood
 from porbnet_stan.sampling.collapsed.state import CollapsedState
 from porbnet_stan.sampling.collapsed.summands import Summands
 from porbnet_stan.sampling.collapsed.weights import choose_blocks, conditional_weights
@@ -15,49 +16,62 @@ from porbnet_stan.sampling.problem import Problem, gaussian_log_likelihood
 from porbnet_stan.sampling.rows import Observations
 
 
-class SerialNoise(Likelihood):
+class SerialNoise(NoiseLikelihood):
     """Each row is whitened by its predecessor in time. The timescale moves with the weights integrated out."""
 
     def augment(
         self, state: CollapsedState, settling: bool, rng: np.random.Generator
     ) -> tuple[CollapsedState, Observations, Statistics]:
         if not self.prior.hyperparameters.learns("noise_timescale"):
-            return state, self._observations(state.values), {}
-        block, noise = choose_blocks(self.summands, state, rng)[0], self.prior.hyperparameters["noise_sd"]
+            return state, self._observations(self.values(state), settling), {}
+        block = choose_blocks(self.summands, state, rng)[0]
 
         def log_likelihood(values: Values) -> float:
-            trial = state._replace(values=self._along_ridge(values, state.values))
-            observations, sd = self._observations(values), trial.values["noise_sd"]
+            trial, log_prior = self._along_ridge(state, values)
+            observations, sd = self._observations(self.values(trial), settling), self.summands.noise_sd(trial)
             try:
                 marginal = conditional_weights(self.summands, block, trial, observations).log_marginal(trial)
             except np.linalg.LinAlgError:
                 return -math.inf
-            log_prior = noise.log_prior(noise.unconstrain(sd)) if noise.learned else 0.0
             return marginal + self._total(observations, self.y, sd) + log_prior
 
-        values = self._along_ridge(self._slice(state.values, "noise_timescale", log_likelihood, rng), state.values)
-        state, observations = state._replace(values=values), self._observations(values)
+        state, _ = self._along_ridge(state, self._slice(state.values, "noise_timescale", log_likelihood, rng))
+        observations = self._observations(self.values(state), settling)
         return conditional_weights(self.summands, block, state, observations).draw(state, rng), observations, {}
 
     def log_likelihood(self, state: CollapsedState) -> float:
-        return self._total(self._observations(state.values), self.y - self.f(state), state.values["noise_sd"])
+        observations = self._observations(self.values(state))
+        return self._total(observations, self.y - self.f(state), self.summands.noise_sd(state))
 
-    def _along_ridge(self, values: Values, start: Values) -> Values:
-        """The values with the sd that keeps the size of the noise's steps, which is what the data pin down.
+    def row_log_likelihoods(self, f: np.ndarray, values: Values) -> np.ndarray:
+        """Each row's likelihood is that given its predecessor, for an sd that has a formula."""
+        with np.errstate(all="ignore"):
+            observations = self._observations(values)
+            return 0.5 * (np.log(observations.precision) - observations.whiten(self.y - f) ** 2)
 
-        On the sampler's scale that is a shear, so it has no Jacobian.
+    def _along_ridge(self, state: CollapsedState, values: Values) -> tuple[CollapsedState, float]:
+        """Give a state new values, and the sd that keeps the size of the noise's steps, which the data pin down.
+
+        That shifts the log of a constant sd, or the bias of a formula, so it is a shear and has no Jacobian. The second
+        result is the log prior density of what has been shifted.
         """
+        shift = 0.5 * np.mean(np.log(self._fresh_shares(state.values) / self._fresh_shares(values)))
+        state = state._replace(values=values)
+        if own := state.parameters.get(SD.option):
+            coefficients = own.coefficients.copy()
+            coefficients[0] += shift / self.prior.parameters[SD.option].bias.sd
+            return state.with_parameter(SD.option, own._replace(coefficients=coefficients)), -0.5 * coefficients[0] ** 2
         if not (noise := self.prior.hyperparameters["noise_sd"]).learned:
-            return values
-        shift = 0.5 * np.mean(np.log(self._fresh_shares(start) / self._fresh_shares(values)))
-        return {**values, "noise_sd": noise.constrain(noise.unconstrain(start["noise_sd"]) + shift)}
+            return state, 0.0
+        sd = noise.constrain(noise.unconstrain(values["noise_sd"]) + shift)
+        return state._replace(values={**values, "noise_sd": sd}), noise.log_prior(noise.unconstrain(sd))
 
     def _fresh_shares(self, values: Values) -> np.ndarray:
-        """The share of each row's variance that its predecessor does not explain."""
+        """Find the share of each row's variance that its predecessor does not explain."""
         return -np.expm1(-2 * self._gaps / values["noise_timescale"])
 
-    def _observations(self, values: Values) -> Observations:
-        weights = self.known.get("weights", np.ones(len(self.y)))
+    def _observations(self, values: Values, settling: bool = False) -> Observations:
+        weights = self.weighted(values, settling)
         lag = np.exp(-self._gaps / values["noise_timescale"]) * np.sqrt(weights[self._earlier] / weights)
         return Observations(weights / self._fresh_shares(values), self.y, lag, self._earlier)
 
@@ -67,7 +81,8 @@ class SerialNoise(Likelihood):
 
     def _summands(self, problem: Problem) -> Summands:
         self._earlier, self._gaps = predecessors(problem.known)
+        self.linked_rows = self._earlier
         return Summands(problem, absorbs=False, earlier=self._earlier)
 
     def _rough(self) -> Observations:
-        return self._observations(self.prior.family.hyperparameters.medians())
+        return self._observations(self.typical_values())
