@@ -17,12 +17,12 @@ from scoring import Split, inputs_of, is_scorable
 import porbnet_stan as pn
 
 
-def score(table: pd.DataFrame, noise: str, seed: int) -> dict[str, object]:
+def score(table: pd.DataFrame, noise: str, method: str, seed: int) -> dict[str, object]:
     split, inputs = Split.of(table), inputs_of(table)
     train, test = split
     model = pn.PoRBNet(family=pn.Gaussian(varying=noise == "varying"))
     started = time.perf_counter()
-    fit = model.fit(inputs, "y", data=train, seed=seed, progress=False)
+    fit = model.fit(inputs, "y", data=train, method=method, seed=seed, progress=False)
     seconds = time.perf_counter() - started
     band = fit.predict(test, kind="observation")
     peer = StationaryGP(train[inputs].to_numpy(), train.y.to_numpy())
@@ -39,6 +39,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="of CSV files; default: generate the data")
     parser.add_argument("--noise", choices=("constant", "varying"), default="constant")
+    parser.add_argument("--method", choices=("mcmc", "laplace"), default="mcmc")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     if options.folder:
@@ -51,7 +52,7 @@ def main() -> None:
 
     warnings.simplefilter("ignore", pn.ConvergenceWarning)
     scores = pd.DataFrame(
-        {name: score(table, options.noise, options.seed) for name, table in tables.items()}
+        {name: score(table, options.noise, options.method, options.seed) for name, table in tables.items()}
     ).T.infer_objects()
     print(scores.round(3).to_string())
     print(f"mean lead over the GP {(scores.porbnet - scores.gp).mean():+.3f}, coverage {scores.coverage.mean():.3f}")

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.region import checked_region
@@ -53,7 +54,7 @@ class Placement(NamedTuple):
         return smooth
 
     def _distinct_rows(self) -> int:
-        return len(np.unique(self.geometry.scaling.points(self.geometry.x.values), axis=0))
+        return len(pd.DataFrame(self.geometry.scaling.points(self.geometry.x.values)).drop_duplicates())
 
     def _default_bound(self) -> float:
         """The default of ``min_lengthscale``, on the sampler's scale."""
