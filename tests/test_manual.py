@@ -32,9 +32,9 @@ def short_chains(tmp_path, monkeypatch):
         right = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *given, **options: right(*given, **options | changes(options)))
 
-    def fit_model(right, request, design, options, venue, checkpoint):
+    def fit_model(right, request, design, method, options, venue, checkpoint):
         options = replace(options, **{name: chains[name] for name in ("chains", "warmup", "draws")})
-        return right(request, design, options, replace(venue, cores=1), checkpoint)
+        return right(request, design, method, options, replace(venue, cores=1), checkpoint)
 
     def run(command, right=subprocess.run, **options):
         is_fit = command[1:4] == ["-m", "porbnet_stan", "fit"]

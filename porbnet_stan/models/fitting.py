@@ -109,7 +109,7 @@ def _begin(
 def _first_state(sampler: Sampler, starts: Sequence[Start], options: FitOptions, rng: np.random.Generator) -> RunState:
     try:
         with deferred_interrupt(), single_thread():
-            chains, tuning = start_chains(sampler, starts, rng), sampler.initial_tuning()
+            chains, tuning = start_chains(sampler, starts, rng), sampler.initial_tuning(starts)
     except KeyboardInterrupt:
         raise NoDraws(interrupted=True) from None
     length, automatic = options.draws or first_round(options.chains), options.draws is None

@@ -1,7 +1,7 @@
 """What the two samplers have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
@@ -52,7 +52,7 @@ class Sampler(ABC, Generic[State, Metric]):
         """Make a state with the hyperparameters of a start, and random units."""
 
     @abstractmethod
-    def initial_tuning(self) -> Tuning[Metric]:
+    def initial_tuning(self, starts: Sequence[Start] = ()) -> Tuning[Metric]:
         """Guess a tuning for warm-up to start from."""
 
     @abstractmethod

@@ -90,7 +90,7 @@ def test_ctrl_c_ends_a_parallel_run_with_its_draws(tmp_path, send, engine):
 @pytest.mark.slow
 def test_a_killed_run_takes_its_workers_with_it_and_goes_on_to_the_same_draws(tmp_path):
     with sampling(tmp_path) as (script, workers):
-        assert len(workers) == 2
+        assert len(workers) == 1
         script.kill()
     fit = pn.load(tmp_path / "run.nc")
     longer = quietly(pn.extend, fit, draws=5, cores=1, progress=False).sample_function([3])

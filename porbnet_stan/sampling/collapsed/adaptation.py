@@ -1,9 +1,11 @@
 """How warm-up learns a smooth's metric from its states."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from porbnet_stan.binding.joint_prior import PartStart
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.sampling.collapsed.metric import (
     SmoothMetric,
@@ -21,6 +23,8 @@ from porbnet_stan.terms.fields import NOTHING, CoxField
 
 # Among many centers, a few are far stiffer than the average one. Slowing them all lets g take longer steps.
 _LEAST_CENTER_PACE, _UNITS_AT_FULL_PACE = 0.2, 3.0
+_WIDTH_INFORMATION = 2.0
+_LEAST_CURVATURE = 1.5  # along an axis of the metric; the prior's own is one, and each other axis costs time
 _NO_PINS = np.empty((0, 0))
 
 
@@ -33,6 +37,30 @@ def initial_metric(moves: SmoothMoves) -> SmoothMetric:
         effects = _effects(moves, moves.cox, hyperparameters.medians())
         directions = flip_directions(effects, 10.0 * moves.over_data * field.grid.weights)
     return SmoothMetric(np.full(moves.smooth.inputs, 1e-3), root, directions, _NO_PINS)
+
+
+def metric_for_starts(moves: SmoothMoves, starts: Sequence[PartStart]) -> SmoothMetric:
+    """Refine the guess by the intensity at the chains' starts, which Laplace's method has fitted to the data.
+
+    Each unit among the data says about as much of the log intensity as one observation of unit variance would.
+    """
+    guess, cox = initial_metric(moves), moves.cox
+    if cox is None or not starts:
+        return guess
+    typical = {name: np.median([each.values[name] for each in starts]) for name in moves.smooth.hyperparameters}
+    intensity = cox.intensity(typical, np.mean([cox.g(*each) for each in starts], axis=0))
+    units, effects = intensity * cox.grid.weights, _effects(moves, cox, typical)
+    # Given the units, the Poisson process informs g everywhere, and their widths inform it among the data.
+    information = units * (1 - intensity / cox.bound) ** 2 * (1 + _WIDTH_INFORMATION * moves.over_data)
+    by_position = np.zeros((len(units), len(guess.root)))
+    by_position[:, -cox.n_coordinates :] = effects[:, 1:] - moves.basis_average * cox.sds(typical)
+    precisions = np.r_[guess.root.diagonal()[: -cox.n_coordinates] ** -2, np.ones(cox.n_coordinates)]
+    for place, each in enumerate(moves.hyperparameters.in_nuts):
+        if each.name == "gp_mean" and moves.mean_prior:
+            by_position[:, place], precisions[place] = 1, moves.mean_prior.sd**-2
+    curvatures, axes = np.linalg.eigh(np.diag(precisions) + by_position.T @ (information[:, None] * by_position))
+    root = axes / np.sqrt(np.where(curvatures > _LEAST_CURVATURE, curvatures, 1.0))
+    return replace(guess, root=root, flip_directions=flip_directions(effects, units * moves.over_data))
 
 
 def observe(moves: SmoothMoves, state: SmoothState, metric: SmoothMetric) -> Observed:

@@ -1,7 +1,7 @@
 """The collapsed sampler's sweep."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -93,8 +93,14 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
             state = state.with_parameter(option, moves.initial_state(start.parameters[option], latent, rng))
         return state
 
-    def initial_tuning(self) -> Tuning[CollapsedMetric]:
-        return Tuning(self._for_each(_FIRST_STEPS), CollapsedMetric(tuple(map(adaptation.initial_metric, self.moves))))
+    def initial_tuning(self, starts: Sequence[Start] = ()) -> Tuning[CollapsedMetric]:
+        chains = [
+            [*each.smooths, *(own for o in self.parameters for own in each.parameters[o].smooths)] for each in starts
+        ]
+        metrics = (
+            adaptation.metric_for_starts(moves, [each[n] for each in chains]) for n, moves in enumerate(self.moves)
+        )
+        return Tuning(self._for_each(_FIRST_STEPS), CollapsedMetric(tuple(metrics)))
 
     def observe(self, state: CollapsedState, metric: CollapsedMetric) -> Observed:
         observed = {**state.values, "bias": state.coefficients[0]}

@@ -1,6 +1,6 @@
 """The sweep of the paper's sampler."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from scipy.special import expit
@@ -133,7 +133,7 @@ class PaperSampler(Sampler[PaperState, PaperMetric]):
             g_thinned=g[~kept],
         )
 
-    def initial_tuning(self) -> Tuning[PaperMetric]:
+    def initial_tuning(self, starts: Sequence[Start] = ()) -> Tuning[PaperMetric]:
         rows = len(self.problem.x)
         return Tuning({NUTS: 0.05}, PaperMetric(np.array([0.1 / rows, 1 / rows, 0.1, *[0.3 / rows] * self._n_scalars])))
 
