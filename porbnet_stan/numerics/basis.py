@@ -35,7 +35,7 @@ class Basis:
     def covering(
         cls, kernel: Kernel, region: np.ndarray, shortest: float, longest: float, stretch: np.ndarray | float = 1.0
     ) -> "Basis":
-        """A basis for lengthscales in the given range, which `stretch` multiplies along each input.
+        """Make a basis for lengthscales in the given range, which `stretch` multiplies along each input.
 
         With one input, its covariance is within 1% of the variance.
         """
@@ -59,7 +59,7 @@ class Basis:
 
     @classmethod
     def on_circle(cls, kernel: Kernel, shortest: float) -> "Basis":
-        """The Fourier basis of a g with a period of one, whose covariance is the sum of the kernel's copies."""
+        """Make the Fourier basis of a g with a period of one, whose covariance is the sum of the kernel's copies."""
         fewest, most = _FREQUENCIES[1]
         waves = int(np.clip(math.ceil(kernel.cutoff / shortest / (2 * math.pi)), fewest, most - 1))
         frequencies = 2 * math.pi * np.arange(1, waves + 1)
@@ -74,22 +74,22 @@ class Basis:
         return len(self.squared_frequencies)
 
     def sds(self, sd: float, lengthscale: float) -> np.ndarray:
-        """The prior sd of each function's coefficient."""
+        """Find the prior sd of each function's coefficient."""
         return sd * root_spectrum(self.kernel.code, self.squared_frequencies, float(lengthscale), len(self.grid.shape))
 
     def factors(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each function's factor at the nodes of the first input, and its factor at those of the others."""
+        """Find each function's factor at the nodes of the first input, and its factor at those of the others."""
         table, each = self.functions.reshape(self.grid.shape[0], -1, self.size), np.arange(self.size)
         first, rest = np.divmod(np.abs(self.functions).argmax(axis=0), table.shape[1])
         return table[:, rest, each], table[first, :, each].T / table[first, rest, each]
 
     def variance_kept(self, lengthscale: float) -> float:
-        """The share of g's variance that the basis holds, on average over the nodes."""
+        """Find the share of g's variance that the basis holds, on average over the nodes."""
         return float(np.mean(self.functions**2 @ self.sds(1.0, lengthscale) ** 2))
 
 
 def _axis(side: float, highest: float, longest: float, inputs: int) -> tuple[np.ndarray, np.ndarray]:
-    """The frequencies along one input and the roots of their weights, once for cosines and again for sines."""
+    """Find the frequencies along one input and the roots of their weights, for cosines and again for sines."""
     fewest, most = _FREQUENCIES[inputs]
     wide = 2 * math.pi / (_PERIOD * side)
     close = min(wide, 2 * math.pi / (side + (5 if inputs == 1 else 3) * longest))

@@ -6,10 +6,10 @@ CHUNK = 2**21  # the most values, draws times points, that a summary holds at on
 
 
 def slices(length: int, step: int) -> Iterator[slice]:
-    """Consecutive slices of at most `step` items, which together cover `length`."""
+    """Yield consecutive slices of at most `step` items, which together cover `length`."""
     return (slice(start, start + step) for start in range(0, length, step))
 
 
 def chunks(points: int, values_per_point: int) -> Iterator[slice]:
-    """Slices of the points, each of which makes at most `CHUNK` values."""
+    """Yield slices of the points, each of which makes at most `CHUNK` values."""
     return slices(points, max(1, CHUNK // values_per_point))

@@ -48,7 +48,7 @@ def merged(function: Callable[..., Any]) -> Any:
 
 @cache
 def _fingerprint(module: str, file: Path) -> str:
-    """A digest of a module's source, and of every module of its package that it imports from, however indirectly."""
+    """Digest a module's source, and every module of its package that it imports from, however indirectly."""
     package, root = module.partition(".")[0], file.parents[module.count(".")]
     sources: dict[Path, bytes] = {}
     wanted = [file]

@@ -32,7 +32,7 @@ class Grid(NamedTuple):
 
     @property
     def region(self) -> np.ndarray:
-        """The box that the grid spans, with the shape (inputs, 2)."""
+        """This is the box that the grid spans, with the shape (inputs, 2)."""
         return np.column_stack([self.low, self.high])
 
     def record(self) -> Record:
@@ -53,14 +53,14 @@ def read_grid(record: Record) -> Grid:
 
 
 def nodes_of(grid: Grid) -> np.ndarray:
-    """The coordinates of the grid's nodes, with the shape (nodes, inputs)."""
+    """List the coordinates of the grid's nodes, with the shape (nodes, inputs)."""
     axes = map(np.linspace, grid.low, grid.high, grid.shape)
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(grid.shape))
 
 
 @inlined
 def locate(grid: Grid, point: np.ndarray, axis: int) -> tuple[int, float]:
-    """A point's cell along one input, and how far across that cell it lies."""
+    """Find a point's cell along one input, and how far across that cell it lies."""
     cells = grid.shape[axis] - 1
     place = cells * (point[axis] - grid.low[axis]) / (grid.high[axis] - grid.low[axis])
     cell = max(0, min(int(place), cells - 1))
@@ -69,7 +69,7 @@ def locate(grid: Grid, point: np.ndarray, axis: int) -> tuple[int, float]:
 
 @inlined
 def corner(grid: Grid, point: np.ndarray, which: int) -> tuple[int, float]:
-    """The node at one of the 2^inputs corners of a point's cell, and its weight in the interpolant."""
+    """Find the node at one of the 2^inputs corners of a point's cell, and its weight in the interpolant."""
     node, weight = 0, 1.0
     for axis in range(len(point)):
         cell, part = locate(grid, point, axis)
@@ -81,7 +81,7 @@ def corner(grid: Grid, point: np.ndarray, which: int) -> tuple[int, float]:
 
 @inlined
 def value_at(at_nodes: np.ndarray, grid: Grid, point: np.ndarray) -> float:
-    """The interpolant at one point of the region."""
+    """Evaluate the interpolant at one point of the region."""
     if len(point) == 1:
         cell, part = locate(grid, point, 0)
         return at_nodes[cell] + part * (at_nodes[cell + 1] - at_nodes[cell])
@@ -100,7 +100,7 @@ def _fill(values: np.ndarray, at_nodes: np.ndarray, grid: Grid, points: np.ndarr
 
 @compiled
 def interpolate(at_nodes: np.ndarray, grid: Grid, points: np.ndarray) -> np.ndarray:
-    """The interpolant at many points."""
+    """Evaluate the interpolant at many points."""
     values = np.empty(len(points))
     _fill(values, at_nodes, grid, points)
     return values
@@ -117,21 +117,21 @@ def interpolate_rows(functions: np.ndarray, grid: Grid, points: np.ndarray) -> n
 
 @leaf
 def inverse_width_at(at_nodes: np.ndarray, grid: Grid, center: np.ndarray, s0: float) -> float:
-    """A unit's inverse width, s0 · λ(c)^(1/D), given the intensity at the nodes (eq. 3)."""
+    """Find a unit's inverse width, s0 · λ(c)^(1/D), given the intensity at the nodes (eq. 3)."""
     intensity = value_at(at_nodes, grid, center)
     return s0 * (intensity if len(center) == 1 else intensity ** (1 / len(center)))
 
 
 @compiled
 def inverse_widths_at(at_nodes: np.ndarray, grid: Grid, centers: np.ndarray, s0: float) -> np.ndarray:
-    """The inverse width of a unit at each of the centers, given the intensity at the nodes (eq. 3)."""
+    """Find the inverse width of a unit at each of the centers, given the intensity at the nodes (eq. 3)."""
     intensity = interpolate(at_nodes, grid, centers)
     return s0 * (intensity if len(grid.shape) == 1 else intensity ** (1 / len(grid.shape)))
 
 
 @compiled
 def node_masses(at_nodes: np.ndarray, grid: Grid) -> np.ndarray:
-    """The running total of each node's share of the integral. The last entry is the integral."""
+    """Find the running total of each node's share of the integral. The last entry is the integral."""
     masses, total = np.empty(len(at_nodes)), 0.0
     for node in range(len(at_nodes)):
         total += at_nodes[node] * grid.weights[node]

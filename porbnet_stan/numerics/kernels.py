@@ -13,7 +13,7 @@ _MATERN, _SQUARED_EXPONENTIAL = 1, 2
 
 @compiled
 def root_spectrum(kernel: int, squared_frequencies: np.ndarray, lengthscale: float, inputs: int) -> np.ndarray:
-    """The square root of the spectral density of the kernel with a code, less a factor that no lengthscale changes."""
+    """Find the root of the spectral density of the kernel with a code, less a factor that no lengthscale changes."""
     roots, scale = np.empty(len(squared_frequencies)), lengthscale ** (inputs / 2)
     for n, square in enumerate(squared_frequencies):
         if kernel == _MATERN:
@@ -37,11 +37,11 @@ class Kernel(ABC):
 
     @abstractmethod
     def correlation(self, distance: np.ndarray) -> np.ndarray:
-        """The correlation at distances that are measured in lengthscales."""
+        """Find the correlation at distances that are measured in lengthscales."""
 
     @abstractmethod
     def normaliser(self, inputs: int) -> float:
-        """The constant that turns the square of `root_spectrum` into the spectral density."""
+        """Find the constant that turns the square of `root_spectrum` into the spectral density."""
 
 
 class Matern32(Kernel):

@@ -34,7 +34,7 @@ def _model(manager: Any, kind: _Lanes) -> Any:
 
 @compiled
 def aligned(rows: int, columns: int, dtype: Any) -> np.ndarray:
-    """A matrix of zeros whose rows start on cache lines, if each fills a whole number of them."""
+    """Make a matrix of zeros whose rows start on cache lines, if each fills a whole number of them."""
     flat = np.zeros(rows * columns + 16, dtype)
     start = -np.int64(flat.ctypes.data % 64) % 64 // flat.itemsize
     return flat[start : start + rows * columns].reshape(rows, columns)
@@ -42,20 +42,20 @@ def aligned(rows: int, columns: int, dtype: Any) -> np.ndarray:
 
 @intrinsic
 def lanes_of(_: Any, matrix: Any) -> Any:
-    """How many numbers a register holds, of a NumPy type or of a matrix's. It is a constant."""
+    """Say how many numbers a register holds, of a NumPy type or of a matrix's. It is a constant."""
     return types.intp(matrix), lambda context, *_: context.get_constant(types.intp, _Lanes(matrix.dtype).count)
 
 
 @intrinsic
 def blank(_: Any, matrix: Any) -> Any:
-    """A register of zeros, in a matrix's precision."""
+    """Make a register of zeros, in a matrix's precision."""
     kind = _Lanes(matrix.dtype)
     return kind(matrix), lambda context, *_: context.get_value_type(kind)(None)
 
 
 @intrinsic
 def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """A register of a matrix's entries, from a column on. No bounds are checked."""
+    """Load a register of a matrix's entries, from a column on. No bounds are checked."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=4)
@@ -65,7 +65,7 @@ def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 @intrinsic
 def store(_: Any, matrix: Any, row: Any, column: Any, values: Any) -> Any:
-    """The inverse of `load`."""
+    """Write a register to a matrix's entries, from a column on."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[3], _address(context, builder, signature, arguments), align=4)
@@ -75,7 +75,7 @@ def store(_: Any, matrix: Any, row: Any, column: Any, values: Any) -> Any:
 
 @intrinsic
 def total(_: Any, values: Any) -> Any:
-    """The sum of the lanes."""
+    """Sum the lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         number, name = arguments[0].type.element, f"llvm.vector.reduce.fadd.v{values.count}f{values.dtype.bitwidth}"
@@ -89,7 +89,7 @@ def total(_: Any, values: Any) -> Any:
 
 @intrinsic
 def at_most(_: Any, values: Any, limit: Any) -> Any:
-    """The lanes, each lowered to a limit. NaN stays NaN."""
+    """Lower each of the lanes to a limit. NaN stays NaN."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         limits = _spread(builder, arguments[1], arguments[0].type)

@@ -132,7 +132,7 @@ class Networks(NamedTuple):
 
     @property
     def owners(self) -> np.ndarray:
-        """The number of the network to which each unit belongs."""
+        """This is the number of the network to which each unit belongs."""
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
     def paired(self, networks: np.ndarray, x: np.ndarray) -> np.ndarray:
@@ -148,14 +148,14 @@ class Networks(NamedTuple):
         return np.bincount(self.owners, self.weights * masses, len(self.sizes)) + in_middle * np.ptp(box, axis=1).prod()
 
     def narrowest(self, box: np.ndarray) -> np.ndarray:
-        """The least width 1/s along each input of the units that reach into a box. It is at most the box's own."""
+        """Find the least width 1/s along each input of the units that reach into a box. It is at most the box's own."""
         gaps = (self.centers - self.centers.clip(*box.T)) * self.inverse_widths
         near = self.inverse_widths[np.sum(gaps**2, axis=1) < REACH**2]
         return 1 / np.vstack([near, 1 / np.ptp(box, axis=1)]).max(axis=0)
 
 
 def _copies(centers: np.ndarray, inverse_widths: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The copies of units on a circle that reach the interval from 0 to 1, as their units' numbers and their centers.
+    """List the copies of units on a circle that reach the interval from 0 to 1, by unit number and center.
 
     A unit whose copies add up to a constant has none. The third result is that constant, and zero for other units.
     """

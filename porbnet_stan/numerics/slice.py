@@ -27,7 +27,7 @@ def slice_step(log_density: Callable[[float], float], start: float, width: float
 def shrink(
     log_density: Callable[[float], float], start: float, level: float, low: float, high: float, rng: np.random.Generator
 ) -> float:
-    """A point of the slice above `level`, from an interval that shrinks toward `start`. It is the last one tried."""
+    """Draw a point of the slice above `level`, from an interval that shrinks toward `start`. It is the last tried."""
     width = high - low
     # Rounding can leave the start itself outside the slice, so the interval must be allowed to close on it.
     while high - low > 1e-12 * width:

@@ -1,7 +1,7 @@
 """The units of a network, f(x) = b + Σ w_k exp(−½ Σ_d s_kd² (x_d − c_kd)²) (eq. 1), where s is an inverse width."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numba.extending import register_jitable
@@ -15,6 +15,8 @@ REACH = 6.5
 FLAT = 0.9
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(7, -1, -1))
 
+Size = TypeVar("Size", float, np.ndarray)
+
 
 class Units(NamedTuple):
     """The units of many networks, end to end."""
@@ -27,22 +29,22 @@ class Units(NamedTuple):
 
 @register_jitable
 def weight_sd(amplitude: float, s0: float, inputs: int) -> float:
-    """The weights' prior sd that gives f − b a prior sd of `amplitude`."""
+    """Find the weights' prior sd that gives f − b a prior sd of `amplitude`."""
     return amplitude * (s0 / math.sqrt(math.pi)) ** (inputs / 2)
 
 
-def intensity_for(lengthscale: Any, s0: float, inputs: int) -> Any:
-    """The intensity that gives a lengthscale, which with several inputs is their geometric mean."""
+def intensity_for(lengthscale: Size, s0: float, inputs: int) -> Size:
+    """Find the intensity that gives a lengthscale, which with several inputs is their geometric mean."""
     return (math.sqrt(2) / (s0 * lengthscale)) ** inputs
 
 
-def lengthscale_for(intensity: Any, s0: float, inputs: int) -> Any:
-    """The lengthscale that an intensity gives, which with several inputs is the geometric mean of theirs."""
+def lengthscale_for(intensity: Size, s0: float, inputs: int) -> Size:
+    """Find the lengthscale that an intensity gives, which with several inputs is the geometric mean of theirs."""
     return math.sqrt(2) / (s0 * intensity ** (1 / inputs))
 
 
 def share_inside(x: np.ndarray, lengthscale: np.ndarray | float, region: np.ndarray) -> np.ndarray:
-    """The share of the prior variance of f(x) − b that is left when centers stay in the region (eq. 9).
+    """Find the share of the prior variance of f(x) − b that is left when centers stay in the region (eq. 9).
 
     The last dimension is the input, and the whole share is the product over it.
     """
@@ -104,7 +106,7 @@ def fill_unit(
 
 @leaf
 def wraps(center: float, inverse_width: float) -> bool:
-    """Whether a unit on a circle of length one reaches past either end of the interval from 0 to 1."""
+    """Say whether a unit on a circle of length one reaches past either end of the interval from 0 to 1."""
     return min(center, 1 - center) < REACH / inverse_width
 
 
@@ -124,7 +126,7 @@ def fill_wrapped_unit(out: np.ndarray, along: np.ndarray, center: float, inverse
 
 @compiled
 def unit_values(x: np.ndarray, centers: np.ndarray, inverse_widths: np.ndarray) -> np.ndarray:
-    """Each unit at each point, with the shape (points, units). The points may be in any order.
+    """Evaluate each unit at each point, with the shape (points, units). The points may be in any order.
 
     x has the shape (points, inputs), and the other two have the shape (inputs, units).
     """

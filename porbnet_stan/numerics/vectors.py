@@ -7,7 +7,7 @@ from porbnet_stan.numerics.compiled import leaf
 
 @leaf
 def dot(a: np.ndarray, b: np.ndarray) -> float:
-    """The inner product, which here costs less than a call to BLAS."""
+    """Find the inner product, which here costs less than a call to BLAS."""
     total = 0.0
     for i in range(np.uint64(len(a))):
         total += a[i] * b[i]

@@ -65,7 +65,7 @@ class Nuts:
 
 @compiled
 def to_logits(centers: np.ndarray, grid: Grid) -> np.ndarray:
-    """Centers of shape (units, inputs) as NUTS moves them. The floor is for one that has rounded onto an edge."""
+    """Turn centers of shape (units, inputs) into logits. The floor is for one that has rounded onto an edge."""
     logits = np.empty(centers.shape)
     for k, axis in np.ndindex(centers.shape):
         below, above = centers[k, axis] - grid.low[axis], grid.high[axis] - centers[k, axis]
@@ -75,7 +75,7 @@ def to_logits(centers: np.ndarray, grid: Grid) -> np.ndarray:
 
 @compiled
 def from_logits(logits: np.ndarray, grid: Grid) -> np.ndarray:
-    """The inverse of `to_logits`."""
+    """Undo `to_logits`."""
     centers = np.empty((len(logits) // len(grid.low), len(grid.low)))
     for n, (k, axis) in enumerate(np.ndindex(centers.shape)):
         centers[k, axis] = grid.low[axis] + (grid.high[axis] - grid.low[axis]) / (1 + np.exp(-logits[n]))

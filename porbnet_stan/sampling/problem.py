@@ -34,16 +34,17 @@ class Problem:
 
     def sorted(self) -> "Problem":
         """Put the observations in the order of x."""
-        return self._reordered(sorted_order(self.x))
+        return self.reordered(sorted_order(self.x))
 
-    def _reordered(self, order: np.ndarray) -> "Problem":
+    def reordered(self, order: np.ndarray) -> "Problem":
+        """Put the observations in any order, which every predictor shares."""
         return replace(
             self,
             x=self.x[order],
             y=self.y[order],
             covariates=self.covariates[order],
             known={option: values[order] for option, values in self.known.items()},
-            parameters={option: own._reordered(order) for option, own in self.parameters.items()},
+            parameters={option: own.reordered(order) for option, own in self.parameters.items()},
         )
 
 

@@ -50,7 +50,7 @@ class Observations(NamedTuple):
     earlier: np.ndarray = NO_ROWS
 
     def whiten(self, values: np.ndarray) -> np.ndarray:
-        """Values along the observations, in their last dimension, on the scale where the noise is standard normal."""
+        """Put values along the observations, in their last dimension, on the scale where the noise is standard."""
         return np.sqrt(self.precision) * (values - self.lag * values[..., self.earlier] if len(self.lag) else values)
 
 
@@ -105,7 +105,7 @@ class Merger:
 
 
 def rows_of(x: np.ndarray, root: np.ndarray, columns: np.ndarray, rest: np.ndarray | None) -> Rows:
-    """Rows from their linear columns and response, and a few that no unit touches, whose products are the `rest`."""
+    """Make rows from linear columns and a response, and a few that no unit touches, whose products are the `rest`."""
     if rest is not None:
         squares, axes = np.linalg.eigh(rest)
         last = x[:, -1:] if len(root) else np.zeros((len(x), 1))
@@ -117,7 +117,7 @@ def rows_of(x: np.ndarray, root: np.ndarray, columns: np.ndarray, rest: np.ndarr
 
 
 def sorted_order(x: np.ndarray) -> np.ndarray:
-    """The order in which `Merger` takes points of shape (points, inputs)."""
+    """Find the order in which `Merger` takes points of shape (points, inputs)."""
     return np.lexsort(x.T[::-1]) if x.shape[1] else np.arange(len(x))
 
 
@@ -157,7 +157,7 @@ def _merge_bins(
 
 @compiled
 def _orthonormal_polynomials(x: np.ndarray, root: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Orthonormal polynomials times `root`, one to a row, and the matrix of multiplication by x among them."""
+    """Find orthonormal polynomials times `root`, one to a row, and the matrix of multiplication by x among them."""
     polynomials, recurrence = np.empty((ROWS_PER_BIN, len(x))), np.zeros((ROWS_PER_BIN, ROWS_PER_BIN))
     following, norm, size = root.copy(), math.sqrt(dot(root, root)), 0
     while size < ROWS_PER_BIN:

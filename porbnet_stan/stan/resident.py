@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from porbnet_stan.errors import StanError
 from porbnet_stan.stan.interface import StanData, Transition
@@ -62,5 +63,5 @@ class ResidentEngine:
                 raise StanError(f"Stan stopped with an error: {error.decode(errors='replace')}")
 
 
-def _bytes(values: Any) -> bytes:
+def _bytes(values: ArrayLike) -> bytes:
     return np.asarray(values, dtype=float).tobytes(order="F")

@@ -52,7 +52,7 @@ class SmoothMetric:
 
     @cached_property
     def stretches(self) -> tuple[Stretch, Stretch]:
-        """The symmetric root of the inverse metric, which is cheap to apply, and the inverse of that."""
+        """Find the symmetric root of the inverse metric, which is cheap to apply, and the inverse of that."""
         axes, sds, _ = np.linalg.svd(self.root)
         scale = float(sds[len(sds) // 2]) if len(sds) else 1.0
         unusual = np.abs(sds / scale - 1) > 1e-6

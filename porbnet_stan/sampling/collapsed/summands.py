@@ -34,7 +34,7 @@ class Summands:
 
     @cached_property
     def alone(self) -> list[Groupings]:
-        """Each term of group effects on its own."""
+        """Put each term of group effects in a set of its own."""
         return [Groupings([term]) for term in self.groups]
 
     def f(self, state: CollapsedState) -> np.ndarray:

@@ -42,7 +42,7 @@ def propose_death(problem: Problem, state: PaperState, rng: np.random.Generator)
 
 
 def log_birth_ratio(problem: Problem, smaller: PaperState, larger: PaperState, g: float) -> float:
-    """The log of the paper's a_birth, for the unit that `larger` has beyond `smaller`, where the GP's value is `g`."""
+    """Find the log of the paper's a_birth, for the unit that `larger` has beyond `smaller`, where the GP is `g`."""
     smooth = problem.prior.smooth
     if isinstance(smooth.field, CoxField):
         log_rate = math.log(smooth.field.bound * smooth.volume) + log_expit(g)

@@ -11,12 +11,12 @@ JITTER = 1e-6
 
 
 def whiten(kernel: Kernel, state: PaperState) -> np.ndarray:
-    """The standard normal values from which the state's g follows."""
+    """Find the standard normal values from which the state's g follows."""
     return _whiten(_covariance_factor(kernel, state), state)
 
 
 def colour(kernel: Kernel, state: PaperState, whitened: np.ndarray) -> PaperState:
-    """The state with the g that follows from `whitened`, at its points and under its hyperparameters."""
+    """Give the state the g that follows from `whitened`, at its points and under its hyperparameters."""
     g = state.values["gp_mean"] + _covariance_factor(kernel, state) @ whitened
     return state._replace(g_thinned=g[: len(state.thinned)], g_centers=g[len(state.thinned) :])
 

@@ -98,7 +98,7 @@ class PaperSampler(Sampler[PaperState, PaperMetric]):
         return (gp.colour(self.cox.basis.kernel, state, whitened) if self.cox else state), statistics
 
     def stan_input(self, state: PaperState) -> tuple[StanData, np.ndarray]:
-        """The data and position that stand for a state in ``paper.stan``."""
+        """Find the data and position that stand for a state in ``paper.stan``."""
         whitened = gp.whiten(self.cox.basis.kernel, state) if self.cox else NOTHING
         free = self.prior.hyperparameters.unconstrain(state.values)
         logits = to_logits(state.centers.reshape(-1, 1), self.smooth.grid)

@@ -45,7 +45,7 @@ class PaperState(NamedTuple):
         return self._replace(thinned=self.thinned[which], g_thinned=self.g_thinned[which])
 
     def record(self) -> Record:
-        """The state's record. It leaves out the gradient, which each sweep finds again before it is read."""
+        """Make the state's record. It leaves out the gradient, which each sweep finds again before it is read."""
         units = {"centers": self.centers, "weights": self.weights, "g_centers": self.g_centers}
         thinned = {"thinned": self.thinned, "g_thinned": self.g_thinned}
         return {**units, **thinned, "bias": self.bias, "hyperparameters": dict(self.values)}
@@ -70,7 +70,7 @@ class PaperMetric(NamedTuple):
 
 
 def network_of(smooth: BoundSmooth, state: PaperState) -> Network:
-    """The state's network. A unit's inverse width is s0 times the intensity at its center (eq. 3)."""
+    """Build the state's network. A unit's inverse width is s0 times the intensity at its center (eq. 3)."""
     centers = state.centers.reshape(-1, 1)
     if isinstance(smooth.field, CoxField):
         intensity = smooth.field.intensity(state.values, state.g_centers)

@@ -43,7 +43,7 @@ def propose_relocation(problem: Problem, state: PaperState, rng: np.random.Gener
 
 
 def log_birth_ratio(smooth: BoundSmooth, count: int, g: float) -> float:
-    """The log acceptance ratio of a birth that leaves `count` thinned points. The likelihood does not see them."""
+    """Find the log acceptance ratio of a birth that leaves `count` thinned points. The likelihood does not see them."""
     return math.log(_cox(smooth).bound * smooth.volume / count) + log_expit(-g)
 
 
