@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from additive import ROWS, smooth, stated
-from helpers import assert_recovered, assert_same, bind, quietly
+from helpers import assert_recovered, assert_same, bind, quietly, wrap
+from scipy import stats
 from seeds import seeded
 
 import porbnet_stan as pn
@@ -15,6 +16,7 @@ from porbnet_stan.binding.draws import Draws
 from porbnet_stan.models import checkpoint
 from porbnet_stan.results.quantity import Quantity
 from porbnet_stan.sampling import runner
+from porbnet_stan.sampling.collapsed.correction import Correction
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 from porbnet_stan.sampling.problem import Problem
 
@@ -82,6 +84,37 @@ def test_draws_have_the_same_statistics_whichever_smooths_rest():
     statistics = Draws.collect(draws).statistics
     assert np.isnan([statistics["flip_acceptance"], statistics["weight_acceptance"]]).tolist() == [[False, True]] * 2
     assert np.isfinite(statistics["birth_acceptance"]).all()
+
+
+def under_serial_noise(sd):
+    """A sampler and its first state, for two series of rows at even steps."""
+    model = stated({"v": 0.1}, pn.Gaussian(sd=sd, correlation=pn.AR1(time="t", by="k")))
+    rng, bound = np.random.default_rng(seeded(0)), bind(model, None, None, ROWS.assign(t=range(len(ROWS))))
+    sampler = CollapsedSampler(Problem.of(bound), "resident")
+    return sampler, sampler.initial_state(sampler.prior.rough_start(rng), rng), rng
+
+
+def test_under_serial_noise_only_groups_of_whole_series_accept_effects_on_their_own(monkeypatch):
+    """A row's likelihood depends on its predecessor's sd, so other groups are not independent."""
+    (sampler, state, rng), alone = under_serial_noise("~ (1 | h) + (1 | k)"), []
+
+    def noted(right, correction, term, *rest):
+        alone.extend(each.term.text for each in term.members)
+        return right(correction, term, *rest)
+
+    wrap(monkeypatch, Correction, "_move_each_group", noted)
+    sampler.sweep(state, sampler.initial_tuning(), rng)
+    assert alone == ["(1 | k)"]
+
+
+def test_a_step_of_the_timescale_carries_the_sds_bias_and_counts_its_prior():
+    sampler, state, _ = under_serial_noise(pn.Formula("~ k", bias_mean=0.3, bias_sd=0.5))
+    state = state._replace(values={"noise_timescale": 2.0})
+    moved, log_prior = sampler.likelihood._along_ridge(state, {"noise_timescale": 9.0})
+    # Six of the eight rows have a predecessor, and their steps have the variance sd² (1 − exp(−2 / timescale)).
+    shift = 6 / 8 * 0.5 * np.log(np.expm1(-2 / 2.0) / np.expm1(-2 / 9.0))
+    assert np.log(sampler.likelihood.modelled(moved)["noise_sd"]) == pytest.approx([0.3 + shift] * len(ROWS))
+    assert log_prior == pytest.approx(stats.norm(0, 0.5).logpdf(shift) - stats.norm(0, 0.5).logpdf(0))
 
 
 def test_the_papers_sampler_refuses_a_formula():

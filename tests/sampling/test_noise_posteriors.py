@@ -14,7 +14,7 @@ from porbnet_stan.binding.simulate import simulate_prior
 from porbnet_stan.priors import Gamma, HalfNormal, LogNormal
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.quantity import Quantity
-from porbnet_stan.sampling.collapsed import correction, elimination, modelled, surrogate
+from porbnet_stan.sampling.collapsed import correction, elimination, modelled, smooth_moves, surrogate
 from porbnet_stan.sampling.collapsed.likelihoods import serial, uneven
 
 TABLE = ROWS.assign(
@@ -114,7 +114,11 @@ CASES = {
     "serial, groups in the sd": (
         stated(
             {"v": 0.1},
-            pn.Gaussian(sd=formula({"(1 | h)": 0.8, "(1 | k)": 0.4}), correlation=SLOW_SERIAL, weights="weight"),
+            pn.Gaussian(
+                sd=formula({"(1 | h)": 0.8, "(1 | k)": 0.2}, bias_sd=0.2),
+                correlation=SLOW_SERIAL,
+                weights="weight",
+            ),
         ),
         REAL,
         correlated,
@@ -230,17 +234,13 @@ def narrower_effects(right, factor, projection, white):
     return right(factor, projection, 0.6 * white)
 
 
-def ridge_without_prior(right, *arguments):
-    return right(*arguments)[0], 0.0
-
-
 def expanded_where_it_stands(right, parameter, own, *rest):
     return right(parameter, own._replace(latent=own.latent | {"f": parameter.summands.f(own)}), *rest)
 
 
 BUGS = bugs.BUGS | {
+    "half the units": (smooth_moves, "move_points", bugs.scaled_births(0.5)),
     "spread of the effects": (elimination.EffectsFactor, "colour", narrower_effects),
-    "ridge without the bias's prior": (serial.SerialNoise, "_along_ridge", ridge_without_prior),
     "surrogate that follows the state": (modelled.ModelledParameter, "expand", expanded_where_it_stands),
     "weaker lag": (serial.SerialNoise, "_observations", weaker_lag),
     "values at their bounds": (uneven, "draw_above", lambda right, bounds, *rest: bounds),
@@ -262,11 +262,11 @@ BUGS = bugs.BUGS | {
         ("gamma, lone smooth", "smooth's moves left uncorrected"),
         ("beta-binomial, slopes", "surrogate half corrected"),
         ("poisson, crossed groups", "surrogate half corrected"),
-        ("smooth and groups in the sd", "too few units"),
+        ("smooth and groups in the sd", "half the units"),
         ("smooth and groups in the sd", "spread of the effects"),
         ("smooth and groups in the sd", "surrogate that follows the state"),
         ("censored student, sd by level", "tails too light"),
-        ("serial, groups in the sd", "ridge without the bias's prior"),
+        ("serial, groups in the sd", "weaker lag"),
         ("smooth shape", "smooth's moves left uncorrected"),
     ],
 )
