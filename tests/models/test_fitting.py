@@ -3,8 +3,9 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import MOST_Z, X, Y, assert_close, assert_same, present, quick_fit, small_model
+from helpers import MOST_Z, X, Y, assert_close, assert_same, present, quick_fit, quietly, small_model
 from seeds import seeded
+from tables import every_column
 
 import porbnet_stan as pn
 from porbnet_stan.laplace.approximation import Approximation
@@ -148,3 +149,11 @@ def test_a_script_without_a_main_guard_runs_in_parallel_with_a_progress_bar(tmp_
     assert result.stdout == "started\n"
     assert "40/40" in result.stderr
     assert "script.py:4: ConvergenceWarning" in result.stderr
+
+
+def test_chains_start_from_the_priors_where_laplaces_method_cannot_serve(monkeypatch):
+    monkeypatch.setattr("porbnet_stan.models.approximating._MOST_CROSSED_FOR_STARTS", 5)
+    model, options = pn.Additive("y ~ s(x) + (1 | g) + (1 | c)"), {"chains": 1, "cores": 1, "progress": False}
+    assert quietly(model.fit, every_column(), warmup=5, draws=5, seed=seeded(1), **options).complete
+    with pytest.raises(TimeoutError, match="before the chains had draws"):
+        model.fit(every_column(), max_seconds=1e-9, **options)
