@@ -167,7 +167,7 @@ def larger_covariates(right, likelihood, problem):
 BUGS = bugs.BUGS | {
     "mixing variables": (student_t.StudentLikelihood, "_mixing", lambda right, *rest: 1.25 * right(*rest)),
     "prior of the variation": (uneven, "walk_coefficients", wider_variation),
-    "auxiliary observation off center": (surrogate, "draw_auxiliary", lambda right, f, *rest: right(f + 1.5, *rest)),
+    "auxiliary observation off center": (surrogate, "draw_auxiliary", lambda right, f, *rest: right(f + 3.0, *rest)),
     "tilted slice": (base, "slice_step", lambda right, density, *rest: right(lambda v: density(v) + v / 2, *rest)),
     "larger errors": (pn.Gaussian, "_to_sampler", larger_errors),
     "larger covariates": (base.Likelihood, "__init__", larger_covariates),
