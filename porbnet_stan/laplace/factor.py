@@ -46,9 +46,8 @@ class Factor:
         if self.sparse_root is None:
             return self._divide(values, transposed=True)
         first = self.sparse_root.T @ values[: self.eliminated]
-        return np.concatenate(
-            [first, self._divide(values[self.eliminated :] - self._border.T @ first, transposed=True)]
-        )
+        rest = self._divide(values[self.eliminated :] - self._border.T @ first, transposed=True)
+        return np.concatenate([first, rest])
 
     def colour(self, white: np.ndarray) -> np.ndarray:
         """The root of the covariance times a vector or some columns. Standard normal ones become draws."""
@@ -82,9 +81,8 @@ class Factor:
             pairs, places = np.unique(group * self.eliminated + entries.col, return_inverse=True)
             table = np.zeros((len(pairs), width))
             table[places, effect] = entries.data
-            blocks += np.add.reduceat(
-                table[:, :, None] * table[:, None], np.searchsorted(pairs // self.eliminated, np.arange(len(blocks)))
-            )
+            firsts = np.searchsorted(pairs // self.eliminated, np.arange(len(blocks)))
+            blocks += np.add.reduceat(table[:, :, None] * table[:, None], firsts)
         return blocks
 
     def _divide(self, values: np.ndarray, transposed: bool) -> np.ndarray:

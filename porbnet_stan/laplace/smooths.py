@@ -20,7 +20,7 @@ from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.terms.fields import CoxField
 from porbnet_stan.terms.smooth import BoundSmooth
 
-MOST_STRAIN = 1.8  # beyond which a lattice is laid out anew
+_MOST_STRAIN = 1.8  # beyond which a lattice is laid out anew
 _COORDINATES_OF_G = 6, 16  # the fewest and the most; a mode in more of them fits single rows
 _BEYOND_DATA = 0.1  # the weight of g's variance outside the data, in the choice of those coordinates
 _IDLE = REACH - 1  # widths from the data, beyond which a unit's weight is left to its prior
@@ -70,8 +70,7 @@ class SmoothPart(Part):
         """The density of centers along each input, and the factor by which the limit on units has thinned it."""
         smooth = self.smooth
         signal = values[smooth.amplitude] ** 2 * information / (1 + intensity @ self._over_data)
-        inverse_widths = np.outer(smooth.s0 * intensity ** (1 / smooth.inputs), aspect_of(values, smooth.inputs))
-        density = density_for(smooth.grid, inverse_widths, signal)
+        density = density_for(smooth.grid, _inverse_widths(smooth, values, intensity), signal)
         excess = density.prod(axis=1) @ self._over_data / DIMENSIONS[smooth.inputs].most_units
         thinning = max(excess, 1) ** (1 / smooth.inputs)
         return density / thinning, thinning
@@ -94,14 +93,12 @@ class SmoothBasis(Basis):
         self.values, self.g = part.field(setting.free, setting.remainder)
         at_nodes = smooth.field.intensity(self.values, self.g)
         (density, self.thinning), earlier = part.density(self.values, at_nodes, setting.information), setting.earlier
-        kept = earlier if isinstance(earlier, SmoothBasis) and earlier.lattice.strain(density) < MOST_STRAIN else None
+        kept = earlier if isinstance(earlier, SmoothBasis) and earlier.lattice.strain(density) < _MOST_STRAIN else None
         self.lattice: Lattice = kept.lattice if kept else spread_centers(smooth.grid, density)
         self.strain, centers = self.lattice.strain(density), self.lattice.centers
 
         self._intensity = interpolate(at_nodes, smooth.grid, centers)
-        inverse_widths = np.outer(
-            smooth.s0 * self._intensity ** (1 / smooth.inputs), aspect_of(self.values, smooth.inputs)
-        )
+        inverse_widths = _inverse_widths(smooth, self.values, self._intensity)
         sds = self._height(self.values) * np.sqrt(self._intensity * self.lattice.volumes)
         self.units = Units(centers, inverse_widths, sds, smooth.periodic)
         gaps = (centers - centers.clip(*part.box)) * inverse_widths
@@ -146,3 +143,8 @@ class SmoothBasis(Basis):
         intensity = interpolate_rows(np.ascontiguousarray(at_nodes), smooth.grid, self._active_units.centers)
         intensity = (intensity / self._intensity[self.active]).T
         return intensity, height.T + intensity / 2, [each + intensity / smooth.inputs for each in aspect.T]
+
+
+def _inverse_widths(smooth: BoundSmooth, values: Values, intensity: np.ndarray) -> np.ndarray:
+    """s along each input (eq. 3), with the shape (places, inputs), given the intensity at some places."""
+    return np.outer(smooth.s0 * intensity ** (1 / smooth.inputs), aspect_of(values, smooth.inputs))

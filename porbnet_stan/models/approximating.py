@@ -23,7 +23,8 @@ from porbnet_stan.sampling.processes import count_workers, deferred_interrupt
 
 DRAWS = 1000
 MOST_CROSSED = 5000  # group effects that need a dense factor
-_MOST_CROSSED_FOR_STARTS = 1000  # with more, the approximation would take longer than the warm-up that it saves
+# Beyond these, the approximation would cost more than the warm-up that it saves.
+_MOST_CROSSED_FOR_STARTS, _MOST_ROWS_FOR_STARTS = 1000, 1_000_000
 _LEAST_SECONDS = 3.0  # that an approximation gets if it is to stand in for chains, however short the time limit
 _QUIET_SECONDS = 2.0  # before a bar appears
 
@@ -79,7 +80,9 @@ class Forerunner:
         """A start for each chain. It raises `NoDraws` if it is stopped, since the draws must not depend on when."""
         watch = self._watch()
         with watch.running(self._venue.show):
-            approximation = self._approximation(watch)
+            approximation = (
+                self._approximation(watch) if len(self._bound.design.rows) <= _MOST_ROWS_FOR_STARTS else None
+            )
         if watch.stopped or watch.interrupted:
             raise NoDraws(watch.interrupted)
         start = approximation.start if approximation and approximation.found else JointPrior.of(self._bound).rough_start
