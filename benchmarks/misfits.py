@@ -83,7 +83,7 @@ WRONG = {
         case(net(), lambda r, t: r.negative_binomial(1, expit(-t.f - 1))),
         "NegativeBinomial",
     ),
-    "A noise that triples along x": (case(net(), lambda r, t: r.normal(t.f, 0.2 + 0.4 * t.x)), "varying=True"),
+    "A noise that triples along x": (case(net(), lambda r, t: r.normal(t.f, 0.2 + 0.4 * t.x)), "sd='~ s(x)'"),
     "Student's t with 2 degrees": (case(net(), lambda r, t: t.f + 0.2 * r.standard_t(2, len(t))), "StudentT"),
     "Two smooths of nearly one input": (
         case(pn.Additive("y ~ s(x) + s(z)"), plain, z=lambda r, t: r.normal(t.x, 0.005)),

@@ -34,12 +34,17 @@ def quiet_fits() -> Iterator[None]:
         QUIET.reset(token)
 
 
+def about(subject: object, message: object) -> str:
+    """A message that starts with the term or the parameter that it concerns, if there is one."""
+    return f"{subject}: {message}" if subject else str(message)
+
+
 @contextmanager
 def naming(subject: object) -> Iterator[None]:
-    """Start any refusal with the term or the parameter that it concerns, if there is one."""
+    """Make any refusal one that is `about` a subject."""
     try:
         yield
     except (TypeError, ValueError) as error:
         if not subject:
             raise
-        raise (TypeError if isinstance(error, TypeError) else ValueError)(f"{subject}: {error}") from None
+        raise (TypeError if isinstance(error, TypeError) else ValueError)(about(subject, error)) from None

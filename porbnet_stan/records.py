@@ -4,8 +4,8 @@ A record is a dict of None, booleans, numbers, text, arrays, and lists and dicts
 possible classes names its own under the key ``kind``. Only registered classes are ever built, so a file runs no code.
 """
 
-from dataclasses import fields
-from typing import Any, Generic, Self, TypeVar
+from dataclasses import fields, replace
+from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -52,6 +52,10 @@ class Specification:
     def _kind(cls) -> str:
         """The name by which a file knows the class."""
         return cls.__name__
+
+    def with_options(self, **changes: object) -> Self:
+        """A copy with some options changed."""
+        return replace(cast(Any, self), **changes)
 
     def record(self: Any) -> Record:
         options = {each.name: _record_option(getattr(self, each.name)) for each in fields(self)}

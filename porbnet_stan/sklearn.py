@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from porbnet_stan.binding.joint_prior import JointPrior
 from porbnet_stan.errors import EdgeWarning
 from porbnet_stan.models.options import CHAINS
 from porbnet_stan.models.porbnet import PoRBNet
@@ -81,10 +82,10 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         model = PoRBNet() if self.model is None else self.model
         if not isinstance(model, PoRBNet):
             raise TypeError(f"model must be a pn.PoRBNet(...), not {model!r}.")
-        if not model.family.link.is_identity or model.linear or model.family.known_columns:
+        if not model.family.link.is_identity or model.linear or model.family.known_columns or model.family.formulas:
             raise ValueError(
                 "PoRBNetRegressor takes Gaussian or Student-t noise, and no counts, linear= or other named columns, "
-                "such as known_sd=. Use the model's own fit for those."
+                "such as in known_sd= or a formula. Use the model's own fit for those."
             )
         X, y = validate_data(self, _unmasked(X, "X"), _unmasked(y, "y"), y_numeric=True)
         seed = self.random_state
@@ -106,7 +107,7 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         with config_context(assume_finite=False):  # an infinity would be clipped to the region
             X, posterior = validate_data(self, _unmasked(X, "X"), reset=False), self.fit_.ensemble
-        smooth: Any = posterior.bound.terms[0]
+        smooth = JointPrior.of(posterior.bound).smooth
         (units, constant), y_scaling = posterior.draws.terms, posterior.bound.y_scaling
         bias, amplitude = y_scaling.to_user(constant["bias"][:, None]), y_scaling.unit * units["amplitude"][:, None]
         inside = X.clip(*smooth.region.T)

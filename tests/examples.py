@@ -1,4 +1,4 @@
-"""A small fit of every kind that a file can hold. Run this to keep those that the tests' files lack."""
+"""A small fit of every kind that a file can hold. Run this to keep those of `NEW` that the tests' files lack."""
 
 import itertools
 import json
@@ -18,8 +18,9 @@ from porbnet_stan.sampling import runner
 from porbnet_stan.storage.netcdf import FORMAT_VERSION, SAMPLER_VERSION
 
 FILES = Path(__file__).with_name("storage") / "files"
-# The folder of the present version. Its name has the sampler's version too, once that is above one.
-PRESENT = FILES / f"version-{FORMAT_VERSION}{f'.{SAMPLER_VERSION}' * (SAMPLER_VERSION > 1)}"
+PRESENT = FILES / f"version-{FORMAT_VERSION}.{SAMPLER_VERSION}"
+# What the present version's folder keeps. Files of earlier versions cover the rest, once they are migrated.
+NEW = ("parameters", "approximation")
 STEPS = np.arange(12)
 TABLE = pd.DataFrame(
     {
@@ -82,6 +83,14 @@ EXAMPLES = {
     "beta": additive("share ~ x", family=pn.Beta()),
     "beta-binomial": additive("count ~ x", family=pn.BetaBinomial(trials="n")),
     "poisson": additive("count ~ x", family=pn.Poisson(exposure="n")),
+    "parameters": porbnet(
+        intensity=FLAT,
+        family=pn.Gaussian(sd=pn.Formula("~ flag + s(z) + (1 | n)", priors={"s(z)": PLAIN})),
+        linear="kind",
+    ),
+    "approximation": lambda: quietly(
+        pn.Additive("y ~ s(x)", priors={"s(x)": PLAIN}).fit, TABLE, method="laplace", draws=8, seed=seeded(1)
+    ),
     "variational": fixed("variational", draws=8),
     "ranked": fixed("variational", ["x", "z"], pn.FixedRBFNet(n_units=[1, 2], standardize=False), draws=8),
     "laplace": fixed("laplace", draws=200),
@@ -141,12 +150,9 @@ def write_checkpoint(call, sweep, path):
 
 
 if __name__ == "__main__":
-    (PRESENT / "checkpoints").mkdir(parents=True, exist_ok=True)
+    PRESENT.mkdir(exist_ok=True)
     kept = json.loads(text.read_text()) if (text := PRESENT / "answers.json").exists() else {}
-    for name in [name for name in EXAMPLES if name not in kept]:  # no file is ever written twice
+    for name in [name for name in NEW if name not in kept]:  # no file is ever written twice
         example(name).save(PRESENT / f"{name}.nc")
         kept[name] = answers(example(name))
-    for name, (call, sweep) in CHECKPOINTS.items():
-        if not (path := PRESENT / "checkpoints" / f"{name}.nc").exists():
-            write_checkpoint(call, sweep, path)
     text.write_text(json.dumps(kept))

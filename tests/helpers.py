@@ -13,6 +13,7 @@ import pytest
 from seeds import seeded
 
 import porbnet_stan as pn
+from porbnet_stan.models.reading import Reading
 from porbnet_stan.priors import Gamma, HalfNormal, LogNormal, Normal
 from porbnet_stan.sampling.problem import Problem
 
@@ -74,7 +75,7 @@ def small_problem(intensity, x=X, y=Y, **changes):
 
 
 def bind(model, x, y, data=None):
-    return model.bind(model.read(x, y, data, "raise"))
+    return model.bind(model.read(x, y, data, Reading()))
 
 
 def lone_state(state):

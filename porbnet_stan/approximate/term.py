@@ -7,16 +7,17 @@ from typing import Any, Self
 import numpy as np
 
 from porbnet_stan.approximate.problem import Precision, RBFProblem, evaluate
-from porbnet_stan.data.design import Arrays, Points
+from porbnet_stan.data.columns import Arrays
+from porbnet_stan.data.design import Points
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.parameters.settings import read_setting, record_setting
 from porbnet_stan.records import Record
-from porbnet_stan.terms.base import Term
+from porbnet_stan.terms.base import Curve
 
 
 @dataclass(frozen=True, eq=False)
-class FixedUnits(Term):
+class FixedUnits(Curve):
     """The term Σ w_l exp(−Σ_d λ_ld (x_d − c_ld)²) (Barber and Schottky's eq. 1), with the prior of an `RBFProblem`.
 
     Its draws are ``centers`` with the shape (draws, units, inputs), ``weights``, and ``parameter_precision``.
@@ -39,15 +40,19 @@ class FixedUnits(Term):
         """The problem of fitting scaled rows under the term's prior."""
         return RBFProblem(x, y, self.rates, self.anchors, self.center_sd, self.alpha, self.beta)
 
+    @property
+    def x_scaling(self) -> Scaling:
+        return self.scaling
+
     def evaluate(self, draws: Arrays, points: Points) -> np.ndarray:
         """Evaluate the term with no unit's tails cut off, since a ridge fit's weights can be huge and cancel."""
         return evaluate(self.scaling.points(points.x), draws["centers"], draws["weights"], self.rates)
 
     def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
-        networks = self.networks(draws, self.scaling)
+        networks = self.networks(draws)
         return networks(self.scaling.points(points.x), order, axis) / self.scaling.unit[axis] ** order
 
-    def networks(self, draws: Arrays, scaling: Scaling) -> Networks:
+    def networks(self, draws: Arrays) -> Networks:
         count, units, inputs = draws["centers"].shape
         inverse_widths = np.tile(np.sqrt(2 * self.rates), (count, 1))
         centers = np.ascontiguousarray(draws["centers"].reshape(-1, inputs))

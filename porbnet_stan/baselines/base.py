@@ -10,13 +10,14 @@ from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.binding.predictor import LinearPredictor
 from porbnet_stan.data.checks import check_count, check_interval, check_number, check_quantity
 from porbnet_stan.data.dates import parse_date
-from porbnet_stan.data.design import Design, read_design
+from porbnet_stan.data.design import Design
 from porbnet_stan.data.region import checked_region
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.bound import BoundFamily
 from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.models.base import Generative
 from porbnet_stan.models.pilot import survey
+from porbnet_stan.models.reading import Reading, read_arrays
 from porbnet_stan.parameters.hyperparameters import Hyperparameters
 from porbnet_stan.parameters.settings import check_setting, checked_length, or_default, rescale
 from porbnet_stan.parameters.time_options import LENGTHS, model_in_days, model_in_time
@@ -74,36 +75,36 @@ class Baseline(Generative):
     def noise_default(self, data: Extent) -> Gaussian:
         return self.family.resolve(data.sd, None, {})
 
-    def read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
-        design = read_design(x, y, data, self.family, missing=missing, **options)
-        if design.x.values.ndim > 1:
-            raise ValueError(f"A {type(self).__name__} takes one input, and x has {len(design.x.names)} columns.")
+    def read(self, x: Any, y: Any, data: Any, reading: Reading) -> Design:
+        design = replace(read_arrays(x, y, data, self.family, reading), unused=None)
+        if design.inputs.values.ndim > 1:
+            raise ValueError(f"A {type(self).__name__} takes one input, and x has {len(design.inputs.names)} columns.")
         return design
 
     def bind(self, design: Design) -> BoundModel:
         """The model with its defaults filled in. It has no term until f has been drawn."""
-        x, model = design.gauge.x.values, model_in_days(self, design.x)
+        x, model = design.gauge.inputs.values, model_in_days(self, design.inputs)
         low, span = float(x.min()), float(np.ptp(x))
         x_scaling = Scaling(np.array([low]), np.array([span]))
-        mean, sd, _, pilot = survey(design.gauge, self.family, x_scaling.points(x), isotropic=False)
+        mean, sd, pilot = survey(design.gauge, self.family, x_scaling.points(x), isotropic=False)
         extent = Extent(low, span, len(np.unique(x)), float(pilot[0] * span), sd)
         defaults = model.defaults(extent) | {"bias_mean": mean}
         filled = {name: or_default(getattr(model, name), value) for name, value in defaults.items()}
         if "region" in filled:
-            checked_region(filled["region"], design.x)
+            checked_region(filled["region"], design.inputs)
         model = replace(model, family=model.noise_default(extent), **filled)
-        y_scaling, family = Scaling(model.bias_mean, sd), BoundFamily(self.family, x_scaling, sd, Hyperparameters())
+        y_scaling, family = Scaling(model.bias_mean, sd), BoundFamily(self.family, sd, Hyperparameters())
         f = LinearPredictor((), self.family.link, y_scaling)
-        return BoundModel(model_in_time(model, self, design.x), design, x_scaling, family, f, in_days=model)
+        return BoundModel(model_in_time(model, self, design.inputs), design, x_scaling, family, f, in_days=model)
 
     def rescaled(self, length: float, height: float) -> Self:
         factors = {self._length: length, self._height: height}
-        return self._with(**{name: rescale(getattr(self, name), factor) for name, factor in factors.items()})
+        return self.with_options(**{name: rescale(getattr(self, name), factor) for name, factor in factors.items()})
 
 
 def check_rows(model: Baseline, design: Design, most: int) -> None:
     """Refuse a design that has more than `most` rows."""
-    if (rows := len(design.x.values)) > most:
+    if (rows := len(design.inputs.values)) > most:
         raise ValueError(f"A {type(model).__name__} takes at most {most:,} rows, and x has {rows:,}. Fit a sample.")
 
 

@@ -11,6 +11,7 @@ from porbnet_stan.baselines.scaled import hyperparameter
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.design import Design
 from porbnet_stan.families.bound import BoundFamily
+from porbnet_stan.formula.syntax import quoted
 from porbnet_stan.models.base import PoissonModel
 from porbnet_stan.models.pilot import survey
 from porbnet_stan.models.smooths import place
@@ -22,6 +23,7 @@ from porbnet_stan.parameters.time_options import model_in_days
 from porbnet_stan.priors import Gamma
 from porbnet_stan.terms.bias import Bias
 from porbnet_stan.terms.fields import NOTHING, KnownField
+from porbnet_stan.terms.formula_smooth import PlainSmooth
 from porbnet_stan.terms.intensity import ConstantIntensity
 
 _UNITS_PER_LENGTHSCALE = math.sqrt(2)  # as in a PoRB-Net
@@ -79,10 +81,10 @@ class BRBFN(PoissonModel, Baseline):
         """A smooth with a constant lengthscale, in which s0 = √π makes the amplitude the weights' own sd."""
         bound = Baseline.bind(self, design)
         # The options are read back from the stated model, whose times have been rounded to those that a file holds.
-        bound = replace(bound, in_days=model_in_days(bound.model, design.x))
+        bound = replace(bound, in_days=model_in_days(bound.model, design.inputs))
         model, x_scaling, y_scaling = bound.in_days, bound.x_scaling, bound.y_scaling
-        pilot = survey(design.gauge, self.family, x_scaling.points(design.gauge.x.values), isotropic=False).pilot
-        placement = place(design.gauge.x, x_scaling, pilot, model.region, math.sqrt(math.pi), isotropic=False)
+        pilot = survey(design.gauge, self.family, x_scaling.points(design.gauge.inputs.values), isotropic=False).pilot
+        placement = place(design.gauge.inputs, x_scaling, pilot, model.region, math.sqrt(math.pi), isotropic=False)
 
         tied = ConstantIntensity(lengthscale=model.lengthscale).bind(placement.geometry)
         expected_units = replace(hyperparameter(bound, "expected_units", 1.0), in_stan=False)
@@ -91,8 +93,11 @@ class BRBFN(PoissonModel, Baseline):
         )
         smooth = placement.bind(hyperparameter(bound, "weight_sd", y_scaling.unit), untied)
         check_units(median_of(model.expected_units))
-        terms = smooth, Bias(float(model.bias_sd) / y_scaling.unit, y_scaling)
-        family = BoundFamily.of(model.family, placement.geometry, y_scaling.unit)
+        terms = (
+            PlainSmooth.of(f"s({quoted(design.inputs.label)})", smooth, y_scaling.unit),
+            Bias(float(model.bias_sd) / y_scaling.unit, y_scaling),
+        )
+        family = BoundFamily.of(model.family, y_scaling.unit)
         return BoundModel(bound.model, design, x_scaling, family, replace(bound.mean, terms=terms))
 
 

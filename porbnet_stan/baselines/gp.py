@@ -19,6 +19,7 @@ from porbnet_stan.data.checks import check_count, resolve_seed
 from porbnet_stan.data.design import Design
 from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.families.noise import LEAST_NOISE
+from porbnet_stan.models.reading import Reading
 from porbnet_stan.numerics.dimensions import DIMENSIONS
 from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.numerics.threads import single_thread
@@ -79,7 +80,7 @@ class GP(Baseline):
             The number of independent draws of f, given the hyperparameters.
         """
         check_count("draws", draws)
-        seed, started, design = resolve_seed(seed), time.perf_counter(), self.read(x, y, data, missing)
+        seed, started, design = resolve_seed(seed), time.perf_counter(), self.read(x, y, data, Reading(missing))
         bound = self.bind(design)
         bound, found = self._draw(bound, sorted_rows(bound), draws, np.random.default_rng(seed))
         run = Run(self, {"draws": draws, "seed": seed}, "exact", Kind.EXACT, seed, 1, time.perf_counter() - started)
@@ -107,7 +108,7 @@ class GP(Baseline):
         lengthscale, amplitude, sd = map(or_default, given, np.multiply(best, units).tolist())
         lengthscale = max(lengthscale, model.min_lengthscale)
         model = replace(model, lengthscale=lengthscale, amplitude=amplitude, family=Gaussian(sd=sd))
-        return replace(bound, in_days=model, model=model_in_time(model, self, design.x))
+        return replace(bound, in_days=model, model=model_in_time(model, self, design.inputs))
 
     def simulate(self, design: Design, draws: int, rng: np.random.Generator) -> Ensemble:
         return Ensemble(*self._draw(self.bind(design), NO_ROWS, draws, rng))

@@ -66,19 +66,19 @@ class GPPosterior(Posterior):
     def predict(self, points: Points, level: float, kind: str, quantity: Quantity = F) -> pd.DataFrame:
         if quantity.derivative:
             return super().predict(points, level, kind, quantity)
-        mean, sd = self._moments(points.x)
+        mean, sd = self._moments(points.x[:, 0])
         sd = np.hypot(sd, self._noise) if kind == "observation" else sd
         reach = ndtri((1 + level) / 2) * sd
         return pd.DataFrame(np.column_stack([mean, sd, mean - reach, mean + reach]), points.index, SUMMARY_COLUMNS)
 
     def log_density(self, points: Points, y: np.ndarray) -> np.ndarray:
-        mean, sd = self._moments(points.x)
+        mean, sd = self._moments(points.x[:, 0])
         return NormalNoise(mean, np.hypot(sd, self._noise)).log_density(y)
 
     def leave_one_out(self, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Each row's exact leave-one-out log density. The Pareto k are NaN, since there is no importance sampling."""
         chosen, noise_sd = slice(None) if rows is None else rows, self._noise
-        mean, sd = self._moments(self.x.values[chosen])
+        mean, sd = self._moments(self.x.values[chosen, 0])
         rest = np.maximum(1 - (sd / noise_sd) ** 2, 1e-16)  # one less the row's leverage
         errors = (self.y.values[chosen] - mean) / rest
         return NormalNoise(errors, noise_sd / np.sqrt(rest)).log_density(0 * errors), np.full(len(errors), np.nan)
@@ -87,7 +87,7 @@ class GPPosterior(Posterior):
         model, notes = self.bound.in_days, []
         if "lengthscale" in self.scalars() and model.lengthscale < 1.01 * model.min_lengthscale:
             notes.append(
-                f"The lengthscale is at its lower bound, {self.x.describe_length(model.min_lengthscale)}. "
+                f"The lengthscale is at its lower bound, {self.design.inputs.describe_length(model.min_lengthscale)}. "
                 "If f has finer detail, lower min_lengthscale."
             )
         return Diagnosis(pd.DataFrame(), (), tuple(notes))

@@ -8,7 +8,6 @@ import numpy as np
 
 from porbnet_stan.baselines.gp_fit import GPFit
 from porbnet_stan.data.checks import check_count, resolve_seed
-from porbnet_stan.data.design import Points
 from porbnet_stan.models.base import Generative
 from porbnet_stan.parameters.settings import or_default
 from porbnet_stan.results.prior import PriorDraws
@@ -75,22 +74,29 @@ def match_prior(model: Matched, gp: GPFit, *, draws: int = 4000, seed: int | Non
 
 def _with_bias(model: Any, gp: GPFit) -> Any:
     family, amplitude = model.family, gp.model.amplitude
-    if not family.link.is_identity or family.known_columns or getattr(model, "linear", None):
+    if not family.link.is_identity or family.known_columns or family.formulas or vars(model).get("linear"):
         raise ValueError(
-            "A GP has no counts or other link, known_sd=, weights= or linear=, so match the model without them."
+            "A GP has no counts or other link, known_sd=, weights=, linear= or formula, so match the model "
+            "without them."
         )
-    model = model._with(bias_mean=or_default(model.bias_mean, gp.model.bias_mean))
-    if not hasattr(model, "bias_sd"):
+    model = model.with_options(bias_mean=or_default(model.bias_mean, gp.model.bias_mean))
+    if "bias_sd" not in vars(model):
         return model
     if or_default(model.bias_sd, 0) >= amplitude:
         raise ValueError(f"bias_sd must be below the GP's amplitude, {amplitude:.3g}, which is the whole sd to match.")
-    return model._with(bias_sd=or_default(model.bias_sd, _BIAS_SHARE * amplitude))
+    return model.with_options(bias_sd=or_default(model.bias_sd, _BIAS_SHARE * amplitude))
 
 
 def _measure(model: Any, gp: GPFit, draws: int, seed: int) -> _Trial:
-    target, x, bias_variance = gp.ensemble.bound.in_days, gp.ensemble.x.values, getattr(model, "bias_sd", 0) ** 2
+    target, x, bias_variance = (
+        gp.ensemble.bound.in_days,
+        gp.ensemble.design.inputs.values,
+        vars(model).get("bias_sd", 0) ** 2,
+    )
     prior = model.simulate(gp.ensemble.design, draws, np.random.default_rng(seed))
-    squares = np.mean((prior.f(Points(np.linspace(x.min(), x.max(), 200))) - model.bias_mean) ** 2, axis=1)
+    squares = np.mean(
+        (prior.f(prior.design.at_inputs(np.linspace(x.min(), x.max(), 200))) - model.bias_mean) ** 2, axis=1
+    )
     variances = (squares - bias_variance) / (target.amplitude**2 - bias_variance)
     counts = PriorDraws(prior).sample_upcrossings().values[0] * 2 * math.pi * target.lengthscale / np.ptp(x)
     agrees = all(abs(each.mean() - 1) < _TOLERANCE + 2 * each.std() / math.sqrt(draws) for each in (variances, counts))

@@ -22,7 +22,7 @@ def scaled_region(bound: BoundModel) -> np.ndarray:
 def sorted_rows(bound: BoundModel) -> Observed:
     """The training rows, in the order of x."""
     (x, y), design = bound.scaled_rows(), bound.design
-    order = np.lexsort((design.response.values, design.x.values))
+    order = np.lexsort((design.response.values, design.inputs.values))
     return x[order, 0], y[order]
 
 

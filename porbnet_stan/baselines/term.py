@@ -9,19 +9,19 @@ import numpy as np
 
 from porbnet_stan.binding.draws import Draws
 from porbnet_stan.binding.model import BoundModel
-from porbnet_stan.data.columns import Column
-from porbnet_stan.data.design import Arrays, Points
+from porbnet_stan.data.columns import Arrays, Column
+from porbnet_stan.data.design import Points
 from porbnet_stan.data.region import check_inside
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.parameters.local import LocalParameter
 from porbnet_stan.records import Record
-from porbnet_stan.terms.base import Term
+from porbnet_stan.terms.base import Curve
 from porbnet_stan.terms.network_draws import draws_of, networks_of
 
 
 @dataclass(frozen=True, eq=False)
-class DrawnCurve(Term):
+class DrawnCurve(Curve):
     """A function of one input whose draws are networks, bias included, whichever model made them.
 
     The draws also hold the scalars that were learned, in the user's units. If the model has a local lengthscale, its
@@ -35,13 +35,17 @@ class DrawnCurve(Term):
     lengthscale_inverse_widths: np.ndarray
     kind = "drawn_curve"
 
+    @property
+    def x_scaling(self) -> Scaling:
+        return self.scaling
+
     def evaluate(self, draws: Arrays, points: Points) -> np.ndarray:
         return networks_of(draws)(self.scaling.points(points.x))
 
     def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
         return networks_of(draws)(self.scaling.points(points.x), order) / self.scaling.unit[0] ** order
 
-    def networks(self, draws: Arrays, scaling: Scaling) -> Networks:
+    def networks(self, draws: Arrays) -> Networks:
         return networks_of(draws)
 
     def scalars(self, draws: Arrays, training: Column) -> Arrays:
@@ -93,5 +97,5 @@ def with_curve(
         centers, inverse_widths = log_lengthscale.centers[:size, 0], log_lengthscale.inverse_widths[:size, 0]
         own["lengthscale_weights"] = log_lengthscale.weights.reshape(len(noise_sd), size)
         own["lengthscale_level"] = log_lengthscale.bias
-    term = DrawnCurve(bound.x_scaling, getattr(bound.in_days, "region", None), tuple(learned), centers, inverse_widths)
+    term = DrawnCurve(bound.x_scaling, vars(bound.in_days).get("region"), tuple(learned), centers, inverse_widths)
     return bound.with_term(term), Draws(len(noise_sd), (own,), {"noise_sd": noise_sd}, {})

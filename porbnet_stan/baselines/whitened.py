@@ -14,6 +14,7 @@ from porbnet_stan.binding.draws import Draws
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.checks import check_count, check_flag, resolve_seed
 from porbnet_stan.data.design import Design
+from porbnet_stan.models.reading import Reading
 from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
@@ -97,7 +98,7 @@ class NutsModel(WhitenedModel):
             check_count(name, count)
         check_count("warmup", warmup, least=0)
         check_flag("progress", progress)
-        seed, design = resolve_seed(seed), self.read(x, y, data, missing)
+        seed, design = resolve_seed(seed), self.read(x, y, data, Reading(missing))
         check_rows(self, design, self._most_rows)
         bound, rng = self.bind(design), np.random.default_rng(seed)
         hyperparameters, size, rows = self.hyperparameters(bound), self._n_coordinates(bound), sorted_rows(bound)

@@ -14,12 +14,11 @@ from porbnet_stan.terms.formula_smooth import FormulaSmooth
 from porbnet_stan.terms.product import Product
 
 
-def centre(terms: Sequence[Term], parts: Sequence[Mapping[str, Any]], means: Mapping[Term, Any]) -> list[Any]:
+def centre(terms: Sequence[Term], parts: Sequence[Mapping[str, Any]], means: Mapping[FormulaSmooth, Any]) -> list[Any]:
     """Each term's draws once the smooths have the given means. They may be one draw, or arrays of many."""
     own = {term: dict(part) for term, part in zip(terms, parts, strict=True)}
     bias = next(own[term] for term in terms if isinstance(term, Bias))
     for smooth, mean in means.items():
-        assert isinstance(smooth, FormulaSmooth)
         own[smooth]["mean"], level = mean, smooth.level
         if level is None or level.code == 0:
             bias["bias"] = bias["bias"] + mean

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.binding.predictor import LinearPredictor
+from porbnet_stan.errors import about
 from porbnet_stan.terms.group_effects import GroupEffects
 from porbnet_stan.terms.product import Product
 
-_SCATTERS = {"noise_sd": "sd", "shape": "shape", "precision": "precision", "dispersion": "dispersion"}  # and options
 _FEWEST_REPEATS = 5  # rows beyond the first of each group, unless they are a tenth of all
 _MOST_GROUPS = 500  # whose rows are compared
 
@@ -33,6 +34,8 @@ def confounding_notes(bound: BoundModel) -> list[str]:
     """What the training rows leave to the priors, in a model that is not refused for it."""
     family, design, scatter = bound.family.specification, bound.design, _scatter(bound)
     notes = family.notes(design.known)
+    for option, predictor in bound.parameters.items():
+        notes += [about(f"The formula for {option}", note) for note in _too_few_rows(bound, predictor)]
     if not scatter or family.correlation:
         return notes
     own = f"the {scatter} of {type(family).__name__}"
@@ -50,15 +53,33 @@ def confounding_notes(bound: BoundModel) -> list[str]:
     return notes
 
 
+def _too_few_rows(bound: BoundModel, predictor: LinearPredictor) -> Iterator[str]:
+    """Notes on the groups and levels in a parameter's formula that have no second row to show their scatter."""
+    for term, codes in _groupings(bound, predictor):
+        if np.bincount(codes).max() == 1:
+            yield f"Each group of {term.grouping!r} has one row, so {term.text} can only make the tails heavier."
+    for position in sorted(predictor.needs & bound.mean.needs):
+        if (factor := bound.design.predictors[position]).role == "factor":
+            sizes = np.bincount(bound.design.x.values[bound.informative_rows, position].astype(int))
+            for code in np.flatnonzero(sizes == 1)[:1]:
+                yield (
+                    f"The level {factor.label(code)!r} of {factor.name!r} has one row, which f can fit exactly, so its "
+                    "scatter comes from the prior alone. Merge it with another level, or write group effects."
+                )
+
+
 def _scatter(bound: BoundModel) -> str | None:
     """The option for the family's own scatter, if it learns one."""
-    return next((option for name, option in _SCATTERS.items() if bound.family.hyperparameters.learns(name)), None)
+    learns, parameters = bound.family.hyperparameters.learns, bound.family.specification.parameters
+    return next((each.option for each in parameters if learns(each.name) or each.option in bound.parameters), None)
 
 
-def _groupings(bound: BoundModel) -> Iterator[tuple[GroupEffects, np.ndarray]]:
-    """Each group term whose spread is learned, and the group of each row that has a likelihood."""
-    for term in bound.terms:
-        if isinstance(term, GroupEffects) and term.hyperparameters.learns("sd_0"):
+def _groupings(
+    bound: BoundModel, predictor: LinearPredictor | None = None
+) -> Iterator[tuple[GroupEffects, np.ndarray]]:
+    """Each group term of f or of another predictor whose spread is learned, and the group of each informative row."""
+    for term in (predictor or bound.mean).numbered(GroupEffects).values():
+        if term.hyperparameters.learns("sd_0"):
             yield term, bound.design.x.values[bound.informative_rows, term.position].astype(int)
 
 
@@ -84,10 +105,7 @@ def _mimics_noise(bound: BoundModel, term: GroupEffects, codes: np.ndarray) -> b
 
 def _is_saturated(bound: BoundModel) -> bool:
     """Whether the bias and the linear terms have as many independent columns as there are rows."""
-    terms, points = (
-        [each for each in bound.terms if isinstance(each, Product)],
-        bound.design.rows[bound.informative_rows],
-    )
+    terms, points = bound.mean.numbered(Product).values(), bound.design.rows[bound.informative_rows]
     if not terms or 1 + sum(len(each.labels) for each in terms) < len(points):
         return False
     columns = np.hstack([np.ones((len(points), 1)), *(each.columns(points) for each in terms)])
@@ -95,6 +113,4 @@ def _is_saturated(bound: BoundModel) -> bool:
 
 
 def _widest(bound: BoundModel) -> Product:
-    return max(
-        (each for each in bound.terms if isinstance(each, Product)), key=lambda t: (len(t.codings), len(t.labels))
-    )
+    return max(bound.mean.numbered(Product).values(), key=lambda t: (len(t.codings), len(t.labels)))

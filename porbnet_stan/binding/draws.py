@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.columns import Arrays
 from porbnet_stan.records import Record
 from porbnet_stan.terms.network_draws import PER_UNIT
 
@@ -35,10 +35,6 @@ class Draws:
     family: Arrays
     statistics: Arrays  # the sampler's record of each draw
     parameters: Mapping[str, tuple[Arrays, ...]] = field(default_factory=dict)  # the terms of each that has a formula
-
-    def of(self, parameter: str | None) -> tuple[Arrays, ...]:
-        """The draws of the terms of a parameter, or for None of the mean."""
-        return self.terms if parameter is None else self.parameters[parameter]
 
     @classmethod
     def collect(cls, draws: Sequence[Draw]) -> "Draws":

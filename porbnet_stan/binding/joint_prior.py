@@ -17,7 +17,6 @@ from porbnet_stan.terms.base import Term
 from porbnet_stan.terms.bias import Bias
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
 from porbnet_stan.terms.group_effects import GroupEffects
-from porbnet_stan.terms.linear import Linear
 from porbnet_stan.terms.product import Product
 from porbnet_stan.terms.smooth import BoundSmooth
 
@@ -51,17 +50,17 @@ class JointPrior:
     ) -> None:
         self.predictor, self.family, self.parameters = predictor, family, dict(parameters or {})
         self.terms = terms = predictor.terms
-        self.bias = next(term for term in terms if isinstance(term, Bias))
-        self.smooths = [term for term in terms if isinstance(term, BoundSmooth | FormulaSmooth)]
-        self.groups = [term for term in terms if isinstance(term, GroupEffects)]
-        self.linear = [term for term in terms if isinstance(term, Linear | Product | FormulaSmooth)]
-        sizes = [len(term.slopes if isinstance(term, FormulaSmooth) else term.labels) for term in self.linear]
+        (self.bias,) = predictor.numbered(Bias).values()
+        self.smooths = [*predictor.numbered(FormulaSmooth).values()]
+        self.groups = [*predictor.numbered(GroupEffects).values()]
+        self.linear = [term for term in terms if isinstance(term, Product | FormulaSmooth)]
+        sizes = [len(term.labels if isinstance(term, Product) else term.slopes) for term in self.linear]
         ends = np.cumsum([1, *sizes])
         self.places: dict[Term, np.ndarray] = dict(
             zip(self.linear, map(np.arange, ends, ends[1:]), strict=False)
         )  # in that vector
         # A lone smooth sees the response itself, and its moves integrate all else out. It is then a PoRB-Net.
-        few = ends[-1] <= _MOST_LONE_COEFFICIENTS or not any(term.formula_text for term in terms)
+        few = ends[-1] <= _MOST_LONE_COEFFICIENTS or predictor.curve is not None
         self.lone = len(self.smooths) == 1 and not self.groups and bool(few)
         # Those of the family, and of a lone smooth, whose NUTS moves the noise too.
         own = self.smooth.hyperparameters.values() if self.lone else ()
@@ -76,12 +75,11 @@ class JointPrior:
     @property
     def smooth(self) -> BoundSmooth:
         """The units of the first smooth."""
-        return units_of(self.smooths[0])
+        return self.smooths[0].units
 
     def columns(self, rows: Points) -> np.ndarray:
-        """What the linear terms' coefficients multiply, at rows that have all the covariates."""
-        columns = (term.columns(rows) for term in self.linear)
-        return np.hstack([np.empty((len(rows), 0)), *(each for each in columns if each is not None)])
+        """What the linear terms' coefficients multiply at some rows."""
+        return np.hstack([np.empty((len(rows), 0)), *(term.columns(rows) for term in self.linear)])
 
     def rough_start(self, rng: np.random.Generator, given: Values | None = None) -> Start:
         """A start from the middle 80% of the priors, with the pilots' lengthscales, but for the `given` values.
@@ -93,7 +91,7 @@ class JointPrior:
             values = draw_hyperparameters(hyperparameters, rng, (), tail=0.1) | {**known, **(given or {})}
             return PartStart({name: values[name] for name in hyperparameters}, rng.normal(0, 0.5, coordinates))
 
-        variation, units = self.family.variation, map(units_of, self.smooths)
+        variation, units = self.family.variation, [each.units for each in self.smooths]
         return Start(
             family=part(self.family.hyperparameters, len(variation.squares) if variation else 0, {}),
             smooths=[part(each.hyperparameters, each.field.n_coordinates, each.pilot_values()) for each in units],
@@ -109,9 +107,6 @@ class JointPrior:
         statistics: Mapping[str, float],
     ) -> Draw:
         """A sampler's state as a fit stores it, given the smooths' and the groups' `own` draws and the bias's."""
-        linear: dict[Term, Any] = {term: {"coefficients": coefficients[at]} for term, at in self.places.items()}
+        curve = self.predictor.curve  # which has no line
+        linear = {term: {"coefficients": coefficients[at]} for term, at in self.places.items() if term is not curve}
         return Draw([{**own.get(term, {}), **linear.get(term, {})} for term in self.terms], family, statistics)
-
-
-def units_of(smooth: BoundSmooth | FormulaSmooth) -> BoundSmooth:
-    return smooth.units if isinstance(smooth, FormulaSmooth) else smooth

@@ -2,17 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from porbnet_stan.binding.predictor import LinearPredictor
 from porbnet_stan.data.design import Design
-from porbnet_stan.data.design_record import read_design_record, record_design
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.bound import BoundFamily
-from porbnet_stan.parameters.hyperparameters import Hyperparameters
 from porbnet_stan.records import Record, read_specification
 from porbnet_stan.terms.base import Term
 
@@ -26,7 +23,7 @@ class BoundModel:
 
     model: Any  # the specification with every default filled in, as the user would write it
     design: Design
-    x_scaling: Scaling
+    x_scaling: Scaling  # of the inputs, for a model that is fitted to an x
     family: BoundFamily
     mean: LinearPredictor  # whose sum is f
     parameters: Mapping[str, LinearPredictor] = field(default_factory=dict)  # by the family's option, such as "sd"
@@ -51,13 +48,6 @@ class BoundModel:
         """The model with one term for all of f."""
         return replace(self, mean=replace(self.mean, terms=(term,)))
 
-    @cached_property
-    def hyperparameters(self) -> Hyperparameters:
-        """The family's hyperparameters, and then each term's. A formula's terms share names, so are left out."""
-        terms = (term for term in self.terms if term.formula_text is None)
-        parts = [self.family.hyperparameters, *(term.own_hyperparameters for term in terms)]
-        return Hyperparameters(each for part in parts for each in part.values())
-
     @property
     def informative_rows(self) -> np.ndarray:
         """The positions of the training rows that have a likelihood. A row with no trials, for one, has none."""
@@ -75,7 +65,7 @@ class BoundModel:
         return {
             "model": self.record_specification(self.model),
             "model_in_days": self.in_days and self.record_specification(self.in_days),
-            "data": record_design(self.design),
+            "data": self.design.record(),
             "x_scaling": self.x_scaling.record(),
             "family": self.family.record(),
             **self.mean.record(),
@@ -84,11 +74,11 @@ class BoundModel:
     @classmethod
     def from_record(cls, record: Record) -> Self:
         x_scaling, y_scaling = Scaling.from_record(record["x_scaling"]), Scaling.from_record(record["y_scaling"])
-        family = BoundFamily.from_record(record["family"], x_scaling, y_scaling.unit)
+        family = BoundFamily.from_record(record["family"], y_scaling.unit)
         links = {option: each.link for option, each in family.modelled.items()}
         return cls(
             model=read_specification(record["model"]),
-            design=read_design_record(record["data"]),
+            design=Design.from_record(record["data"]),
             x_scaling=x_scaling,
             family=family,
             mean=LinearPredictor.from_record(record, family.specification.link),

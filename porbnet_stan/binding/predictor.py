@@ -1,12 +1,14 @@
 """A sum of terms that gives one parameter of the distribution of y."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.links import Link
 from porbnet_stan.records import Record
-from porbnet_stan.terms.base import Term, read_term, record_term
+from porbnet_stan.terms.base import AdditiveTerm, Curve, Term, read_term, record_term
+
+Role = TypeVar("Role", bound=Term)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,25 @@ class LinearPredictor:
     def needs(self) -> frozenset[int]:
         """The positions of the columns of x that the terms read."""
         return frozenset().union(*(term.needs for term in self.terms))
+
+    @property
+    def curve(self) -> Curve | None:
+        """The network over all the inputs, in a model that is fitted to an x. It is the first term."""
+        return next(iter(self.numbered(Curve).values()), None)
+
+    @property
+    def written(self) -> dict[int, AdditiveTerm]:
+        """The terms that a formula names, by their numbers. The bias is not among them."""
+        return {number: term for number, term in self.numbered(AdditiveTerm).items() if term.needs}
+
+    @property
+    def text(self) -> str:
+        """The right side of the predictor's formula."""
+        return " + ".join(dict.fromkeys(term.text for term in self.written.values())) or "1"
+
+    def numbered(self, role: type[Role]) -> dict[int, Role]:
+        """The terms that are instances of a class, by their numbers."""
+        return {number: term for number, term in enumerate(self.terms) if isinstance(term, role)}
 
     def record(self) -> Record:
         """All but the link, which the family states."""

@@ -8,11 +8,12 @@ from porbnet_stan.binding.centring import centre
 from porbnet_stan.binding.draws import Draws, stack
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.binding.predictor import LinearPredictor
-from porbnet_stan.data.design import Arrays, Design
+from porbnet_stan.data.columns import Arrays
+from porbnet_stan.data.design import Design
 from porbnet_stan.families.bound import BoundFamily
 from porbnet_stan.numerics.chunks import chunks
 from porbnet_stan.parameters.hyperparameters import Hyperparameters
-from porbnet_stan.terms.base import Term
+from porbnet_stan.terms.base import AdditiveTerm
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 # Each group of names has a random number kept for it, whether or not the model has such a hyperparameter. So with one
@@ -53,7 +54,7 @@ def simulate_prior(bound: BoundModel, count: int, rng: np.random.Generator) -> D
 
 
 def _simulate(
-    part: Term | BoundFamily, hyperparameters: Hyperparameters, count: int, rng: np.random.Generator
+    part: AdditiveTerm | BoundFamily, hyperparameters: Hyperparameters, count: int, rng: np.random.Generator
 ) -> Arrays:
     drawn = draw_hyperparameters(hyperparameters, rng, (count,))
     return stack([part.simulate({name: values[i] for name, values in drawn.items()}, rng) for i in range(count)])
@@ -62,14 +63,11 @@ def _simulate(
 def _simulate_terms(
     predictor: LinearPredictor, design: Design, count: int, rng: np.random.Generator
 ) -> tuple[Arrays, ...]:
-    terms = predictor.terms
-    draws = [
-        _simulate(t, t.own_hyperparameters, count, own) for t, own in zip(terms, rng.spawn(len(terms)), strict=True)
-    ]
-    means: dict[Term, np.ndarray] = {}
-    for term, own in zip(terms, draws, strict=True):
-        if isinstance(term, FormulaSmooth):
-            rows = design.rows[term.covers(design.x.values)]
-            sums = (term.evaluate(own, rows[some]).sum(axis=1) for some in chunks(len(rows), count))
-            means[term] = sum(sums, np.zeros(count)) / max(len(rows), 1)
-    return tuple(centre(terms, draws, means))
+    terms, means = predictor.numbered(AdditiveTerm).values(), {}
+    draws = [_simulate(t, t.own_hyperparameters, count, r) for t, r in zip(terms, rng.spawn(len(terms)), strict=True)]
+    for number, smooth in predictor.numbered(FormulaSmooth).items():
+        if smooth.centred:
+            rows = design.rows[smooth.covers(design.x.values)]
+            sums = (smooth.evaluate(draws[number], rows[some]).sum(axis=1) for some in chunks(len(rows), count))
+            means[smooth] = sum(sums, np.zeros(count)) / max(len(rows), 1)
+    return tuple(centre(predictor.terms, draws, means))

@@ -52,6 +52,10 @@ def _fit(command: ArgumentParser) -> None:
     model = command.add_argument_group("the model")
     model.add_argument("--family", choices=sorted(FAMILIES), default="gaussian", help=_DEFAULT)
     model.add_argument("--varying", action="store_true", default=None, help="let the noise change with x")
+    for name in commands.PARAMETERS:
+        model.add_argument(
+            f"--{name}", metavar="FORMULA", help=f'terms for the log of the {name}, such as "~ g + s(x)"'
+        )
     for name, text in (
         ("known-sd", "measurement errors"),
         ("weights", "each row's variance is divided by its weight"),
@@ -109,6 +113,8 @@ def _prediction(command: ArgumentParser) -> None:
     group = command.add_argument_group("predictions")
     group.add_argument("--level", type=float, default=0.9, help=_DEFAULT)
     group.add_argument("--kind", choices=("function", "observation"), default="function", help=_DEFAULT)
+    group.add_argument("--parameter", choices=commands.PARAMETERS, help="one of the family's, in place of f")
+    group.add_argument("--quantiles", type=float, nargs="+", metavar="P", help="of a new y, as further columns")
 
 
 def _reading(command: ArgumentParser) -> None:

@@ -6,9 +6,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from porbnet_stan.cli.cells import Spelling, present, truth_of
-from porbnet_stan.data.covariates import CategoricalCovariate
 from porbnet_stan.data.design import Design
-from porbnet_stan.data.formula_design import FormulaDesign
 from porbnet_stan.data.labels import canonical, find_lookalikes, folded
 from porbnet_stan.families.base import Family
 from porbnet_stan.results.fit import Fit
@@ -20,9 +18,8 @@ class Uses(NamedTuple):
     y: str
     family: Family
     inputs: Sequence[str]  # numbers or dates
-    linear: Sequence[str]  # numbers if most cells are, and otherwise categories
+    linear: Sequence[str]  # numbers or dates if most cells are, and otherwise categories
     categorical: Sequence[str]
-    linear_dates: bool = False  # whether a linear column may hold dates
     codes: Sequence[str] = ()  # linear columns whose whole numbers may name levels, and so stay whole
 
     @property
@@ -42,7 +39,7 @@ def columns_for_fit(cells: pd.DataFrame, spelling: Spelling, uses: Uses) -> pd.D
         if name not in uses.categorical and spelling.are_numbers(cells[name]):
             numbers = spelling.numbers(cells[name])
             columns[name] = numbers.convert_dtypes() if name in uses.codes else numbers
-        elif name not in uses.categorical and uses.linear_dates and spelling.are_dates(cells[name]):
+        elif name not in uses.categorical and spelling.are_dates(cells[name]):
             columns[name] = spelling.dates(cells[name])
         else:
             if name not in uses.categorical:
@@ -58,20 +55,18 @@ def unused_labels(cells: pd.DataFrame, uses: Uses) -> pd.DataFrame:
     return pd.DataFrame(labels, cells.index)
 
 
-def names_for_prediction(fit: Fit, kind: str) -> list[Any]:
-    """The columns that a fit needs in order to predict f, or an observation."""
-    design, known = (
-        fit.ensemble.design,
-        fit.ensemble.family.for_new_y.known_columns.values() if kind == "observation" else [],
-    )
-    own = design.names() if isinstance(design, FormulaDesign) else [*design.x.names, *design.coded]
-    return list(dict.fromkeys([*own, *known]))
+def names_for_prediction(fit: Fit, kind: str, parameter: str | None = None) -> list[Any]:
+    """The columns that a fit needs in order to predict f or another parameter, or an observation."""
+    ensemble = fit.ensemble
+    if kind == "observation":
+        return ensemble.design.names(None, ensemble.family.for_new_y)
+    return ensemble.design.names(sorted(ensemble.for_parameter(parameter).bound.mean.needs))
 
 
-def columns_for_prediction(cells: pd.DataFrame, spelling: Spelling, fit: Fit, kind: str) -> pd.DataFrame:
+def columns_for_prediction(cells: pd.DataFrame, spelling: Spelling, fit: Fit, names: list[Any]) -> pd.DataFrame:
     design, columns = fit.ensemble.design, {}
     clocks, levels = dict(zip(design.x.names, (each.clock for each in design.numbers), strict=False)), _levels(design)
-    for name in names_for_prediction(fit, kind):
+    for name in names:
         column = cells[str(name)]
         if name in levels:
             columns[name] = _known_categories(column, levels[name], spelling)
@@ -98,13 +93,10 @@ def _known_column(option: str, column: pd.Series, spelling: Spelling) -> pd.Seri
 
 def _levels(design: Design) -> dict[Any, list[Any]]:
     """The categories or the groups' labels that a fit has seen in each column that it does not read as numbers."""
-    if not isinstance(design, FormulaDesign):
-        return {each.name: [*each.levels] for each in design.covariates if isinstance(each, CategoricalCovariate)}
     levels: dict[Any, list[Any]] = {}
     numbers = [each.name for each in design.numbers]
     for each in design.predictors:
-        labels = zip(*each.levels, strict=True) if each.role == "grouping" else [each.levels]
-        levels |= {name: [*dict.fromkeys(own)] for name, own in zip(each.columns, labels, strict=True)}
+        levels |= {name: [*dict.fromkeys(own)] for name, own in zip(each.columns, each.labels, strict=True)}
     return {name: own for name, own in levels.items() if name not in numbers}
 
 

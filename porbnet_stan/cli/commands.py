@@ -4,7 +4,7 @@ import sys
 import time
 import warnings
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -17,20 +17,23 @@ from porbnet_stan.cli.cells import Spelling
 from porbnet_stan.cli.columns import Uses, columns_for_fit, columns_for_prediction, names_for_prediction, unused_labels
 from porbnet_stan.cli.sheets import read_sheet, write_sheet
 from porbnet_stan.cli.totals import refuse_totals
-from porbnet_stan.data.checks import check_level
+from porbnet_stan.data.checks import check_level, check_probabilities
 from porbnet_stan.families.base import FAMILIES, Family
-from porbnet_stan.formula.syntax import GroupTerm, SmoothTerm
-from porbnet_stan.models.additive.rows import numbers_of, variables_of
+from porbnet_stan.formula.syntax import FormulaTerm, GroupTerm, LinearTerm, SmoothTerm, Variable
 from porbnet_stan.sampling.samplers import SAMPLERS
 from porbnet_stan.stan.folders import cache_folder
 from porbnet_stan.stan.toolchain import find_toolchain
 from porbnet_stan.storage.files import writable
 
+PARAMETERS = tuple(dict.fromkeys(each.option for kind in FAMILIES.values() for each in kind.parameters))
+
 
 def fit(options: Namespace) -> None:
-    check_level(options.level)
+    _check_predictions(options)
     _check_outputs(options, ["report", "save", "predictions", "checkpoint"], [options.file])
     family = _family(options)
+    if options.parameter not in (None, *(each.option for each in family.parameters)):
+        raise ValueError(f"--parameter: --family {options.family} has no {options.parameter}.")
     run, uses = _porbnet(options, family) if options.formula is None else _additive(options, family)
     sheet = read_sheet(options.file, uses.names, options.encoding)
     spelling = Spelling.of(sheet, options.decimal, options.date_format)
@@ -43,7 +46,7 @@ def fit(options: Namespace) -> None:
     outputs: list[Callable[[], None]] = [partial(result.save, options.save)] if options.save else []
     outputs.append(partial(print, result, flush=True))
     if options.predictions:
-        shown, needed = _as_typed(sheet.cells, data, spelling), data[names_for_prediction(result, options.kind)]
+        shown, needed = _as_typed(sheet.cells, data, spelling), data[_needed(result, options)]
         outputs.append(partial(_write_predictions, result, shown, needed, options, options.predictions))
     if options.report:
         _use_no_screen()
@@ -55,10 +58,11 @@ def fit(options: Namespace) -> None:
 
 def predict(options: Namespace) -> None:
     _check_outputs(options, ["output"], [options.fit, options.file])
-    result = pn.load(options.fit)
-    sheet = read_sheet(options.file, list(map(str, names_for_prediction(result, options.kind))), options.encoding)
+    _check_predictions(options)
+    names = _needed(result := pn.load(options.fit), options)
+    sheet = read_sheet(options.file, list(map(str, names)), options.encoding)
     spelling = Spelling.of(sheet, options.decimal, options.date_format)
-    data = columns_for_prediction(sheet.cells, spelling, result, options.kind)
+    data = columns_for_prediction(sheet.cells, spelling, result, names)
     refuse_totals(sheet.cells, data, drop_missing=options.missing == "drop")
     _write_predictions(result, _as_typed(sheet.cells, data, spelling), data, options, options.output)
     if not result.diagnose().converged:
@@ -111,31 +115,36 @@ def _fit_motorcycle(options: Namespace, **settings: Any) -> pn.Fit:
 def _porbnet(options: Namespace, family: Family) -> tuple[Callable[..., pn.Fit], Uses]:
     """The call that fits the model to a table, and what it uses each column for."""
     region = options.region and [[_number_or_date(end) for end in pair] for pair in options.region]
-    linear = list(dict.fromkeys(options.linear + options.categorical))
+    of_family = {name for each in family.formulas.values() for term in each.terms for name in term.columns}
+    linear = list(dict.fromkeys(options.linear + [name for name in options.categorical if name not in of_family]))
     model = pn.PoRBNet(family=family, linear=linear, isotropic=options.isotropic, region=region)
-    return partial(model.fit, options.x, options.y), Uses(
-        options.y, family, options.x, options.linear, options.categorical
-    )
+    terms: list[FormulaTerm] = [SmoothTerm(tuple(map(Variable, options.x)))]
+    terms += [LinearTerm((Variable(name),)) for name in linear]
+    return partial(model.fit, options.x, options.y), _uses(options.y, terms, family, options.categorical)
 
 
 def _additive(options: Namespace, family: Family) -> tuple[Callable[..., pn.Fit], Uses]:
-    """As `_porbnet`. The labels of groups stay text, unless the formula takes them as numbers too."""
+    """As `_porbnet`, for a formula."""
     model = pn.Additive(options.formula, family=family)
-    terms = model.parsed.terms
-    inputs = [each.column for term in terms for each in numbers_of(term)]
+    return model.fit, _uses(model.parsed.response, model.parsed.terms, family, options.categorical)
+
+
+def _uses(y: str, of_mean: Sequence[FormulaTerm], family: Family, categorical: list[str]) -> Uses:
+    """The labels of groups stay text, unless a term takes them as numbers too."""
+    terms = [*of_mean, *(term for each in family.formulas.values() for term in each.terms)]
+    inputs = [each.column for term in terms for each in term.numbers]
     by = [term.by for term in terms if isinstance(term, SmoothTerm) and term.by]
-    linear = [each.column for term in terms for each in variables_of(term) if each.column not in inputs]
-    linear += [name for name in by if name not in inputs]
+    linear = [name for name in (*(each.column for term in terms for each in term.variables), *by) if name not in inputs]
     groupings = [name for term in terms if isinstance(term, GroupTerm) for name in term.grouping]
-    for name in (each for each in options.categorical if each not in linear + inputs + groupings):
+    for name in (each for each in categorical if each not in linear + inputs + groupings):
         raise ValueError(f"--categorical names {name!r}, which is not in the formula.")
-    labels = [*options.categorical, *(name for name in groupings if name not in inputs + linear)]
-    return model.fit, Uses(model.parsed.response, family, inputs, linear, labels, linear_dates=True, codes=by)
+    labels = [*categorical, *(name for name in groupings if name not in inputs + linear)]
+    return Uses(y, family, inputs, linear, labels, codes=by)
 
 
 def _family(options: Namespace) -> Family:
     kind: Any = FAMILIES[options.family]
-    names = ("varying", "known_sd", "weights", "censored", "trials", "exposure")
+    names = (*PARAMETERS, "varying", "known_sd", "weights", "censored", "trials", "exposure")
     given = {name: value for name in names if (value := getattr(options, name)) is not None}
     for name in sorted(given.keys() - {each.name for each in fields(kind)}):
         raise ValueError(f"--{name.replace('_', '-')} is not an option of --family {options.family}.")
@@ -148,6 +157,19 @@ def _family(options: Namespace) -> Family:
     if kind is pn.BetaBinomial and "trials" not in given:
         raise ValueError("--family beta-binomial needs --trials.")
     return kind(**given)
+
+
+def _check_predictions(options: Namespace) -> None:
+    """Refuse options for the predictions before any time is spent on a fit."""
+    check_level(options.level)
+    if options.quantiles:
+        check_probabilities(options.quantiles)
+    if options.parameter and options.kind == "observation":
+        raise ValueError("--parameter does not go with --kind observation, which describes y itself.")
+
+
+def _needed(result: pn.Fit, options: Namespace) -> list[Hashable]:
+    return names_for_prediction(result, "observation" if options.quantiles else options.kind, options.parameter)
 
 
 def _number_or_date(text: str) -> float | str:
@@ -197,7 +219,10 @@ def _write_predictions(
             f"The column {name!r} has {gaps.sum()} missing value{'s' if gaps.sum() > 1 else ''}, the first on line "
             f"{gaps.idxmax()}. To leave such rows without a prediction, pass --missing drop."
         )
-    predictions = result.predict(needed.dropna(), level=options.level, kind=options.kind)
+    predictions = result.predict(needed.dropna(), level=options.level, kind=options.kind, parameter=options.parameter)
+    if options.quantiles:
+        quantiles = result.predict_quantiles(needed.dropna(), options.quantiles)
+        predictions = predictions.join(quantiles.add_prefix("quantile_"))
     while predictions.columns.isin(shown.columns).any():
         predictions = predictions.add_prefix("predicted_")
     write_sheet(shown.join(predictions), path)

@@ -1,7 +1,7 @@
 """Checks on options, whose errors name the option."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from concurrent.futures import Executor
 from numbers import Integral, Real
 from typing import Any
@@ -126,3 +126,13 @@ def check_box(name: str, value: Any) -> Any:
     if isinstance(value, list | tuple | np.ndarray) and len(value) and all(np.ndim(each) == 1 for each in value):
         return tuple(check_interval(name, each) for each in value)
     return check_interval(name, value)
+
+
+def check_probabilities(given: float | Sequence[float]) -> list[float]:
+    """One probability or several, as a list."""
+    listed = np.atleast_1d(np.asarray(given, dtype=object)).tolist()
+    for each in listed:
+        check_number("Each of probabilities", each, positive=False)
+    if not listed or not all(0 < each < 1 for each in listed):
+        raise ValueError(f"probabilities must each lie between 0 and 1, as in [0.03, 0.5, 0.97], not {given!r}.")
+    return [*map(float, listed)]

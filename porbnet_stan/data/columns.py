@@ -1,7 +1,7 @@
 """From the user's columns to checked arrays."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +11,8 @@ import pandas as pd
 from porbnet_stan.data.containers import as_pandas, as_series, decoded, has_index, names_in, resolve, select
 from porbnet_stan.data.dates import Clock, as_times, natural_unit
 from porbnet_stan.data.transforms import TRANSFORMS
+
+Arrays = Mapping[str, np.ndarray]
 
 MISSING = "missing (NaN)"
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
@@ -66,12 +68,6 @@ class Column:
         """The values with the shape (rows, inputs), even if there is one input."""
         return self.values.reshape(len(self.values), -1)
 
-    def select(self, positions: Sequence[int]) -> "Column":
-        """The inputs at the given positions."""
-        if list(positions) == list(range(len(self.clocks))):
-            return self
-        return side_by_side([self.columns[position] for position in positions])
-
     def take(self, rows: np.ndarray) -> "Column":
         """The rows where the boolean array holds. They keep their labels, or else their positions."""
         index = pd.RangeIndex(len(rows)) if self.index is None else self.index
@@ -121,11 +117,9 @@ def read_column(source: Any, role: str, data: Any = None, *, complete: bool = Tr
     return _complete(column) if complete else column
 
 
-def read_new(source: Any, like: Column) -> Column:
-    """New values of a training column. From a table, that is the column of the same name."""
-    if like.name is not None and isinstance(table := as_pandas(source), pd.DataFrame | Mapping):
-        parts = [select(table, name, like.role) for name in like.names]
-    elif like.values.ndim == 1:
+def read_by_position(source: Any, like: Column) -> Column:
+    """New values of a training column, in a container whose own names do not count."""
+    if like.values.ndim == 1:
         parts = [[source] if like.clock and isinstance(source, str) else source]
     elif len(parts := _parts(source)) != like.values.shape[1]:
         raise ValueError(f"x must have {like.values.shape[1]} columns, as in the fit, but it has {len(parts)}.")
@@ -138,6 +132,16 @@ def read_new(source: Any, like: Column) -> Column:
 def read_numbers_or_times(series: pd.Series, role: str, like: Column | None = None) -> Column:
     """A complete column of a table. Times get a clock of their own, unless they are new values of the column `like`."""
     return _complete(_read(series, role, None, times=like is None, clock=like.clock if like else None))
+
+
+def marked(series: pd.Series, role: str) -> Column:
+    """A column of any kind, as NaN where it is missing and zero elsewhere."""
+    return Column(np.where(series.isna(), np.nan, 0), role, series.name, series.index)
+
+
+def refuse_gaps(column: Column) -> None:
+    """Raise if the column has a missing value, and say how to drop such rows."""
+    column.refuse(np.isnan(column.values), MISSING, 'To leave such rows out, pass missing="drop".')
 
 
 def check_aligned(x: Column, y: Column) -> None:

@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+
+Table: TypeAlias = pd.DataFrame | Mapping[Any, Any]  # whose columns can be selected by name
 
 
 def as_pandas(source: Any) -> Any:
@@ -51,7 +53,7 @@ def as_series(source: Any, role: str) -> pd.Series:
     return pd.Series(array.reshape(-1))
 
 
-def as_table(data: Any) -> pd.DataFrame | Mapping[Any, Any]:
+def as_table(data: Any) -> Table:
     """The user's ``data``, as something whose columns can be selected by name."""
     data = as_pandas(data)
     if not isinstance(data, pd.DataFrame | Mapping):
@@ -129,6 +131,11 @@ def _is_row(series: pd.Series, names: Sequence[Any], columns: Collection[Any]) -
         return any(isinstance(name, str) and name in labels for name in columns)
     # Default labels are numbers too, so a row of numbered columns must have a name, and no label but the model's.
     return series.name is not None and names[0] in labels and bool(labels.isin(list(columns)).all())
+
+
+def is_categorical(series: pd.Series) -> bool:
+    """Whether a column holds text, booleans or categories."""
+    return holds_categories(series) or pd.api.types.infer_dtype(series) == "boolean"
 
 
 def holds_categories(series: pd.Series) -> bool:

@@ -23,7 +23,7 @@ class Scaling:
 
     def points(self, x: np.ndarray) -> np.ndarray:
         """Inputs on the sampler's scale, with the shape (points, inputs)."""
-        return self.to_sampler(x.reshape(len(x), -1))
+        return self.to_sampler(x[:, None] if x.ndim == 1 else x)
 
     def record(self) -> Record:
         return {"origin": self.origin, "unit": self.unit}

@@ -2,25 +2,23 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from porbnet_stan.data.columns import Column, read_column
-from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.columns import Arrays, Column, read_column
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.errors import naming
 from porbnet_stan.families.correlation import AR1
 from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.families.links import Link, Log
-from porbnet_stan.families.noise_field import NoiseField
-from porbnet_stan.parameters.geometry import Geometry
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
 from porbnet_stan.parameters.settings import Setting, check_setting, or_default, rescale
 from porbnet_stan.priors import LogNormal, Prior
 from porbnet_stan.records import Specification
+from porbnet_stan.terms.base import Term
 from porbnet_stan.terms.formula import Formula
 
 FAMILIES: dict[str, type["Family"]] = {}  # by their `flag`; a family enters itself when its class is made
@@ -73,9 +71,13 @@ class Family(Specification, ABC):
         """The formula of each parameter that has one, by its option."""
         return {p.option: given for p in self.parameters if isinstance(given := vars(self)[p.option], Formula)}
 
-    def with_options(self, **changes: object) -> Self:
-        """A copy with some options changed."""
-        return type(self)(**vars(self) | changes)
+    def within(self, stated: "Family") -> Self:
+        """The family with its formulas' smooths in the regions that they have in another's."""
+        return self.with_options(**{name: each.within(stated.formulas[name]) for name, each in self.formulas.items()})
+
+    def portable(self, terms: Mapping[str, Sequence[Term]], x: Column) -> Self:
+        """The family with values in place of any function of the user's, given each formula's bound terms."""
+        return self.with_options(**{name: each.portable(terms[name], x) for name, each in self.formulas.items()})
 
     @property
     def known(self) -> Mapping[str, Any]:
@@ -83,7 +85,7 @@ class Family(Specification, ABC):
         return {}
 
     @property
-    def known_columns(self) -> Mapping[str, Any]:
+    def known_columns(self) -> Mapping[str, str]:
         """Those of `known` that name a column."""
         return {option: source for option, source in self.known.items() if not isinstance(source, float)}
 
@@ -155,10 +157,6 @@ class Family(Specification, ABC):
         constant = (each for each in self.parameters if each.option not in self.formulas)
         return [Hyperparameter(each.name, rescale(vars(self)[each.option], 1), in_stan=False) for each in constant]
 
-    def noise_field(self, geometry: Geometry) -> NoiseField | None:
-        """The prior of the way in which ``noise_sd`` changes along x, if it does."""
-        return None
-
     @abstractmethod
     def distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         """The distribution of y, given f and the family's parameters by name, which all broadcast together."""
@@ -188,16 +186,21 @@ class Family(Specification, ABC):
     def remedies(self) -> Mapping[str, str]:
         """What to refit with, for each misfit that another family or option would cure.
 
-        The keys are "dispersion", "positive", "unevenness", "outliers" and "serial". In the last, ``correlation=...``
-        stands for the noise that the check has found.
+        The keys are "dispersion", "positive", "outliers" and "serial". In the last, ``correlation=...`` stands for
+        the noise that the check has found.
         """
         return {}
 
-    def _written(self, name: str, *options: str) -> str:
-        """Another family as a user would type it, with this one's columns."""
-        known = {option: getattr(self, option, None) for option in self.known}
-        own = [f"{option}={value!r}" for option, value in known.items() if value is not None]
-        return f"{name}({', '.join([*own, *options])})"
+    def written_with(self, option: str, formula: str) -> str:
+        """The family as a user would type it, with a formula for one parameter."""
+        noise = [f"correlation={self.correlation.written}"] if self.correlation else []
+        return self._written(type(self).__name__, *noise, formulas={option: formula})
+
+    def _written(self, name: str, *options: str, formulas: Mapping[str, str] | None = None) -> str:
+        """Another family as a user would type it, with this one's columns, and with its formulas or the given ones."""
+        own = {option: each.formula for option, each in self.formulas.items()} | dict(formulas or {})
+        own |= {option: value for option in self.known if (value := vars(self).get(option)) is not None}
+        return f"{name}({', '.join([*(f'{option}={value!r}' for option, value in own.items()), *options])})"
 
 
 def check_family(family: object) -> None:

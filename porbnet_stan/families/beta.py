@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from porbnet_stan.data.columns import Column
-from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.columns import Arrays, Column
 from porbnet_stan.families.base import Family, Parameter, Spread
 from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.families.links import Logit

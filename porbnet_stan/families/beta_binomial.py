@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from porbnet_stan.data.columns import Column
-from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.columns import Arrays, Column
 from porbnet_stan.families.beta import PRECISION, BetaShares, shapes, through_shapes, trigamma
 from porbnet_stan.families.counts import Successes
 from porbnet_stan.families.distribution import Derivatives, Distribution

@@ -2,20 +2,21 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from porbnet_stan.data.design import Arrays, Points
-from porbnet_stan.data.scaling import Scaling
+from porbnet_stan.data.columns import Arrays
+from porbnet_stan.data.design import Points
 from porbnet_stan.families.base import Family, Parameter
 from porbnet_stan.families.distribution import Distribution
+from porbnet_stan.families.noise import LEAST_NOISE
 from porbnet_stan.families.noise_field import relative_variance
 from porbnet_stan.families.variation import Variation
-from porbnet_stan.parameters.geometry import Geometry
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.parameters.local import LocalParameter
 from porbnet_stan.records import Record, read_specification
+from porbnet_stan.terms.base import Drawn
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,21 +27,19 @@ class BoundFamily:
     """
 
     specification: Family
-    x_scaling: Scaling
     y_unit: float
     hyperparameters: Hyperparameters
     variation: Variation | None = None
 
     @classmethod
-    def of(cls, family: Family, geometry: Geometry, y_unit: float) -> Self:
+    def of(cls, family: Family, y_unit: float, variation: Variation | None = None) -> Self:
         """Bind a family whose defaults have been filled in."""
-        hyperparameters, field = Hyperparameters(family.hyperparameters(y_unit)), family.noise_field(geometry)
-        return cls(family, geometry.scaling, y_unit, hyperparameters, Variation((field,)) if field else None)
+        return cls(family, y_unit, Hyperparameters(family.hyperparameters(y_unit)), variation)
 
     @property
     def needs(self) -> frozenset[int]:
-        """The positions of the columns of a formula's x along which the noise varies."""
-        return frozenset(each.input.position for each in self.variation.along) if self.variation else frozenset()
+        """The positions of the columns of x along which the noise's field varies."""
+        return frozenset(i.position for each in (self.variation.along if self.variation else ()) for i in each.inputs)
 
     @property
     def modelled(self) -> dict[str, Parameter]:
@@ -49,12 +48,12 @@ class BoundFamily:
             each.option: each for each in self.specification.parameters if each.option in self.specification.formulas
         }
 
-    def draw(self, values: Values, latent: Arrays) -> dict[str, Any]:
+    def draw(self, values: Values, latent: Arrays) -> Drawn:
         """One draw as a fit stores it. `latent` has the coefficients of a varying noise, as ``variation``."""
         draw = {name: values[name] for name in self.hyperparameters}
         return draw | {"h": self.variation.at_nodes(latent["variation"])} if self.variation else draw
 
-    def simulate(self, values: Values, rng: np.random.Generator) -> dict[str, Any]:
+    def simulate(self, values: Values, rng: np.random.Generator) -> Drawn:
         """One draw from the prior, given the hyperparameters."""
         if self.variation is None:
             return self.draw(values, {})
@@ -77,7 +76,7 @@ class BoundFamily:
         level = draws["noise_sd"][:, None] * self.y_unit
         if self.variation is None:
             return level
-        h = self.variation.h(draws["h"], self.variation.places(self.x_scaling.points(x)))
+        h = self.variation.h(draws["h"], self.variation.places(x))
         return level * np.sqrt(relative_variance(h))
 
     def local_parameters(self, draws: Arrays) -> list[LocalParameter]:
@@ -95,15 +94,25 @@ class BoundFamily:
             f"which makes the chains slow. Fix a small sd, such as family=Gaussian(sd={0.01 * noise.unit:.2g})."
         ]
 
+    def floor_notes(self, sd: np.ndarray, known: Arrays) -> list[str]:
+        """A note if draws of a modelled sd at some training rows have sunk to the floor that a constant one has."""
+        floor = LEAST_NOISE * self.y_unit
+        if "known_sd" in known or np.min(np.median(sd, axis=0) / np.sqrt(known.get("weights", 1))) >= 5 * floor:
+            return []
+        return [
+            f"At some rows the noise sd presses against its floor of {floor:.2g}. They look free of noise, as equal "
+            "values do, which makes the chains slow. Leave those rows out, or give the formula for sd fewer terms."
+        ]
+
     def record(self) -> Record:
         return {
             "specification": self.specification.record(),
             "hyperparameters": self.hyperparameters.record(),
-            "noise_field": self.variation and self.variation.record(),
+            "noise_fields": self.variation and self.variation.record(),
         }
 
     @classmethod
-    def from_record(cls, record: Record, x_scaling: Scaling, y_unit: float) -> Self:
+    def from_record(cls, record: Record, y_unit: float) -> Self:
         hyperparameters = Hyperparameters.from_record(record["hyperparameters"])
-        field = record["noise_field"] and Variation.from_record(record["noise_field"])
-        return cls(read_specification(record["specification"]), x_scaling, y_unit, hyperparameters, field)
+        field = record["noise_fields"] and Variation.from_record(record["noise_fields"])
+        return cls(read_specification(record["specification"]), y_unit, hyperparameters, field)

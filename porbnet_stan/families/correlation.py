@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from porbnet_stan.data.checks import check_name
-from porbnet_stan.data.columns import Column, read_numbers_or_times
+from porbnet_stan.data.columns import Arrays, Column, read_numbers_or_times
 from porbnet_stan.data.containers import decoded
 from porbnet_stan.data.dates import as_durations, dates_from_text, in_days
-from porbnet_stan.data.design import Arrays
 from porbnet_stan.data.predictors import label_codes
 from porbnet_stan.parameters.hyperparameters import Hyperparameter
 from porbnet_stan.parameters.settings import checked_length
@@ -52,6 +51,11 @@ class AR1(Specification):
     @property
     def known(self) -> Mapping[str, Any]:
         return {"time": self.time} | ({} if self.by is None else {"by": self.by})
+
+    @property
+    def written(self) -> str:
+        """The noise as a user would type it, with its columns."""
+        return f"AR1({', '.join(f'{option}={name!r}' for option, name in self.known.items())})"
 
     def read_known(self, option: str, series: pd.Series) -> Arrays:
         """Times in days, which for dates count from 1970, and codes of the series. Any table gives the same."""

@@ -8,8 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from porbnet_stan.data.checks import check_count, check_name
-from porbnet_stan.data.columns import Column
-from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.columns import Arrays, Column
 from porbnet_stan.families.base import Family, Spread
 from porbnet_stan.families.links import Log, Logit
 

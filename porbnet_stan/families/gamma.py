@@ -1,13 +1,11 @@
 """The gamma family."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from porbnet_stan.data.columns import Column
-from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.columns import Arrays, Column
 from porbnet_stan.families.base import Family, Parameter, Spread
 from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.families.links import Log
@@ -43,10 +41,6 @@ class Gamma(Family):
 
     def spread(self, y: np.ndarray, known: Arrays) -> Spread:
         return Spread(np.log(y), float(np.log(y.mean())), 0.0)
-
-    @property
-    def remedies(self) -> Mapping[str, str]:
-        return {"unevenness": "family=LogNormal(varying=True)"}
 
     def distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         return GammaSizes(f, values["shape"])

@@ -10,8 +10,7 @@ import pandas as pd
 from scipy import special
 
 from porbnet_stan.data.checks import check_name
-from porbnet_stan.data.columns import Column
-from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.columns import Arrays, Column
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.correlation import AR1
 from porbnet_stan.families.distribution import Derivatives, Distribution
@@ -112,8 +111,8 @@ class Gaussian(AdditiveNoise):
     @property
     def remedies(self) -> Mapping[str, str]:
         if self.correlation:
-            return {"unevenness": "a column of weights= that follows it, or with the logarithm of y"}
-        remedies = dict(super().remedies)
+            return {}
+        remedies: dict[str, str] = {}
         if self.known_sd is None:
             heavier = self._written("StudentT", *["varying=True"] * self.varying)
             remedies |= {"outliers": f"family={heavier}", "positive": self._for_positive}

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from porbnet_stan.data.columns import Column
-from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.columns import Arrays, Column
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.base import Spread
 from porbnet_stan.families.distribution import Derivatives, Distribution

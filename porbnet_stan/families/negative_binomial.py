@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.columns import Arrays
 from porbnet_stan.families.base import Parameter
 from porbnet_stan.families.counts import Events
 from porbnet_stan.families.distribution import Derivatives, Distribution

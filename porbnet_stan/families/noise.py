@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from porbnet_stan.data.checks import check_flag, check_lengths, check_name
-from porbnet_stan.data.columns import Column
-from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.columns import Arrays, Column
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.base import Family, Parameter, Spread
 from porbnet_stan.families.censoring import read_sides
@@ -119,9 +118,8 @@ class AdditiveNoise(Family):
             return [noise]
         return [noise, Hyperparameter("varying_sd", rescale(self.varying_sd, 1), in_stan=False)]
 
-    def noise_field(self, geometry: Geometry) -> NoiseField | None:
-        if not self.varying:
-            return None
+    def noise_field(self, geometry: Geometry) -> NoiseField:
+        """The prior of the way in which a varying noise changes along some inputs."""
         length, given = geometry.read_length("varying_lengthscale", self.varying_lengthscale)
         assert isinstance(length, float)
         with single_thread():
@@ -154,10 +152,6 @@ class AdditiveNoise(Family):
         return np.where(sides < 0, 0, level), np.where(sides > 0, 1, level)
 
     @property
-    def remedies(self) -> Mapping[str, str]:
-        return {} if self.varying else {"unevenness": f"family={self._written(type(self).__name__, 'varying=True')}"}
-
-    @property
     def _for_positive(self) -> str:
         """The families that could take this one's place for a positive y."""
-        return f"family={self._written('LogNormal')}" + " or Gamma()" * (not self.known)
+        return f"family={self._written('LogNormal')}" + " or Gamma()" * (not self.known and not self.formulas)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.columns import Arrays
 from porbnet_stan.families.counts import Events
 from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.parameters.hyperparameters import Values

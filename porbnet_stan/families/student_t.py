@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.columns import Arrays
 from porbnet_stan.families.distribution import Derivatives, Distribution
 from porbnet_stan.families.noise import AdditiveNoise
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
@@ -50,7 +50,7 @@ class StudentT(AdditiveNoise):
 
     @property
     def remedies(self) -> Mapping[str, str]:
-        return {**super().remedies, "positive": self._for_positive}
+        return {"positive": self._for_positive}
 
     def distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         return StudentNoise(f, self._scale(values, known), values["df"])

@@ -1,4 +1,4 @@
-"""The h of a varying noise, as one field over a PoRB-Net's inputs or a sum of fields over a formula's."""
+"""The h of a varying noise, as one field over a PoRB-Net's inputs, or a sum with one along each of a formula's."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,15 +13,15 @@ from porbnet_stan.records import Record
 
 
 class Along(NamedTuple):
-    """The one input of a formula along which a field lies."""
+    """The inputs along which a field lies."""
 
-    input: Input
+    inputs: tuple[Input, ...]
     scaling: Scaling
     periodic: bool
 
     def places(self, x: np.ndarray, field: NoiseField) -> np.ndarray:
         """Where rows of x lie on the field's grid. Beyond its ends the noise stays as it is there."""
-        places = self.scaling.points(self.input.at(x))
+        places = self.scaling.points(np.column_stack([each.at(x) for each in self.inputs]))
         return places % 1 if self.periodic else places.clip(field.grid.low, field.grid.high)
 
 
@@ -30,7 +30,7 @@ class Variation:
     """Fields whose coefficients lie end to end in one array, as do their values at their nodes."""
 
     fields: tuple[NoiseField, ...]
-    along: tuple[Along, ...] = ()  # for each field; a lone field over all the inputs has none
+    along: tuple[Along, ...]  # for each field
 
     @property
     def squares(self) -> np.ndarray:
@@ -38,10 +38,8 @@ class Variation:
         return np.concatenate([field.squares for field in self.fields])
 
     def places(self, x: np.ndarray) -> list[np.ndarray]:
-        """For each field, where the model's scaled inputs lie on its grid."""
-        return (
-            [each.places(x, field) for each, field in zip(self.along, self.fields, strict=True)] if self.along else [x]
-        )
+        """For each field, where rows of x lie on its grid."""
+        return [each.places(x, field) for each, field in zip(self.along, self.fields, strict=True)]
 
     def split(self, coefficients: np.ndarray) -> list[np.ndarray]:
         """Each field's own coefficients."""
@@ -58,17 +56,16 @@ class Variation:
             total += interpolate_rows(np.ascontiguousarray(values), field.grid, own)
         return total
 
-    def record(self) -> Record:
-        if not self.along:
-            return self.fields[0].record()
-        parts = [
-            field.record() | {"input": list(each.input), "scaling": each.scaling.record(), "periodic": each.periodic}
-            for field, each in zip(self.fields, self.along, strict=True)
+    def record(self) -> list[Record]:
+        return [
+            field.record() | {"inputs": [*map(list, inputs)], "scaling": scaling.record(), "periodic": periodic}
+            for field, (inputs, scaling, periodic) in zip(self.fields, self.along, strict=True)
         ]
-        return {"parts": parts}
 
     @classmethod
-    def from_record(cls, record: Record) -> "Variation":
-        parts = record.get("parts", [])
-        along = (Along(Input(*each["input"]), Scaling.from_record(each["scaling"]), each["periodic"]) for each in parts)
-        return cls(tuple(map(NoiseField.from_record, parts or [record])), tuple(along))
+    def from_record(cls, parts: list[Record]) -> "Variation":
+        along = (
+            Along(tuple(Input(*i) for i in each["inputs"]), Scaling.from_record(each["scaling"]), each["periodic"])
+            for each in parts
+        )
+        return cls(tuple(map(NoiseField.from_record, parts)), tuple(along))

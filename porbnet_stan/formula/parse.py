@@ -42,7 +42,7 @@ def parse_one_sided(text: str) -> tuple[FormulaTerm, ...]:
 
 def refuse_response(terms: Sequence[FormulaTerm], response: str) -> None:
     """Refuse terms that read the response's own column."""
-    for term in (each for each in terms if response in _columns(each)):
+    for term in (each for each in terms if response in each.columns):
         raise ValueError(f"The term {term} uses the response, {response!r}. Remove it from the right side.")
 
 
@@ -181,7 +181,7 @@ def _smooth(node: Node) -> SmoothTerm:
         _by(options["by"]) if "by" in options else None,
         _period(options["period"]) if "period" in options else None,
     )
-    if len(set(_columns(term))) < len(_columns(term)):
+    if len(set(term.columns)) < len(term.columns):
         raise _refusal(node, "It uses a column twice. Name each once, as an input or as by=.")
     if term.period and (len(term.inputs) > 1 or term.inputs[0].transform):
         raise _refusal(node, "period= needs one untransformed input, as in s(x, period=12).")
@@ -218,8 +218,8 @@ def _groups(node: Node) -> list[GroupTerm]:
         effects = GroupTerm((), intercept, tuple(_sum(summands, _linear)))
     else:
         raise _refusal(node, "It has no effects. Write (1 | g), or (0 + x | g) for slopes alone.")
-    groupings = [tuple(_columns(each)) for each in _groupings(node.parts[1])]
-    if set(groupings[-1]) & set(_columns(effects)):
+    groupings = [tuple(each.columns) for each in _groupings(node.parts[1])]
+    if set(groupings[-1]) & set(effects.columns):
         raise _refusal(node, "A grouping's column is constant within each group. Remove it from the left of the |.")
     return [replace(effects, grouping=grouping) for grouping in groupings]
 
@@ -250,12 +250,3 @@ def _check_overlap(first: GroupTerm, second: GroupTerm) -> None:
     raise ValueError(
         f"{first} and {second} hold the same effect twice. Write {joint}, or {first} + {rest} for no correlation."
     )
-
-
-def _columns(term: FormulaTerm) -> list[str]:
-    if isinstance(term, LinearTerm):
-        return [each.column for each in term.variables]
-    if isinstance(term, SmoothTerm):
-        return [each.column for each in term.inputs] + ([term.by] if term.by else [])
-    slopes = [column for slope in term.slopes for column in _columns(slope)]
-    return [*term.grouping, *slopes, *([term.smooth.column] if term.smooth else [])]

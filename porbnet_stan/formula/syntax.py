@@ -34,6 +34,20 @@ class SmoothTerm:
         """What two ways of writing the same term have in common."""
         return frozenset(self.inputs), self.by, self.period
 
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return self.inputs
+
+    @property
+    def numbers(self) -> tuple[Variable, ...]:
+        """Those of the variables that only numbers or times will do for."""
+        return self.inputs
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of all the columns that the term reads."""
+        return [*(each.column for each in self.inputs), *([self.by] if self.by else [])]
+
     def __str__(self) -> str:
         parts = [*map(str, self.inputs), *([f"by={quoted(self.by)}"] if self.by else [])]
         if self.period is not None:
@@ -51,6 +65,14 @@ class LinearTerm:
     def identity(self) -> object:
         return frozenset(self.variables)
 
+    @property
+    def numbers(self) -> tuple[Variable, ...]:
+        return tuple(each for each in self.variables if each.transform)
+
+    @property
+    def columns(self) -> list[str]:
+        return [each.column for each in self.variables]
+
     def __str__(self) -> str:
         return ":".join(map(str, self.variables))
 
@@ -67,6 +89,18 @@ class GroupTerm:
     @property
     def identity(self) -> object:
         return frozenset(self.grouping), self.intercept, frozenset(each.identity for each in self.slopes), self.smooth
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return (self.smooth,) if self.smooth else tuple(each for slope in self.slopes for each in slope.variables)
+
+    @property
+    def numbers(self) -> tuple[Variable, ...]:
+        return tuple(each for each in self.variables if self.smooth or each.transform)
+
+    @property
+    def columns(self) -> list[str]:
+        return [*(each.column for each in self.variables), *self.grouping]
 
     @property
     def grouping_text(self) -> str:

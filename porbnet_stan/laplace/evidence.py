@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from porbnet_stan.binding.joint_prior import JointPrior, units_of
+from porbnet_stan.binding.joint_prior import JointPrior
 from porbnet_stan.data.design import Points
 from porbnet_stan.laplace.factor import Level
 from porbnet_stan.laplace.groups import GroupPart, nested_chain
@@ -26,7 +26,6 @@ from porbnet_stan.laplace.regression import Layout, Regression, consecutive
 from porbnet_stan.laplace.smooths import SmoothPart
 from porbnet_stan.numerics.chunks import chunks
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
-from porbnet_stan.terms.smooth import BoundSmooth
 
 _MOST_FACTORISATIONS = 60  # in the search for one latent mode
 _LONGEST_JUMP = 3.0  # of f in the first step of that search
@@ -134,12 +133,9 @@ class Evidence:
         return Regression(self.layout, bases, products)
 
 
-def _smooth_part(term: BoundSmooth | FormulaSmooth, x: np.ndarray) -> SmoothPart:
-    units = units_of(term)
-    if not isinstance(term, FormulaSmooth):
-        return SmoothPart(units, units.scaled(x), np.full(len(x), True))
+def _smooth_part(term: FormulaSmooth, x: np.ndarray) -> SmoothPart:
     covered = term.covers(x)
-    return SmoothPart(units, units.scaled(term.own(x[covered])), covered)
+    return SmoothPart(term.units, term.units.scaled(term.own(x[covered])), covered)
 
 
 def _linear_design(prior: JointPrior, rows: Points) -> sparse.csr_array:

@@ -29,9 +29,7 @@ class FamilyLikelihood(Likelihood):
     def __init__(self, bound: BoundModel) -> None:
         self._family, self._scaling, design = bound.family, bound.y_scaling, bound.design
         self._y, self._known, self.size = design.response.values, design.known, len(design.response.values)
-        self._places = (
-            self._family.variation.places(bound.x_scaling.points(design.x.values)) if self._family.variation else []
-        )
+        self._places = self._family.variation.places(design.x.values) if self._family.variation else []
         self.coordinates = Coordinates(self._family.hyperparameters, self._process())
         self.loadings = [np.ones((self.size, 1))] * len(self.coordinates.scalars)
         if process := self.coordinates.process:

@@ -23,7 +23,7 @@ class Drawer:
         self._evidence, self._prior = evidence, evidence.prior
         self._averages = {}  # what gives each smooth's mean over its rows, from its nodes and from the coefficients
         for term, part in zip(self._prior.smooths, evidence.smooths, strict=True):
-            if isinstance(term, FormulaSmooth):
+            if term.centred:
                 shares = part.covered / max(part.covered.sum(), 1)
                 self._averages[term] = (
                     shares @ part.design,
@@ -51,7 +51,7 @@ class Drawer:
         own: dict[Term, Named] = {term: {} for term in prior.terms} | {
             prior.bias: {"bias": prior.bias.sd * coefficients[:, 0]}
         }
-        means: dict[Term, np.ndarray] = {}
+        means: dict[FormulaSmooth, np.ndarray] = {}
         for term, smooth in zip(prior.smooths, evidence.smooths, strict=True):
             basis, weights, named = of_part[smooth]
             assert isinstance(basis, SmoothBasis)
@@ -65,7 +65,8 @@ class Drawer:
             effects = (effects.reshape(-1, len(basis.root)) @ basis.root.T).reshape(count, -1, len(basis.root))
             own[groups.term] |= {"effects": effects, "key": rng.integers(2**63, size=count)} | named
         for linear, places in prior.places.items():
-            own[linear]["coefficients"] = coefficients[:, places]
+            if linear is not prior.predictor.curve:
+                own[linear]["coefficients"] = coefficients[:, places]
 
         family, coordinates = values[-1], evidence.coordinates[-1]
         if process := coordinates.process:

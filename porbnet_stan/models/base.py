@@ -1,8 +1,8 @@
 """What models have in common: drawing from the prior, and for those with Poisson centers, the samplers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import replace
 from os import PathLike
 from typing import Any, Self
 
@@ -13,45 +13,47 @@ from porbnet_stan.binding.simulate import simulate_prior
 from porbnet_stan.data.checks import check_count, resolve_seed
 from porbnet_stan.data.design import Design
 from porbnet_stan.families.base import Family
-from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.models.fitting import fit_model
 from porbnet_stan.models.options import CHAINS, ENGINE, SAMPLER, FitOptions, Venue, check_method
+from porbnet_stan.models.reading import Reading
 from porbnet_stan.records import Specification
 from porbnet_stan.results.checked import PoRBNetFit
 from porbnet_stan.results.ensemble import Ensemble
+from porbnet_stan.results.fit import Fit
 from porbnet_stan.results.prior import PriorDraws
 
 
 class Model(Specification, ABC):
     """What every model offers the workflows. Subclasses are frozen dataclasses."""
 
-    @abstractmethod
-    def read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
-        """The user's rows, checked for this model. The options are those of `read_design`."""
+    family: Family
+    fit: Callable[..., Fit]  # whose options differ between models
 
-    def fit_design(self: Any, design: Design, **options: Any) -> Any:
+    @abstractmethod
+    def read(self, x: Any, y: Any, data: Any, reading: Reading) -> Design:
+        """The user's rows, checked for this model."""
+
+    def fit_design(self, design: Design, **options: Any) -> Fit:
         """A fit to rows that have been read already."""
         return self.fit(design, None, **options)
-
-    @property
-    def _family(self) -> Family:
-        """The family, which is Gaussian for a model that offers no choice."""
-        return getattr(self, "family", Gaussian())
 
     def covering(self, design: Design) -> Self:
         """The model with the region for all of these rows, so that a fit to some can predict the others."""
         return self
 
-    def within(self, stated: Any) -> Self:
-        """The model with the region of another of its class, if that has one."""
-        return self._with(region=stated.region) if hasattr(self, "region") else self
+    def within(self, stated: Self) -> Self:
+        """The model with the regions of another of its class, if that has any."""
+        region = {name: value for name, value in vars(stated).items() if name == "region"}
+        return self.with_options(**region, **self._with_formulas(self.family.within(stated.family)))
 
     def portable(self, bound: BoundModel) -> Self:
         """The same model with no code of the user's in it, so that a file can hold it."""
-        return self
+        terms = {option: each.terms for option, each in bound.parameters.items()}
+        return self.with_options(**self._with_formulas(self.family.portable(terms, bound.design.x)))
 
-    def _with(self: Any, **changes: Any) -> Any:
-        return replace(self, **changes)
+    def _with_formulas(self, family: Family) -> dict[str, Family]:
+        """The change of family, if it has formulas. Some models have no such option."""
+        return {"family": family} if family.formulas else {}
 
 
 class Generative(Model):
@@ -78,7 +80,7 @@ class Generative(Model):
         """
         check_count("draws", draws)
         rng = np.random.default_rng(resolve_seed(seed))
-        return PriorDraws(self.simulate(self.read(x, y, data, missing, prior=True), draws, rng))
+        return PriorDraws(self.simulate(self.read(x, y, data, Reading(missing, prior=True)), draws, rng))
 
     @abstractmethod
     def bind(self, design: Design) -> BoundModel:
@@ -162,7 +164,7 @@ class PoissonModel(Generative):
         options = FitOptions(chains, draws, warmup, seed, sampler, engine)
         venue = Venue(cores, executor, progress, max_seconds)
         check_method(method, options, venue, checkpoint)
-        return fit_model(self, self.read(x, y, data, missing), method, options, venue, checkpoint)._warned()
+        return fit_model(self, self.read(x, y, data, Reading(missing)), method, options, venue, checkpoint)._warned()
 
     def simulate(self, design: Design, draws: int, rng: np.random.Generator) -> Ensemble:
         bound = self.bind(design)

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from os import PathLike
 from typing import Any
 
+import numpy as np
+
 from porbnet_stan.binding.model import BoundModel
-from porbnet_stan.data.covariates import CategoricalCovariate
 from porbnet_stan.data.design import Design
-from porbnet_stan.data.formula_design import FormulaDesign
 from porbnet_stan.data.labels import canonical
 from porbnet_stan.records import same_records
 from porbnet_stan.results.chains import ChainPosterior, chain_contents, read_chains
@@ -50,9 +50,9 @@ class Checkpoint:
             bound, _, run, state = read_chains(contents)
         if state is None:
             raise ValueError(f"The checkpoint {self._path} is from a later release's sampler. Upgrade porbnet-stan.")
-        pairs: dict[str, tuple[Any, Any]] = {
+        pairs: dict[str, tuple[object, object]] = {
             "model": (bound.record_specification(request), bound.record_specification(run.request)),
-            "data": (_data(design), _data(bound.design)),
+            "data": (_data(design, bound.design), _data(bound.design, bound.design)),
             "data's labels": (_labels(design), _labels(bound.design)),
         }
         # A call that names no seed takes over the one that was drawn for it before.
@@ -93,15 +93,18 @@ class Checkpoint:
             self._failing = False
 
 
-def _data(design: Design) -> list[Any]:
-    """The values of the rows, whatever their columns are called."""
-    coded = [*design.coded.values()]
-    return [design.x.values, design.x.clocks, design.response.values, coded, dict(design.known)]
+def _data(design: Design, like: Design) -> list[object]:
+    """The values of the rows, whatever their columns are called.
+
+    Format 2 held a covariate less its mean, so a value that differs from its `like` only by rounding counts as that.
+    """
+    x, other = design.x.values, like.x.values
+    if x.shape == other.shape:
+        x = np.where(np.abs(x - other) <= 2 * np.spacing(np.abs(other).max(axis=0)), other, x)
+    return [x, design.x.clocks, design.response.values, dict(design.known)]
 
 
 def _labels(design: Design) -> list[list[str]]:
     """What the codes among the values stand for."""
-    levels = [each.levels for each in design.covariates if isinstance(each, CategoricalCovariate)]
-    for each in design.predictors if isinstance(design, FormulaDesign) else ():
-        levels += zip(*each.levels, strict=True) if each.role == "grouping" else [each.levels]
+    levels = [own for each in design.predictors for own in each.labels]
     return [[*map(canonical, each)] for each in (*levels, design.response.levels) if each]

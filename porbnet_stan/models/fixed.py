@@ -24,12 +24,13 @@ from porbnet_stan.binding.predictor import LinearPredictor
 from porbnet_stan.data.checks import check_array, check_choice, check_count, check_flag, check_number, resolve_seed
 from porbnet_stan.data.columns import check_varies
 from porbnet_stan.data.dates import in_days
-from porbnet_stan.data.design import Design, read_design
+from porbnet_stan.data.design import Design
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.bound import BoundFamily
 from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.families.links import Link
 from porbnet_stan.models.base import Model
+from porbnet_stan.models.reading import Reading, read_arrays
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.parameters.hyperparameters import Hyperparameters
 from porbnet_stan.parameters.settings import or_default
@@ -48,19 +49,20 @@ _PAPERS_ALPHA, _PAPERS_BETA = Gamma(shape=2, rate=4), Gamma(shape=4, rate=0.02)
 
 class _FixedModel(Model):
     standardize: bool
+    family = Gaussian()
 
-    def read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
-        return read_design(x, y, data, Gaussian(), missing=missing, **options)
+    def read(self, x: Any, y: Any, data: Any, reading: Reading) -> Design:
+        return read_arrays(x, y, data, self.family, reading)
 
     def bind(self, design: Design) -> BoundModel:
         """The model on the scale that its priors act on. It has no term until the units' widths have been chosen."""
-        x, y = design.gauge.x.matrix, design.gauge.response.values
-        if not np.ptp(design.x.matrix, axis=0).any():  # the units' widths are chosen from the rows themselves
-            check_varies(design.x.columns[0])
+        x, y = design.gauge.inputs.matrix, design.gauge.response.values
+        if not np.ptp(design.inputs.matrix, axis=0).any():  # the units' widths are chosen from the rows themselves
+            check_varies(design.inputs.columns[0])
         x_scaling, y_scaling = Scaling(0.0, np.ones(x.shape[1])), Scaling(0.0, 1.0)
         if self.standardize:
             x_scaling, y_scaling = Scaling(x.mean(0), x.std(0)), Scaling(y.mean(), y.std())
-        family = BoundFamily(Gaussian(), x_scaling, y_scaling.unit, Hyperparameters())
+        family = BoundFamily(self.family, y_scaling.unit, Hyperparameters())
         return BoundModel(self, design, x_scaling, family, LinearPredictor((), Link(), y_scaling))
 
 
@@ -167,8 +169,8 @@ class FixedRBFNet(_FixedModel):
         if len(self._candidates) > 1 and method != "variational":
             raise ValueError(f'Only method="variational" can rank several n_units; give {method!r} one.')
         seed = resolve_seed(seed)
-        design = self.read(x, y, data, missing)
-        bound, timeless = self.bind(design), model_in_days(self, design.x)
+        design = self.read(x, y, data, Reading(missing))
+        bound, timeless = self.bind(design), model_in_days(self, design.inputs)
         problems = [timeless.problem(bound, units) for units in self._candidates]
         if method in STAN_METHODS:
             whole_program(PROGRAM)  # compiling is no part of a fit's time
@@ -190,7 +192,9 @@ class FixedRBFNet(_FixedModel):
                     nuts = {"chains": chains, "cores": cores, "warmup": or_default(warmup, 1000)}
                     estimate = estimate_stan(problem, modes, method, draws, rng, **nuts)
             widths = or_default(self.lengthscale, _lengthscales(problem.rates, bound.x_scaling))
-            model = model_in_time(replace(timeless, n_units=len(problem.anchors), lengthscale=widths), self, design.x)
+            model = model_in_time(
+                replace(timeless, n_units=len(problem.anchors), lengthscale=widths), self, design.inputs
+            )
             fits.append(FixedPosterior.of(replace(bound, model=model), problem, estimate, run))
 
         best = _best_by_evidence(fits) if method == "variational" else fits[0]
@@ -289,7 +293,7 @@ class RidgeRBFNet(_FixedModel):
     def fit(self, x: Any, y: Any, *, data: Any = None, missing: str = "raise") -> FixedRBFFit:
         """A point estimate, for at most 3,000 rows. The arguments are as for `FixedRBFNet.fit`."""
         started = time.perf_counter()
-        design = self.read(x, y, data, missing)
+        design = self.read(x, y, data, Reading(missing))
         bound = self.bind(design)
         x_scaled, response = bound.scaled_rows()
         inputs = x_scaled.shape[1]
@@ -299,7 +303,7 @@ class RidgeRBFNet(_FixedModel):
             widths = np.ptp(x_scaled, axis=0).max() * np.geomspace(1, 0.5 / len(response) ** (1 / inputs), 16)
             candidates = np.outer(widths**-2, np.ones(inputs))
         else:
-            candidates = _rates(model_in_days(self, design.x).lengthscale, 1, bound.x_scaling)
+            candidates = _rates(model_in_days(self, design.inputs).lengthscale, 1, bound.x_scaling)
         penalties = PENALTIES if self.penalty is None else np.array([self.penalty])
         best = min((cross_validate_ridge(x_scaled, response, r, penalties) for r in candidates), key=lambda r: r.error)
 
@@ -308,7 +312,7 @@ class RidgeRBFNet(_FixedModel):
         chosen = _lengthscales(rates[:1], bound.x_scaling)
         chosen = chosen.squeeze() if inputs == 1 else chosen
         model = replace(self, lengthscale=or_default(self.lengthscale, chosen), penalty=float(best.penalty))
-        model = model_in_time(model, self, design.x)
+        model = model_in_time(model, self, design.inputs)
         run = Run(self, {}, "ridge", Kind.POINT, seed=0, seconds=time.perf_counter() - started)
         estimate = Estimate.at_point(best.weights, best.penalty * beta, beta)
         return FixedRBFFit(FixedPosterior.of(replace(bound, model=model), problem, estimate, run))

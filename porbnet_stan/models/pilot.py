@@ -22,7 +22,6 @@ class Survey(NamedTuple):
 
     mean: float
     sd: float
-    smooth_sd: float  # the sd that the covariates leave
     pilot: np.ndarray  # a stationary GP's rough lengthscale along each scaled input
 
 
@@ -34,29 +33,14 @@ def default_amplitude(sd: float) -> LogNormal:
 def survey(design: Design, family: Family, x: np.ndarray, isotropic: bool) -> Survey:
     """Survey the rows, whose scaled inputs are x. Without y, f is taken to have a mean of 0 and an sd of 1."""
     if design.y is None:
-        return Survey(0.0, 1.0, 1.0, np.full(x.shape[1], DIMENSIONS[x.shape[1]].typical_lengthscale))
+        return Survey(0.0, 1.0, np.full(x.shape[1], DIMENSIONS[x.shape[1]].typical_lengthscale))
     family.check_informative(design.known)
     values, mean, least_sd = family.spread(design.y.values, design.known)
     rows = family.informative(design.known)
     x, values = x[rows], values[rows]
     sd = max(float(values.std()), least_sd)
     with single_thread():
-        if design.coded:
-            values = less_covariates(x, values, np.hstack([*design.coded.values()])[rows])
-        smooth_sd = max(float(values.std()), least_sd, 0.01 * sd)
-        return Survey(mean, sd, smooth_sd, pilot_lengthscale(x, (values - values.mean()) / smooth_sd, isotropic))
-
-
-def less_covariates(x: np.ndarray, y: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-    """y less the covariates' terms, as least squares finds them beside a quintic in each scaled input."""
-    smooth = np.column_stack([np.ones(len(x)), *((x - 0.5) ** power for power in range(1, 6))])
-    covariates = covariates[:, np.ptp(covariates, axis=0) > 0]  # a fold or a group can lack a category
-    if not covariates.size or len(y) < 2 * (smooth.shape[1] + covariates.shape[1]):
-        return y
-    covariates = covariates / covariates.std(axis=0)
-    left = covariates - smooth @ np.linalg.lstsq(smooth, covariates)[0]
-    # The ridge gives nothing to a covariate that the smooth can stand in for.
-    return y - covariates @ np.linalg.solve(left.T @ left + 1e-3 * np.eye(left.shape[1]), left.T @ y)
+        return Survey(mean, sd, pilot_lengthscale(x, (values - values.mean()) / sd, isotropic))
 
 
 def pilot_lengthscale(x: np.ndarray, y: np.ndarray, isotropic: bool = False) -> np.ndarray:

@@ -1,32 +1,28 @@
-"""The PoRB-Net, which is the model of one smooth and any linear terms."""
+"""The PoRB-Net, which is a short way to write an additive model of one smooth and any linear terms."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from porbnet_stan.binding.joint_prior import JointPrior
 from porbnet_stan.binding.model import BoundModel
-from porbnet_stan.binding.predictor import LinearPredictor
-from porbnet_stan.data.checks import check_box, check_flag, check_name, check_number
+from porbnet_stan.data.checks import check_flag, check_name, check_number
 from porbnet_stan.data.containers import is_name
-from porbnet_stan.data.design import Design, read_design
-from porbnet_stan.data.scaling import Scaling
+from porbnet_stan.data.design import Design
 from porbnet_stan.families.base import Family, check_family
-from porbnet_stan.families.bound import BoundFamily
 from porbnet_stan.families.gaussian import Gaussian
+from porbnet_stan.formula.syntax import LinearTerm, SmoothTerm, Variable
+from porbnet_stan.models.additive.binding import bind_model
 from porbnet_stan.models.base import PoissonModel
-from porbnet_stan.models.pilot import LINEAR_SDS, default_amplitude, survey
-from porbnet_stan.models.smooths import place, scale_inputs
-from porbnet_stan.numerics.dimensions import DIMENSIONS
-from porbnet_stan.parameters.hyperparameters import Hyperparameter
-from porbnet_stan.parameters.settings import Setting, check_setting, or_default, rescale
-from porbnet_stan.parameters.time_options import model_in_days, model_in_time
-from porbnet_stan.terms.bias import Bias
+from porbnet_stan.models.reading import Reading, read_arrays
+from porbnet_stan.parameters.settings import Setting, rescale
 from porbnet_stan.terms.covariance import smooth_covariance
-from porbnet_stan.terms.intensity import CoxIntensity, Intensity, check_intensity
-from porbnet_stan.terms.linear import Linear
+from porbnet_stan.terms.formula import Request, check_bias
+from porbnet_stan.terms.intensity import CoxIntensity, Intensity
+from porbnet_stan.terms.smooth_prior import Smooth
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,17 +72,9 @@ class PoRBNet(PoissonModel):
     isotropic: bool = False
 
     def __post_init__(self) -> None:
-        check_intensity(self.intensity)
         check_family(self.family)
-        if self.family.formulas:
-            raise NotImplementedError("A formula for a parameter needs pn.Additive.")
-        check_setting("amplitude", self.amplitude)
-        for name in ("s0", "bias_mean", "bias_sd"):
-            if (value := getattr(self, name)) is not None:
-                check_number(name, value, positive=name != "bias_mean")
-        if self.region is not None:
-            object.__setattr__(self, "region", check_box("region", self.region))
-        check_flag("isotropic", self.isotropic)
+        check_bias(self.bias_mean, self.bias_sd)
+        object.__setattr__(self, "region", self.smooth.region)
         object.__setattr__(self, "linear", _checked_linear(self.linear))
         object.__setattr__(self, "linear_sd", _checked_linear_sd(self.linear_sd, self.linear))
 
@@ -110,51 +98,43 @@ class PoRBNet(PoissonModel):
             Of shape (points, points), in squared units of y.
         """
         check_flag("edges", edges)
-        bound: Any = self.bind(self.read(x, y, data, missing, prior=True))
-        (smooth, bias, *linear), rows = bound.terms, bound.design.rows
-        covariance = bias.sd**2 + smooth_covariance(smooth, rows.x, edges)
-        for columns in (term.columns(rows) for term in linear):
-            covariance += columns @ columns.T
-        return covariance * bound.y_scaling.unit**2
+        bound = self.bind(self.read(x, y, data, Reading(missing, prior=True)))
+        prior, rows = JointPrior.of(bound), bound.design.rows
+        columns = prior.columns(rows)
+        covariance = prior.bias.sd**2 + smooth_covariance(prior.smooth, bound.design.inputs.values, edges)
+        return (covariance + columns @ columns.T) * bound.y_scaling.unit**2
 
-    def read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
-        return read_design(x, y, data, self.family, self.linear or (), missing=missing, checked=True, **options)
+    @property
+    def smooth(self) -> Smooth:
+        """The prior of the one smooth, which has no line."""
+        return Smooth(
+            intensity=self.intensity,
+            amplitude=self.amplitude,
+            slope_sd=0,
+            s0=self.s0,
+            region=self.region,
+            isotropic=self.isotropic,
+        )
+
+    def read(self, x: Any, y: Any, data: Any, reading: Reading) -> Design:
+        return read_arrays(x, y, data, self.family, reading, self.linear or ())
 
     def bind(self, design: Design) -> BoundModel:
-        gauge = design.gauge
-        x_scaling, asked = scale_inputs(gauge.x, self.isotropic), model_in_days(self, design.x)
-        data = survey(gauge, self.family, x_scaling.points(gauge.x.values), self.isotropic)
-        placement = place(gauge.x, x_scaling, data.pilot, asked.region, self.s0, self.isotropic)
-        geometry, dimension = placement.geometry, DIMENSIONS[placement.geometry.inputs]
-        model = replace(
-            asked,
-            intensity=asked.intensity.resolve(placement.length_defaults()),
-            family=asked.family.resolve(data.smooth_sd, dimension.varying_lengthscale * geometry.unit, gauge.known),
-            amplitude=or_default(self.amplitude, default_amplitude(data.smooth_sd)),
-            bias_mean=or_default(self.bias_mean, data.mean),
-            bias_sd=or_default(self.bias_sd, data.sd),
-            s0=or_default(self.s0, dimension.s0),
-            region=placement.region[0].tolist() if geometry.inputs == 1 else placement.region.tolist(),
-            linear_sd=or_default(
-                self.linear_sd, [LINEAR_SDS * data.sd / each.sd for each in design.covariates] or None
-            ),
-        )
+        smooth = SmoothTerm(tuple(Variable(str(name)) for name in design.inputs.names))
+        linear = [LinearTerm((Variable(str(name)),)) for name in self.linear or ()]
+        priors = {str(smooth): self.smooth} | dict(zip(map(str, linear), self.linear_sd or (), strict=False))
+        request = Request((smooth, *linear), priors, self.bias_mean, self.bias_sd, plain=True)
+        return bind_model(request, self.family, design, self._stated)
 
-        y_unit = model.family.unit(data.smooth_sd)
-        y_scaling = Scaling(model.bias_mean, y_unit)
-        amplitude = Hyperparameter("amplitude", rescale(model.amplitude, 1 / y_unit), unit=y_unit)
-        covariates = zip(design.covariates, model.linear_sd or (), strict=True)
-        terms = (
-            placement.bind(amplitude, model.intensity.bind(geometry)),
-            Bias(float(model.bias_sd) / y_unit, y_scaling),
-            *(Linear.of(covariate, sd, y_unit, design.x) for covariate, sd in covariates),
-        )
-        family = BoundFamily.of(model.family, geometry, y_unit)
-        f = LinearPredictor(terms, self.family.link, y_scaling)
-        return BoundModel(model_in_time(model, self, design.x), design, x_scaling, family, f)
+    def _stated(self, mean: Request, family: Family) -> Self:
+        smooth, *linear_sd = mean.priors.values()
+        options = {name: value for name, value in vars(smooth).items() if name != "slope_sd"}
+        bias = {"bias_mean": mean.bias_mean, "bias_sd": mean.bias_sd}
+        return self.with_options(family=family, linear_sd=linear_sd or None, **options, **bias)
 
-    def portable(self, bound: Any) -> "PoRBNet":
-        return replace(self, intensity=self.intensity.portable(bound.terms[0].geometry(bound.design.x)))
+    def portable(self, bound: BoundModel) -> Self:
+        geometry = JointPrior.of(bound).smooth.geometry(bound.design.inputs)
+        return replace(super().portable(bound), intensity=self.intensity.portable(geometry))
 
     def rescaled(self, length: float, height: float) -> "PoRBNet":
         return replace(self, intensity=self.intensity.stretched(length), amplitude=rescale(self.amplitude, height))

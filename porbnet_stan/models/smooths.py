@@ -38,7 +38,6 @@ class Placement(NamedTuple):
         """The term. It raises if that would need more units than a sampler can afford."""
         geometry = self.geometry
         smooth = BoundSmooth(
-            columns=tuple(range(geometry.inputs)),
             scaling=geometry.scaling,
             region=self.region,
             isotropic=geometry.isotropic,
@@ -80,16 +79,26 @@ def scale_inputs(x: Column, isotropic: bool) -> Scaling:
 
 
 def place(
-    x: Column, scaling: Scaling, pilot: np.ndarray, region: Any, s0: float | None, isotropic: bool, least: Any = 0.0
+    x: Column,
+    scaling: Scaling,
+    pilot: np.ndarray,
+    region: Any,
+    s0: float | None,
+    isotropic: bool,
+    least: np.ndarray | float = 0.0,
+    cover: np.ndarray | None = None,
 ) -> Placement:
     """A smooth's placement, from the user's `region` and `s0`, or else from their defaults.
 
-    The default margins are at `least` so wide, which is one number or a column with one for each end.
+    The default margins are at `least` so wide, which is one number or a column with one for each end. The default
+    region includes any other that it should `cover`.
     """
     dimension = DIMENSIONS[len(pilot)]
     if region is None:
         below, above = np.maximum([dimension.margin_in_pilots * pilot] * 2, least).clip(*dimension.margins)
         region = scaling.to_user(np.stack([-below, scaling.points(x.values).max(axis=0) + above])).T
+        if cover is not None:
+            region = np.column_stack([np.minimum(region, cover)[:, 0], np.maximum(region, cover)[:, 1]])
     else:
         region = checked_region(region, x)
     geometry = Geometry(scaling, scaling.to_sampler(region.T).T, float(or_default(s0, dimension.s0)), isotropic, x)

@@ -10,30 +10,30 @@ import xarray as xr
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.dates import as_durations
 from porbnet_stan.data.design import Points
-from porbnet_stan.data.formula_design import FormulaDesign
 from porbnet_stan.data.inputs import own_column
 from porbnet_stan.results import features
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.intervals import SUMMARY_COLUMNS, summarise_draws, widen_to_simultaneous
 from porbnet_stan.results.quantity import Quantity
 from porbnet_stan.results.selection import find_terms
+from porbnet_stan.terms.base import Curve
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 
 def extremum(ensemble: Ensemble, box: np.ndarray, scale: str, sign: int) -> xr.Dataset:
     """Where f times `sign` is highest in the box, and f's height there."""
-    x, bound = ensemble.x, ensemble.bound
+    x, bound = ensemble.design.inputs, ensemble.bound
     places, heights = features.extremum(ensemble.networks, bound.x_scaling.points(box).T, sign)
     places, heights = bound.x_scaling.to_user(places).clip(*box), bound.y_scaling.to_user(heights)
     names = ["location"] if box.ndim == 1 else [f"location_{name}" for name in x.names]
     found = {name: column.shown(each) for name, column, each in zip(names, x.columns, places.T, strict=True)}
-    found["height"] = heights if scale == "link" else ensemble.family.link.inverse(heights)
+    found["height"] = heights if scale == "link" else ensemble.link.inverse(heights)
     return xr.Dataset({name: ensemble.by_draw(values) for name, values in found.items()})
 
 
 def integral(ensemble: Ensemble, box: np.ndarray, scale: str) -> xr.DataArray:
     """The integral of f over the box."""
-    x, y, link = ensemble.bound.x_scaling, ensemble.bound.y_scaling, ensemble.family.link
+    x, y, link = ensemble.bound.x_scaling, ensemble.bound.y_scaling, ensemble.link
     box = x.points(box).T
     if scale == "link" or link.is_identity:
         values = y.origin * np.ptp(box, axis=1).prod() + y.unit * ensemble.networks.integral(box)
@@ -46,21 +46,24 @@ def upcrossings(ensemble: Ensemble, box: np.ndarray, height: float | None, scale
     """How often f rises through a height within the box. By default the height is f's prior mean."""
     bound, level = ensemble.bound, 0.0
     if height is not None:
-        level = bound.y_scaling.to_sampler(height if scale == "link" else ensemble.family.link.apply(height))
+        level = bound.y_scaling.to_sampler(height if scale == "link" else ensemble.link.apply(height))
     counts = features.upcrossings(ensemble.networks, bound.x_scaling.points(box).T, level)
     return ensemble.by_draw(counts).rename("upcrossings")
 
 
 def lengthscale(ensemble: Ensemble, new: Any, term: str | None) -> xr.DataArray:
     """A smooth's local lengthscale at each of the user's rows, and with several inputs along each of them."""
-    if term is None and not isinstance(ensemble.design, FormulaDesign):
-        points = ensemble.read(new)
-        return _lengths(ensemble, ensemble.lengthscale(points.x), points, ensemble.x)
-    numbers = range(len(ensemble.terms)) if term is None else find_terms(ensemble.bound, term)
-    smooths = {n: each for n in numbers if isinstance(each := ensemble.bound.terms[n], FormulaSmooth)}
+    for curve, draws in ensemble.drawn(Curve) if term is None else ():
+        points = ensemble.read(new, Quantity(needs=curve.needs))
+        if (lengths := curve.lengthscale(draws, points.x)) is None:
+            name = type(ensemble.bound.model).__name__
+            raise ValueError(f"A {name} has no lengthscale at each x: its units have their own widths.")
+        return _lengths(ensemble, lengths, points, ensemble.design.inputs)
+    every = ensemble.bound.mean.numbered(FormulaSmooth)
+    smooths = every if term is None else {n: every[n] for n in find_terms(ensemble.bound, term) if n in every}
     if len({each.text for each in smooths.values()}) != 1:
-        texts = [each.text for each in ensemble.bound.terms if isinstance(each, FormulaSmooth)]
-        raise ValueError(f"term= must name one of the model's smooths, which are {list(dict.fromkeys(texts))}.")
+        texts = dict.fromkeys(each.text for each in every.values())
+        raise ValueError(f"term= must name one of the model's smooths, which are {list(texts)}.")
     first = next(iter(smooths.values()))
     needs = first.needs if len(smooths) > 1 else frozenset(each.position for each in first.inputs)
     points = ensemble.read(new, Quantity(terms=tuple(smooths), needs=needs))

@@ -12,7 +12,7 @@ from porbnet_stan.results.diagnosis import HIGH_PARETO_K
 from porbnet_stan.results.misfits.finding import Picture
 from porbnet_stan.results.posterior import Posterior
 
-_REPLICATES = 40
+_REPLICATES, _MOST_LEVELS = 40, 8
 _MOST_TRACES, _BINS = 10, 30
 _MOST_MIXED = 200  # draws whose distribution functions are averaged
 
@@ -64,6 +64,9 @@ def plot_misfit(posterior: Posterior, picture: Picture) -> Figure:
     if picture.band:
         axes.axhspan(-picture.band, picture.band, color=CURVE, alpha=0.12, lw=0)
     label_axis(axes.xaxis, x, most_ticks=5)
+    if picture.position is not None and (factor := posterior.design.predictors[picture.position]).role == "factor":
+        codes = range(0, len(factor.levels), -(-len(factor.levels) // _MOST_LEVELS))
+        axes.set_xticks(codes, [*map(factor.label, codes)], **AS_TYPED)
     axes.set_ylabel(picture.y_label, **AS_TYPED)
     return figure
 

@@ -26,8 +26,7 @@ class CheckedPosterior(Posterior):
     def review(self) -> Review:
         """The misfits, which are sought at first use. Checks that are interrupted leave nothing, and run again."""
         if self._review is None:
-            checked = hasattr(self.bound.model, "family")
-            self._review = review(self, self._unused, self._inherited) if checked else Review()
+            self._review = review(self, self._unused, self._inherited)
             self._unused = None
         return self._review
 

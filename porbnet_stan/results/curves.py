@@ -1,12 +1,13 @@
 """The public methods that draws of a prior and of a posterior share."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from porbnet_stan.data.checks import check_choice, check_level, resolve_seed
+from porbnet_stan.data.checks import check_choice, check_level, check_probabilities, resolve_seed
 from porbnet_stan.results import answers
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.quantity import Quantity, read_quantity
@@ -43,6 +44,7 @@ class Curves(Shapes):
         scale: str = "response",
         terms: Any = "all",
         average: bool = False,
+        parameter: str | None = None,
     ) -> pd.DataFrame:
         """The mean, sd and equal-tailed interval at each x.
 
@@ -55,7 +57,7 @@ class Curves(Shapes):
             Whether to describe f, or a new y with its noise. The second needs the family's own column, if it has one.
         band : {"pointwise", "simultaneous"}
             With the second, `level` is the probability that f lies within the intervals at all of these x at once.
-        derivative, wrt, time_unit, scale, terms, average
+        derivative, wrt, time_unit, scale, terms, average, parameter
             As for `sample_function`.
 
         Returns
@@ -66,20 +68,44 @@ class Curves(Shapes):
         check_level(level)
         check_choice("kind", kind, ("function", "observation"))
         check_choice("band", band, ("pointwise", "simultaneous"))
-        quantity = read_quantity(self.ensemble.bound, scale, terms, derivative, wrt, time_unit)
+        ensemble = self.ensemble.for_parameter(parameter)
+        quantity = read_quantity(ensemble.bound, scale, terms, derivative, wrt, time_unit)
         if kind == "observation" and (
-            average or (scale, terms, band, derivative) != ("response", "all", "pointwise", 0)
+            average or parameter or (scale, terms, band, derivative) != ("response", "all", "pointwise", 0)
         ):
             raise ValueError(
-                'kind="observation" describes y itself, so it takes no scale=, terms=, band=, derivative= or average=.'
+                'kind="observation" describes y itself, so it takes no scale=, terms=, band=, derivative=, average= or '
+                "parameter=."
             )
-        quantity = self.ensemble.averaging(x, quantity, average)
-        points = self.ensemble.read(x, quantity, observed=kind == "observation")
-        self.ensemble.warn_if_unreliable(points.x, quantity)
-        table = self.ensemble.predict(points, level, kind, quantity)
+        quantity = ensemble.averaging(x, quantity, average)
+        points = ensemble.read(x, quantity, observed=kind == "observation")
+        ensemble.warn_if_unreliable(points.x, quantity, observed=kind == "observation")
+        table = ensemble.predict(points, level, kind, quantity)
         if band == "simultaneous":
-            table[["lower", "upper"]] = self.ensemble.simultaneous_band(points, level, quantity)
+            table[["lower", "upper"]] = ensemble.simultaneous_band(points, level, quantity)
         return table
+
+    def predict_quantiles(self, x: Any, probabilities: float | Sequence[float]) -> pd.DataFrame:
+        """Quantiles of a new y at each x, such as the centiles of a growth chart or the ends of a reference range.
+
+        They allow for the noise and for the uncertainty of every parameter. A count's are whole numbers.
+
+        Parameters
+        ----------
+        x : array_like or DataFrame
+            With all the columns that an observation depends on.
+        probabilities : float or sequence of float
+            Each above 0 and below 1.
+
+        Returns
+        -------
+        DataFrame
+            A column for each probability, which is also its label, in the units of y and on x's index.
+        """
+        asked = check_probabilities(probabilities)
+        points = self.ensemble.read(x, observed=True)
+        self.ensemble.warn_if_unreliable(points.x, observed=True)
+        return pd.DataFrame(self.ensemble.quantiles(points, asked), points.index, asked)
 
     def contrast(
         self,
@@ -94,6 +120,7 @@ class Curves(Shapes):
         scale: str = "response",
         terms: Any = "all",
         average: bool = False,
+        parameter: str | None = None,
     ) -> pd.DataFrame:
         """The mean, sd and equal-tailed interval of f at the first rows less f at the second, row by row.
 
@@ -101,7 +128,7 @@ class Curves(Shapes):
         ----------
         first, second : array_like or DataFrame
             They are paired by position. Either may be a single row, with which all of the other's are compared.
-        level, band, derivative, wrt, time_unit, scale, terms, average
+        level, band, derivative, wrt, time_unit, scale, terms, average, parameter
             As for `predict`.
 
         Returns
@@ -111,12 +138,13 @@ class Curves(Shapes):
         """
         check_level(level)
         check_choice("band", band, ("pointwise", "simultaneous"))
-        quantity, sides = read_quantity(self.ensemble.bound, scale, terms, derivative, wrt, time_unit), []
+        ensemble = self.ensemble.for_parameter(parameter)
+        quantity, sides = read_quantity(ensemble.bound, scale, terms, derivative, wrt, time_unit), []
         for x in (first, second):
-            own = self.ensemble.averaging(x, quantity, average)
-            sides.append((points := self.ensemble.read(x, own), own))
-            self.ensemble.warn_if_unreliable(points.x, own)
-        return answers.contrast(self.ensemble, sides, level, band == "simultaneous")
+            own = ensemble.averaging(x, quantity, average)
+            sides.append((points := ensemble.read(x, own), own))
+            ensemble.warn_if_unreliable(points.x, own)
+        return answers.contrast(ensemble, sides, level, band == "simultaneous")
 
     def sample_function(
         self,
@@ -128,6 +156,7 @@ class Curves(Shapes):
         scale: str = "response",
         terms: Any = "all",
         average: bool = False,
+        parameter: str | None = None,
     ) -> xr.DataArray:
         """Draws of f or of an exact derivative, with dimensions (chain, draw, point), in the units of y and x.
 
@@ -148,22 +177,26 @@ class Curves(Shapes):
             first category. Terms of a formula, such as ``"s(age)"``, are added up without the bias, on the scale of the
             link, and each smooth is less its mean over the training rows. x needs only the columns of the chosen terms.
         average : bool
-            For an `Additive` model, whether to average over the training rows' values of the columns that x lacks.
+            Whether to average over the training rows' values of the columns that x lacks.
+        parameter : {"sd", "shape", "precision", "dispersion"}, optional
+            A parameter of the family to describe in place of f. Then `terms` are those of its formula, x needs only
+            their columns, and the scale of the link is its logarithm.
         """
-        quantity = read_quantity(self.ensemble.bound, scale, terms, derivative, wrt, time_unit)
-        quantity = self.ensemble.averaging(x, quantity, average)
-        points = self.ensemble.read(x, quantity)
-        self.ensemble.warn_if_unreliable(points.x, quantity)
-        return self.ensemble.by_point(self.ensemble.values(points, quantity), points, "f" + "'" * derivative)
+        ensemble = self.ensemble.for_parameter(parameter)
+        quantity = read_quantity(ensemble.bound, scale, terms, derivative, wrt, time_unit)
+        quantity = ensemble.averaging(x, quantity, average)
+        points = ensemble.read(x, quantity)
+        ensemble.warn_if_unreliable(points.x, quantity)
+        return ensemble.by_point(ensemble.values(points, quantity), points, (parameter or "f") + "'" * derivative)
 
     def sample_observations(self, x: Any, *, seed: int | None = None) -> xr.DataArray:
         """Draws of a new y, with dimensions (chain, draw, point). Under `AR1`, each draw is a whole path."""
         rng = np.random.default_rng(resolve_seed(seed))
         points = self.ensemble.read(x, observed=True)
-        self.ensemble.warn_if_unreliable(points.x)
+        self.ensemble.warn_if_unreliable(points.x, observed=True)
         return self.ensemble.by_point(self.ensemble.sample_observations(points, rng), points, "y")
 
-    def sample_lengthscale(self, x: Any, *, term: str | None = None) -> xr.DataArray:
+    def sample_lengthscale(self, x: Any, *, term: str | None = None, parameter: str | None = None) -> xr.DataArray:
         """Draws of the local lengthscale, in the units of x.
 
         The dimensions are (chain, draw, point), and with several inputs also ``input``. For one input of dates the
@@ -175,31 +208,38 @@ class Curves(Shapes):
         x : array_like or DataFrame
         term : str, optional
             The smooth, if a formula has more than one. With ``by=``, each row gets that of its own level.
+        parameter : str, optional
+            The parameter of the family whose formula has the smooth, if it is not one of f.
         """
-        return answers.lengthscale(self.ensemble, x, term)
+        return answers.lengthscale(self.ensemble.for_parameter(parameter), x, term)
 
     def sample_noise_sd(self, x: Any) -> xr.DataArray:
         """Draws of the noise's sd, with dimensions (chain, draw, point), in the units of y.
 
         Known errors and weights are not part of it. For `StudentT` it is the scale, and for `LogNormal` that of log y.
         """
+        if "sd" in self.ensemble.bound.parameters:
+            return self.sample_function(x, parameter="sd").rename("noise_sd")
         points = self.ensemble.read(x, Quantity(needs=self.ensemble.bound.family.needs))
         return self.ensemble.by_point(self.ensemble.noise_sd(points.x) * np.ones(len(points)), points, "noise_sd")
 
     def plot(self, *, level: float = 0.9) -> "Figure":
         """A matplotlib figure of the data and f, with bands of the given level.
 
-        A PoRB-Net's lengthscale is drawn beneath, and so is a noise that varies. Two inputs get maps of the mean and
+        A PoRB-Net's lengthscale is drawn beneath, and so is a noise or a parameter that varies along x alone.
+        Two inputs get maps of the mean and
         sd of f and of those, and three get the same maps at three values of the last input. An `Additive` model
-        gets the panel of `plot_term` for each term.
+        gets the panel of `plot_term` for each term, those of the family's formulas included.
         """
         from porbnet_stan.results.plots import plot_curves  # matplotlib is slow to import
 
         check_level(level)
         return plot_curves(self.ensemble, level, self._examples)
 
-    def plot_term(self, term: str, *, ax: "Axes | None" = None, level: float = 0.9) -> "Axes":
-        """Draw one term of an `Additive` model on the scale of the link, and return the axes.
+    def plot_term(
+        self, term: str, *, ax: "Axes | None" = None, level: float = 0.9, parameter: str | None = None
+    ) -> "Axes":
+        """Draw one term on the scale of the link, and return the axes.
 
         Smooths and linear terms are drawn with their bands and their partial residuals, or as a map if they have
         several numeric inputs. Group effects are drawn as sorted intervals, or as a curve for each group.
@@ -211,8 +251,10 @@ class Curves(Shapes):
         ax : matplotlib Axes, optional
             By default, those of a new figure.
         level : float
+        parameter : str, optional
+            The parameter of the family whose formula has the term, if it is not one of f.
         """
         from porbnet_stan.results.term_plots import plot_term  # matplotlib is slow to import
 
         check_level(level)
-        return plot_term(self.ensemble, term, ax, level)
+        return plot_term(self.ensemble.for_parameter(parameter), term, ax, level)

@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from porbnet_stan.data.formula_design import FormulaDesign
 from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind
 from porbnet_stan.results.summary import summarise
@@ -28,10 +27,9 @@ def headline(posterior: Posterior) -> str:
 
 def subject(posterior: Posterior) -> str:
     """What was regressed on what."""
-    if not isinstance(posterior.design, FormulaDesign):
-        return f"{posterior.y.label} on {posterior.x.label}"
-    terms = dict.fromkeys(term.formula_text for term in posterior.bound.terms if term.formula_text)
-    return f"{posterior.y.label} ~ {' + '.join(terms) or 1}"
+    mean, *others = (each.text for each in posterior.bound.predictors.values())
+    first = f"on {posterior.design.inputs.label}" if posterior.design.n_inputs else f"~ {mean}"
+    return ", ".join([f"{posterior.y.label} {first}", *map("{} ~ {}".format, posterior.bound.parameters, others)])
 
 
 def summary_text(posterior: Posterior) -> pd.DataFrame:

@@ -1,9 +1,9 @@
 """Draws of a bound model, and all that follows from them. It asks the terms and the family, whatever their kinds."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,21 +12,32 @@ import xarray as xr
 
 from porbnet_stan.binding.draws import Draws
 from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.binding.predictor import LinearPredictor, Role
 from porbnet_stan.data.checks import check_box, check_choice, check_flag
-from porbnet_stan.data.columns import Column
-from porbnet_stan.data.design import Arrays, Points
-from porbnet_stan.data.formula_design import FormulaDesign
-from porbnet_stan.errors import EdgeWarning
+from porbnet_stan.data.columns import Arrays
+from porbnet_stan.data.design import Points
+from porbnet_stan.data.new_rows import present, read_points
+from porbnet_stan.data.scaling import Scaling
+from porbnet_stan.errors import EdgeWarning, about, naming
 from porbnet_stan.families.distribution import Distribution
+from porbnet_stan.families.gaussian import NormalNoise
 from porbnet_stan.numerics.chunks import chunks
 from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.parameters.local import LocalParameter
 from porbnet_stan.parameters.time_options import places_in_days
-from porbnet_stan.results.intervals import SUMMARY_COLUMNS, summarise_draws, summarise_mixture, widen_to_simultaneous
+from porbnet_stan.results.intervals import (
+    SUMMARY_COLUMNS,
+    mixture_quantiles,
+    summarise_draws,
+    summarise_mixture,
+    widen_to_simultaneous,
+)
 from porbnet_stan.results.quantity import F, Quantity
 from porbnet_stan.results.serial import Series
 from porbnet_stan.results.summation import Summation
-from porbnet_stan.terms.base import Term
+from porbnet_stan.terms.base import Curve, Term
+from porbnet_stan.terms.bias import Bias
+from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 
 class Ensemble:
@@ -35,39 +46,83 @@ class Ensemble:
     Results have the shape (draws, points) unless a method says otherwise. The public classes are thin fronts to this.
     """
 
-    def __init__(self, bound: BoundModel, draws: Draws, chains: int = 1, *, fitted: bool = False) -> None:
+    def __init__(
+        self, bound: BoundModel, draws: Draws, chains: int = 1, *, fitted: bool = False, parameter: str | None = None
+    ) -> None:
         self.bound, self.draws, self.chains, self.fitted = bound, draws, chains, fitted
+        self.parameter = parameter  # whose predictor stands in for f, in an ensemble that `for_parameter` has made
         self.design, self.x, self.family = bound.design, bound.design.x, bound.family.specification
-        self.n_draws = len(draws)  # of all chains
+        self.link, self.n_draws = bound.mean.link, len(draws)  # of all chains
 
     @property
     def terms(self) -> list[tuple[Term, Arrays]]:
         """Each term with its own draws."""
         return list(zip(self.bound.terms, self.draws.terms, strict=True))
 
+    def drawn(self, role: type[Role]) -> list[tuple[Role, Arrays]]:
+        """Each term that is an instance of a class, with its own draws."""
+        return [(term, self.draws.terms[number]) for number, term in self.bound.mean.numbered(role).items()]
+
+    def for_parameter(self, parameter: str | None) -> "Ensemble":
+        """The same draws with a parameter's predictor in the place of f, so that it answers all that f does."""
+        if parameter is None:
+            return self
+        predictor, terms = self._predictor_of(parameter)
+        bound, draws = replace(self.bound, mean=predictor, parameters={}), Draws(self.n_draws, terms, {}, {})
+        return Ensemble(bound, draws, self.chains, fitted=self.fitted, parameter=parameter)
+
+    @property
+    def parameters(self) -> dict[str, "Ensemble"]:
+        """The result of `for_parameter` for each parameter that has a formula."""
+        return {name: self.for_parameter(name) for name in self.bound.parameters}
+
+    @property
+    def predictors(self) -> list["Ensemble"]:
+        """This ensemble, and then its `parameters`."""
+        return [self, *self.parameters.values()]
+
+    @property
+    def subject(self) -> str:
+        """How a message starts if it concerns a parameter's terms. For those of f, it is empty."""
+        return f"The formula for {self.parameter}" if self.parameter else ""
+
+    def labelled(self, rows: Arrays) -> dict[str, np.ndarray]:
+        """Rows of a summary, whose names start with any parameter's."""
+        return {f"{self.parameter}:{name}" if self.parameter else name: values for name, values in rows.items()}
+
     def f(self, points: Points, scale: str = "link") -> np.ndarray:
-        """Draws of f. A covariate that the points lack, and that is no input, is held at its mean or first category."""
+        """Draws of f."""
         return self.values(points, Quantity(scale))
 
     def values(self, points: Points, quantity: Quantity) -> np.ndarray:
         """Draws of some terms of f, or of a derivative."""
         return Summation(self.bound, self.draws, quantity)(points)
 
+    def at(self, x: np.ndarray) -> np.ndarray:
+        """Draws of f on the scale of the response, at rows of x."""
+        return self.values(Points(x), F)
+
     def observation(self, points: Points) -> Distribution:
         """The distribution of y at each draw and point. A correlated noise is given the training residuals."""
         if self.family.correlation:
-            return self._series.conditional(self.independent, self.draws.family["noise_timescale"], points)
+            return self._series.conditional(self.normal, self.draws.family["noise_timescale"], points)
         return self.independent(points)
 
-    def independent(self, points: Points) -> Any:
+    def independent(self, points: Points) -> Distribution:
         """The distribution of y at each draw and point, with any correlation left out."""
-        modelled = {name: self.values(points, Quantity(parameter=name)) for name in self.bound.parameters}
+        modelled = {name: each.at(points.x) for name, each in self.parameters.items()}
         return self.bound.family.observation(self.draws.family, self.f(points), points, modelled)
+
+    def normal(self, points: Points) -> NormalNoise:
+        """The result of `independent`, for a family whose noise is known to be normal."""
+        noise = self.independent(points)
+        assert isinstance(noise, NormalNoise)
+        return noise
 
     def sample_observations(self, points: Points, rng: np.random.Generator) -> np.ndarray:
         """Draws of y at all the points together."""
         if self.family.correlation:
-            return self._series.sample(self.independent, self.draws.family["noise_timescale"], points, rng)
+            return self._series.sample(self.normal, self.draws.family["noise_timescale"], points, rng)
         return self.independent(points).sample(rng)
 
     def predict(self, points: Points, level: float, kind: str, quantity: Quantity = F) -> pd.DataFrame:
@@ -81,43 +136,55 @@ class Ensemble:
         table = np.concatenate([summarise(points[rows]) for rows in self.chunks(len(points))])
         return pd.DataFrame(table, points.index, SUMMARY_COLUMNS)
 
+    def quantiles(self, points: Points, probabilities: Sequence[float]) -> np.ndarray:
+        """Quantiles of a new y, with the shape (points, probabilities)."""
+        chunks = (self.observation(points[rows]) for rows in self.chunks(len(points)))
+        return np.concatenate([mixture_quantiles(each, probabilities, self.n_draws) for each in chunks])
+
     def simultaneous_band(self, points: Points, level: float, quantity: Quantity) -> np.ndarray:
         """The two ends at each point. A band for f is found on the link's scale, to stay in the response's range."""
         linked = quantity.scale == "response" and not quantity.derivative and not quantity.averaged
         quantity = quantity._replace(scale="link") if linked else quantity
         ends = widen_to_simultaneous((self.values(points[rows], quantity) for rows in self.chunks(len(points))), level)
-        return self.family.link.inverse(ends) if linked else ends
+        return self.link.inverse(ends) if linked else ends
 
     @cached_property
     def networks(self) -> Networks:
-        """f as a function of the inputs alone, with both on the sampler's scale."""
-        return reduce(Networks.plus, (term.networks(draws, self.bound.x_scaling) for term, draws in self.terms))
+        """A curve's f as a function of the inputs alone, with both on the sampler's scale."""
+        ((curve, own),), scaling = self.drawn(Curve), self.bound.x_scaling
+        # The other terms are linear in the inputs, so their values and slopes at one point settle them.
+        inputs = len(scaling.unit)
+        origin = self.design.at_inputs(scaling.to_user(np.zeros((1, inputs))))
+        level, slopes = np.zeros(self.n_draws), np.zeros((self.n_draws, inputs))
+        for term, draws in (each for each in self.terms if each[0] is not curve):
+            level += term.evaluate(draws, origin)[:, 0]
+            for axis in term.needs & curve.needs:
+                slopes[:, axis] += term.differentiate(draws, origin, 1, axis)[:, 0] * scaling.unit[axis]
+        return curve.networks(own).plus(Networks.without_units(level, inputs, slopes if slopes.any() else None))
 
     def noise_sd(self, x: np.ndarray) -> np.ndarray:
         """Draws of the noise's sd, with a single column if it is constant."""
+        if "sd" in self.bound.parameters:
+            return self.for_parameter("sd").at(x)
         return self.bound.family.noise_sd(self.draws.family, x)
 
-    def lengthscale(self, x: np.ndarray) -> np.ndarray:
-        """Draws of the local lengthscale, with the shape (draws, points, inputs)."""
-        for term, draws in self.terms:
-            if (lengthscale := term.lengthscale(draws, x)) is not None:
-                return lengthscale
-        name = type(self.bound.model).__name__
-        raise ValueError(f"A {name} has no lengthscale at each x: its units have their own widths.")
-
     def local_parameters(self) -> list[LocalParameter]:
-        """The positive quantities that change along x: the terms', and then the family's."""
-        of_terms = [each for term, draws in self.terms for each in term.local_parameters(draws)]
-        return of_terms + self.bound.family.local_parameters(self.draws.family)
+        """The positive quantities that change along the inputs alone: a curve's, and then the family's."""
+        local = [each for curve, draws in self.drawn(Curve) for each in curve.local_parameters(draws)]
+        for name, own in self.parameters.items():
+            if own.bound.mean.needs and max(own.bound.mean.needs) < len(self.design.inputs.names):
+                local.append(LocalParameter(f"local_{name}", name, own.at))
+        return local + self.bound.family.local_parameters(self.draws.family)
 
     def counts(self) -> dict[str, np.ndarray]:
-        """The sizes of the terms whose size varies, each with the shape (draws,)."""
-        return {name: each for term, draws in self.terms for name, each in term.counts(draws).items()}
+        """The number of units in each smooth, of f and then of the parameters, each with the shape (draws,)."""
+        rows = (own.labelled(term.counts(draws)) for own in self.predictors for term, draws in own.drawn(FormulaSmooth))
+        return {name: values for each in rows for name, values in each.items()}
 
     def thinned(self, most: int) -> "Ensemble":
         """At most so many of the draws, evenly spaced, as one chain."""
         kept = np.arange(self.n_draws) % -(-self.n_draws // most) == 0
-        return Ensemble(self.bound, self.draws.select(kept), fitted=self.fitted)
+        return Ensemble(self.bound, self.draws.select(kept), fitted=self.fitted, parameter=self.parameter)
 
     def read(self, x: Any, quantity: Quantity = F, *, observed: bool = False, scored: bool = False) -> Points:
         """A user's new rows, with the columns that a quantity needs, or with all that an observation depends on.
@@ -126,8 +193,9 @@ class Ensemble:
         """
         needs = None if observed or quantity.needs is None else quantity.needs.difference(quantity.averaged)
         family = (self.family if scored else self.family.for_new_y) if observed else None
-        inputs, points = self.design.read(x, covariates=quantity.covariates or observed, family=family, needs=needs)
-        self._check_inputs(inputs, quantity)
+        points = read_points(self.design, x, needs, family)
+        for own in self.predictors if observed else [self]:
+            own.check_inputs(points.x, self.x.role, F if observed else quantity, points.index)
         return points
 
     def averaging(self, x: Any, quantity: Quantity, average: bool) -> Quantity:
@@ -135,29 +203,32 @@ class Ensemble:
         check_flag("average", average)
         if not average:
             return quantity
-        if not isinstance(self.design, FormulaDesign):
-            raise ValueError('average=True is for an Additive model. To hold the covariates, pass terms="smooth".')
-        present = self.design.present(x)
-        return quantity._replace(averaged=tuple(i for i in range(len(self.x.names)) if i not in present))
+        given = present(self.design, x)
+        return quantity._replace(averaged=tuple(i for i in range(len(self.x.names)) if i not in given))
 
     def read_box(self, between: Any, scale: str) -> np.ndarray:
         """The lowest and highest corners of a user's box, as two values of x. By default it spans the data."""
         check_choice("scale", scale, ("response", "link"))
-        x = self.x.values
+        inputs = self.design.inputs
+        x = inputs.values
         if between is None:
             return np.array([x.min(axis=0), x.max(axis=0)])
-        box = np.array(places_in_days("between", check_box("between", between), self.x))
-        if box.size != 2 * len(self.x.names):
-            raise ValueError(f"between must have one pair (low, high) for each of the inputs, {self.x.names}.")
+        box = np.array(places_in_days("between", check_box("between", between), inputs))
+        if box.size != 2 * len(inputs.names):
+            raise ValueError(f"between must have one pair (low, high) for each of the inputs, {inputs.names}.")
         corners = box.T.reshape(2, *x.shape[1:])
-        self.check_inputs(corners, "between")
+        self.check_inputs(self.design.at_inputs(corners).x, "between")
         return corners
 
-    def warn_if_unreliable(self, x: np.ndarray, quantity: Quantity = F, depth: int = 1) -> None:
-        """Warn the caller of a public method, `depth` calls up, if an edge has narrowed the intervals at x."""
-        for term, draws in self.chosen(quantity):
-            if message := term.edge_warning(draws, x, self.x):
-                warnings.warn(message, EdgeWarning, stacklevel=2 + depth)
+    def warn_if_unreliable(
+        self, x: np.ndarray, quantity: Quantity = F, depth: int = 1, *, observed: bool = False
+    ) -> None:
+        """Warn the caller of a public method, `depth` calls up, if an edge has narrowed the intervals at rows of x."""
+        for own in self.predictors if observed else [self]:
+            for number, smooth in own.bound.mean.numbered(FormulaSmooth).items():
+                chosen = observed or quantity.terms is None or number in quantity.terms
+                if chosen and (message := smooth.edge_warning(own.draws.terms[number], x, self.x)):
+                    warnings.warn(about(own.subject, message), EdgeWarning, stacklevel=2 + depth)
 
     def chunks(self, points: int) -> Iterator[slice]:
         """Slices of so many points, each few enough to hold a value for every draw."""
@@ -181,12 +252,15 @@ class Ensemble:
     def by_point(self, values: np.ndarray, points: Points, name: str, *extra: str) -> xr.DataArray:
         """The same as `by_draw`, for values at points, which are labelled as the user labelled them."""
         index = np.arange(len(points)) if points.index is None else points.index.to_flat_index().rename(None)
-        places = {"x": ("point", self.x.shown(points.x))} if points.x.ndim == 1 else {}
+        placed = self.design.n_inputs == 1 and not np.isnan(points.x[:, 0]).any()
+        places = {"x": ("point", self.design.inputs.shown(points.x[:, 0]))} if placed else {}
         return self.by_draw(values, "point", *extra).assign_coords({"point": index, **places}).rename(name)
 
-    def check_inputs(self, x: np.ndarray, role: str, quantity: Quantity = F) -> None:
-        """Refuse rows of x that an option implies, if a term of the quantity cannot be evaluated there."""
-        self._check_inputs(replace(self.x, values=x, role=role, index=None), quantity)
+    def check_inputs(self, x: np.ndarray, role: str, quantity: Quantity = F, index: pd.Index | None = None) -> None:
+        """Refuse rows of x at which a term of the quantity cannot be evaluated."""
+        with naming(self.subject):
+            for term, _ in self.chosen(quantity):
+                term.check_inputs(replace(self.x, values=x, role=role, index=index), self.x)
 
     def chosen(self, quantity: Quantity) -> list[tuple[Term, Arrays]]:
         """A quantity's terms, each with its own draws."""
@@ -196,6 +270,16 @@ class Ensemble:
     def _series(self) -> Series:
         return Series(self.design, self.fitted)
 
-    def _check_inputs(self, x: Column, quantity: Quantity) -> None:
-        for term, _ in self.chosen(quantity):
-            term.check_inputs(x, self.x)
+    def _predictor_of(self, option: str) -> tuple[LinearPredictor, tuple[Arrays, ...]]:
+        """A parameter's predictor and the draws of its terms. One that has no formula gets a bias alone."""
+        known = {each.option: each for each in self.family.parameters}
+        if not isinstance(option, str) or option not in known:
+            offered = " or ".join([*map(repr, known), "None for the mean"])
+            raise ValueError(f"For {type(self.family).__name__}, parameter must be {offered}, not {option!r}.")
+        if option in self.bound.parameters:
+            return self.bound.parameters[option], self.draws.parameters[option]
+        if self.bound.family.variation:
+            raise ValueError('With varying=True the sd has no terms. Call sample_noise_sd, or refit with sd="~ s(x)".')
+        name, link, unscaled = known[option].name, known[option].link, Scaling(0.0, 1.0)
+        values = self.draws.family[name] * (self.bound.family.y_unit if name == "noise_sd" else 1)
+        return LinearPredictor((Bias(0.0, unscaled),), link, unscaled), ({"bias": link.forward(values)},)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from porbnet_stan.data.checks import check_level
 from porbnet_stan.data.columns import Column, check_aligned
+from porbnet_stan.data.new_rows import read_response
 from porbnet_stan.errors import QUIET, ConvergenceWarning, MisfitWarning
 from porbnet_stan.results.curves import Curves
 from porbnet_stan.results.diagnosis import Diagnosis
@@ -56,10 +57,10 @@ class Fit(Curves):
         """
         posterior = self.ensemble
         points = posterior.read(x, observed=True, scored=True)
-        observed = posterior.design.read_response(y, x, posterior.family)
-        check_aligned(Column(points.x, "x", posterior.x.name, points.index), observed)
+        observed = read_response(posterior.design, y, x, posterior.family)
+        check_aligned(Column(points.x, "x", posterior.design.inputs.name, points.index), observed)
         posterior.family.check_response(observed, points.known)
-        posterior.warn_if_unreliable(points.x)
+        posterior.warn_if_unreliable(points.x, observed=True)
         return pd.Series(posterior.log_density(points, observed.values), points.index, name="log_predictive_density")
 
     def summary(self, *, level: float = 0.9) -> pd.DataFrame:

@@ -8,11 +8,12 @@ import numpy as np
 import xarray as xr
 
 from porbnet_stan.data.checks import check_choice
-from porbnet_stan.data.formula_design import FormulaDesign
 from porbnet_stan.results.arviz_adapter import container
 from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind
 from porbnet_stan.results.summary import time_units
+from porbnet_stan.terms.base import Curve
+from porbnet_stan.terms.group_effects import GroupEffects
 
 MOST_POINTWISE_VALUES = 500_000_000  # draws times rows: 4 GB for each group
 MOST_SAVED_VALUES = 5_000_000  # draws times rows, for those groups to be saved
@@ -68,20 +69,26 @@ def _posterior(posterior: Posterior) -> xr.Dataset:
     for name in (name for name in scalars if "[" in name):
         stem, _, label = name[:-1].partition("[")
         labelled.setdefault(stem, {})[label] = scalars[name]
-    if effects := {label: v for term, draws in posterior.terms for label, v in term.effects(draws).items()}:
-        labelled["group_effect"] = effects
+    for own in posterior.predictors:
+        effects = {label: v for term, draws in own.drawn(GroupEffects) for label, v in term.effects(draws).items()}
+        if effects:
+            labelled[f"{own.parameter}:group_effect" if own.parameter else "group_effect"] = effects
     for stem, members in labelled.items():
-        of_all_smooths = members.keys() == labelled.get("n_units", {}).keys()
-        dimension = _DIMENSIONS.get(stem, "smooth" if of_all_smooths else f"{stem}_smooth")
+        parameter, colon, name = stem.rpartition(":")
+        of_all_smooths = members.keys() == labelled.get(f"{parameter}{colon}n_units", {}).keys()
+        dimension = parameter + colon + _DIMENSIONS.get(name, "smooth" if of_all_smooths else f"{name}_smooth")
         dataset[stem] = ("chain", "draw", dimension), posterior.by_chain(np.column_stack(list(members.values())))
         dataset.coords[dimension] = list(members)
-    for term, draws in posterior.terms:
+    for term, draws in posterior.drawn(Curve):
         for name, (dimensions, values) in term.arrays(draws).items():
             dataset[name] = ("chain", "draw", *dimensions), posterior.by_chain(values)
-    for name in time_units(posterior).keys() & dataset.keys():
-        dataset[name].attrs["unit"] = time_units(posterior)[name]  # xarray would read "units" as a reason to decode
+    for name, unit in time_units(posterior).items():
+        if unit and name in dataset:
+            dataset[name].attrs["unit"] = unit  # xarray would read "units" as a reason to decode
     return dataset.assign_coords(
-        grid=posterior.x.shown(posterior.grid) if posterior.grid.ndim == 1 else np.arange(len(posterior.grid))
+        grid=posterior.design.inputs.shown(posterior.grid)
+        if posterior.grid.ndim == 1
+        else np.arange(len(posterior.grid))
     )
 
 
@@ -108,8 +115,8 @@ def _observed_data(posterior: Posterior) -> xr.Dataset:
 
 def _constant_data(posterior: Posterior) -> xr.Dataset:
     """x, or a formula's predictors by name. A DataTree reads a slash as a path, so that becomes a division slash."""
-    if not isinstance(design := posterior.design, FormulaDesign):
-        return _column("x", posterior.x.shown(posterior.x.values))
+    if (design := posterior.design).n_inputs:
+        return _column("x", design.inputs.shown(design.inputs.values))
     dataset = xr.Dataset(coords={"row": np.arange(posterior.n_rows)})
     for predictor, column in zip(design.predictors, design.x.columns, strict=True):
         labels, name = (

@@ -47,9 +47,14 @@ def summarise_mixture(observation: Distribution, level: float) -> np.ndarray:
     """
     means, variances = observation.moments()
     mean, sd = means.mean(axis=0), np.sqrt(means.var(axis=0) + variances.mean(axis=0))
-    components = observation[:: -(-len(means) // observation.most_mixed)]
+    return np.column_stack([mean, sd, mixture_quantiles(observation, _tails(level), len(means))])
+
+
+def mixture_quantiles(observation: Distribution, probabilities: Iterable[float], draws: int) -> np.ndarray:
+    """Quantiles of a mixture over so many draws, with the shape (points, probabilities)."""
+    components = observation[:: -(-draws // observation.most_mixed)]
     solve = _whole_quantile if observation.discrete else _quantile
-    return np.column_stack([mean, sd, *(solve(components, tail) for tail in _tails(level))])
+    return np.column_stack([solve(components, each) for each in probabilities])
 
 
 def _quantile(components: Distribution, tail: float) -> np.ndarray:

@@ -6,9 +6,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from porbnet_stan.data.columns import Column
-from porbnet_stan.data.design import Points
 from porbnet_stan.results.axes import AS_TYPED, along, label_axis
 from porbnet_stan.results.ensemble import Ensemble
+from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 _SIDE = 45  # points along each axis of a map
 _SLICES = (1 / 6, 1 / 2, 5 / 6)  # quantiles of the third input
@@ -17,7 +17,7 @@ _COLOURS = {"mean of f": "viridis", "one draw of f": "viridis", "sd of f": "magm
 
 def plot_maps(ensemble: Ensemble, examples: int) -> Figure:
     """Draw one map for each quantity. With a third input, each has a row of slices that share its colour scale."""
-    x, columns = ensemble.x.values, ensemble.x.columns
+    x, columns = ensemble.design.inputs.values, ensemble.design.inputs.columns
     if x.shape[1] > 3:
         raise ValueError(f"plot draws up to three inputs, not {x.shape[1]}. Plot predict() along a slice.")
     across, up = np.meshgrid(*np.linspace(x[:, :2].min(axis=0), x[:, :2].max(axis=0), _SIDE).T)
@@ -43,7 +43,7 @@ def plot_maps(ensemble: Ensemble, examples: int) -> Figure:
             axes.plot(*(each[nearest == number] for each in rows), ".", color="white", markeredgecolor="0.2", **style)
             place = f" at {_slice_name(columns[2], depths[number])}" if len(depths) else ""
             axes.set_title(title + place, fontsize="medium", **AS_TYPED)
-            if getattr(ensemble.bound.model, "isotropic", False):
+            if any(each.units.isotropic for each, _ in ensemble.drawn(FormulaSmooth)):
                 axes.set_aspect("equal")
         figure.colorbar(mesh, ax=row, shrink=0.85)
     panels[0, 0].xaxis.set_major_locator(MaxNLocator(4))
@@ -60,10 +60,11 @@ def _slice_name(column: Column, depth: float) -> str:
 
 
 def _quantities(ensemble: Ensemble, grid: np.ndarray, examples: int) -> dict[str, np.ndarray]:
-    chunks = [grid[rows] for rows in ensemble.chunks(len(grid))]
-    table = ensemble.predict(Points(grid), 0.9, "function")
+    points = ensemble.design.at_inputs(grid)
+    chunks = [points.x[rows] for rows in ensemble.chunks(len(grid))]
+    table = ensemble.predict(points, 0.9, "function")
     if examples:
-        maps = {"one draw of f": np.concatenate([ensemble.f(Points(chunk), "response")[0] for chunk in chunks])}
+        maps = {"one draw of f": np.concatenate([ensemble.at(chunk)[0] for chunk in chunks])}
     else:
         maps = {"mean of f": table["mean"].to_numpy()}
     if ensemble.n_draws > 1:

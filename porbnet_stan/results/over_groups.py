@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from porbnet_stan.data.design import Arrays, Points
+from porbnet_stan.data.columns import Arrays
+from porbnet_stan.data.design import Points
 from porbnet_stan.families.gaussian import NormalNoise
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.terms.group_effects import GroupEffects
@@ -16,7 +17,7 @@ from porbnet_stan.terms.group_effects import GroupEffects
 
 def integrate_effects(posterior: Ensemble, points: Points) -> NormalNoise | None:
     """The distribution over the term that has the most effects. It is None for a model to which this does not apply."""
-    terms = [(term, draws) for term, draws in posterior.terms if isinstance(term, GroupEffects)]
+    terms = posterior.drawn(GroupEffects)
     if not terms or posterior.family.correlation or np.any(posterior.design.known.get("censored", 0)):
         return None
     if not isinstance(noise := posterior.independent(points), NormalNoise):
@@ -43,7 +44,7 @@ def _evidence(posterior: Ensemble, term: GroupEffects, draws: Arrays, code: floa
     precision, projection = np.zeros((count, width**2)), np.zeros((count, width))
     for rows in (own[some] for some in posterior.chunks(len(own))):
         points = design.rows[rows]
-        noise, columns = posterior.independent(points), term.columns(points.x)
+        noise, columns = posterior.normal(points), term.columns(points.x)
         others = noise.f - posterior.bound.y_scaling.unit * term.evaluate(draws, points)
         residuals = posterior.family.working_residuals(design.response.values[rows], others, points.known)
         weights = np.broadcast_to(noise.sd**-2.0, others.shape)

@@ -11,21 +11,21 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from porbnet_stan.data.dates import natural_unit
 from porbnet_stan.data.design import Points
-from porbnet_stan.data.formula_design import FormulaDesign
 from porbnet_stan.results.axes import AS_TYPED, CURVE, add_legend, along, label_axis, markers
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.intervals import summarise_draws
 from porbnet_stan.results.maps import plot_maps
 from porbnet_stan.results.term_plots import plot_terms
+from porbnet_stan.terms.product import Product
 
 _BENEATH = ("#c2571a", "#3c8452")
 
 
 def plot_curves(ensemble: Ensemble, level: float, examples: int = 0) -> Figure:
     """The figure of `Curves.plot`. Given a number of `examples`, it shows those draws in place of the mean."""
-    if isinstance(ensemble.design, FormulaDesign):
-        return plot_terms(ensemble, level, examples)
-    if ensemble.x.values.ndim == 2:
+    if ensemble.bound.mean.curve is None:
+        return plot_terms(ensemble.predictors, level, examples)
+    if (x := ensemble.design.inputs).values.ndim == 2:
         return plot_maps(ensemble, examples)
     grid, beneath = _grid(ensemble), ensemble.local_parameters()
     heights = (5, *[2] * len(beneath))
@@ -33,25 +33,25 @@ def plot_curves(ensemble: Ensemble, level: float, examples: int = 0) -> Figure:
     panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
     _draw_function(panels[0], ensemble, grid, level, examples)
     for axes, local, colour in zip(panels[1:], beneath, _BENEATH, strict=False):
-        name, draws = local.title, local.at(grid)
-        if local.is_length and ensemble.x.clock:
+        name, draws = local.title, local.at(ensemble.design.at_inputs(grid).x)
+        if local.is_length and x.clock:
             unit, days = natural_unit(float(np.median(draws)))
             name, draws = f"{name} ({unit})", draws / days
-        _draw_positive(axes, name, draws, along(ensemble.x, grid), level, colour)
+        _draw_positive(axes, name, draws, along(x, grid), level, colour)
     _finish(panels, ensemble)
     return figure
 
 
 def plot_overlay(fits: Mapping[str, Ensemble], level: float) -> Figure:
     first = next(iter(fits.values()))
-    if len(first.x.names) != 1 or not first.design.numbers:
+    if len(first.design.inputs.names) != 1 or not first.design.numbers:
         raise ValueError("Only fits with one input can be overlaid. Each fit's plot() draws more.")
     grid = _grid(first)
     x = along(first.x.columns[0], grid)
     figure, panels = plt.subplots(2, sharex=True, height_ratios=(5, 2), figsize=(8, 6), layout="constrained")
     lines = []
     for name, fit in fits.items():
-        band = fit.predict(Points(grid.reshape(-1, *fit.x.values.shape[1:])), level, "function")
+        band = fit.predict(fit.design.at_inputs(grid), level, "function")
         (line,) = panels[0].plot(x, band["mean"], label=str(name))
         lines.append(line)
         if fit.n_draws > 1:
@@ -63,7 +63,7 @@ def plot_overlay(fits: Mapping[str, Ensemble], level: float) -> Figure:
 
 
 def _grid(ensemble: Ensemble) -> np.ndarray:
-    return np.linspace(ensemble.x.values.min(), ensemble.x.values.max(), 600)
+    return np.linspace(ensemble.x.values[:, 0].min(), ensemble.x.values[:, 0].max(), 600)
 
 
 def _finish(panels: np.ndarray, ensemble: Ensemble, named: Sequence[Artist] = ()) -> None:
@@ -77,12 +77,12 @@ def _finish(panels: np.ndarray, ensemble: Ensemble, named: Sequence[Artist] = ()
     if y is not None:
         with np.errstate(invalid="ignore"):  # a row with no trials has no share, and is not drawn
             values, label = y.values / _divisor(ensemble, rows), "data"
-        if rows.covariates and family.link.is_identity:
+        if ensemble.drawn(Product) and ensemble.design.n_inputs and family.link.is_identity:
             values, label = values - _covariates_effect(ensemble), "data less covariates"
         many = len(values) > 2000
         style = {"markersize": 1, "alpha": 0.3, "zorder": 0.5, "rasterized": True} if many else {"markersize": 4}
         for marker, own, word in markers(rows):
-            x = along(ensemble.x.columns[0], rows.x[own])
+            x = along(ensemble.x.columns[0], rows.x[own, 0])
             panels[0].plot(x, values[own], marker, color="0.2", label=word or label, **style)
     panels[0].set_ylabel(name, **AS_TYPED)
     label_axis(panels[-1].xaxis, ensemble.x.columns[0])
@@ -101,24 +101,24 @@ def _divisor(ensemble: Ensemble, points: Points) -> np.ndarray | float:
 def _covariates_effect(ensemble: Ensemble) -> np.ndarray:
     """The mean of what the covariates add to the plotted curve at each training row."""
     rows, effect = ensemble.design.rows, np.zeros(len(ensemble.x.values))
-    for term, draws in ensemble.terms:
-        for some in ensemble.chunks(len(rows)) if term.covariate is not None else ():
-            added = term.evaluate(draws, rows[some]) - term.evaluate(draws, Points(rows.x[some]))
+    for term, draws in ensemble.drawn(Product):
+        for some in ensemble.chunks(len(rows)):
+            added = term.evaluate(draws, rows[some]) - term.evaluate(draws, ensemble.design.at_inputs(rows.x[some, 0]))
             effect[some] += added.mean(axis=0)
     return effect * ensemble.bound.y_scaling.unit
 
 
 def _draw_function(axes: Axes, ensemble: Ensemble, grid: np.ndarray, level: float, examples: int) -> None:
-    points, family, x = Points(grid), ensemble.family, along(ensemble.x, grid)
+    points, family, x = ensemble.design.at_inputs(grid), ensemble.family, along(ensemble.design.inputs, grid)
     function = ensemble.predict(points, level, "function")
     if examples:
         axes.plot(x, ensemble.f(points, "response")[:examples].T, color=CURVE, lw=0.8)
     else:
         axes.plot(x, function["mean"], color=CURVE, label="mean of f")
     bands = [(function, 0.3, "f")] if ensemble.n_draws > 1 else []
-    if family.has_band:
+    if family.has_band and all(each.needs <= {0} for each in ensemble.bound.parameters.values()):
         points = Points(
-            grid, known={option: np.full(len(grid), float(each)) for option, each in family.for_new_y.known.items()}
+            points.x, known={option: np.full(len(grid), float(each)) for option, each in family.for_new_y.known.items()}
         )
         band = ensemble.predict(points, level, "observation")
         bands.append((band.div(_divisor(ensemble, points), axis=0), 0.12, "a new observation"))

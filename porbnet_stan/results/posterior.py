@@ -10,7 +10,9 @@ from scipy.special import logsumexp
 from porbnet_stan.binding.confounding import confounding_notes
 from porbnet_stan.binding.draws import Draws
 from porbnet_stan.binding.model import BoundModel
-from porbnet_stan.data.design import Arrays, Points
+from porbnet_stan.data.columns import Arrays
+from porbnet_stan.data.design import Points
+from porbnet_stan.errors import about
 from porbnet_stan.records import Record
 from porbnet_stan.results.arviz_adapter import leave_one_out
 from porbnet_stan.results.diagnosis import Diagnosis, diagnose, divergence_notes
@@ -19,10 +21,13 @@ from porbnet_stan.results.misfits.finding import Review
 from porbnet_stan.results.over_groups import integrate_effects
 from porbnet_stan.results.run import Kind, Refitting, Run
 from porbnet_stan.storage.netcdf import Contents
+from porbnet_stan.terms.base import AdditiveTerm
+from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 GRID_POINTS = 21  # at which f and the local parameters are watched
 # Group effects are integrated out of a predictive density that rests on less than this share of the draws.
 _LEAST_EFFECTIVE = 0.05
+_MOST_ROWS, _MOST_DRAWS = 5000, 100  # at which a modelled sd is compared with its floor
 
 
 class Posterior(Ensemble):
@@ -48,12 +53,9 @@ class Posterior(Ensemble):
     def scalars(self) -> dict[str, np.ndarray]:
         """What was learned, each with the shape (draws,). Those named ``name[label]`` form one variable for ArviZ."""
         of_family = self.bound.family.hyperparameters.report(self.draws.family)
-        rows = self.counts() | {name: each for name, each in of_family.items() if name == "noise_sd"}
-        for term, draws in self.terms:
-            rows |= term.reported(draws)
-        rows |= of_family
-        for term, draws in self.terms:
-            rows |= term.scalars(draws, self.x)
+        rows = _scalars(self, of_family)
+        for each in self.parameters.values():
+            rows |= each.labelled(_scalars(each, {}))
         return rows
 
     def statistics(self) -> dict[str, np.ndarray]:
@@ -63,7 +65,7 @@ class Posterior(Ensemble):
     @cached_property
     def grid(self) -> np.ndarray:
         """Where curves are watched: at even steps along one input, or with several, at rows all along the first."""
-        x = self.x.values
+        x = self.design.inputs.values
         if x.ndim == 1:
             return np.linspace(x.min(), x.max(), GRID_POINTS)
         rows = np.unique(x, axis=0)
@@ -71,8 +73,9 @@ class Posterior(Ensemble):
 
     def on_grid(self) -> dict[str, np.ndarray]:
         """The curves that were learned, each with the shape (draws, grid points)."""
-        local = {each.name: each.at(self.grid) for each in self.local_parameters() if each.watched}
-        return {"f": self.f(Points(self.grid)), **local}
+        points = self.design.at_inputs(self.grid)
+        local = {each.name: each.at(points.x) for each in self.local_parameters() if each.watched}
+        return {"f": self.f(points), **local}
 
     def log_density(self, points: Points, y: np.ndarray) -> np.ndarray:
         """The log of each y's density, averaged over the draws."""
@@ -152,8 +155,15 @@ class Posterior(Ensemble):
     def _notes(self) -> list[str]:
         diverging = self.draws.statistics.get("diverging", np.zeros(1))  # without a smooth there is no NUTS
         notes = divergence_notes(diverging, max(len(self.counts()), 1))
-        notes += [note for term, draws in self.terms for note in term.notes(draws, self.x)]
-        return notes + self.bound.family.notes(self.draws.family, self.chains) + confounding_notes(self.bound)
+        for own in self.predictors:
+            notes += [
+                about(own.subject, n) for term, draws in own.drawn(FormulaSmooth) for n in term.notes(draws, self.x)
+            ]
+        notes += self.bound.family.notes(self.draws.family, self.chains)
+        if "sd" in self.bound.parameters:
+            rows = self.design.rows[:: -(-self.n_rows // _MOST_ROWS)]
+            notes += self.bound.family.floor_notes(self.thinned(_MOST_DRAWS).noise_sd(rows.x), rows.known)
+        return notes + confounding_notes(self.bound)
 
     def _judge(self) -> Diagnosis:
         return diagnose(self.watched, self.run.details["sweeps"], self._notes())
@@ -166,25 +176,35 @@ class Posterior(Ensemble):
         for name, values in self.on_grid().items():
             # The position in the grid keeps the names apart when x has a large offset.
             watched |= {f"{name}[{i}] at {place}": values[:, i] for i, place in enumerate(places)}
-        for own in self._curves:
+        for _, own in self._of_smooths:
             watched |= own
         return {name: self.by_chain(values) for name, values in watched.items()}
 
     def watched_of_smooths(self) -> list[dict[str, np.ndarray]]:
-        """Each smooth's own among the quantities that are `watched`."""
-        return [
-            {name: self.watched[name] for name in (*term.counts(draws), *term.reported(draws), *curves)}
-            for (term, draws), curves in zip(self.terms, self._curves, strict=True)
-            if term.counts(draws)
-        ]
+        """Each smooth's own among the quantities that are `watched`. Those of f come first."""
+        return [{name: self.watched[name] for name in (*scalars, *curves)} for scalars, curves in self._of_smooths]
 
     @cached_property
-    def _curves(self) -> list[Arrays]:
-        return [term.watched(draws, self.x) for term, draws in self.terms]
+    def _of_smooths(self) -> list[tuple[Arrays, Arrays]]:
+        """Each smooth's counts and hyperparameters, and its watched values."""
+        return [
+            (own.labelled({**term.counts(draws), **term.reported(draws)}), own.labelled(term.watched(draws, self.x)))
+            for own in self.predictors
+            for term, draws in own.drawn(FormulaSmooth)
+        ]
 
     @cached_property
     def _total_log_likelihood(self) -> np.ndarray:
         return np.sum([self.log_likelihood(rows).sum(axis=1) for rows in self.chunks(self.n_rows)], axis=0)
+
+
+def _scalars(predictor: Ensemble, of_family: Arrays) -> dict[str, np.ndarray]:
+    """One predictor's rows of a summary, with the family's among them."""
+    parts = [smooth.counts(draws) for smooth, draws in predictor.drawn(FormulaSmooth)]
+    parts.append({name: values for name, values in of_family.items() if name == "noise_sd"})
+    parts += [*(term.reported(draws) for term, draws in predictor.drawn(AdditiveTerm)), of_family]
+    parts += [term.scalars(draws, predictor.x) for term, draws in predictor.terms]
+    return {name: values for part in parts for name, values in part.items()}
 
 
 def record_fit(bound: BoundModel, draws: Draws | None, run: Run, result: Record) -> Record:

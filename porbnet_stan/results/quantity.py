@@ -18,11 +18,9 @@ class Quantity(NamedTuple):
     derivative: int = 0
     axis: int = 0  # the input along which it is taken
     step: float = 1.0  # the length of x that a derivative is per
-    covariates: bool = False  # whether it depends on the covariates' values
-    needs: frozenset[int] | None = None  # the columns of a formula's x on which it depends, or None for all
+    needs: frozenset[int] | None = None  # the columns of x on which it depends, or None for all
     alone: bool = False  # whether the terms were named one by one, and so lack the prior mean of the bias
     averaged: tuple[int, ...] = ()  # the columns of x whose training values it is averaged over
-    parameter: str | None = None  # whose predictor has the terms, or None for the mean's
 
 
 F = Quantity()  # f itself
@@ -43,10 +41,10 @@ def read_quantity(bound: BoundModel, scale: str, terms: Any, derivative: int, wr
         raise ValueError("wrt and time_unit describe a derivative, so they need derivative=1 or 2.")
 
     # Through a link, the slope depends on f itself. Otherwise it depends only on the terms that have the input.
-    whole = not derivative or (scale == "response" and not bound.family.specification.link.is_identity)
-    numbers = [n for n in numbers if whole or not bound.terms[n].formula_text or axis in bound.terms[n].needs]
+    whole = not derivative or (scale == "response" and not bound.mean.link.is_identity)
+    numbers = [n for n in numbers if whole or axis in bound.terms[n].needs]
     needs = frozenset().union(*(bound.terms[number].needs for number in numbers))
-    return Quantity(scale, tuple(numbers), derivative, axis, step, whole and terms != "smooth", needs, alone)
+    return Quantity(scale, tuple(numbers), derivative, axis, step, needs, alone)
 
 
 def time_step(x: Column, time_unit: Any) -> float:
@@ -62,6 +60,7 @@ def read_axis(design: Design, wrt: Any, among: frozenset[int] = frozenset()) -> 
     """The position of the input that `wrt` names. By default it is the only one, or the only one `among` some."""
     names = design.x.names[: len(design.numbers)]
     likely = [position for position in range(len(names)) if position in among or not among]
+    likely = [position for position in likely if position < design.n_inputs] or likely  # before any covariate
     if wrt is None and len(likely) == 1:
         return likely[0]
     if wrt in names:

@@ -21,6 +21,7 @@ from porbnet_stan.results.display import render, subject
 from porbnet_stan.results.plots import plot_curves
 from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind
+from porbnet_stan.results.term_plots import plot_terms
 from porbnet_stan.storage.files import write_whole
 
 MOST_ROWS = 5000  # the checks and LOO use a sample of at most this many
@@ -58,8 +59,10 @@ def _figures(
 ) -> Iterator[tuple[str, Figure]]:
     for number, misfit in enumerate(posterior.review.misfits):
         yield f"misfit {number}", check_plots.plot_misfit(posterior, misfit.picture)
-    if 0 < len(posterior.x.names) <= 3 or any(term.formula_text for term in posterior.bound.terms):
+    if posterior.x.names and posterior.design.n_inputs <= 3:
         yield "fit", plot_curves(posterior, 0.9)
+    if posterior.bound.mean.curve and any(each.written for each in posterior.bound.parameters.values()):
+        yield "parameters", plot_terms(list(posterior.parameters.values()), 0.9, 0)
     if (units := posterior.counts().get("n_units")) is not None:
         yield "units", check_plots.plot_units(units)
     yield "checks", check_plots.plot_checks(posterior, rows, levels, rng)
@@ -116,7 +119,7 @@ def _options(model: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
     options = model if isinstance(model, dict) else {each.name: getattr(model, each.name) for each in fields(model)}
     for name, value in options.items():
         if isinstance(value, dict):
-            yield from _options(value, "prior of ")
+            yield from _options(value, f"{prefix}prior of ")
         elif is_dataclass(value) and not isinstance(value, Prior) and not callable(value):
             yield prefix + name, type(value).__name__
             yield from _options(value, f"{prefix}{name}.")

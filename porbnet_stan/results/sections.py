@@ -14,7 +14,7 @@ import xarray as xr
 from porbnet_stan.data.checks import check_interval, check_number
 from porbnet_stan.data.containers import as_pandas
 from porbnet_stan.data.design import Points
-from porbnet_stan.data.formula_design import FormulaDesign
+from porbnet_stan.data.new_rows import hold
 from porbnet_stan.parameters.time_options import places_in_days
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.quantity import read_axis, read_quantity
@@ -30,7 +30,7 @@ def needs_section(ensemble: Ensemble, **options: Any) -> bool:
     """Whether a question is one along a single input. Otherwise it concerns the whole of one network."""
     usual = {"wrt": None, "at": None, "derivative": 0, "terms": "all", "time_unit": None}
     differs = (value is not None if usual[name] is None else value != usual[name] for name, value in options.items())
-    return isinstance(ensemble.design, FormulaDesign) or any(differs)
+    return ensemble.bound.mean.curve is None or any(differs)
 
 
 class Section:
@@ -59,7 +59,7 @@ class Section:
             )
         along = design.x.names[self.axis] if derivative else None
         self.quantity = read_quantity(bound, scale, terms, derivative, along, time_unit)
-        self._row, values = design.hold(at), self.column.values
+        self._row, values = hold(design, at), self.column.values
         ends = (values.min(), values.max())
         if between is not None:
             ends = places_in_days("between", check_interval("between", between), self.column)
@@ -71,7 +71,7 @@ class Section:
         """Where the quantity times `sign` is highest, and its value there."""
         linked = self.quantity.scale == "response" and not self.quantity.derivative  # a link can round peaks flat
         places, heights = self._each(lambda values: _highest(self._nodes, sign * values), on_link=linked)
-        heights = self.ensemble.family.link.inverse(sign * heights) if linked else sign * heights
+        heights = self.ensemble.link.inverse(sign * heights) if linked else sign * heights
         found = {"location": self.column.shown(places), "height": heights}
         return xr.Dataset({name: self.ensemble.by_draw(values) for name, values in found.items()})
 
@@ -108,7 +108,7 @@ class Section:
 
     def _on_link(self, height: Any) -> float:
         check_number("height", height, positive=False)
-        return height if self.quantity.scale == "link" else self.ensemble.family.link.apply(height)
+        return height if self.quantity.scale == "link" else self.ensemble.link.apply(height)
 
     def _each(self, answer: Callable[[np.ndarray], Any], on_link: bool = False) -> np.ndarray:
         """An answer for each draw, in the last dimension, from its values at the nodes."""
@@ -126,15 +126,16 @@ class Section:
     def _points(self, values: np.ndarray) -> Points:
         points = self._row[np.zeros(len(values), int)]
         points.x[:, self.axis] = values
-        return Points(points.x.reshape(len(values), *self.ensemble.x.values.shape[1:]), points.covariates)
+        return points
 
     def _place_nodes(self, low: float, high: float) -> np.ndarray:
         shares = np.union1d(np.linspace(0, 1, 500), np.geomspace(1e-12, 1, 500))  # a logarithm bends most at the start
         trials = np.unique((low + (high - low) * shares).clip(low, high))
-        x, scaling = self._points(trials).x, self.ensemble.bound.x_scaling
+        x = self._points(trials).x
         widths = _FEWEST_WIDTHS * (trials - low) / (high - low)
         for term, draws in self.ensemble.chosen(self.quantity):
-            widths += term.count_widths(draws, scaling, x, self.axis)
+            if self.axis in term.needs:
+                widths += term.count_widths(draws, x, self.axis)
         if (count := int(_NODES_PER_WIDTH * np.ptp(widths)) + 2) > _MOST_NODES:
             raise ValueError(f"f has too much detail along {self.column.label} to search it all. Narrow between=.")
         return np.unique(np.interp(np.linspace(widths[0], widths[-1], count), widths, trials))

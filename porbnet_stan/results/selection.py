@@ -3,21 +3,20 @@
 from typing import Any
 
 from porbnet_stan.binding.model import BoundModel
-from porbnet_stan.data.checks import check_choice
-from porbnet_stan.data.formula_design import FormulaDesign
 from porbnet_stan.formula.parse import parse_terms
 from porbnet_stan.formula.syntax import FormulaTerm, GroupTerm, SmoothTerm
+from porbnet_stan.terms.formula_smooth import FormulaSmooth
+from porbnet_stan.terms.group_effects import GroupEffects
+from porbnet_stan.terms.product import Product
 
 PARTS = ("all", "smooth", "population")  # of f, each of which includes the bias
 
 
 def choose_terms(bound: BoundModel, terms: Any) -> list[int]:
     """The numbers of the terms that the option ``terms`` asks for."""
-    if not isinstance(bound.design, FormulaDesign):
-        check_choice("terms", terms, PARTS)
     if is_part(terms):
-        kept = {"all": lambda _: True, "smooth": lambda t: t.covariate is None, "population": lambda t: t.in_population}
-        return [number for number, term in enumerate(bound.terms) if kept[terms](term)]
+        left_out = {"all": (), "smooth": (Product, GroupEffects), "population": (GroupEffects,)}[terms]
+        return [number for number, term in enumerate(bound.terms) if not isinstance(term, left_out)]
     texts = [terms] if isinstance(terms, str) else terms
     if not isinstance(texts, list | tuple) or not texts or not all(isinstance(text, str) for text in texts):
         raise TypeError(f"terms must be one of {PARTS}, or a term of the formula or a list of them, not {terms!r}.")
@@ -35,19 +34,19 @@ def find_terms(bound: BoundModel, text: str) -> list[int]:
     """
     if not isinstance(text, str):
         raise TypeError(f'A term must be named by text, such as "s(x)", not {text!r}.')
-    if labelled := [number for number, term in enumerate(bound.terms) if getattr(term, "label", None) == text]:
+    if labelled := [number for number, term in bound.mean.numbered(FormulaSmooth).items() if term.label == text]:
         return labelled
-    texts = [term.formula_text for term in bound.terms]
-    own = [parse_terms(each)[0] for each in dict.fromkeys(texts) if each]
+    texts = {number: term.text for number, term in bound.mean.written.items()}
+    own = [parse_terms(each)[0] for each in dict.fromkeys(texts.values())]
     if not own:
-        raise ValueError(f"This names a term of a formula, but the {type(bound.model).__name__} has none.")
+        raise ValueError(f"{text!r} is not among {PARTS}, and there are no terms of a formula for it to name.")
     found = []
     for written in parse_terms(text) or [None]:
         matches = [each for each in own if written and each.identity == written.identity]
         matches = matches or [each for each in own if written and _stands_for(written, each)]
         if len(matches) != 1:
             raise ValueError(f"{text!r} names no single term of the model, whose terms are {[*map(str, own)]}.")
-        found += [number for number, each in enumerate(texts) if each == str(matches[0])]
+        found += [number for number, each in texts.items() if each == str(matches[0])]
     return found
 
 

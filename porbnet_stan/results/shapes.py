@@ -95,8 +95,8 @@ class Shapes:
             section = Section(self.ensemble, between, scale, time_unit=time_unit if derivative else None, **options)
             self.ensemble.warn_if_unreliable(section.ends, section.quantity)
             return section.integral() / time_step(section.column, time_unit)
-        box, step = self.ensemble.read_box(between, scale), time_step(self.ensemble.x, time_unit)
-        self.ensemble.warn_if_unreliable(box)
+        box, step = self.ensemble.read_box(between, scale), time_step(self.ensemble.design.inputs, time_unit)
+        self.ensemble.warn_if_unreliable(self.ensemble.design.at_inputs(box).x)
         return answers.integral(self.ensemble, box, scale) / step
 
     def sample_crossing(
@@ -153,12 +153,12 @@ class Shapes:
             section = Section(self.ensemble, between, scale, wrt=wrt, at=at, terms=terms)
             self.ensemble.warn_if_unreliable(section.ends, section.quantity)
             return section.upcrossings(height)
-        if (inputs := len(self.ensemble.x.names)) > 1:
+        if (inputs := self.ensemble.design.n_inputs) > 1:
             raise ValueError(f"Upcrossings are counted along one input, and x has {inputs}. Name it with wrt=.")
         box = self.ensemble.read_box(between, scale)
         if height is not None:
             check_number("height", height, positive=False)
-        self.ensemble.warn_if_unreliable(box)
+        self.ensemble.warn_if_unreliable(self.ensemble.design.at_inputs(box).x)
         return answers.upcrossings(self.ensemble, box, height, scale)
 
     def _extremum(self, sign: int, between: Any, scale: str, options: dict[str, Any]) -> xr.Dataset:
@@ -167,5 +167,5 @@ class Shapes:
             self.ensemble.warn_if_unreliable(section.ends, section.quantity, depth=2)
             return section.extremum(sign)
         box = self.ensemble.read_box(between, scale)
-        self.ensemble.warn_if_unreliable(box, depth=2)
+        self.ensemble.warn_if_unreliable(self.ensemble.design.at_inputs(box).x, depth=2)
         return answers.extremum(self.ensemble, box, scale, sign)

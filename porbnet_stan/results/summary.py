@@ -8,6 +8,7 @@ from porbnet_stan.results.arviz_adapter import mixing
 from porbnet_stan.results.intervals import SUMMARY_COLUMNS, summarise_draws
 from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind
+from porbnet_stan.terms.base import AdditiveTerm
 
 _UNITS = dict.fromkeys(LENGTHS, "days") | {"squared_intensity": "1/day²"}
 _SLOPES = dict.fromkeys(("slope", "coefficient"), "per day")
@@ -27,11 +28,12 @@ def summarise(posterior: Posterior, level: float = 0.9) -> pd.DataFrame:
 def time_units(posterior: Posterior) -> dict[str, str]:
     """The units of the variables that are measured in time, by name."""
     units = {"noise_timescale": "days"} if np.any(posterior.design.known.get("time_kind", 0)) else {}
-    if posterior.x.clock:
-        return units | _UNITS
-    numbers = len(posterior.design.numbers)
-    for term, draws in posterior.terms:
-        if [bool(posterior.x.clocks[position]) for position in term.needs if position < numbers] == [True]:
-            names = [*term.reported(draws), *term.scalars(draws, posterior.x)]
-            units |= {name: (_UNITS | _SLOPES).get(name.partition("[")[0], "") for name in names}
+    units |= _UNITS if posterior.design.inputs.clock else {}
+    clocks = [each.clock for each in posterior.design.numbers]
+    for own in posterior.predictors:
+        for term, draws in own.drawn(AdditiveTerm):
+            if [bool(clocks[position]) for position in term.needs if position < len(clocks)] == [True]:
+                rows = {**term.reported(draws), **term.scalars(draws, posterior.x)}
+                for name, label in zip(rows, own.labelled(rows), strict=True):
+                    units[label] = (_UNITS | _SLOPES).get(name.partition("[")[0], "")
     return units

@@ -16,7 +16,7 @@ class Summation:
 
     def __init__(self, bound: BoundModel, draws: Draws, quantity: Quantity) -> None:
         self._bound, self._draws, self._quantity = bound, draws, quantity
-        self._predictor = bound.predictors[quantity.parameter]
+        self._predictor = bound.mean
         self._link = self._predictor.link
         self._linked = quantity.scale == "response" and not self._link.is_identity
         self._orders = range(0 if self._linked else quantity.derivative, quantity.derivative + 1)
@@ -34,15 +34,12 @@ class Summation:
 
     def _jet(self, terms: Sequence[int], points: Points) -> np.ndarray:
         jet = np.zeros((len(self._orders), len(self._draws), len(points)))
-        for term, draws in (
-            (self._predictor.terms[number], self._draws.of(self._quantity.parameter)[number]) for number in terms
-        ):
+        for term, draws in ((self._predictor.terms[number], self._draws.terms[number]) for number in terms):
             for total, order in zip(jet, self._orders, strict=True):
-                total += (
-                    term.differentiate(draws, points, order, self._quantity.axis)
-                    if order
-                    else term.evaluate(draws, points)
-                )
+                if not order:
+                    total += term.evaluate(draws, points)
+                elif self._quantity.axis in term.needs:
+                    total += term.differentiate(draws, points, order, self._quantity.axis)
         return jet
 
     def _finish(self, jet: np.ndarray) -> np.ndarray:

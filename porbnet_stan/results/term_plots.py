@@ -1,7 +1,7 @@
 """A panel for each term of a formula, on the scale of the link."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import XAxis, YAxis
 from matplotlib.dates import DateFormatter
 from matplotlib.figure import Figure
 
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Points
-from porbnet_stan.data.formula_design import FormulaDesign
 from porbnet_stan.data.transforms import Transform
+from porbnet_stan.errors import naming
 from porbnet_stan.results.axes import AS_TYPED, CURVE, add_legend, along, label_axis, markers
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.intervals import summarise_draws
@@ -31,37 +32,43 @@ _CYCLE_FORMATS = {1: "%H:%M", 7: "%a", 30: "%d", 365: "%b"}  # by the days in th
 _SIZE = (4.3, 3.3)  # of a panel, in inches
 
 
-def plot_terms(ensemble: Ensemble, level: float, examples: int) -> Figure:
+def plot_terms(predictors: Sequence[Ensemble], level: float, examples: int) -> Figure:
     """The levels of a smooth of one input share a panel. Those of a surface have one each."""
-    panels: dict[str, list[int]] = {}
-    for number, term in enumerate(ensemble.bound.terms):
-        if term.formula_text:
-            name = term.label if isinstance(term, FormulaSmooth) and len(term.inputs) > 1 else term.formula_text
-            panels.setdefault(name, []).append(number)
+    panels: dict[tuple[Painter, str], list[int]] = {}
+    for each in predictors:
+        painter, surfaces = Painter(each, level, examples), _surfaces(each)
+        for number, term in each.bound.mean.written.items():
+            panels.setdefault((painter, surfaces.get(number, term.text)), []).append(number)
     if not panels:
         raise ValueError("The formula has no terms to draw. The summary shows its bias.")
     across = 2 if len(panels) == 4 else min(len(panels), 3)
     down = math.ceil(len(panels) / across)
     size = (_SIZE[0] * across, _SIZE[1] * down) if len(panels) > 1 else (7, 4.4)
-    figure, painter = plt.figure(figsize=size, layout="constrained"), Painter(ensemble, level, examples)
-    for place, numbers in enumerate(panels.values(), 1):
+    figure = plt.figure(figsize=size, layout="constrained")
+    for place, ((painter, _), numbers) in enumerate(panels.items(), 1):
         Panel(painter, numbers, figure.add_subplot(down, across, place)).draw()
     return figure
 
 
 def plot_term(ensemble: Ensemble, text: str, axes: Axes | None, level: float) -> Axes:
-    numbers = find_terms(ensemble.bound, text)
-    first, *others = terms = [ensemble.bound.terms[number] for number in numbers]
-    if len({term.formula_text for term in terms}) > 1:
-        raise ValueError(f"{text!r} is more than one term. Draw one at a time, such as {first.formula_text!r}.")
-    if others and isinstance(first, FormulaSmooth) and len(first.inputs) > 1:
-        raise ValueError(f"{text!r} has a map for each level. Draw one at a time, such as {first.label!r}.")
+    with naming(ensemble.subject):
+        numbers = find_terms(ensemble.bound, text)
+    first, *others = dict.fromkeys(ensemble.bound.mean.written[number].text for number in numbers)
+    if others:
+        raise ValueError(f"{text!r} is more than one term. Draw one at a time, such as {first!r}.")
+    if len(numbers) > 1 and (label := _surfaces(ensemble).get(numbers[0])):
+        raise ValueError(f"{text!r} has a map for each level. Draw one at a time, such as {label!r}.")
     if axes is None:
         axes = plt.figure(figsize=(7, 4.4), layout="constrained").add_subplot()
     elif not isinstance(axes, Axes):
         raise TypeError(f"ax must be one matplotlib Axes, not {type(axes).__name__}.")
     Panel(Painter(ensemble, level, 0), numbers, axes).draw()
     return axes
+
+
+def _surfaces(ensemble: Ensemble) -> dict[int, str]:
+    """The label of each smooth that has several inputs, by its number."""
+    return {n: each.label for n, each in ensemble.bound.mean.numbered(FormulaSmooth).items() if len(each.inputs) > 1}
 
 
 class Cycle(NamedTuple):
@@ -80,15 +87,14 @@ class Painter:
     """What the panels share: some of the draws, and some of the rows with their residuals."""
 
     def __init__(self, ensemble: Ensemble, level: float, examples: int) -> None:
-        assert isinstance(ensemble.design, FormulaDesign)
         self.ensemble, self.design = ensemble.thinned(_MOST_DRAWS), ensemble.design
         self.level, self.examples = level, examples
         self.rows = np.sort(np.random.default_rng(0).permutation(ensemble.bound.informative_rows)[:_MOST_ROWS])
 
     @cached_property
     def residuals(self) -> np.ndarray | None:
-        """The rows' residuals on the scale of the link. A prior has none."""
-        if self.examples or self.design.y is None:
+        """The rows' residuals on the scale of the link. A prior has none, nor has a parameter beside the mean."""
+        if self.examples or self.design.y is None or self.ensemble.parameter:
             return None
         family, points = self.ensemble.family, self.design.rows[self.rows]
         f = self.ensemble.predict(points, 0.5, "function", Quantity("link"))["mean"].to_numpy()
@@ -100,16 +106,19 @@ class Panel:
 
     def __init__(self, painter: Painter, numbers: list[int], axes: Axes) -> None:
         self.painter, self.axes, self.design = painter, axes, painter.design
-        self.term, self.draws = painter.ensemble.terms[numbers[0]]
+        predictor, parameter = painter.ensemble.bound.mean, painter.ensemble.parameter
+        self.term, self.draws = predictor.written[numbers[0]], painter.ensemble.draws.terms[numbers[0]]
+        self.smooth = predictor.numbered(FormulaSmooth).get(numbers[0])
+        self.prefix = f"log {parameter}: " if parameter else ""
         self.quantity = Quantity("link", tuple(numbers), alone=True)
         roles = {position: self.design.predictors[position].role for position in sorted(self.term.needs)}
         self.numbers = [position for position, role in roles.items() if role == "number"]
         self.factors = [position for position, role in roles.items() if role == "factor"]
-        self.name, self.x = str(self.term.formula_text), self.design.x.values
-        if isinstance(self.term, FormulaSmooth):
-            self.numbers = [each.position for each in self.term.inputs]
-            if len(numbers) == 1 and self.term.covers(self.x).any():
-                self.name, self.x = self.term.label, self.x[self.term.covers(self.x)]
+        self.name, self.x = self.term.text, self.design.x.values
+        if self.smooth:
+            self.numbers = [each.position for each in self.smooth.inputs]
+            if len(numbers) == 1 and self.smooth.covers(self.x).any():
+                self.name, self.x = self.smooth.label, self.x[self.smooth.covers(self.x)]
 
     def draw(self) -> None:
         if isinstance(self.term, GroupEffects):
@@ -179,11 +188,13 @@ class Panel:
         )
         self.axes.figure.colorbar(mesh, cax=self.axes.inset_axes((1.03, 0, 0.04, 1)))
         held = [f"{columns[each].label} = {columns[each].describe(row[each])}" for each in others]
-        if not isinstance(self.term, FormulaSmooth):
+        if not self.smooth:
             held += [
                 f"{columns[each].label} = {self.design.predictors[each].label(int(row[each]))}" for each in self.factors
             ]
-        self.axes.set_title(self.name + f" at {', '.join(held)}" * bool(held), fontsize="medium", **AS_TYPED)
+        self.axes.set_title(
+            self.prefix + self.name + f" at {', '.join(held)}" * bool(held), fontsize="medium", **AS_TYPED
+        )
         self._label_input(self.axes.xaxis, first)
         self._label_input(self.axes.yaxis, second)
 
@@ -200,7 +211,7 @@ class Panel:
                     along(self.design.x.columns[position], grid), curve, marker=marker, color=CURVE, lw=0.8, alpha=0.6
                 )
             self._label_input(self.axes.xaxis, position)
-            self.axes.set_ylabel(self.name, **AS_TYPED)
+            self.axes.set_ylabel(self.prefix + self.name, **AS_TYPED)
         else:
             effects = np.column_stack([*term.effects(self.draws).values()][: len(term.groups)])
             mean, _, lower, upper = summarise_draws(effects, self.painter.level).T
@@ -211,7 +222,7 @@ class Panel:
             self._label_categories(
                 [term.groups[each] for each in np.argsort(mean, kind="stable")], f"{term.grouping}, sorted"
             )
-            self.axes.set_ylabel(f"({term.names[0]} | {term.grouping})", **AS_TYPED)
+            self.axes.set_ylabel(f"{self.prefix}({term.names[0]} | {term.grouping})", **AS_TYPED)
         self.axes.axhline(0, color="0.5", lw=0.6, zorder=0)
 
     def _cells(self) -> dict[str, np.ndarray]:
@@ -244,10 +255,10 @@ class Panel:
 
     def _cycle(self, position: int) -> Cycle | None:
         """The one cycle that is drawn of a periodic smooth. Dates start a day, a month or a year."""
-        if not (isinstance(self.term, FormulaSmooth) and self.term.units.periodic):
+        if not (self.smooth and self.smooth.units.periodic):
             return None
-        period, clock = float(self.term.units.scaling.unit[0]), self.design.x.clocks[position]
-        count = self.term.inputs[0].map
+        period, clock = float(self.smooth.units.scaling.unit[0]), self.design.x.clocks[position]
+        count = self.smooth.inputs[0].map
         if clock is None or clock.origin is None:
             return Cycle(count, 0.0, period)
         start = clock.times(0)[0].normalize()
@@ -266,9 +277,9 @@ class Panel:
         return (np.geomspace if self._is_logged(position) else np.linspace)(values.min(), values.max(), count)
 
     def _is_logged(self, position: int) -> bool:
-        return isinstance(self.term, FormulaSmooth) and (position, "log") in self.term.inputs
+        return self.smooth is not None and (position, "log") in self.smooth.inputs
 
-    def _label_input(self, axis: Any, position: int) -> None:
+    def _label_input(self, axis: XAxis | YAxis, position: int) -> None:
         column: Column = self.design.x.columns[position]
         if self._is_logged(position):
             self.axes.set(**{f"{axis.axis_name}scale": "log"})
@@ -289,9 +300,7 @@ class Panel:
 
     def _label_term(self, band: np.ndarray) -> None:
         """Name the term. Through a link a few working residuals can be huge, and those are left off the scale."""
-        self.axes.set_ylabel(
-            self.name if isinstance(self.term, FormulaSmooth) else f"effect of {self.name}", **AS_TYPED
-        )
+        self.axes.set_ylabel(self.prefix + (self.name if self.smooth else f"effect of {self.name}"), **AS_TYPED)
         if self.painter.residuals is not None and not self.painter.ensemble.family.link.is_identity:
             low, high = np.quantile(self.painter.residuals, [0.03, 0.97]).clip(-4, 4)
             self.axes.set_ylim(band.min() + min(low, -0.01), band.max() + max(high, 0.01))

@@ -8,7 +8,7 @@ import numpy as np
 
 from porbnet_stan.binding.joint_prior import JointPrior
 from porbnet_stan.binding.model import BoundModel
-from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.columns import Arrays
 from porbnet_stan.sampling.rows import sorted_order
 
 
@@ -17,7 +17,7 @@ class Problem:
     """A prior and the observations, which may be in any order."""
 
     prior: JointPrior
-    x: np.ndarray  # (rows, inputs), under the model's scaling, which leaves a formula's predictors as they are
+    x: np.ndarray  # (rows, predictors), as the design holds them
     y: np.ndarray  # as the family's move takes it
     covariates: np.ndarray  # (rows, coefficients), each column times its coefficient's prior sd
     known: Arrays  # such as errors, trials or exposures
@@ -28,13 +28,13 @@ class Problem:
     def of(cls, bound: BoundModel) -> "Problem":
         prior, rows = JointPrior.of(bound), bound.design.rows
         y, known = bound.family.specification.to_sampler(bound.design.response.values, rows.known, bound.y_scaling)
-        x = bound.x_scaling.points(rows.x)
-        parameters = {option: cls(own, x, y, own.columns(rows), known) for option, own in prior.parameters.items()}
-        return cls(prior, x, y, prior.columns(rows), known, bound.y_scaling.origin, parameters)
+        parameters = {option: cls(own, rows.x, y, own.columns(rows), known) for option, own in prior.parameters.items()}
+        return cls(prior, rows.x, y, prior.columns(rows), known, bound.y_scaling.origin, parameters)
 
     def sorted(self) -> "Problem":
-        """Put the observations in the order of x."""
-        return self.reordered(sorted_order(self.x))
+        """Put the observations in the order of x, or of a curve's inputs alone."""
+        curve = self.prior.predictor.curve
+        return self.reordered(sorted_order(self.x[:, : len(curve.needs)] if curve else self.x))
 
     def reordered(self, order: np.ndarray) -> "Problem":
         """Put the observations in any order, which every predictor shares."""

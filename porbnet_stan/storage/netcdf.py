@@ -11,11 +11,11 @@ import xarray as xr
 from porbnet_stan.records import Record, UnknownKindError
 from porbnet_stan.storage.files import write_whole
 from porbnet_stan.storage.heaps import HeapCheckingReader
-from porbnet_stan.storage.migrations import MIGRATIONS, SAMPLER_MIGRATIONS
+from porbnet_stan.storage.migrations import MIGRATIONS, SAMPLER_MIGRATIONS, sampler_of_format_1
 from porbnet_stan.storage.tree import Variables, digest, join, split
 from porbnet_stan.storage.version_1 import read_version_1
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SAMPLER_VERSION = 3
 
 _FIT, _SAMPLER = "porbnet_stan", "porbnet_stan_sampler"  # the groups
@@ -76,7 +76,8 @@ def reading(path: Path) -> Iterator[None]:
 def _read_contents(file: Any, found: int) -> Contents:
     sampler, sampler_found = None, SAMPLER_VERSION
     if found == 1:
-        (fit, sampler), found, sampler_found = read_version_1(_variables(file[_FIT])), 2, 1
+        fit, sampler = read_version_1(_variables(file[_FIT]))
+        sampler, found, sampler_found = sampler and sampler_of_format_1(sampler), 2, 3
     else:
         fit = join(_variables(file[_FIT]))
         if _SAMPLER in file.groups and (sampler_found := int(file[_SAMPLER].attrs["version"])) <= SAMPLER_VERSION:

@@ -1,39 +1,30 @@
-"""What every term of f offers."""
+"""The roles that a term can have. Every term is a `Term`, and most are an `AdditiveTerm` or a `Curve` too."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Mapping
+from typing import ClassVar, Self
 
 import numpy as np
 
-from porbnet_stan.data.columns import Column
-from porbnet_stan.data.design import Arrays, Points
+from porbnet_stan.data.columns import Arrays, Column
+from porbnet_stan.data.design import Points
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.parameters.local import LocalParameter
 from porbnet_stan.records import Kinds, Record
 
+Drawn = dict[str, float | np.ndarray]  # one draw of a term or of a family, as a fit stores it
+
 _KINDS: Kinds["Term"] = Kinds()
 
 
-class SmoothInput(NamedTuple):
-    """An input along which a term can bend."""
-
-    column: Column  # its values at some rows, as the term takes them
-    position: int  # in the model's x
-    covered: Any = True  # which of the rows the term concerns
-    periodic: bool = False
-    text: str | None = None  # the term, as a formula writes it
-    lengthscale: Callable[[np.ndarray], np.ndarray] | None = None  # draws of it at such values, for a lone input
-
-
 class Term(ABC):
-    """One summand of f. It names its parameters, and evaluates draws of them.
+    """One summand of a linear predictor. It names its parameters, and evaluates draws of them.
 
     A term holds no rows, so it is cheap to send to another process. Its methods take `draws`, its own arrays by name,
-    and inputs in the user's units. They give f on the sampler's scale, and all else in the user's units. Where a
-    method has the argument `training`, that is the model's training inputs.
+    and rows of the design's x. They give the term on the sampler's scale, and all else in the user's units. Where a
+    method has the argument `training`, that is the design's own x.
     """
 
     kind: ClassVar[str]  # the name by which a file knows the class
@@ -44,29 +35,9 @@ class Term(ABC):
             _KINDS.add(cls.kind, cls)
 
     @property
-    def covariate(self) -> Any:
-        """The name of the covariate that the term reads, or None. ``terms="smooth"`` leaves out those that read one."""
-        return None
-
-    @property
-    def formula_text(self) -> str | None:
-        """How a formula writes the term, if one does. The names of such a term's hyperparameters are its own."""
-        return None
-
-    @property
+    @abstractmethod
     def needs(self) -> frozenset[int]:
-        """The positions of the columns of x that a formula's term reads."""
-        return frozenset()
-
-    @property
-    def in_population(self) -> bool:
-        """Whether ``terms="population"`` keeps the term."""
-        return True
-
-    @property
-    def own_hyperparameters(self) -> Hyperparameters:
-        """The scalars that a sampler moves for this term. The draws hold each under its name."""
-        return Hyperparameters()
+        """The positions of the columns of x that the term reads."""
 
     @abstractmethod
     def evaluate(self, draws: Arrays, points: Points) -> np.ndarray:
@@ -74,16 +45,11 @@ class Term(ABC):
 
     @abstractmethod
     def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
-        """The first or second derivative along one input, per unit of the user's, in the shape of `evaluate`."""
+        """The first or second derivative along a column that it needs, per unit of the user's, shaped as `evaluate`."""
 
-    def networks(self, draws: Arrays, scaling: Scaling) -> Networks:
-        """The term as a function of the inputs alone, on the given scale. A formula's terms have no such form."""
-        raise NotImplementedError
-
-    def count_widths(self, draws: Arrays, scaling: Scaling, x: np.ndarray, axis: int) -> np.ndarray:
-        """A rising function at rows of x that rise along one input. It gains one in the width of the finest detail."""
-        narrowest = self.networks(draws, scaling).inverse_widths[:, axis].max(initial=0)
-        return scaling.points(x)[:, axis] * narrowest
+    @abstractmethod
+    def count_widths(self, draws: Arrays, x: np.ndarray, axis: int) -> np.ndarray:
+        """A rising function at rows of x that rise along one column. It gains one in the width of the finest detail."""
 
     @abstractmethod
     def record(self) -> Record:
@@ -94,57 +60,65 @@ class Term(ABC):
     def from_record(cls, record: Record) -> Self:
         """The inverse of `record`."""
 
-    def simulate(self, values: Values, rng: np.random.Generator) -> dict[str, Any]:
-        """One draw from the prior, given the hyperparameters."""
-        raise TypeError(f"A {self.kind} term does not hold its prior. Its model's sample_prior draws from that.")
-
-    def counts(self, draws: Arrays) -> Arrays:
-        """The term's size in each draw, if that varies. These are the first rows of a summary."""
+    def scalars(self, draws: Arrays, training: Column) -> Arrays:
+        """The term's rows of a summary, beyond its hyperparameters, each with the shape (draws,)."""
         return {}
+
+    def check_inputs(self, new: Column, training: Column) -> None:
+        """Raise a ValueError if the term cannot be evaluated at new rows."""
+        return
+
+
+class AdditiveTerm(Term):
+    """A term that a formula can write. It holds its own prior, so the samplers and Laplace's method can fit it."""
+
+    text: str  # as a formula writes it
+
+    @property
+    def own_hyperparameters(self) -> Hyperparameters:
+        """The scalars that a sampler moves for this term. The draws hold each under its name."""
+        return Hyperparameters()
+
+    @abstractmethod
+    def simulate(self, values: Values, rng: np.random.Generator) -> Drawn:
+        """One draw from the prior, given the hyperparameters."""
 
     def reported(self, draws: Arrays) -> Arrays:
         """The rows of a summary for the term's hyperparameters."""
         return self.own_hyperparameters.report(draws)
 
-    def watched(self, draws: Arrays, training: Column) -> Arrays:
-        """Further quantities on which convergence is judged, each with the shape (draws,)."""
-        return {}
 
-    def scalars(self, draws: Arrays, training: Column) -> Arrays:
-        """The rows of a summary beyond the counts and hyperparameters, each with the shape (draws,)."""
-        return {}
+class Curve(Term):
+    """One network over all the inputs of a model that is fitted to an x. Plots and searches take it as a whole."""
 
-    def arrays(self, draws: Arrays) -> Mapping[str, tuple[tuple[str, ...], np.ndarray]]:
-        """The dimensions and draws of any further parameters that ArviZ should get."""
-        return {}
+    @property
+    @abstractmethod
+    def x_scaling(self) -> Scaling:
+        """The scaling of the inputs."""
 
-    def effects(self, draws: Arrays) -> Arrays:
-        """Parameters that are too many for a summary. ArviZ gets each as one label of the variable that they share."""
-        return {}
+    @abstractmethod
+    def networks(self, draws: Arrays) -> Networks:
+        """The term as a function of the scaled inputs."""
 
-    def local_parameters(self, draws: Arrays) -> list[LocalParameter]:
-        """The positive quantities of this term that change along x."""
-        return []
+    @property
+    def needs(self) -> frozenset[int]:
+        return frozenset(range(len(self.x_scaling.unit)))
+
+    def count_widths(self, draws: Arrays, x: np.ndarray, axis: int) -> np.ndarray:
+        narrowest = self.networks(draws).inverse_widths[:, axis].max(initial=0)
+        return self.x_scaling.points(x)[:, axis] * narrowest
 
     def lengthscale(self, draws: Arrays, x: np.ndarray) -> np.ndarray | None:
         """The local lengthscale, with the shape (draws, points, inputs), or None if the term has none."""
         return None
 
-    def smooth_inputs(self, draws: Arrays, x: Column) -> list[SmoothInput]:
-        """The inputs along which the term can bend, at the given rows."""
+    def local_parameters(self, draws: Arrays) -> list[LocalParameter]:
+        """The positive quantities of this term that change along x."""
         return []
 
-    def check_inputs(self, new: Column, training: Column) -> None:
-        """Raise a ValueError if the term cannot be evaluated at the new inputs."""
-        return
-
-    def edge_warning(self, draws: Arrays, x: np.ndarray, training: Column) -> str | None:
-        """A sentence that says why the term's intervals at x are too narrow, if they are."""
-        return None
-
-    def notes(self, draws: Arrays, training: Column) -> list[str]:
-        """Advice on a posterior that presses against one of the term's limits."""
-        return []
+    def arrays(self, draws: Arrays) -> Mapping[str, tuple[tuple[str, ...], np.ndarray]]:
+        """The dimensions and draws of any further parameters that ArviZ should get."""
+        return {}
 
 
 def record_term(term: Term) -> Record:

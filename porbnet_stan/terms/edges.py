@@ -17,9 +17,8 @@ class Edges(NamedTuple):
     """A smooth's region and what lies within it, in the user's units."""
 
     region: np.ndarray  # (inputs, 2)
-    training: Column  # all the model's inputs
-    columns: tuple[int, ...]  # the positions of the smooth's own among them
-    lengthscale: Callable[[np.ndarray], np.ndarray]  # its median at rows of all the inputs, along each of its own
+    training: Column  # the smooth's inputs
+    lengthscale: Callable[[np.ndarray], np.ndarray]  # its median at values of the inputs, along each of them
 
 
 def extrapolation_warning(edges: Edges, x: np.ndarray) -> str | None:
@@ -27,13 +26,11 @@ def extrapolation_warning(edges: Edges, x: np.ndarray) -> str | None:
 
     Only what extrapolation adds counts here. `region_notes` reports on the edge's effect among the data.
     """
-    own = edges.training.select(edges.columns)
-    rows = _outermost(x, edges.columns)
-    ends = rows[:, edges.columns]
+    own, ends = edges.training, _outermost(x)
     nearest = ends.clip(own.matrix.min(axis=0), own.matrix.max(axis=0))
     if np.array_equal(ends, nearest):
         return None
-    there, within = (share_inside(each, edges.lengthscale(rows), edges.region) for each in (ends, nearest))
+    there, within = (share_inside(each, edges.lengthscale(ends), edges.region) for each in (ends, nearest))
     shares = np.prod(there / within, axis=1)
     if shares.min() >= EDGE_SHARE:
         return None
@@ -45,11 +42,11 @@ def extrapolation_warning(edges: Edges, x: np.ndarray) -> str | None:
 
 def region_notes(edges: Edges) -> list[str]:
     """A note that suggests a wider region, if the edge cuts much of the variance at an end of the data."""
-    training, region = edges.training.select(edges.columns), edges.region
-    x, rows = training.matrix, _outermost(edges.training.matrix, edges.columns)
-    ranges, inputs, ends = np.ptp(x, axis=0), np.tile(np.arange(x.shape[1]), 2), rows[:, edges.columns]
+    training, region = edges.training, edges.region
+    x, ends = training.matrix, _outermost(training.matrix)
+    ranges, inputs = np.ptp(x, axis=0), np.tile(np.arange(x.shape[1]), 2)
     own = np.arange(len(ends)), inputs  # for each of those rows, the input of which it is an end
-    lengthscale = edges.lengthscale(rows)
+    lengthscale = edges.lengthscale(ends)
     # Where f is all but flat, its lengthscale grows with the region. The widest default margin is enough.
     narrow = np.abs(ends[own] - region.T.ravel()) < 0.99 * DIMENSIONS[x.shape[1]].margins[1] * ranges[inputs]
     shares = np.where(narrow, share_inside(ends, lengthscale, region)[own], 1)
@@ -65,9 +62,9 @@ def region_notes(edges: Edges) -> list[str]:
     ]
 
 
-def _outermost(x: np.ndarray, columns: tuple[int, ...]) -> np.ndarray:
+def _outermost(x: np.ndarray) -> np.ndarray:
     """The rows at which each of the columns is lowest, and then those at which each is highest."""
-    return x[np.r_[x.argmin(axis=0).take(columns), x.argmax(axis=0).take(columns)]]
+    return x[np.r_[x.argmin(axis=0), x.argmax(axis=0)]]
 
 
 def _pair(x: Column, ends: np.ndarray) -> str:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import expit, logit
 
-from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.columns import Arrays
 from porbnet_stan.numerics.basis import Basis
 from porbnet_stan.numerics.dimensions import DIMENSIONS
 from porbnet_stan.numerics.grid import Grid, nodes_of, read_grid

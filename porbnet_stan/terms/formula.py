@@ -28,6 +28,7 @@ class Request(NamedTuple):
     priors: Mapping[str, Any]  # by each term's text, and of the kind that the term takes
     bias_mean: float | None
     bias_sd: float | None
+    plain: bool = False  # whether the one smooth is a PoRB-Net's, over the design's inputs
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,22 @@
-"""A formula's smooth: a PoRB-Net's units and a line, in functions of some columns, perhaps for a factor's level."""
+"""A smooth: a PoRB-Net's units and a line, in functions of some columns, perhaps for a factor's level."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from porbnet_stan.data.columns import Column
-from porbnet_stan.data.design import Arrays, Points
+from porbnet_stan.data.columns import Arrays, Column
+from porbnet_stan.data.design import Points
 from porbnet_stan.data.inputs import Coding, Input, count_bends, own_column
 from porbnet_stan.data.scaling import Scaling
+from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
+from porbnet_stan.parameters.local import LocalParameter
 from porbnet_stan.records import Record
-from porbnet_stan.terms.base import SmoothInput, Term
+from porbnet_stan.terms.base import AdditiveTerm, Curve, Drawn
+from porbnet_stan.terms.network_draws import networks_of
 from porbnet_stan.terms.smooth import BoundSmooth
 
 _WATCHED_VALUES, _WATCHED_LENGTHSCALES = 9, 5  # places among the rows at which convergence is judged
@@ -31,8 +36,19 @@ class Level(NamedTuple):
     code: int
 
 
+class SmoothInput(NamedTuple):
+    """An input along which a smooth can bend."""
+
+    column: Column  # its values at some rows, as the smooth takes them
+    position: int  # in the model's x
+    covered: np.ndarray  # which of the rows the smooth concerns
+    periodic: bool
+    option: Callable[[str], str]  # from an option of the smooth, what a user types to give it
+    lengthscale: Callable[[np.ndarray], np.ndarray] | None  # draws of it at such values, for a lone input
+
+
 @dataclass(frozen=True, eq=False)
-class FormulaSmooth(Term):
+class FormulaSmooth(AdditiveTerm):
     """The units plus the line, less their mean over the training rows. It is zero in rows of another level.
 
     Its draws are those of the units, the line's ``coefficients`` in units of their prior sds, and that ``mean``.
@@ -46,10 +62,7 @@ class FormulaSmooth(Term):
     level: Level | None
     y_unit: float
     kind = "formula_smooth"
-
-    @property
-    def formula_text(self) -> str:
-        return self.text
+    centred = True  # whether a fit moves the term's mean into the bias
 
     @property
     def needs(self) -> frozenset[int]:
@@ -78,21 +91,20 @@ class FormulaSmooth(Term):
 
     def evaluate(self, draws: Arrays, points: Points) -> np.ndarray:
         values, covered = draws["coefficients"] @ self.columns(points).T, self._covered(points)
-        values[:, covered] += self.units.evaluate(draws, Points(self.own(points.x[covered]))) - draws["mean"][:, None]
+        values[:, covered] += self.units.evaluate(draws, self.own(points.x[covered])) - draws["mean"][:, None]
         return values
 
     def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
-        if axis not in (positions := [each.position for each in self.inputs]):
-            return np.zeros((1, 1))
+        positions = [each.position for each in self.inputs]
         values, covered = draws["coefficients"] @ self.columns(points, order, axis).T, self._covered(points)
         x, own = points.x[covered], positions.index(axis)
-        along, inner = self.inputs[own], Points(self.own(x))
-        values[:, covered] += self.units.differentiate(draws, inner, order, own) * along.at(x, 1) ** order
+        along, inner = self.inputs[own], self.own(x)
+        values[:, covered] += self.units.evaluate(draws, inner, order, own) * along.at(x, 1) ** order
         if order == 2 and along.transform:
-            values[:, covered] += self.units.differentiate(draws, inner, 1, own) * along.at(x, 2)
+            values[:, covered] += self.units.evaluate(draws, inner, 1, own) * along.at(x, 2)
         return values
 
-    def count_widths(self, draws: Arrays, scaling: Scaling, x: np.ndarray, axis: int) -> np.ndarray:
+    def count_widths(self, draws: Arrays, x: np.ndarray, axis: int) -> np.ndarray:
         inputs = [each.written for each in self.inputs]  # a calendar's count falls when the clocks go back
         total = count_bends([Coding(each) for each in inputs], x, axis)
         for own, each in enumerate(inputs):
@@ -100,38 +112,40 @@ class FormulaSmooth(Term):
                 total += each.at(x) / self.units.scaling.unit[own] * draws["inverse_widths"][:, own].max(initial=0)
         return total
 
-    def simulate(self, values: Values, rng: np.random.Generator) -> dict[str, Any]:
+    def simulate(self, values: Values, rng: np.random.Generator) -> Drawn:
         return self.units.simulate(values, rng) | {"coefficients": rng.normal(size=len(self.slopes)), "mean": 0.0}
 
     def counts(self, draws: Arrays) -> Arrays:
-        return self._labelled(self.units.counts(draws))
+        """The number of units in each draw. These are the first rows of a summary."""
+        return self._labelled({"n_units": draws["n_units"]})
 
     def reported(self, draws: Arrays) -> Arrays:
-        return self._labelled(self.units.reported(draws))
+        return self._labelled(super().reported(draws))
 
     def scalars(self, draws: Arrays, training: Column) -> Arrays:
         rows = dict(self.units.scalars(draws, own_column(self.inputs, training)))
-        for slope, coefficients in zip(self.slopes, draws["coefficients"].T, strict=True):
+        for number, slope in enumerate(self.slopes):
             along = f"[{training.names[slope.coding.input.position]}]" * (len(self.inputs) > 1)
-            rows[f"slope{along}"] = coefficients * slope.sd
+            rows[f"slope{along}"] = draws["coefficients"][:, number] * slope.sd
         return self._labelled(rows)
 
     def watched(self, draws: Arrays, training: Column) -> Arrays:
+        """The term and its lengthscale at some of the rows, on which convergence is judged."""
         covered = training.values[self.covers(training.values)]
         if not len(covered):
             return {}
         rows = covered[np.unique(self.units.scaled(self.own(covered)), axis=0, return_index=True)[1]]
         places, watched = own_column(self.inputs, training), {}
 
-        def watch(name: str, count: int, at: Any) -> None:
+        def watch(name: str, count: int, at: Callable[[np.ndarray], np.ndarray]) -> None:
             x = rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)]
             for i, (place, values) in enumerate(zip(self.own(x), at(x).T, strict=True)):
                 watched[f"{name}[{i}] at {places.label} = {places.describe(place)}"] = values
 
         if len(rows) > 1:  # or else the term is its own mean
             watch(self.label, _WATCHED_VALUES, lambda x: self.evaluate(draws, Points(x)))
-        for local in (each for each in self.units.local_parameters(draws) if each.watched):
-            watch(f"{local.name} of {self.label}", _WATCHED_LENGTHSCALES, lambda x, at=local.at: at(self.own(x)))
+        if self.units.field.n_coordinates:
+            watch(f"lengthscale of {self.label}", _WATCHED_LENGTHSCALES, partial(self._mean_lengthscale, draws))
         return watched
 
     def lengthscale(self, draws: Arrays, x: np.ndarray) -> np.ndarray:
@@ -139,10 +153,13 @@ class FormulaSmooth(Term):
         return self.units.lengthscale(draws, self.own(x)) / np.column_stack([each.at(x, 1) for each in self.inputs])
 
     def smooth_inputs(self, draws: Arrays, x: Column) -> list[SmoothInput]:
-        inner = zip(
-            self.units.smooth_inputs(draws, self._wrapped(own_column(self.inputs, x))), self.inputs, strict=True
-        )
-        return [each._replace(position=i.position, covered=self.covers(x.values), text=self.text) for each, i in inner]
+        """The term's inputs at the given rows."""
+        periodic, columns = self.units.periodic, self._wrapped(own_column(self.inputs, x)).columns
+        length = partial(self.units.mean_lengthscale, draws) if len(columns) == 1 and not periodic else None
+        return [
+            SmoothInput(column, each.position, self.covers(x.values), periodic, self.option, length)
+            for column, each in zip(columns, self.inputs, strict=True)
+        ]
 
     def check_inputs(self, new: Column, training: Column) -> None:
         for each in self.inputs:
@@ -153,6 +170,7 @@ class FormulaSmooth(Term):
             raise ValueError(self._placed(str(error), self.text)) from None
 
     def edge_warning(self, draws: Arrays, x: np.ndarray, training: Column) -> str | None:
+        """A sentence that says why the term's intervals at x are too narrow, if they are."""
         own = self.own(x[self.covers(x) | np.isnan(x[:, self.level.position])] if self.level else x)
         if not len(own := own[~np.isnan(own).any(axis=1)]):
             return None
@@ -160,8 +178,16 @@ class FormulaSmooth(Term):
         return warning and self._placed(warning, self.label)
 
     def notes(self, draws: Arrays, training: Column) -> list[str]:
+        """Advice on a posterior that presses against one of the term's limits."""
         own = self.own_rows(training)
         return [self._placed(note, self.label) for note in self.units.notes(draws, own)] if len(own.values) else []
+
+    def option(self, text: str) -> str:
+        """What a user types to give the smooth an option."""
+        return f"priors={{{self.text!r}: pn.Smooth({text})}}"
+
+    def _mean_lengthscale(self, draws: Arrays, x: np.ndarray) -> np.ndarray:
+        return self.units.mean_lengthscale(draws, self.own(x))
 
     def _wrapped(self, column: Column) -> Column:
         return replace(column, values=column.values % self.units.scaling.unit[0]) if self.units.periodic else column
@@ -178,7 +204,7 @@ class FormulaSmooth(Term):
 
     def _placed(self, advice: str, name: str) -> str:
         """Advice on the units, with the term that it concerns and the place where its options go."""
-        return f"{name}: {advice} Its options go in priors={{{self.text!r}: pn.Smooth(...)}}."
+        return f"{name}: {advice} Its options go in {self.option('...')}."
 
     def record(self) -> Record:
         return {
@@ -202,3 +228,50 @@ class FormulaSmooth(Term):
             level=record["level"] and Level(*record["level"]),
             y_unit=record["y_unit"],
         )
+
+
+class PlainSmooth(FormulaSmooth, Curve):
+    """The smooth of a PoRB-Net, which is the paper's: the units alone, with no line and no centring.
+
+    It is the model's only smooth, so its rows of a summary have no label, and its options are the model's own.
+    """
+
+    kind = "plain_smooth"
+    centred = False
+
+    @classmethod
+    def of(cls, text: str, units: BoundSmooth, y_unit: float) -> Self:
+        return cls(text, text, units, tuple(map(Input, range(units.inputs))), (), None, y_unit)
+
+    @property
+    def x_scaling(self) -> Scaling:
+        return self.units.scaling
+
+    def evaluate(self, draws: Arrays, points: Points) -> np.ndarray:
+        return self.units.evaluate(draws, self.own(points.x))
+
+    def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
+        return self.units.evaluate(draws, self.own(points.x), order, axis)
+
+    def networks(self, draws: Arrays) -> Networks:
+        return networks_of(draws)
+
+    def simulate(self, values: Values, rng: np.random.Generator) -> Drawn:
+        return self.units.simulate(values, rng)
+
+    def local_parameters(self, draws: Arrays) -> list[LocalParameter]:
+        at, learned = partial(self._mean_lengthscale, draws), self.units.field.n_coordinates > 0
+        return [LocalParameter("lengthscale", "lengthscale", at, learned, is_length=True)]
+
+    def watched(self, draws: Arrays, training: Column) -> Arrays:
+        """Nothing more, since a fit watches f and the local parameters of its curve."""
+        return {}
+
+    def option(self, text: str) -> str:
+        return text
+
+    def _labelled(self, rows: Arrays) -> Arrays:
+        return rows
+
+    def _placed(self, advice: str, name: str) -> str:
+        return advice

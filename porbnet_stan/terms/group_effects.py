@@ -2,23 +2,22 @@
 
 import itertools
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import betaincinv, ndtr, ndtri
 
-from porbnet_stan.data.columns import Column
-from porbnet_stan.data.design import Arrays, Points
+from porbnet_stan.data.columns import Arrays, Column
+from porbnet_stan.data.design import Points
 from porbnet_stan.data.inputs import Coding, count_bends, product_columns
-from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.records import Record
-from porbnet_stan.terms.base import Term
+from porbnet_stan.terms.base import AdditiveTerm, Drawn
 from porbnet_stan.terms.waves import WAVES, Waves, wave_sds
 
 
 @dataclass(frozen=True, eq=False)
-class GroupEffects(Term):
+class GroupEffects(AdditiveTerm):
     """Each group has its own coefficients of some columns, drawn from one normal distribution.
 
     The intercept and the slopes are correlated, with a uniform prior on the correlation matrix (Lewandowski, Kurowicka
@@ -38,18 +37,6 @@ class GroupEffects(Term):
     hyperparameters: Hyperparameters
     y_unit: float
     kind = "group_effects"
-
-    @property
-    def formula_text(self) -> str:
-        return self.text
-
-    @property
-    def covariate(self) -> str:
-        return self.text
-
-    @property
-    def in_population(self) -> bool:
-        return False
 
     @property
     def needs(self) -> frozenset[int]:
@@ -86,22 +73,20 @@ class GroupEffects(Term):
             root[..., rest, rest] = wave_sds(values["wave_sd"], values["wave_decay"])
         return root
 
-    def draw(self, values: Values, effects: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
+    def draw(self, values: Values, effects: np.ndarray, rng: np.random.Generator) -> Drawn:
         """One draw as a fit stores it."""
         return {"effects": effects, "key": rng.integers(2**63), **{name: values[name] for name in self.hyperparameters}}
 
-    def simulate(self, values: Values, rng: np.random.Generator) -> dict[str, Any]:
+    def simulate(self, values: Values, rng: np.random.Generator) -> Drawn:
         return self.draw(values, rng.normal(size=(len(self.groups), self.width)) @ self.root(values).T, rng)
 
     def evaluate(self, draws: Arrays, points: Points) -> np.ndarray:
         return self._combine(draws, points.x[:, self.position], self.columns(points.x))
 
     def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
-        if axis not in self.needs:
-            return np.zeros((1, 1))
         return self._combine(draws, points.x[:, self.position], self.columns(points.x, order, axis))
 
-    def count_widths(self, draws: Arrays, scaling: Scaling, x: np.ndarray, axis: int) -> np.ndarray:
+    def count_widths(self, draws: Arrays, x: np.ndarray, axis: int) -> np.ndarray:
         return count_bends(self._codings, x, axis) + (self.waves.count_widths(x, axis) if self.waves else 0)
 
     def reported(self, draws: Arrays) -> Arrays:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.columns import Arrays
 from porbnet_stan.numerics.networks import Networks
 
 # The number of units differs between draws, so these arrays hold the units of all draws end to end.

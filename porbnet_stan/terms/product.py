@@ -1,21 +1,20 @@
-"""A formula's linear term, which is a coded predictor or a product of several."""
+"""A linear term, which is a coded predictor or a product of several."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from porbnet_stan.data.columns import Column
-from porbnet_stan.data.design import Arrays, Points
+from porbnet_stan.data.columns import Arrays, Column
+from porbnet_stan.data.design import Points
 from porbnet_stan.data.inputs import Coding, count_bends, product_columns
-from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.records import Record
-from porbnet_stan.terms.base import Term
+from porbnet_stan.terms.base import AdditiveTerm, Drawn
 
 
 @dataclass(frozen=True, eq=False)
-class Product(Term):
+class Product(AdditiveTerm):
     """One coefficient for each product of its codings' columns, with independent normal priors.
 
     The draws are named ``coefficients``. They have the shape (draws, coefficients), and are in units of the prior sd.
@@ -29,14 +28,6 @@ class Product(Term):
     kind = "product"
 
     @property
-    def formula_text(self) -> str:
-        return self.text
-
-    @property
-    def covariate(self) -> str:
-        return self.text
-
-    @property
     def needs(self) -> frozenset[int]:
         return frozenset(each.input.position for each in self.codings)
 
@@ -48,12 +39,12 @@ class Product(Term):
         return draws["coefficients"] @ self.columns(points).T
 
     def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
-        return draws["coefficients"] @ self.columns(points, order, axis).T if axis in self.needs else np.zeros((1, 1))
+        return draws["coefficients"] @ self.columns(points, order, axis).T
 
-    def count_widths(self, draws: Arrays, scaling: Scaling, x: np.ndarray, axis: int) -> np.ndarray:
+    def count_widths(self, draws: Arrays, x: np.ndarray, axis: int) -> np.ndarray:
         return count_bends(self.codings, x, axis)
 
-    def simulate(self, values: Values, rng: np.random.Generator) -> dict[str, Any]:
+    def simulate(self, values: Values, rng: np.random.Generator) -> Drawn:
         return {"coefficients": rng.normal(size=len(self.labels))}
 
     def scalars(self, draws: Arrays, training: Column) -> Arrays:

@@ -2,25 +2,22 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from porbnet_stan.data.columns import Column
-from porbnet_stan.data.design import Arrays, Points
+from porbnet_stan.data.columns import Arrays, Column
 from porbnet_stan.data.region import check_inside
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.numerics.chunks import slices
 from porbnet_stan.numerics.grid import Grid, draw_process, interpolate_rows, inverse_widths_at
-from porbnet_stan.numerics.networks import Network, Networks
+from porbnet_stan.numerics.networks import Network
 from porbnet_stan.numerics.units import intensity_for, lengthscale_for, weight_sd
 from porbnet_stan.parameters.geometry import ASPECT, CONTRASTS, Geometry, aspect_of, geometric_mean
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
-from porbnet_stan.parameters.local import LocalParameter
 from porbnet_stan.records import Record
 from porbnet_stan.terms import edges
-from porbnet_stan.terms.base import SmoothInput, Term
+from porbnet_stan.terms.base import Drawn
 from porbnet_stan.terms.fields import Field, read_field, record_field
 from porbnet_stan.terms.network_draws import networks_of
 
@@ -28,14 +25,14 @@ _DRAWS_AT_ONCE = 1000  # whose intensities are held at all the nodes
 
 
 @dataclass(frozen=True, eq=False)
-class BoundSmooth(Term):
+class BoundSmooth:
     """Σ w_k exp(−½ Σ_d s_kd² (x_d − c_kd)²), with the prior of eqs. 2 to 4.
 
-    Its draws are the units, the hyperparameters, and ``g`` at the field's nodes.
+    It is the part of a smooth that the samplers move, and knows only its own inputs. Its draws are the units,
+    the hyperparameters, and ``g`` at the field's nodes.
     """
 
-    columns: tuple[int, ...]  # the positions of its inputs among the model's
-    scaling: Scaling  # of those inputs
+    scaling: Scaling  # of its inputs
     region: np.ndarray  # in the user's units, with the shape (inputs, 2)
     isotropic: bool
     s0: float
@@ -45,11 +42,6 @@ class BoundSmooth(Term):
     pilot: np.ndarray | None  # a stationary GP's rough lengthscale along each input, from which a fit starts
     amplitude: str = "amplitude"  # the name of the hyperparameter that scales the weights
     periodic: bool = False  # whether the region closes into a circle, around which a unit is the sum of its copies
-    kind = "smooth"
-
-    @property
-    def own_hyperparameters(self) -> Hyperparameters:
-        return self.hyperparameters
 
     @property
     def grid(self) -> Grid:
@@ -57,7 +49,7 @@ class BoundSmooth(Term):
 
     @property
     def inputs(self) -> int:
-        return len(self.columns)
+        return len(self.region)
 
     @property
     def volume(self) -> float:
@@ -69,8 +61,8 @@ class BoundSmooth(Term):
         return Geometry(self.scaling, self.grid.region, self.s0, self.isotropic, training, self.periodic)
 
     def scaled(self, x: np.ndarray) -> np.ndarray:
-        """The term's own inputs among the model's, on the sampler's scale and with the shape (points, inputs)."""
-        scaled = self.scaling.to_sampler((x[:, None] if x.ndim == 1 else x).take(self.columns, axis=1))
+        """Values of the inputs on the sampler's scale, with the shape (points, inputs)."""
+        scaled = self.scaling.points(x)
         return scaled % 1 if self.periodic else scaled
 
     # The prior, as the samplers meet it.
@@ -86,7 +78,7 @@ class BoundSmooth(Term):
         shared = inverse_widths_at(self.field.intensity(values, g), self.grid, centers, self.s0)
         return Network(centers, shared[:, None] * aspect_of(values, self.inputs), weights, 0.0)
 
-    def draw(self, values: Values, g: np.ndarray, network: Network) -> dict[str, Any]:
+    def draw(self, values: Values, g: np.ndarray, network: Network) -> Drawn:
         """One draw as a fit stores it. The network's bias is another term's."""
         units = {"centers": network.centers, "inverse_widths": network.inverse_widths, "weights": network.weights}
         return {
@@ -96,7 +88,7 @@ class BoundSmooth(Term):
             **{name: values[name] for name in self.hyperparameters},
         }
 
-    def simulate(self, values: Values, rng: np.random.Generator) -> dict[str, Any]:
+    def simulate(self, values: Values, rng: np.random.Generator) -> Drawn:
         g = self.field.g(values, rng.normal(size=self.field.n_coordinates))
         centers = draw_process(self.intensity_of_centers(values, g), self.grid, rng)
         weights = rng.normal(0, self.weight_sd(values), len(centers))
@@ -121,46 +113,28 @@ class BoundSmooth(Term):
 
     # Answers from its draws.
 
-    def evaluate(self, draws: Arrays, points: Points) -> np.ndarray:
-        return self._networks(draws)(self.scaled(points.x))
-
-    def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
-        if axis not in self.columns:
-            return np.zeros((1, 1))
-        own = self.columns.index(axis)
-        return self._networks(draws)(self.scaled(points.x), order, own) / self.scaling.unit[own] ** order
-
-    def networks(self, draws: Arrays, scaling: Scaling) -> Networks:
-        assert self.inputs == len(scaling.unit)  # then the model's scaling is the term's own
-        return networks_of(draws)
-
-    def counts(self, draws: Arrays) -> Arrays:
-        return {"n_units": draws["n_units"]}
+    def evaluate(self, draws: Arrays, x: np.ndarray, order: int = 0, axis: int = 0) -> np.ndarray:
+        """The sum of the units or its derivative along one input, with the shape (draws, points)."""
+        networks = networks_of(draws).unrolled() if self.periodic else networks_of(draws)
+        values = networks(self.scaled(x), order, axis)
+        return values / self.scaling.unit[axis] ** order if order else values
 
     def scalars(self, draws: Arrays, training: Column) -> Arrays:
         scalars = {}
         if self.hyperparameters.learns("squared_intensity"):
-            scalars["lengthscale"] = self._mean_lengthscale(draws, training.values[:1])[:, 0]
+            scalars["lengthscale"] = self.mean_lengthscale(draws, training.values[:1])[:, 0]
         if self.hyperparameters.learns(ASPECT[0]):
             first, *others = self._proportions(draws).T
-            for column, other in zip(self.columns[1:], others, strict=True):
-                scalars[f"lengthscale_ratio[{training.names[column]}]"] = other / first
+            for name, other in zip(training.names[1:], others, strict=True):
+                scalars[f"lengthscale_ratio[{name}]"] = other / first
         return scalars
 
-    def local_parameters(self, draws: Arrays) -> list[LocalParameter]:
-        at = partial(self._mean_lengthscale, draws)
-        return [LocalParameter("lengthscale", "lengthscale", at, self.field.n_coordinates > 0, is_length=True)]
-
     def lengthscale(self, draws: Arrays, x: np.ndarray) -> np.ndarray:
-        return self._mean_lengthscale(draws, x)[..., None] * self._proportions(draws)[:, None]
-
-    def smooth_inputs(self, draws: Arrays, x: Column) -> list[SmoothInput]:
-        lengthscale = partial(self._mean_lengthscale, draws) if self.inputs == 1 and not self.periodic else None
-        return [SmoothInput(x.columns[i], i, periodic=self.periodic, lengthscale=lengthscale) for i in self.columns]
+        return self.mean_lengthscale(draws, x)[..., None] * self._proportions(draws)[:, None]
 
     def check_inputs(self, new: Column, training: Column) -> None:
         if not self.periodic:
-            check_inside(new.select(self.columns), training.select(self.columns), self.region)
+            check_inside(new, training, self.region)
 
     def edge_warning(self, draws: Arrays, x: np.ndarray, training: Column) -> str | None:
         if self.periodic:
@@ -168,7 +142,7 @@ class BoundSmooth(Term):
         return edges.extrapolation_warning(self._edges(draws, training), x.reshape(len(x), -1))
 
     def notes(self, draws: Arrays, training: Column) -> list[str]:
-        notes = self.field.notes(draws, self.geometry(training.select(self.columns)), self.shortest_lengthscale)
+        notes = self.field.notes(draws, self.geometry(training), self.shortest_lengthscale)
         notes += [] if self.periodic else edges.region_notes(self._edges(draws, training))
         # An inverse width is √2 / lengthscale. Only a learned constant lengthscale has no bound to keep it within this.
         narrow = draws["inverse_widths"] * self.shortest_lengthscale > 1.5 * np.sqrt(2)
@@ -179,13 +153,10 @@ class BoundSmooth(Term):
             )
         return notes
 
-    def _networks(self, draws: Arrays) -> Networks:
-        return networks_of(draws).unrolled() if self.periodic else networks_of(draws)
-
     def _edges(self, draws: Arrays, training: Column) -> edges.Edges:
-        return edges.Edges(self.region, training, self.columns, lambda x: np.median(self.lengthscale(draws, x), axis=0))
+        return edges.Edges(self.region, training, lambda x: np.median(self.lengthscale(draws, x), axis=0))
 
-    def _mean_lengthscale(self, draws: Arrays, x: np.ndarray) -> np.ndarray:
+    def mean_lengthscale(self, draws: Arrays, x: np.ndarray) -> np.ndarray:
         """The geometric mean of the inputs' local lengthscales, with the shape (draws, points)."""
         points, intensity = self.scaled(x), []
         for rows in slices(len(draws["n_units"]), _DRAWS_AT_ONCE):
@@ -199,7 +170,6 @@ class BoundSmooth(Term):
 
     def record(self) -> Record:
         return {
-            "inputs": list(self.columns),
             "scaling": self.scaling.record(),
             "region": self.region.tolist(),
             "isotropic": self.isotropic,
@@ -208,13 +178,13 @@ class BoundSmooth(Term):
             "hyperparameters": self.hyperparameters.record(),
             "shortest_lengthscale": self.shortest_lengthscale,
             "amplitude": self.amplitude,
-        } | ({"periodic": True} if self.periodic else {})
+            "periodic": self.periodic,
+        }
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
         """The term of a file. It has no pilot, since its chains have started."""
         return cls(
-            columns=tuple(record["inputs"]),
             scaling=Scaling.from_record(record["scaling"]),
             region=np.array(record["region"]),
             isotropic=record["isotropic"],
@@ -224,5 +194,5 @@ class BoundSmooth(Term):
             shortest_lengthscale=record["shortest_lengthscale"],
             pilot=None,
             amplitude=record["amplitude"],
-            periodic=record.get("periodic", False),
+            periodic=record["periodic"],
         )

@@ -8,12 +8,13 @@ from typing import Any
 
 from porbnet_stan.data.checks import check_executor
 from porbnet_stan.errors import quiet_fits
+from porbnet_stan.models.base import Model
 
 
 def batch_options(model: Any, options: Mapping[str, Any], executor: Executor | None) -> dict[str, Any]:
     """Check and return the options for each fit. On an executor, fits default to one core and no progress bar."""
     check_executor(executor)
-    if isinstance(model, type) or not (hasattr(model, "read") and hasattr(model, "fit")):
+    if not isinstance(model, Model):
         raise TypeError(f"model must be a model that can be fitted, such as pn.PoRBNet(), not {model!r}.")
     accepted = inspect.signature(model.fit).parameters.keys() - {"x", "y", "data", "checkpoint"}
     if unknown := sorted(options.keys() - accepted):

@@ -108,7 +108,7 @@ def plot_comparison(fits: Mapping[str, Fit], *, level: float = 0.9) -> "Figure":
 
     first = _check_same_rows(fits)
     for name, fit in fits.items():
-        if not np.array_equal(fit.ensemble.x.matrix, first.ensemble.x.matrix):
+        if not np.array_equal(fit.ensemble.design.inputs.matrix, first.ensemble.design.inputs.matrix):
             raise ValueError(
                 f"{name!r} and {next(iter(fits))!r} were fitted to different data along x, so they cannot share an "
                 "axis. compare() takes such fits, and each has its own plot()."
@@ -150,7 +150,10 @@ def _same_rows(first: Posterior, second: Posterior) -> bool:
     """
     if not np.array_equal(first.y.values, second.y.values):
         return False
-    if np.array_equal(first.x.values, second.x.values) or 2 * len(np.unique(first.y.values)) > first.n_rows:
+    if (
+        np.array_equal(first.design.inputs.matrix, second.design.inputs.matrix)
+        or 2 * len(np.unique(first.y.values)) > first.n_rows
+    ):
         return True
     return first.y.index is None or second.y.index is None or first.y.index.equals(second.y.index)
 
@@ -159,7 +162,7 @@ def _check_test_inputs(fits: Mapping[str, Fit], x: Any) -> None:
     """Refuse held-out inputs that two fits would read alike, though they were fitted to different ones."""
     by_name = isinstance(as_pandas(x), pd.DataFrame | Mapping)
     for (name, fit), (other_name, other) in itertools.combinations(fits.items(), 2):
-        first, second = fit.ensemble.x, other.ensemble.x
+        first, second = fit.ensemble.design.inputs, other.ensemble.design.inputs
         if by_name and first.name is not None and second.name is not None:
             columns = itertools.product(fit.ensemble.design.numbers, other.ensemble.design.numbers)
             pairs = [(a, b) for a, b in columns if a.name == b.name]

@@ -14,6 +14,7 @@ from porbnet_stan.data.containers import as_table, decoded, select
 from porbnet_stan.data.dates import dates_from_text
 from porbnet_stan.data.design import Design
 from porbnet_stan.errors import ConvergenceWarning
+from porbnet_stan.models.reading import Reading
 from porbnet_stan.results.run import Refitting
 from porbnet_stan.workflows.batch import batch_options, run_all, seeded
 from porbnet_stan.workflows.groups import split_groups
@@ -73,21 +74,21 @@ def cross_validate(
     """
     options, seed = batch_options(model, options, executor), resolve_seed(seed)
     check_level(level)
-    design = model.read(x, y, data, missing)
+    design = model.read(x, y, data, Reading(missing))
     check_choice("split", split, ("random", "blocked", "forward"))
     if time is not None and split != "forward":
         raise ValueError(f'time= orders the rows for split="forward", but split is {split!r}.')
     if groups is not None:
         table = _by_position(data, "groups=")
         members = _group_numbers(table, groups, missing)[_kept_rows(model, x, y, table, missing, design)]
-        design = design if members.min() >= 0 else design.take(members >= 0, model._family)
+        design = design if members.min() >= 0 else design.take(members >= 0, model.family)
         labels = _assign_groups(members[members >= 0], folds, split, seed)
     elif time is not None:
         check_name("time", time)
         table = _by_position(data, "time=")
         times = decoded(select(table, time, "time")).iloc[_kept_rows(model, x, y, table, missing, design)]
         if missing == "drop" and times.isna().any():
-            design, times = design.take(times.notna().to_numpy(), model._family), times.dropna()
+            design, times = design.take(times.notna().to_numpy(), model.family), times.dropna()
         labels = _runs(read_numbers_or_times(dates_from_text(times, f"time (column {time!r})"), "time"), folds, 1)
     else:
         labels = assign_folds(design, folds, split, seed)
@@ -161,7 +162,7 @@ def _kept_rows(model: Any, x: Any, y: Any, table: pd.DataFrame, missing: str, de
     """The positions in the table of the design's rows."""
     if len(table) != len(design.x.values) + design.dropped:
         raise ValueError(f"data has {len(table)} rows, which are not those of x, so its columns cannot label them.")
-    return np.asarray(model.read(x, y, table, missing).x.index) if design.dropped else np.arange(len(table))
+    return np.asarray(model.read(x, y, table, Reading(missing)).x.index) if design.dropped else np.arange(len(table))
 
 
 def _group_numbers(table: pd.DataFrame, groups: Any, missing: str) -> np.ndarray:
@@ -188,7 +189,7 @@ def _assign_groups(members: np.ndarray, folds: int, split: str, seed: int) -> np
 def _score_fold(
     refit: Refitting, design: Design, known: np.ndarray, held: np.ndarray, level: float | None
 ) -> pd.DataFrame:
-    fit = refit(design.take(known, refit.model._family))
+    fit = refit(design.take(known, refit.model.family))
     if fit.ensemble.interrupted:
         raise KeyboardInterrupt
     points, y = design.rows[held], design.response.values[held]

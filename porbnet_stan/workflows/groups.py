@@ -10,10 +10,12 @@ from typing import Any
 import pandas as pd
 
 from porbnet_stan.data.checks import check_choice, resolve_seed
+from porbnet_stan.data.columns import marked, refuse_gaps
 from porbnet_stan.data.containers import as_table, decoded, select
-from porbnet_stan.data.design import Codings, marked, refuse_gaps
+from porbnet_stan.data.design import Codings
 from porbnet_stan.data.labels import Labels, locate, refuse_lookalikes, unified
 from porbnet_stan.errors import ConvergenceWarning, MisfitWarning
+from porbnet_stan.models.reading import Reading
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.workflows.batch import batch_options, run_all, seeded
 
@@ -148,7 +150,7 @@ def _as_labels(key: object) -> Labels:
 def _codings(model: Any, x: Any, y: Any, data: Any) -> Codings | None:
     """How all the rows are coded, so that a group may lack a category or have a constant covariate."""
     try:
-        return model.read(x, y, data, "drop").codings
+        return model.read(x, y, data, Reading("drop")).codings
     except (TypeError, ValueError):
         return None  # the groups that hold the bad rows report them, and the others go on
 
@@ -159,7 +161,7 @@ def _seed_for(key: Any, seed: int) -> int:
 
 
 def _fit_group(model: Any, x: Any, y: Any, rows: pd.DataFrame, options: Mapping[str, Any], like: Codings | None) -> Fit:
-    fit = model.fit_design(model.read(x, y, rows, options["missing"], like=like), **options)
+    fit = model.fit_design(model.read(x, y, rows, Reading(options["missing"], like=like)), **options)
     fit.diagnose()  # here, so that an executor shares this work too
     return fit
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import porbnet_stan as pn
-from porbnet_stan.data.design import read_design
+from porbnet_stan.models.reading import Reading, read_arrays
 from porbnet_stan.priors import Gamma, HalfNormal, LogNormal, Normal
 
 pytestmark = pytest.mark.usefixtures("no_stan")
@@ -18,8 +18,8 @@ DOSE, EFFECT = TABLE["dose"], TABLE["effect"]
 
 
 def read(x, y, data=None):
-    design = read_design(x, y, data, pn.Gaussian())
-    return design.x, design.y
+    design = read_arrays(x, y, data, pn.Gaussian(), Reading())
+    return design.inputs, design.y
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.data.containers import as_series
-from porbnet_stan.data.covariates import learn_covariate
 from porbnet_stan.data.predictors import Predictor, label_codes
 
 DAY = pd.Timestamp("2024-01-02")
@@ -102,10 +101,10 @@ def test_training_rows_with_one_value_are_one_group():
     grouping = Predictor.of_groups([labels])
     assert pd.factorize(grouping.codes([labels]))[0].tolist() == [0, 1, 0, 2, 2]
     assert len(grouping.levels) == 3
-    assert learn_covariate(column("a", "b", "a ")).levels == ("a", "b")
+    assert Predictor.of_factor(column("a", "b", "a ")).levels == ("a", "b")
 
 
-@pytest.mark.parametrize("read", [learn_covariate, label_codes, lambda labels: Predictor.of_groups([labels])])
+@pytest.mark.parametrize("read", [Predictor.of_factor, label_codes, lambda labels: Predictor.of_groups([labels])])
 def test_training_labels_that_look_alike_are_refused(read):
     with pytest.raises(ValueError, match=r"'g' has 'aa' and 'Aa'.*category"):
         read(column("Aa", "b", "aa"))
@@ -113,7 +112,7 @@ def test_training_labels_that_look_alike_are_refused(read):
 
 def test_stated_categories_may_look_alike():
     genotypes = column("AA", "Aa", "aa")
-    assert learn_covariate(genotypes.astype("category")).codes(genotypes).tolist() == [0, 1, 2]
+    assert Predictor.of_factor(genotypes.astype("category")).codes([genotypes]).tolist() == [0, 1, 2]
 
 
 def test_a_saved_fit_with_two_spellings_of_a_value_keeps_them_apart():

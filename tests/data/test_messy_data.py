@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from seeds import seeded
 
 import porbnet_stan as pn
-from porbnet_stan.data.design import read_design
+from porbnet_stan.models.reading import Reading, read_arrays
 from porbnet_stan.priors import Gamma, LogNormal, Normal
 
 Y, DAYS = TABLE["y"].to_numpy(), np.arange(12.0) * 3
@@ -43,7 +43,7 @@ def test_dates_of_any_resolution_and_zone_are_the_same_days(seconds, unit, zone)
     dates = dates.tz_localize("UTC").tz_convert(zone) if zone else dates
     expected = (np.array(seconds) - min(seconds)) / 86400
     for form in (dates, pd.Series(dates), list(dates), dates.to_pydatetime(), dates.array):
-        x = read_design(form, seconds, None, pn.Gaussian()).x
+        x = read_arrays(form, seconds, None, pn.Gaussian(), Reading()).inputs
         assert_same(x.values, expected)
         assert np.abs(present(x.clock.times(x.values) - dates)).max() < pd.Timedelta(microseconds=3)
 
@@ -199,7 +199,7 @@ def test_predictions_keep_the_callers_order_and_index_and_each_row_stands_alone(
 
 
 def test_too_many_rows_are_refused_before_any_work(monkeypatch, no_stan):
-    monkeypatch.setattr("porbnet_stan.data.design.MOST_ROWS", 11)
+    monkeypatch.setattr("porbnet_stan.models.reading.MOST_ROWS", 11)
     with pytest.raises(ValueError, match="12 rows, and the limit is 11"):
         pn.PoRBNet().fit(DAYS, Y)
 

@@ -9,13 +9,16 @@ from helpers import assert_same, bind
 from seeds import seeded
 
 import porbnet_stan as pn
+from porbnet_stan.models.reading import Reading
 
 TABLE = ROWS.assign(day=pd.date_range("2024-01-01", periods=8), flat=1.0, one="a", zero=ROWS.w)
 
 
 def labels(formula, table=TABLE):
     prior = pn.Additive(formula).sample_prior(table, draws=1, seed=seeded(1)).ensemble
-    names = [name for term, draws in prior.terms for name in (*term.counts(draws), *term.scalars(draws, prior.x))]
+    names = []
+    for term, draws in prior.terms:
+        names += [*(term.counts(draws) if term.kind == "formula_smooth" else ()), *term.scalars(draws, prior.x)]
     return [name for name in names if name.startswith(("n_units", "coefficient", "slope"))]
 
 
@@ -135,5 +138,5 @@ def test_a_gap_in_any_used_column_is_named_or_dropped(column):
     table.loc["w", column] = None
     with pytest.raises(ValueError, match=rf"{column}.* has 1 missing .* row w.*missing=.drop."):
         model.sample_prior(table)
-    design = model.read(None, None, table, "drop")
+    design = model.read(None, None, table, Reading("drop"))
     assert (design.dropped, "".join(design.x.index)) == (1, "stuvxyz")

@@ -11,6 +11,7 @@ import porbnet_stan as pn
 from porbnet_stan.laplace.approximation import Approximation
 from porbnet_stan.models import rounds
 from porbnet_stan.models.pilot import pilot_lengthscale
+from porbnet_stan.models.reading import Reading
 from porbnet_stan.sampling import runner
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 
@@ -89,7 +90,7 @@ def test_the_pilot_tracks_how_fast_the_data_wiggle(rows):
 
 
 def test_chains_start_farther_apart_than_the_posterior_is_wide(motorcycle, fit):
-    bound = pn.PoRBNet().bind(pn.PoRBNet().read("times", "accel", motorcycle, "raise"))
+    bound = pn.PoRBNet().bind(pn.PoRBNet().read("times", "accel", motorcycle, Reading("raise")))
     approximation, rng = Approximation(bound, 0, lambda: True), np.random.default_rng(seeded(0))
     starts = [approximation.start(rng) for _ in range(400)]
     sds = np.log([bound.y_scaling.unit * each.family.values["noise_sd"] for each in starts])

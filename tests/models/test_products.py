@@ -12,6 +12,7 @@ import porbnet_stan as pn
 from porbnet_stan.data.inputs import product_columns
 from porbnet_stan.formula.parse import parse_terms
 from porbnet_stan.models.additive.coding import code_slopes
+from porbnet_stan.models.reading import Reading
 
 STEPS = np.arange(60.0)
 ROWS = pd.DataFrame(
@@ -51,7 +52,7 @@ def test_linear_terms_have_rs_ranks_and_fitted_values():
 
 @pytest.mark.parametrize("start", ["", "0 + "])
 def test_group_slopes_have_rs_ranks_and_fitted_values(start):
-    design = pn.Additive("y ~ x + z + w + a + b + c").read(None, None, ROWS, "raise")
+    design = pn.Additive("y ~ x + z + w + a + b + c").read(None, None, ROWS, Reading("raise"))
     for side in SIDES:
         slopes = code_slopes(parse_terms(side), design, intercept=not start)
         matrices = [product_columns(each.codings, design.x.values) for each in slopes]

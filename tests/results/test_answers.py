@@ -180,7 +180,7 @@ def test_the_prior_predictive_plot_shows_the_spread_of_new_observations():
         (lambda c: c.predict(X, kind="observation", band="simultaneous"), "describes y itself"),
         (lambda c: c.sample_maximum(between=(0.5, 0.2)), "between must run from low to high"),
         (lambda c: c.sample_minimum(between=[(0, 1), (0, 1)]), "one pair"),
-        (lambda c: c.sample_integral(between=(0, 9)), "between has .* outside the model's region"),
+        (lambda c: c.sample_integral(between=(0, 9)), "between .*has .* outside the model's region"),
     ],
 )
 def test_bad_questions(call, message):

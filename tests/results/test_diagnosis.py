@@ -52,7 +52,7 @@ def test_fixed_quantities_are_not_watched():
 
 
 def test_the_default_fit_presses_against_nothing(fit):
-    assert all("diverged" in note or "varying=True" in note for note in fit.diagnose().notes)
+    assert all("diverged" in note for note in fit.diagnose().notes)
 
 
 def wiggle(x):

@@ -139,7 +139,7 @@ def test_covariates_that_say_the_same_are_named_but_an_input_with_a_line_is_not(
     site = np.arange(len(TABLE)) % 4
     table = TABLE[["x", "y"]].assign(site=site.astype(str), treated=site < 2)
     (misfit,) = misfits(pn.PoRBNet(linear=["site", "treated"]), table, draws=400)
-    assert all(name in misfit for name in ("'site'", "'treated'"))
+    assert all(name in misfit for name in ("site", "treated"))
     assert misfits(pn.PoRBNet(linear=["x", "site"]), table) == ()
 
 

@@ -77,7 +77,7 @@ def geweke(sampler_name, intensity, sweeps):
     kept = Ensemble(bound, Draws.collect(draws[100:]))
     named = kept.draws.family | kept.draws.terms[0]
     scalars = {each.name: named[each.name] for each in prior.hyperparameters.learned}
-    f, lengthscale = kept.f(bound.design.rows), kept.lengthscale(X)[..., 0]
+    f, lengthscale = kept.f(bound.design.rows), bound.terms[0].lengthscale(kept.draws.terms[0], X[:, None])[..., 0]
     sampled = moments(scalars, named["n_units"], f, lengthscale, np.array(responses[100:]))
     return {name: z_score(chain_mean(sampled[name]), exact) for name, exact in exact_moments(intensity).items()}
 

@@ -30,6 +30,7 @@ from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.binding.draws import Draws
+from porbnet_stan.binding.joint_prior import JointPrior
 from porbnet_stan.binding.simulate import simulate_prior
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.priors import Gamma, LogNormal
@@ -94,14 +95,17 @@ def moments(curves, y):
     """Functions of the parameters, and of the parameters and data together. None has heavy tails."""
     (smooth, _, *linear), (f, sd) = curves.draws.terms, link_and_noise(curves)
     named = {"K": smooth["n_units"], "K^2": smooth["n_units"] ** 2}
-    for each in curves.bound.hyperparameters.learned:
+    for each in JointPrior.of(curves.bound).hyperparameters.learned:
         values = (smooth | curves.draws.family)[each.name]
         # The amplitude's prior has mass near zero, which would give its logarithm a heavy tail.
         values = values if each.name.startswith(("gp_mean", "lengthscale", "aspect", "amplitude")) else np.log(values)
         named |= {each.name: values, f"{each.name}^2": values**2}
     coefficients = [column for term in linear for column in term["coefficients"].T]
     named |= {f"coefficient {i}^2": each**2 for i, each in enumerate(coefficients)}
-    lengthscale, sd = stats.gmean(curves.lengthscale(curves.x.values), axis=2), sd * np.ones_like(f)
+    lengthscale, sd = (
+        stats.gmean(curves.bound.terms[0].lengthscale(smooth, curves.x.values), axis=2),
+        sd * np.ones_like(f),
+    )
     for i in (0, 2, 5):
         named |= {f"f{i}": f[:, i], f"|f{i}|": np.abs(f[:, i]), f"f y {i}": np.tanh(f[:, i]) * np.tanh(y[:, i])}
         candidates = {f"l{i}": lengthscale[:, i], f"sd{i}": sd[:, i], f"sd ratio {i}": sd[:, i] / sd[:, 1]}
@@ -122,7 +126,7 @@ def geweke(name, sweeps):
 
     problem = Problem.of(bound)
     sampler = CollapsedSampler(problem, "resident")
-    start = sampler.prior.rough_start(rng, bound.hyperparameters.medians())
+    start = sampler.prior.rough_start(rng, sampler.prior.hyperparameters.medians())
     state, tuning = sampler.initial_state(start, rng), sampler.initial_tuning()
     tuning = replace(tuning, steps={**tuning.steps, NUTS: 0.35})
     draws, responses = [], []

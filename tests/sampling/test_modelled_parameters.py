@@ -14,7 +14,6 @@ from seeds import seeded
 import porbnet_stan as pn
 from porbnet_stan.binding.draws import Draws
 from porbnet_stan.models import checkpoint
-from porbnet_stan.results.quantity import Quantity
 from porbnet_stan.sampling import runner
 from porbnet_stan.sampling.collapsed.correction import Correction
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
@@ -27,7 +26,7 @@ SHORT = {"chains": 2, "cores": 1, "warmup": 30, "draws": 12, "seed": seeded(1), 
 
 def log_sds(fit, rows=slice(None)):
     curves = fit.ensemble
-    return curves.values(curves.design.rows[rows], Quantity("link", parameter="sd"))
+    return curves.for_parameter("sd").f(curves.design.rows[rows])
 
 
 def test_a_noise_that_changes_fiftyfold_is_found_in_a_short_warm_up():

@@ -13,7 +13,6 @@ import porbnet_stan as pn
 from porbnet_stan.binding.simulate import simulate_prior
 from porbnet_stan.priors import Gamma, HalfNormal, LogNormal
 from porbnet_stan.results.ensemble import Ensemble
-from porbnet_stan.results.quantity import Quantity
 from porbnet_stan.sampling.collapsed import correction, elimination, modelled, smooth_moves, surrogate
 from porbnet_stan.sampling.collapsed.likelihoods import serial, uneven
 
@@ -136,11 +135,12 @@ def quantities(curves):
     bound, rows = curves.bound, curves.design.rows
     constant = bound.family.hyperparameters.report(curves.draws.family)
     own, named = {name: each[:, None] for name, each in constant.items()}, {n: np.log(v) for n, v in constant.items()}
-    for option, predictor in bound.predictors.items():
-        for term, draws in zip(predictor.terms, curves.draws.of(option), strict=True):
+    named |= curves.counts()
+    for option in bound.predictors:
+        for term, draws in curves.for_parameter(option).terms:
             scales = {n: each for n, each in term.reported(draws).items() if n.startswith(("group", "amplitude"))}
-            named |= {f"{option} {name}": each for name, each in (scales | term.counts(draws)).items()}
-        f = curves.values(rows, Quantity("link", parameter=option))
+            named |= {f"{option} {name}": each for name, each in scales.items()}
+        f = curves.for_parameter(option).f(rows)
         named |= {f"{option} at row {i}": each for i, each in enumerate(f.T)}
         own |= {bound.family.modelled[option].name: np.exp(f)} if option else {}
     return own, named | {f"{name}^2": (each - 0.2) ** 2 for name, each in named.items()}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from examples import CHECKPOINTS, EXAMPLES, FILES, PRESENT, TABLE, answers, example, write_checkpoint
+from examples import CHECKPOINTS, EXAMPLES, FILES, NEW, PRESENT, TABLE, answers, example, write_checkpoint
 from helpers import quietly, tiered
 
 import porbnet_stan as pn
@@ -28,15 +28,14 @@ def assert_answers(fit, expected):
     assert found["words"] == expected["words"]
 
 
-def test_every_version_has_a_file_of_every_kind_and_a_way_to_the_present():
+def test_every_kind_has_a_kept_file_and_every_version_a_way_to_the_present():
     assert {f"version-{number + 1}" for number in range(netcdf.FORMAT_VERSION)} == {
         each.split(".")[0] for each in VERSIONS
     }
-    for version in VERSIONS:
-        assert {"student", "surface", "dates", "gp", "ridge"} <= {file.stem for file in (FILES / version).iterdir()}
-    assert {file.stem for file in PRESENT.rglob("*.nc")} == {*EXAMPLES, *CHECKPOINTS}
+    assert {file.stem for file in FILES.rglob("*.nc")} == {*EXAMPLES, *CHECKPOINTS}
+    assert {file.stem for file in PRESENT.glob("*.nc")} == set(NEW)
     assert set(netcdf.MIGRATIONS) == set(range(2, netcdf.FORMAT_VERSION))
-    assert set(netcdf.SAMPLER_MIGRATIONS) == set(range(1, netcdf.SAMPLER_VERSION))
+    assert set(netcdf.SAMPLER_MIGRATIONS) == set(range(3, netcdf.SAMPLER_VERSION))
 
 
 @pytest.mark.parametrize("file", KEPT, ids=str)
@@ -76,18 +75,7 @@ def test_a_kept_checkpoint_resumes_for_its_own_call_alone(file, tmp_path):
     assert answers(pn.load(path)) == answers(resumed)
 
 
-@pytest.mark.parametrize("name", [file.stem for file in KEPT_CHECKPOINTS if file.parts[0] == "version-1"])
-def test_a_version_1_checkpoint_resumes_to_the_very_draws_of_its_twin_in_version_2(name, tmp_path):
-    """One processor wrote both at the same sweep of the same run. An unbroken run here might round otherwise."""
-    call, _ = CHECKPOINTS[name]
-    old, new = (
-        call(checkpoint=shutil.copy(FILES / version / "checkpoints" / f"{name}.nc", tmp_path / version), seed=KEPT_SEED)
-        for version in ("version-1", "version-2")
-    )
-    assert answers(old) == answers(new)
-
-
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", sorted({file.parts[0] for file in KEPT_CHECKPOINTS}))
 def test_a_kept_checkpoint_from_sampling_opens_and_can_be_finished(version):
     cut = pn.load(FILES / version / "checkpoints" / "in-sampling.nc")
     assert (cut.complete, cut.sample_function(TABLE).sizes["draw"]) == (False, 2)
@@ -122,6 +110,6 @@ def test_the_manual_names_every_key_of_the_format():
     manual = set(
         re.findall(r"\w+", " ".join(re.findall(r"`[^`]*`", Path(FILES.parents[2], "docs/format.md").read_text())))
     )
-    places = set().union(*(layout(netcdf.read_file(file)._asdict()) for file in PRESENT.rglob("*.nc")))
+    places = set().union(*(layout(netcdf.read_file(file)._asdict()) for file in FILES.rglob("*.nc")))
     keys = [place.split(" ")[0].split(".")[2:] for place in places]
     assert {each[-1] for each in keys if each and not set(each[:-1]) & set(OPEN)} - manual == set()

@@ -1,64 +1,69 @@
 """Fill in an additive model's defaults, and bind its terms and its family to the rows."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.binding.predictor import LinearPredictor
-from porbnet_stan.data.formula_design import FormulaDesign
-from porbnet_stan.data.inputs import product_columns
+from porbnet_stan.data.design import Design
+from porbnet_stan.data.inputs import Input, product_columns
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.errors import naming
 from porbnet_stan.families.base import Family
 from porbnet_stan.families.bound import BoundFamily
 from porbnet_stan.families.links import Link
-from porbnet_stan.families.noise import AdditiveNoise
 from porbnet_stan.formula.syntax import FormulaTerm, GroupTerm, LinearTerm
 from porbnet_stan.models.additive.groups import bind_groups, check_effects
-from porbnet_stan.models.additive.smooths import bind_smooth, bind_variation
+from porbnet_stan.models.additive.smooths import bind_smooth
 from porbnet_stan.models.additive.survey import Layout, Survey, survey_parameter, survey_response
+from porbnet_stan.models.additive.variation import bind_variation
 from porbnet_stan.models.pilot import LINEAR_SDS
-from porbnet_stan.parameters.hyperparameters import Hyperparameters
 from porbnet_stan.parameters.settings import or_default
 from porbnet_stan.records import Specification
 from porbnet_stan.terms.base import Term
 from porbnet_stan.terms.bias import Bias
 from porbnet_stan.terms.formula import Request, TermPrior
+from porbnet_stan.terms.formula_smooth import FormulaSmooth
 from porbnet_stan.terms.product import Product
 
+Regions = Mapping[tuple[Input, ...], np.ndarray]
 Bound = tuple[FormulaTerm, Sequence[Term], TermPrior]  # a term of the formula, what it binds to, and its prior in full
 
 
 def bind_model(
-    mean: Request, family: Family, design: FormulaDesign, stated: Callable[[Request, Family], Specification]
+    mean: Request, family: Family, design: Design, stated: Callable[[Request, Family], Specification]
 ) -> BoundModel:
     """Bind the mean and each parameter that has a formula. `stated` gives the model from their priors in full."""
     layout, gauge = Layout(mean, design.gauge), design.gauge
     data = survey_response(layout, family)
     f, mean = Binder(layout, design, data, family.unit(data.left_sd)).bind(family.link)
-    varies = isinstance(family, AdditiveNoise) and family.varying
-    variation, lengths = bind_variation(family, layout.sites, gauge) if varies else (None, None)
+    variation, lengths = bind_variation(family, f, layout.sites, gauge)
+    # An observation can be predicted wherever f can.
+    regions = {each.inputs: each.units.region for each in f.numbered(FormulaSmooth).values()}
     family, parameters = family.resolve(data.left_sd, lengths, gauge.known), {}
     for parameter in (each for each in family.parameters if each.option in family.formulas):
         with naming(f"The formula for {parameter.option}"):
             formula = family.formulas[parameter.option]
             layout = Layout(formula.request, gauge)
-            binder = Binder(layout, design, survey_parameter(layout, parameter.spread), 1.0)
+            binder = Binder(layout, design, survey_parameter(layout, parameter.spread), 1.0, regions)
             parameters[parameter.option], full = binder.bind(parameter.link)
         family = family.with_options(**{parameter.option: replace(formula, priors=full.priors)})
-    count = len(design.predictors)
-    x_scaling, hyperparameters = Scaling(np.zeros(count), np.ones(count)), family.hyperparameters(f.scaling.unit)
-    bound = BoundFamily(family, x_scaling, f.scaling.unit, Hyperparameters(hyperparameters), variation)
+    x_scaling = f.curve.x_scaling if f.curve else Scaling(np.zeros(0), np.ones(0))
+    bound = BoundFamily.of(family, f.scaling.unit, variation)
     return BoundModel(stated(mean, family), design, x_scaling, bound, f, parameters)
 
 
 class Binder:
     """Binds the terms of one linear predictor, whose sum the sampler measures in `y_unit`."""
 
-    def __init__(self, layout: Layout, design: FormulaDesign, data: Survey, y_unit: float) -> None:
+    def __init__(
+        self, layout: Layout, design: Design, data: Survey, y_unit: float, regions: Regions | None = None
+    ) -> None:
+        """By default a smooth covers the one among some other `regions` that has the same inputs."""
+        self.regions = regions or {}
         self.layout, self.design, self.data, self.y_unit = layout, design, data, y_unit
         self.terms, self.given, self.coded = layout.request.terms, layout.request.priors, layout.coded
 
@@ -68,16 +73,20 @@ class Binder:
         bound.sort(key=lambda each: self.terms.index(each[0]))
         mean, sd = or_default(asked.bias_mean, self.data.mean), or_default(asked.bias_sd, self._bias_sd())
         scaling = Scaling(mean, self.y_unit)
-        terms = Bias(float(sd) / self.y_unit, scaling), *(each for _, own, _ in bound for each in own)
-        full = Request(self.terms, {str(term): prior for term, _, prior in bound}, mean, sd)
-        return LinearPredictor(terms, link, scaling), full
+        terms = [each for _, own, _ in bound for each in own]
+        terms.insert(int(asked.plain), Bias(float(sd) / self.y_unit, scaling))  # a curve comes before it
+        full = Request(self.terms, {str(term): prior for term, _, prior in bound}, mean, sd, asked.plain)
+        return LinearPredictor(tuple(terms), link, scaling), full
 
     def _smooths(self) -> Iterator[Bound]:
         data, layout = self.data, self.layout
         parts = zip(layout.sites, layout.smooths, layout.lines, data.smooth_sds, data.pilots, strict=True)
         for site, request, lines, sd, pilot in parts:
-            with naming(site.term):
-                bound = bind_smooth(site, request, pilot, sd=sd, y_sd=data.sd, y_unit=self.y_unit, lines=lines)
+            cover = self.regions.get(site.inputs)
+            with naming(None if site.plain else site.term):
+                bound = bind_smooth(
+                    site, request, pilot, sd=sd, y_sd=data.sd, y_unit=self.y_unit, lines=lines, cover=cover
+                )
             yield site.term, *bound
 
     def _linear(self) -> Iterator[Bound]:

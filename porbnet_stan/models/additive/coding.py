@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from porbnet_stan.data.formula_design import FormulaDesign
+from porbnet_stan.data.design import Design
 from porbnet_stan.data.inputs import Coding
 from porbnet_stan.formula.syntax import LinearTerm, Variable
-from porbnet_stan.models.additive.rows import input_of
+from porbnet_stan.models.predictors import input_of
 
 MOST_COEFFICIENTS = 500  # of all the linear terms
 
@@ -30,7 +30,7 @@ class Coded(NamedTuple):
     uncentred: bool = False  # whether one of its numbers counts from zero
 
 
-def code_linear(terms: Sequence[LinearTerm], design: FormulaDesign, lines: set[Margin]) -> dict[LinearTerm, Coded]:
+def code_linear(terms: Sequence[LinearTerm], design: Design, lines: set[Margin]) -> dict[LinearTerm, Coded]:
     """The columns of a formula's linear terms, beside the bias and the margins that the smooths' `lines` span."""
     whole = _whole_factors(terms, design, lines, intercept=True)
     margins = {term: {frozenset(term.variables) - some for some in _subsets(whole[term])} for term in terms}
@@ -38,7 +38,7 @@ def code_linear(terms: Sequence[LinearTerm], design: FormulaDesign, lines: set[M
     return {term: _code(term, design, whole[term], _centred(term, design, margins[term], span)) for term in terms}
 
 
-def code_slopes(terms: Sequence[LinearTerm], design: FormulaDesign, *, intercept: bool) -> list[Coded]:
+def code_slopes(terms: Sequence[LinearTerm], design: Design, *, intercept: bool) -> list[Coded]:
     """The columns of a group term's slopes. As in lme4, no number is centred."""
     whole = _whole_factors(terms, design, set(), intercept=intercept)
     return [_code(term, design, whole[term], ()) for term in terms]
@@ -53,7 +53,7 @@ def check_coefficients(count: int, subject: str) -> None:
 
 
 def _whole_factors(
-    terms: Sequence[LinearTerm], design: FormulaDesign, lines: set[Margin], *, intercept: bool
+    terms: Sequence[LinearTerm], design: Design, lines: set[Margin], *, intercept: bool
 ) -> dict[LinearTerm, set[Variable]]:
     """The factors of each term that keep their first level, by R's rule.
 
@@ -77,7 +77,7 @@ def _whole_factors(
     return whole
 
 
-def _centred(term: LinearTerm, design: FormulaDesign, margins: set[Margin], span: set[Margin]) -> list[Variable]:
+def _centred(term: LinearTerm, design: Design, margins: set[Margin], span: set[Margin]) -> list[Variable]:
     """The numbers that can be centred. Centring adds the margins without them, which the model must span already."""
     centred: list[Variable] = []
     for number in (each for each in term.variables if not _levels(each, design)):
@@ -86,7 +86,7 @@ def _centred(term: LinearTerm, design: FormulaDesign, margins: set[Margin], span
     return centred
 
 
-def _code(term: LinearTerm, design: FormulaDesign, whole: Collection[Variable], centred: Collection[Variable]) -> Coded:
+def _code(term: LinearTerm, design: Design, whole: Collection[Variable], centred: Collection[Variable]) -> Coded:
     codings, names, spread, uncentred = [], [], 1.0, False
     for variable in term.variables:
         own = input_of(variable, design)
@@ -104,7 +104,7 @@ def _code(term: LinearTerm, design: FormulaDesign, whole: Collection[Variable], 
     return Coded(tuple(codings), tuple(map(":".join, itertools.product(*names))), spread, uncentred)
 
 
-def _levels(variable: Variable, design: FormulaDesign) -> tuple[object, ...]:
+def _levels(variable: Variable, design: Design) -> tuple[object, ...]:
     """A factor's levels. A number has none."""
     return design.predictors[input_of(variable, design).position].levels
 

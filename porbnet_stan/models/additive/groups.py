@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from porbnet_stan.data.formula_design import FormulaDesign
+from porbnet_stan.data.design import Design
 from porbnet_stan.data.inputs import product_columns
 from porbnet_stan.formula.syntax import GroupTerm, LinearTerm
 from porbnet_stan.models.additive.coding import Coded, code_slopes
@@ -21,7 +21,7 @@ _WAVE_DECAY = LogNormal(median=1.5, sigma=0.4)  # 1 is as rough as a random walk
 
 
 def bind_groups(
-    term: GroupTerm, design: FormulaDesign, given: Any, *, sd: float, y_unit: float, has_level: bool
+    term: GroupTerm, design: Design, given: Any, *, sd: float, y_unit: float, has_level: bool
 ) -> tuple[GroupEffects, Any]:
     """The term, and its prior with the defaults filled in. `sd` is the scale of the intercepts' default prior.
 

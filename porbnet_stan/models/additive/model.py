@@ -19,10 +19,10 @@ from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.formula.parse import parse_formula
 from porbnet_stan.formula.syntax import Equation
 from porbnet_stan.models.additive.binding import bind_model
-from porbnet_stan.models.additive.rows import read_rows
 from porbnet_stan.models.base import Model
 from porbnet_stan.models.fitting import fit_model
 from porbnet_stan.models.options import CHAINS, ENGINE, SAMPLER, FitOptions, Venue, check_method
+from porbnet_stan.models.reading import Reading, read_formula
 from porbnet_stan.results.checked import PoRBNetFit
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.prior import PriorDraws
@@ -96,7 +96,7 @@ class Additive(Model):
         options = FitOptions(chains, draws, warmup, seed, sampler, engine)
         venue = Venue(cores, executor, progress, max_seconds)
         check_method(method, options, venue, checkpoint)
-        design = self.read(None, None, data, missing)
+        design = self.read(None, None, data, Reading(missing))
         return fit_model(self, design, method, options, venue, checkpoint)._warned()
 
     def sample_prior(
@@ -112,7 +112,7 @@ class Additive(Model):
         seed : int, optional
         """
         check_count("draws", draws)
-        design = read_rows(self.parsed, data, self.family, missing, prior=True)
+        design = read_formula(self.parsed, data, self.family, Reading(missing, prior=True))
         rng, bound = np.random.default_rng(resolve_seed(seed)), self._bind(design)
         return PriorDraws(Ensemble(bound, simulate_prior(bound, draws, rng)))
 
@@ -126,20 +126,20 @@ class Additive(Model):
     def parsed(self) -> Equation:
         return Equation(parse_formula(self.formula).response, self.mean.terms)
 
-    def read(self, x: Any, y: Any, data: Any, missing: str, **options: Any) -> Design:
+    def read(self, x: Any, y: Any, data: Any, reading: Reading) -> Design:
         if y is not None or (x is not None and data is not None):
             raise TypeError("The formula names the columns, so an Additive model takes no x or y. Pass only data=.")
         data = x if data is None else data
-        return data if isinstance(data, Design) else read_rows(self.parsed, data, self.family, missing, **options)
+        return data if isinstance(data, Design) else read_formula(self.parsed, data, self.family, reading)
 
     def fit_design(self, design: Design, **options: Any) -> PoRBNetFit:
         return self.fit(design, **options)
 
-    def bind(self, design: Any) -> BoundModel:
+    def bind(self, design: Design) -> BoundModel:
         refuse_lone_rows(bound := self._bind(design))
         return bound
 
-    def _bind(self, design: Any) -> BoundModel:
+    def _bind(self, design: Design) -> BoundModel:
         return bind_model(self.mean.request, self.family, design, self._stated)
 
     def _stated(self, mean: Request, family: Family) -> Self:
@@ -148,12 +148,8 @@ class Additive(Model):
     def covering(self, design: Design) -> Self:
         return self.within(self.bind(design).model)
 
-    def within(self, stated: Any) -> Self:
-        formulas = {name: each.within(stated.family.formulas[name]) for name, each in self.family.formulas.items()}
-        return replace(self, priors=self.mean.within(stated.mean).priors, family=self.family.with_options(**formulas))
+    def within(self, stated: Self) -> Self:
+        return replace(self, priors=self.mean.within(stated.mean).priors, family=self.family.within(stated.family))
 
     def portable(self, bound: BoundModel) -> Self:
-        x, formulas = bound.design.x, self.family.formulas
-        formulas = {name: each.portable(bound.parameters[name].terms, x) for name, each in formulas.items()}
-        family = self.family.with_options(**formulas)
-        return replace(self, priors=self.mean.portable(bound.terms, x).priors, family=family)
+        return replace(super().portable(bound), priors=self.mean.portable(bound.terms, bound.design.x).priors)

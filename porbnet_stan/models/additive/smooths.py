@@ -1,31 +1,27 @@
-"""Bind a formula's smooths, and a noise that varies along their inputs."""
+"""Bind a predictor's smooths."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from porbnet_stan.data.calendars import Calendar
 from porbnet_stan.data.columns import Column
-from porbnet_stan.data.dates import in_days
+from porbnet_stan.data.design import Design
 from porbnet_stan.data.durations import read_duration
-from porbnet_stan.data.formula_design import FormulaDesign
 from porbnet_stan.data.inputs import Coding, Input, own_column
 from porbnet_stan.data.scaling import Scaling
-from porbnet_stan.families.variation import Along, Variation
 from porbnet_stan.formula.syntax import LinearTerm, SmoothTerm, Variable
 from porbnet_stan.models.additive.coding import Margin
-from porbnet_stan.models.additive.rows import input_of
 from porbnet_stan.models.pilot import default_amplitude, pilot_lengthscale
+from porbnet_stan.models.predictors import input_of
 from porbnet_stan.models.smooths import place, place_on_circle, scale_inputs
 from porbnet_stan.numerics.dimensions import DIMENSIONS
-from porbnet_stan.parameters.geometry import Geometry
 from porbnet_stan.parameters.hyperparameters import Hyperparameter
 from porbnet_stan.parameters.settings import or_default, rescale
 from porbnet_stan.parameters.time_options import model_in_days, model_in_time
-from porbnet_stan.terms.formula_smooth import FormulaSmooth, Level, Slope
+from porbnet_stan.terms.formula_smooth import FormulaSmooth, Level, PlainSmooth, Slope
 from porbnet_stan.terms.smooth_prior import Smooth
 
 MOST_SMOOTHS = 100  # with one for each level of a by=
@@ -42,10 +38,11 @@ class Site(NamedTuple):
     x: Column  # the inputs' values, modulo any period
     period: float | None
     by: int | None  # the position of the factor
-    levels: tuple[Any, ...]
+    levels: tuple[object, ...]
+    plain: bool = False  # whether the smooth is a PoRB-Net's
 
     @classmethod
-    def of(cls, term: SmoothTerm, design: FormulaDesign) -> "Site":
+    def of(cls, term: SmoothTerm, design: Design) -> "Site":
         inputs = tuple(input_of(each, design) for each in term.inputs)
         period, calendar = _period(term, own_column(inputs, design.x))
         inputs = (Input(inputs[0].position, calendar.name),) if calendar else inputs
@@ -56,6 +53,12 @@ class Site(NamedTuple):
                 raise ValueError("Every row lies at the same place in the cycle. Check the period.")
         by = design.position([term.by], "factor") if term.by else None
         return cls(term, inputs, x, period, by, (None,) if by is None else design.predictors[by].levels)
+
+    @classmethod
+    def over_inputs(cls, term: SmoothTerm, design: Design) -> "Site":
+        """The site of a PoRB-Net's smooth."""
+        scale_inputs(design.inputs, isotropic=False)  # which refuses too many
+        return cls(term, tuple(map(Input, range(design.n_inputs))), design.inputs, None, None, (None,), plain=True)
 
     def lines(self, request: Smooth, linear: Sequence[LinearTerm]) -> list[Variable]:
         """The inputs along which the smooth has a line. By default it leaves out those that are linear terms."""
@@ -101,17 +104,20 @@ def bind_smooth(
     y_sd: float,
     y_unit: float,
     lines: Collection[Variable],
+    cover: np.ndarray | None,
 ) -> tuple[list[FormulaSmooth], Smooth]:
     """The smooth of each level, and their prior with its defaults filled in.
 
-    `sd` is that of the partial residuals, and `lines` has the inputs that get a line.
+    `sd` is that of the partial residuals, and `lines` has the inputs that get a line. A default region
+    includes the one that it should `cover`.
     """
     asked, term = model_in_days(request, site.x), site.term
     if site.period:
         placement = place_on_circle(site.x, site.period, pilot, asked.s0)
     else:
-        region, scaling = asked.region and _map_region(asked.region, site, "apply"), site.scaling(asked.isotropic)
-        placement = place(site.x, scaling, pilot, region, asked.s0, asked.isotropic, _tail_margins(site.x))
+        region, scaling = asked.region and _map_region(asked.region, site, inverse=False), site.scaling(asked.isotropic)
+        least = 0.0 if site.plain else _tail_margins(site.x)
+        placement = place(site.x, scaling, pilot, region, asked.s0, asked.isotropic, least, cover)
     spreads = zip(term.inputs, site.x.matrix.std(axis=0).tolist(), strict=True)
     slope_sds = [_SLOPE_SDS * y_sd / each if variable in lines else 0.0 for variable, each in spreads]
     prior = replace(
@@ -120,11 +126,13 @@ def bind_smooth(
         amplitude=or_default(asked.amplitude, default_amplitude(sd)),
         slope_sd=or_default(asked.slope_sd, slope_sds if len(slope_sds) > 1 else slope_sds[0]),
         s0=placement.geometry.s0,
-        region=None if site.period else asked.region or _map_region(placement.region, site, "undo"),
+        region=None if site.period else asked.region or _map_region(placement.region, site, inverse=True),
     )
 
     amplitude = Hyperparameter("amplitude", rescale(prior.amplitude, 1 / y_unit), unit=y_unit)
     units = placement.bind(amplitude, prior.intensity.bind(placement.geometry))
+    if site.plain:
+        return [PlainSmooth.of(str(term), units, y_unit)], model_in_time(prior, request, site.x)
     parts = zip(
         site.inputs, site.x.matrix.mean(axis=0).tolist(), np.broadcast_to(prior.slope_sd, len(pilot)), strict=True
     )
@@ -135,30 +143,6 @@ def bind_smooth(
         own = None if site.by is None else Level(site.by, code)
         smooths.append(FormulaSmooth(str(term), label, units, site.inputs, slopes, own, y_unit))
     return smooths, model_in_time(prior, request, site.x)
-
-
-def bind_variation(family: Any, sites: Sequence[Site], design: FormulaDesign) -> tuple[Variation, Any]:
-    """A field for each input of a smooth, or with no smooth for each number; and their lengthscales."""
-    cycles = dict.fromkeys((each, site.period) for site in sites for each in site.inputs)
-    cycles = cycles or dict.fromkeys((Input(i), None) for i, each in enumerate(design.numbers) if np.ptp(each.values))
-    if not cycles:
-        raise ValueError("With varying=True the noise changes along the formula's numeric columns, but it has none.")
-    given = family.varying_lengthscale
-    if isinstance(given, tuple) and len(given) != len(cycles):
-        names = [design.x.names[each.position] for each, _ in cycles]
-        raise ValueError(f"varying_lengthscale has {len(given)} values. Give one, or one for each of {names}.")
-    fields, along, lengths = [], [], []
-    for number, (each, period) in enumerate(cycles):
-        x, length = own_column([each], design.x), given[number] if isinstance(given, tuple) else given
-        if isinstance(length, pd.Timedelta) and not x.clock:
-            raise TypeError(f"varying_lengthscale is a duration, but {x} holds numbers. Give one value for each input.")
-        scaling = Scaling(np.zeros(1), np.full(1, period)) if period else scale_inputs(x, isotropic=False)
-        x, margin = (replace(x, values=x.values % period), 0) if period else (x, DIMENSIONS[1].margins[0])
-        lengths.append(or_default(in_days(length), DIMENSIONS[1].varying_lengthscale * float(scaling.unit[0])))
-        geometry = Geometry(scaling, np.array([[-margin, 1 + margin]]), 1.0, False, x, periodic=bool(period))
-        fields.append(replace(family, varying_lengthscale=lengths[-1]).noise_field(geometry))
-        along.append(Along(each, scaling, bool(period)))
-    return Variation(tuple(fields), tuple(along)), tuple(lengths)
 
 
 def _tail_margins(x: Column) -> np.ndarray | float:
@@ -188,12 +172,12 @@ def _period(term: SmoothTerm, x: Column) -> tuple[float | None, Calendar | None]
     return days, Calendar(unit, x.clock)
 
 
-def _map_region(region: Any, site: Site, direction: str) -> Any:
+def _map_region(region: Any, site: Site, inverse: bool) -> Any:
     """A region in x as one in the functions of x that the smooth takes, or the reverse."""
     pairs = np.reshape(region, (-1, 2)).tolist()
     for pair, each in zip(pairs, site.inputs, strict=False):  # a wrong shape is reported later
         with np.errstate(all="ignore"):
-            pair[:] = getattr(each.map, direction)(np.array(pair)).tolist()
+            pair[:] = (each.map.undo if inverse else each.map.apply)(np.array(pair)).tolist()
         if not np.isfinite(pair).all():
             raise ValueError(f"For {each.transform}, the region must be {each.map.domain}.")
     return pairs[0] if len(pairs) == 1 else pairs

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from porbnet_stan.data.formula_design import FormulaDesign
+from porbnet_stan.data.design import Design
 from porbnet_stan.data.inputs import product_columns
 from porbnet_stan.errors import naming
 from porbnet_stan.families.base import Family
@@ -26,11 +26,11 @@ _SHRUNK_AMPLITUDE = 0.6  # of a smooth in a parameter's formula, as a share of t
 class Layout:
     """Where a predictor's smooths lie among the rows, and the columns of its linear terms."""
 
-    def __init__(self, request: Request, design: FormulaDesign) -> None:
+    def __init__(self, request: Request, design: Design) -> None:
         self.request, self.design, self.sites = request, design, []
         for term in (each for each in request.terms if isinstance(each, SmoothTerm)):
-            with naming(term):
-                self.sites.append(Site.of(term, design))
+            with naming(None if request.plain else term):
+                self.sites.append((Site.over_inputs if request.plain else Site.of)(term, design))
         _check_smooths(self.sites)
         self.smooths: list[Smooth] = [request.priors.get(str(site.term), Smooth()) for site in self.sites]
 
@@ -61,8 +61,9 @@ def survey_response(layout: Layout, family: Family) -> Survey:
     if design.y is not None:
         family.check_informative(design.known)
         informative = informative[family.informative(design.known)]
-    # Rows at even steps could fall in with a cycle.
-    rows = np.sort(np.random.default_rng(0).permutation(informative)[:_MOST_ROWS])
+    rows, lone = informative, len(layout.request.terms) == len(sites) == 1  # a lone smooth needs no rough fit
+    if not lone:  # rows at even steps could fall in with a cycle
+        rows = np.sort(np.random.default_rng(0).permutation(informative)[:_MOST_ROWS])
     x = design.x.values[rows]
     members = [site.members(x) for site in sites]
     mean, sd, sds = 0.0, 1.0, [1.0] * (len(sites) + 1)
@@ -71,10 +72,7 @@ def survey_response(layout: Layout, family: Family) -> Survey:
         if design.y is not None:
             values, mean, least_sd = family.spread(design.y.values, design.known)
             sd = max(float(values[informative].std()), least_sd)
-            bases = [rough_basis(site.x.matrix[rows], own) for site, own in zip(sites, members, strict=True)]
-            linear = np.hstack([x[:, :0], *(product_columns(each.codings, x) for each in layout.coded.values())])
-            groupings = [x[:, position].astype(int) for position in layout.groupings]
-            partials, left = partial_residuals(values[rows], bases, linear, groupings)
+            partials, left = ([values[rows]], values[rows]) if lone else _backfit(layout, values[rows], rows, members)
             sds = [max(float(np.std(each)), least_sd, 0.01 * sd) for each in (left, *partials)]
         parts = zip(sites, members, partials, layout.smooths, strict=True)
         pilots = [site.pilot(rows, own, y, smooth.isotropic) for site, own, y, smooth in parts]
@@ -86,6 +84,15 @@ def survey_parameter(layout: Layout, spread: float) -> Survey:
     inputs = [len(site.inputs) for site in layout.sites]
     pilots = [np.full(count, DIMENSIONS[count].varying_lengthscale) for count in inputs]
     return Survey(0.0, spread, spread, spread, [_SHRUNK_AMPLITUDE * spread] * len(inputs), pilots)
+
+
+def _backfit(
+    layout: Layout, y: np.ndarray, rows: np.ndarray, members: Sequence[np.ndarray]
+) -> tuple[list[np.ndarray], np.ndarray]:
+    x = layout.design.x.values[rows]
+    bases = [rough_basis(site.x.matrix[rows], own) for site, own in zip(layout.sites, members, strict=True)]
+    linear = np.hstack([x[:, :0], *(product_columns(each.codings, x) for each in layout.coded.values())])
+    return partial_residuals(y, bases, linear, [x[:, position].astype(int) for position in layout.groupings])
 
 
 def _check_smooths(sites: list[Site]) -> None:

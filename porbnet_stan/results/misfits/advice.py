@@ -1,30 +1,58 @@
 """Write out a changed model, as a user would type it."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from porbnet_stan.data.formula_design import FormulaDesign
 from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.formula.parse import parse_terms
-from porbnet_stan.formula.syntax import GroupTerm, LinearTerm, quoted
+from porbnet_stan.formula.syntax import GroupTerm, LinearTerm, SmoothTerm, Variable, quoted
 from porbnet_stan.results.ensemble import Ensemble
+from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
+_FEW_VALUES = 3  # of a number, to which a line does as well as a smooth
 _DURATIONS = {"D": 1, "h": 24, "min": 1440, "s": 86_400}  # how many make a day
 
 
 def add_term(fit: Ensemble, term: str, *columns: object) -> str:
     """A sentence that says how to refit with one more term, which uses the given columns."""
-    formula = isinstance(fit.design, FormulaDesign)
-    y = "y" if fit.design.response.name is None else fit.design.response.name
-    for name in columns if formula else (*columns, y, *fit.x.names, *fit.design.coded):
-        if not isinstance(name, str) or not name or "`" in name:
-            return f"A formula could mend that, once the column {name!r} has a name that is text with no backtick."
-    if formula:
+    design, y = fit.design, "y" if fit.design.response.name is None else fit.design.response.name
+    if refusal := _unwritable([*columns, y, *design.names()] if design.n_inputs else columns):
+        return refusal
+    if not design.n_inputs:
         return _change_formula(fit, term)
-    terms = [f"s({', '.join(map(quoted, fit.x.names))})", *map(quoted, fit.design.coded), term]
-    whole = f"{quoted(y)} ~ {' + '.join(terms)}"
+    whole = f"{quoted(y)} ~ {fit.bound.mean.text} + {term}"
     return f"Refit with pn.Additive({whole!r}){'' if _is_plain(fit) else ' and the same family='}."
+
+
+def model_scatter(fit: Ensemble, along: Iterable[int]) -> str:
+    """A sentence that says how to let the family's own scatter depend on some columns of x too."""
+    family, names = fit.family, fit.x.names
+    option, positions = family.parameters[0].option, sorted({*along, *fit.bound.family.needs})
+    if refusal := _unwritable([names[each] for each in positions]):
+        return refusal
+    kept = [str(each) for each in family.formulas[option].terms] if option in family.formulas else []
+    if not (added := [text for each in positions if (text := _term_along(fit, each)) not in kept]):
+        return f"The formula for {option} does not follow that. Check its priors, and the rows that lie far out."
+    return f"Refit with family={family.written_with(option, '~ ' + ' + '.join([*kept, *added]))}."
+
+
+def _unwritable(columns: Iterable[object]) -> str | None:
+    for name in (each for each in columns if not isinstance(each, str) or not each or "`" in each):
+        return f"A formula could mend that, once the column {name!r} has a name that is text with no backtick."
+    return None
+
+
+def _term_along(fit: Ensemble, position: int) -> str:
+    """The term for one column: plain if it has few values, and else a smooth, along any function that f's takes."""
+    name = quoted(fit.x.names[position])
+    if fit.design.predictors[position].role == "factor" or len(np.unique(fit.x.values[:, position])) <= _FEW_VALUES:
+        return name
+    for smooth, _ in fit.drawn(FormulaSmooth):
+        if [each.position for each in smooth.inputs] == [position] and not smooth.units.periodic:
+            return str(SmoothTerm((Variable(fit.x.names[position], smooth.inputs[0].transform),)))
+    return f"s({name})"
 
 
 def written_period(period: float, error: float, in_days: bool) -> str:
@@ -44,7 +72,7 @@ def _rounded(value: float, error: float) -> str:
 def _change_formula(fit: Ensemble, text: str) -> str:
     """A group's curve includes its level and its slope, so it takes the place of a term that has either."""
     (new,) = parse_terms(text)
-    terms = [each for term in fit.bound.terms if term.formula_text for each in parse_terms(term.formula_text)]
+    terms = parse_terms(fit.bound.mean.text)
     if new.identity in {each.identity for each in terms}:
         return f"The formula's {text} does not follow that."
     replaced, kept = [], [text]
@@ -64,4 +92,6 @@ def _change_formula(fit: Ensemble, text: str) -> str:
 def _is_plain(fit: Ensemble) -> bool:
     """Whether the family is the default one, with no columns or options of its own but its sd."""
     family = fit.family
-    return isinstance(family, Gaussian) and not (family.varying or family.correlation or family.known_columns)
+    return isinstance(family, Gaussian) and not (
+        family.varying or family.correlation or family.known_columns or family.formulas
+    )

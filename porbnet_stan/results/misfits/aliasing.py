@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from porbnet_stan.data.formula_design import FormulaDesign
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.misfits.finding import Misfit, Picture
 from porbnet_stan.results.quantity import Quantity
+from porbnet_stan.terms.group_effects import GroupEffects
 
 _LEAST_RATIO = 3.0  # of a term's posterior sd to that of the sum of all
 _DRAWS, _ROWS = 400, 500  # they give a ratio to within about 4%
@@ -42,14 +42,9 @@ def aliased_terms(fit: Ensemble) -> list[Misfit]:
 def _blocks(fit: Ensemble) -> dict[str, tuple[int, ...]]:
     """The numbers of the population's terms, by name. Those that share a column overlap on purpose, and are joined."""
     blocks: list[tuple[set, dict[int, str]]] = []
-    for number, term in enumerate(fit.bound.terms):
-        if isinstance(fit.design, FormulaDesign):
-            columns, name = set(term.needs), term.formula_text
-        elif term.covariate is None:
-            columns, name = set(fit.x.names), f"the curve in {fit.x.label}"
-        else:
-            columns, name = {term.covariate}, repr(term.covariate)
-        if name and term.in_population:
+    for number, term in fit.bound.mean.written.items():
+        if not isinstance(term, GroupEffects):
+            columns, name = set(term.needs), term.text
             members = {number: name}
             for block in [each for each in blocks if each[0] & columns]:
                 blocks.remove(block)

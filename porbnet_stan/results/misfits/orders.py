@@ -1,16 +1,15 @@
 """The ways in which a fit's residuals can be put in order."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from porbnet_stan.data.columns import Column
-from porbnet_stan.data.covariates import NumericCovariate
-from porbnet_stan.data.formula_design import FormulaDesign
 from porbnet_stan.formula.syntax import quoted
 from porbnet_stan.results.misfits.residuals import Residuals
-from porbnet_stan.terms.base import SmoothInput
+from porbnet_stan.terms.formula_smooth import FormulaSmooth, SmoothInput
 
 
 class Axis(NamedTuple):
@@ -33,24 +32,19 @@ class Axis(NamedTuple):
 def axes_of(residuals: Residuals) -> Iterator[Axis]:
     """The inputs of each smooth, and then the other numbers that the model uses."""
     fit, smoothed = residuals.fit, set()
-    x = Column(residuals.points.x, fit.x.role, fit.x.name, None, fit.x.clocks)
-    for term, draws in fit.terms:
+    x = replace(fit.x, values=residuals.points.x, index=None)
+    for term, draws in fit.drawn(FormulaSmooth):
         for each in term.smooth_inputs(draws, x):
             yield Axis(each.column, in_order(np.where(each.covered, each.column.values, np.nan)), each.position, each)
             smoothed |= set() if each.periodic else {each.position}
     for position, column in enumerate(x.columns[: len(fit.design.numbers)]):
         if position not in smoothed:
             yield Axis(column, in_order(column.values), position)
-    for covariate in fit.design.covariates:
-        if isinstance(covariate, NumericCovariate) and covariate.name not in fit.x.names:
-            values = residuals.points.covariates[covariate.name][:, 0] + covariate.center
-            yield Axis(Column(values, "x", covariate.name), in_order(values))
 
 
-def groupings_of(residuals: Residuals) -> Iterator[tuple[tuple[Any, ...], np.ndarray]]:
+def groupings_of(residuals: Residuals) -> Iterator[tuple[tuple[Hashable, ...], np.ndarray]]:
     """The columns of each grouping, and the rows' codes."""
-    design = residuals.fit.design
-    for position, each in enumerate(design.predictors if isinstance(design, FormulaDesign) else ()):
+    for position, each in enumerate(residuals.fit.design.predictors):
         if each.role == "grouping":
             yield each.columns, residuals.points.x[:, position]
 

@@ -5,7 +5,6 @@ closely f follows the data (Johnson, 2007). A check takes the median of its stat
 """
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -29,7 +28,7 @@ class Residuals:
         self.rows = rng.permutation(fit.bound.informative_rows)[:_MOST_ROWS]
         self.fit, self.count = fit.thinned(int(np.clip(_MOST_VALUES // len(self.rows), *_DRAWS))), len(self.rows)
         self.points, self.y = fit.design.rows[self.rows], fit.design.response.values[self.rows]
-        self.x = self.points.x.reshape(self.count, -1)  # with a column for each input, even if there is one
+        self.x = self.points.x
         self.distribution = self.fit.independent(self.points)
         if fit.family.correlation:
             self.standard = self._innovations()
@@ -49,11 +48,13 @@ class Residuals:
         clipped = (self.standard / scale).clip(-_CLIP, _CLIP)
         return (clipped - clipped.mean(axis=1, keepdims=True)) / (clipped.std(axis=1, keepdims=True) + 1e-12)
 
-    def against(self, x: np.ndarray, label: str, position: int | None = None, rows: Any = slice(None)) -> Picture:
+    def against(
+        self, x: np.ndarray, label: str, position: int | None = None, rows: np.ndarray | slice = slice(None)
+    ) -> Picture:
         """A picture of some rows' residuals, given x at those rows."""
         return Picture(x, self.mean[rows], label, LABEL, 2.0, position).thinned()
 
-    def name(self, row: int) -> Any:
+    def name(self, row: int) -> object:
         """The label that the user's table has for one of these rows."""
         index = self.fit.design.response.index
         return self.rows[row] if index is None else index[self.rows[row]]
@@ -62,7 +63,7 @@ class Residuals:
         """Under a correlated noise, each row's residual given the row before it."""
         design = self.fit.design
         earlier, gaps = (each[self.rows] for each in predecessors(design.known))
-        before, own = self.fit.independent(design.rows[earlier]), self.distribution
+        before, own = self.fit.normal(design.rows[earlier]), self.fit.normal(self.points)
         decay = gaps / self.fit.draws.family["noise_timescale"][:, None]
         carried = np.exp(-decay) * (design.response.values[earlier] - before.f) / before.sd
         return ((self.y - own.f) / own.sd - carried) / np.sqrt(-np.expm1(-2 * decay))

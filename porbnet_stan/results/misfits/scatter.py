@@ -1,7 +1,8 @@
 """A y that scatters otherwise than its family says."""
 
-from collections.abc import Callable
-from dataclasses import fields
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -10,6 +11,8 @@ from scipy.special import chdtrc, ndtr, ndtri
 from porbnet_stan.families.distribution import Distribution
 from porbnet_stan.families.log_normal import LogNormalNoise
 from porbnet_stan.families.student_t import StudentNoise
+from porbnet_stan.results.ensemble import Ensemble
+from porbnet_stan.results.misfits.advice import model_scatter
 from porbnet_stan.results.misfits.finding import CHANCE, Misfit, Picture
 from porbnet_stan.results.misfits.residuals import LABEL, Residuals
 
@@ -21,6 +24,15 @@ _LEAST_INFLATION = 1.15  # of the noise's variance, by outliers
 _GROSS = 6.0  # sds of the noisiest third of the rows, which an uneven noise alone does not reach
 _WAVES = 4  # cosines along each input
 _MOST_ROWS = 3000  # for the checks that fit something
+
+
+class Unevenness(NamedTuple):
+    """What one test of the residuals' sizes has found."""
+
+    chance: float
+    ratio: float  # of the median size where it is expected to be greatest to that where it is expected to be least
+    largest: float  # the first of those medians
+    position: int  # of the column of x that accounts for most of it
 
 
 def wrong_scatter(residuals: Residuals, explained: float) -> list[Misfit]:
@@ -75,8 +87,8 @@ def _positive(residuals: Residuals) -> Misfit | None:
     if "positive" not in family.remedies or residuals.fit.design.response.values.min() <= 0:
         return None
     y, known, drawn = residuals.y[rows], residuals.points[rows].known, residuals.distribution[:, rows]
-    fitted = type(drawn)(*(getattr(drawn, each.name).mean(axis=0, keepdims=True) for each in fields(drawn)))
-    center, spread = fitted.f, known.get("weights", np.ones(len(y))) ** -0.5
+    fitted = replace(drawn, **{name: each.mean(axis=0, keepdims=True) for name, each in vars(drawn).items()})
+    center, spread = fitted.moments()[0], known.get("weights", np.ones(len(y))) ** -0.5
     logs = np.log(center.clip(np.quantile(y, 0.05)))
 
     def gain(errors: np.ndarray, noise: Callable[[float, np.ndarray], Distribution]) -> float:
@@ -101,37 +113,66 @@ def _positive(residuals: Residuals) -> Misfit | None:
 
 
 def _unevenness(residuals: Residuals) -> Misfit | None:
-    """A Breusch–Pagan test on ranks, so that outliers do not sway it.
-
-    Its size is the ratio of the median residual in the third of the rows where it is expected to be largest to that in
-    the third where it is expected to be least.
-    """
-    numbers, remedy = residuals.fit.design.numbers, residuals.fit.family.remedies.get("unevenness")
-    if not numbers or not remedy:
+    """Breusch–Pagan tests on ranks, so that outliers do not sway them: along all the numbers, and by each factor."""
+    fit, x = residuals.fit, residuals.x[: 2 * _MOST_ROWS]
+    if not fit.family.parameters:
         return None
+    numbers = () if fit.bound.family.variation else tuple(range(len(fit.design.numbers)))  # which a field follows
+    factors = [(position,) for position, each in enumerate(fit.design.predictors) if each.role == "factor"]
+    blocks, sizes = [each for each in (numbers, *factors) if each], np.abs(residuals.standard[:, : len(x)])
+    shapes = {position: _shapes(fit, x, position) for block in blocks for position in block}
+    tests = {block: _test_sizes(sizes, {position: shapes[position] for position in block}) for block in blocks}
+    tests = {b: t for b, t in tests.items() if t.chance * len(blocks) < CHANCE and t.ratio > _LEAST_UNEVENNESS}
+    if not tests:
+        return None
+    joint = _test_sizes(sizes, {position: shapes[position] for block in tests for position in block})
+    # f bends toward gross outliers, which makes the residuals around them large too.
+    if np.abs(residuals.mean).max() > _GROSS * joint.largest / ndtri(0.75) and (outliers := _outliers(residuals)):
+        return outliers
+    positions, labels = [each.position for each in tests.values()], [each.label for each in fit.x.columns]
+    where = (
+        f"{'in some places along' if each in numbers else 'in some levels of'} {labels[each]}" for each in positions
+    )
+    text = (
+        f"The residuals are about {joint.ratio:.1f} times as large {' and '.join(where)} as in others, so the "
+        f"intervals are too wide here and too narrow there. {model_scatter(fit, positions)}"
+    )
+    shown = joint.position
+    return Misfit(text, residuals.against(x[:, shown], labels[shown], shown, slice(len(x))))
+
+
+def _shapes(fit: Ensemble, x: np.ndarray, position: int) -> np.ndarray:
+    """Centred columns for the ways in which a size can follow a column of x: cosines of its ranks, or its levels."""
     from scipy.stats import rankdata  # slow to import
 
-    x = residuals.x[: 2 * _MOST_ROWS, : len(numbers)]
-    sizes, places = np.abs(residuals.standard[:, : len(x)]), np.pi * (rankdata(x, axis=0) - 0.5) / len(x)
-    waves = np.hstack([np.cos(wave * places) for wave in range(1, _WAVES + 1)])
-    waves -= waves.mean(axis=0)
-    scores = (rankdata(sizes, axis=1) - (len(x) + 1) / 2).T
-    slopes, _, rank, _ = np.linalg.lstsq(waves, scores, rcond=1e-8)
-    fitted = waves @ slopes
-    statistic = len(x) * np.median(np.sum(fitted**2, axis=0) / np.sum(scores**2, axis=0))
-    least, _, most = np.array_split(sizes[:, np.argsort(fitted.mean(axis=1))], 3, axis=1)
-    if not (chdtrc(rank, statistic) < CHANCE and (ratio := np.median(most) / np.median(least)) > _LEAST_UNEVENNESS):
-        return None
-    # f bends toward gross outliers, which makes the residuals around them large too.
-    if np.abs(residuals.mean).max() > _GROSS * np.median(most) / ndtri(0.75) and (outliers := _outliers(residuals)):
-        return outliers
-    by_input = np.sum((waves * slopes.mean(axis=1)).reshape(len(x), _WAVES, -1), axis=1)
-    position = int(by_input.std(axis=0).argmax())
-    text = (
-        f"The residuals are about {ratio:.1f} times as large in some places along {numbers[position].label} as in "
-        f"others, so the intervals are too wide here and too narrow there. Refit with {remedy}."
+    if levels := fit.design.predictors[position].levels:
+        shapes = 1.0 * (x[:, position, None] == np.arange(len(levels)))
+    else:
+        shapes = np.cos(np.outer(np.pi * (rankdata(x[:, position]) - 0.5) / len(x), np.arange(1, _WAVES + 1)))
+    return shapes - shapes.mean(axis=0)
+
+
+def _test_sizes(sizes: np.ndarray, shapes: Mapping[int, np.ndarray]) -> Unevenness:
+    """Regress the ranks of the residuals' sizes, of shape (draws, rows), on the shapes of some columns of x."""
+    from scipy.stats import rankdata  # slow to import
+
+    columns, count = np.hstack([*shapes.values()]), sizes.shape[1]
+    scores = (rankdata(sizes, axis=1) - (count + 1) / 2).T
+    slopes, _, rank, _ = np.linalg.lstsq(columns, scores, rcond=1e-8)
+    fitted = columns @ slopes
+    statistic = count * np.median(np.sum(fitted**2, axis=0) / np.sum(scores**2, axis=0))
+    # The thirds of the rows that are expected to scatter least and most. Rows that tie at a cut go with the middle.
+    expected = fitted.mean(axis=1).round(6)
+    low, high = np.quantile(expected, [1 / 3, 2 / 3])
+    least, most = (
+        np.median(sizes[:, (side * expected > side * cut) | (side * expected == np.max(side * expected))])
+        for side, cut in ((-1, low), (1, high))
     )
-    return Misfit(text, residuals.against(x[:, position], numbers[position].label, position, slice(len(x))))
+    parts = np.split(slopes.mean(axis=1), np.cumsum([each.shape[1] for each in shapes.values()])[:-1])
+    spreads = {position: np.std(own @ part) for (position, own), part in zip(shapes.items(), parts, strict=True)}
+    return Unevenness(
+        chdtrc(rank, statistic) if rank else 1.0, most / least, most, max(spreads, key=spreads.__getitem__)
+    )
 
 
 def _outliers(residuals: Residuals) -> Misfit | None:

@@ -172,13 +172,12 @@ def _freer(residuals: Residuals, axis: Axis, stretch: np.ndarray, lone: bool = F
         usual = column.describe_length(np.median(axis.smooth.lengthscale(np.array([place]))))
         away = f"abs(x - {column.describe(place)}) / 2".replace("- -", "+ ")
         intensity = f"intensity=FixedIntensity(lengthscale=lambda x: np.minimum({length} + {away}, {usual}))"
-    option = f"priors={{{axis.smooth.text!r}: pn.Smooth({intensity})}}" if axis.smooth.text else intensity
-    return f"If it is detail that f is too smooth to follow, refit with {option}."
+    return f"If it is detail that f is too smooth to follow, refit with {axis.smooth.option(intensity)}."
 
 
 def _serial_remedy(residuals: Residuals, axis: Axis, by: Any = None) -> str:
     noise = f"correlation=AR1(time={axis.column.names[0]!r}{'' if by is None else f', by={by!r}'})"
-    unnamed = residuals.fit.x.name is None and axis.position is not None
+    unnamed = not residuals.fit.design.named and axis.position is not None
     table = f", and pass the input as the column {axis.column.label!r} of data=" * unnamed
     if remedy := residuals.fit.family.remedies.get("serial"):
         return f"{remedy.replace('correlation=...', noise)}{table}."

@@ -135,13 +135,13 @@ class PredictorMoves:
     def draw(self, state: CollapsedState, rng: np.random.Generator) -> Sequence[Values]:
         """Turn a state into each term's draw, as a fit stores it."""
         prior = self.prior
-        means: dict[Term, float] = {}
+        means: dict[FormulaSmooth, float] = {}
         own: dict[Term, Values] = {prior.bias: {"bias": prior.bias.sd * state.coefficients[0]}}
         for term, moves, rows, each in zip(
             prior.smooths, self.smooths, self.summands.smooths, state.smooths, strict=True
         ):
             own[term] = moves.smooth.draw(each.values, moves.g(each), each.network)
-            if isinstance(term, FormulaSmooth):
+            if term.centred:
                 means[term] = rows.mean(each, state.coefficients)
         for groups, (values, effects) in zip(prior.groups, state.groups, strict=True):
             own[groups] = groups.draw(values, effects, rng)

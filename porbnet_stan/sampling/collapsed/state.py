@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.columns import Arrays
 from porbnet_stan.numerics.networks import Network
 from porbnet_stan.parameters.geometry import aspect_of
 from porbnet_stan.parameters.hyperparameters import Values

@@ -5,14 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from porbnet_stan.binding.joint_prior import units_of
 from porbnet_stan.sampling.collapsed.effects import Groupings, GroupRows
 from porbnet_stan.sampling.collapsed.elimination import EffectsFactor
 from porbnet_stan.sampling.collapsed.state import CollapsedState, SmoothState
 from porbnet_stan.sampling.lagged_rows import Lagger
 from porbnet_stan.sampling.problem import Problem
 from porbnet_stan.sampling.rows import Merger, Observations, Rows, sorted_order
-from porbnet_stan.terms.formula_smooth import FormulaSmooth
 from porbnet_stan.terms.product import Product
 
 
@@ -70,15 +68,12 @@ class SmoothRows:
         merges_often: bool,
     ) -> None:
         term = problem.prior.smooths[number]
-        self.number, self.smooth = number, units_of(term)
-        self.covered, self.places = np.full(len(problem.y), True), problem.x  # the observations' own inputs, scaled
-        if isinstance(term, FormulaSmooth):
-            self.covered = term.covers(problem.x)
-            self.places = self.smooth.scaled(term.own(problem.x)) * self.covered[:, None]
+        self.number, self.smooth, self.covered = number, term.units, term.covers(problem.x)
+        self.places = self.smooth.scaled(term.own(problem.x)) * self.covered[:, None]  # the observations' own inputs
         self.order = np.flatnonzero(self.covered)[sorted_order(self.places[self.covered])]
         self.x = np.ascontiguousarray(self.places[self.order].T)
 
-        self._line = problem.prior.places.get(term, np.empty(0, int))
+        self._line = problem.prior.places[term]
         self._line_means = linear[self._line] @ self.covered / max(len(self.order), 1)
         self.free = np.arange(len(linear)) if problem.prior.lone else _free_coefficients(problem, number)
         self.linear = linear if len(self.free) == len(linear) else linear[self.free]
@@ -132,7 +127,6 @@ class SmoothRows:
 def _free_coefficients(problem: Problem, number: int) -> np.ndarray:
     """Find the places of the bias, of a smooth's line, and of the coefficient of its level."""
     term, places = problem.prior.smooths[number], problem.prior.places
-    assert isinstance(term, FormulaSmooth)
     free = [0, *places[term]]
     if term.level and term.level.code:
         factor = next(each for each in places if isinstance(each, Product) and each.needs == {term.level.position})

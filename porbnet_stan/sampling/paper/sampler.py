@@ -1,6 +1,7 @@
 """The sweep of the paper's sampler."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit
@@ -10,6 +11,7 @@ from porbnet_stan.binding.joint_prior import JointPrior, Start
 from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.numerics.dimensions import check_units
 from porbnet_stan.numerics.grid import draw_process, nodes_of
+from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.sampling.nuts import NUTS, Nuts, Statistics, from_logits, to_logits
 from porbnet_stan.sampling.paper import birth_death, gp, thinning
 from porbnet_stan.sampling.paper.state import PaperMetric, PaperState, log_likelihood, network_of
@@ -17,6 +19,7 @@ from porbnet_stan.sampling.problem import Problem
 from porbnet_stan.sampling.sampler import Observed, Sampler, Tuning
 from porbnet_stan.stan.build import SOURCES
 from porbnet_stan.stan.interface import StanData
+from porbnet_stan.terms.base import Term
 from porbnet_stan.terms.fields import NOTHING, CoxField
 
 Move = Callable[[Problem, PaperState, np.random.Generator], birth_death.Proposal]
@@ -42,7 +45,8 @@ class PaperSampler(Sampler[PaperState, PaperMetric]):
     def __init__(self, problem: Problem, engine: str) -> None:
         super().__init__(problem, engine)
         _check_covers(problem.prior)
-        self.problem, self.smooth, self.targets = problem, problem.prior.smooth, {NUTS: self.nuts.target}
+        self.smooth, self.targets = problem.prior.smooth, {NUTS: self.nuts.target}
+        self.problem = problem = replace(problem, x=self.smooth.scaled(problem.x))
         self.cox = self.smooth.field if isinstance(self.smooth.field, CoxField) else None
         if self.cox and (points := self.cox.bound * self.smooth.volume) > MOST_POINTS:
             raise ValueError(
@@ -109,7 +113,7 @@ class PaperSampler(Sampler[PaperState, PaperMetric]):
         g = gp.draw_conditional(self.cox.basis.kernel, state, self.nodes, rng) if self.cox else NOTHING
         total = {"total_log_likelihood": log_likelihood(self.problem, state)}
         units = self.smooth.draw(state.values, g, network_of(self.smooth, state))
-        own = {self.smooth: units, self.prior.bias: {"bias": state.bias}}
+        own: dict[Term, Values] = {self.prior.smooths[0]: units, self.prior.bias: {"bias": state.bias}}
         return self.prior.draw(own, NOTHING, self.prior.family.draw(state.values, {}), statistics | total)
 
     def initial_state(self, start: Start, rng: np.random.Generator) -> PaperState:
@@ -163,7 +167,7 @@ def _check_covers(prior: JointPrior) -> None:
     if prior.parameters:
         options = " or ".join(prior.parameters)
         raise ValueError(f'sampler="paper" does not cover a formula for {options}. Use the default sampler.')
-    if any(term.formula_text for term in prior.terms) or not prior.lone:
+    if prior.predictor.curve is None or prior.parameters:
         raise ValueError('sampler="paper" does not cover a formula. Use the default sampler.')
     family, field = prior.family.specification, prior.smooth.field
     uncovered = [f"family={type(family).__name__}()"]
@@ -171,7 +175,7 @@ def _check_covers(prior: JointPrior) -> None:
         uncovered = ["varying=True"] * family.varying + [
             "correlation=" if option == "time" else f"{option}=" for option in family.known if option != "by"
         ]
-    uncovered += ["linear="] * bool(prior.linear) + ["more than one input"] * (prior.smooth.inputs > 1)
+    uncovered += ["linear="] * (len(prior.linear) > 1) + ["more than one input"] * (prior.smooth.inputs > 1)
     uncovered += [field.outside_paper] if field.outside_paper else []
     if uncovered:
         raise ValueError(f'sampler="paper" does not cover {" or ".join(uncovered)}. Use the default sampler.')

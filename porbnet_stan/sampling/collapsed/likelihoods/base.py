@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from porbnet_stan.binding.joint_prior import PartStart
-from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.columns import Arrays
 from porbnet_stan.numerics.slice import slice_step
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.sampling.collapsed.correction import Correction

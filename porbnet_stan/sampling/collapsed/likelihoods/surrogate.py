@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from porbnet_stan.binding.joint_prior import PartStart
-from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.columns import Arrays
 from porbnet_stan.families.base import Family
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.sampling.collapsed.correction import Correction

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from porbnet_stan.binding.joint_prior import PartStart
-from porbnet_stan.data.design import Arrays
+from porbnet_stan.data.columns import Arrays
 from porbnet_stan.families.noise_field import FLOOR, relative_variance
 from porbnet_stan.families.variation import Variation
 from porbnet_stan.numerics.compiled import compiled, leaf

@@ -1,0 +1,148 @@
+"""Read a user's new rows as the training rows were read."""
+
+from collections.abc import Collection, Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from porbnet_stan.data.columns import (
+    MISSING,
+    Column,
+    check_aligned,
+    marked,
+    read_by_position,
+    read_column,
+    read_numbers_or_times,
+)
+from porbnet_stan.data.containers import Table, as_pandas, as_rows, as_series, has_index, is_name, resolve, select
+from porbnet_stan.data.design import Design, Points
+from porbnet_stan.data.known import Observer, read_known
+from porbnet_stan.data.outcomes import read_outcomes
+from porbnet_stan.data.predictors import label_codes
+
+
+def read_points(
+    design: Design, source: Any, needs: Collection[int] | None = None, family: Observer | None = None
+) -> Points:
+    """The predictors at the positions `needs`, or by default all, and what a family knows of the rows.
+
+    The inputs may come as plain values, and so may a formula's column if no other is needed.
+    """
+    needs = range(len(design.predictors)) if needs is None else sorted(needs)
+    table = as_pandas(source := _as_rows(design, source, family))
+    if isinstance(table, pd.DataFrame | Mapping) and design.named:
+        inputs = [i for i in range(design.n_inputs) if design.x.names[i] in table]  # which label the results
+        return _read_table(design, table, sorted({*needs, *inputs}), family, has_index(source))
+    names = design.names([i for i in needs if i >= design.n_inputs], family)
+    if not design.n_inputs:
+        if len(names) > 1:
+            raise TypeError(f"This needs the columns {names}, so pass one DataFrame that has them all.")
+        lone = {names[0] if names else None: as_series(table, "x")}
+        return _read_table(design, lone, needs, family, has_index(source))
+    given = read_by_position(source, design.inputs)
+    if names:
+        raise TypeError(
+            f"This needs the column{'s' * (len(names) > 1)} {', '.join(map(repr, names))} beside "
+            f"{design.inputs.label}, so pass one DataFrame that has them all."
+            + ("" if family else ' For the curve without the covariates, pass terms="smooth".')
+        )
+    x = np.full((len(given.values), len(design.predictors)), np.nan)
+    x[:, : design.n_inputs] = given.matrix
+    return Points(x, read_known(family, {}, len(x)) if family else {}, given.index)
+
+
+def read_response(design: Design, source: Any, rows: Any, family: Observer) -> Column:
+    """New values of y, or the column of the new `rows` that `source` names."""
+    y, rows = design.response, as_pandas(_as_rows(design, rows, family))
+    is_table = isinstance(rows, pd.DataFrame | Mapping)
+    if is_table and is_name(source) and not isinstance(source, str) and source in rows:
+        if len(named := select(rows, source, "y")) == 1 and named.iloc[0] != source:
+            raise ValueError(f"y={source} could be a value or the name of a column. Pass [{source}] or the column.")
+        source = named
+    elif isinstance(source, str):
+        source = [source] if y.levels and not (is_table and source in rows) else resolve(source, "y", rows)
+    source = as_pandas(as_rows(source, [] if y.name is None else [y.name], [y.name, *design.names(None, family)]))
+    if y.name is not None and isinstance(source, pd.DataFrame | Mapping):
+        source = select(source, y.name, "y")
+    column = read_outcomes(source, None, y.levels) if y.levels else read_column(source, "y")
+    column.refuse(np.isnan(column.values), MISSING)
+    return column
+
+
+def present(design: Design, source: Any) -> list[int]:
+    """The positions of the predictors whose columns some new rows have."""
+    table = as_pandas(_as_rows(design, source, None))
+    if not (isinstance(table, pd.DataFrame | Mapping) and design.named):
+        if design.n_inputs:
+            return list(range(design.n_inputs))
+        raise TypeError(f"This needs a DataFrame that names its columns, not {type(source).__name__} values.")
+    if len(list(table)) and not _positions_in(design, table):
+        raise ValueError(f"The model uses none of the columns {list(table)}. It uses {design.names()}.")
+    return _positions_in(design, table)
+
+
+def hold(design: Design, at: Mapping[Hashable, object]) -> Points:
+    """One point with the given values, and else with the numbers' means, the first levels and no group."""
+    for name in (each for each in at if each not in design.names()):
+        raise ValueError(f"at= names the column {name!r}, but the model uses {design.names()}.")
+    point, table = design.at_inputs(np.empty((1, 0))), {name: [value] for name, value in at.items()}
+    given = _positions_in(design, table)
+    point.x[:, given] = _read_table(design, table, given, None, indexed=False).x[:, given]
+    return point
+
+
+def _positions_in(design: Design, table: Table) -> list[int]:
+    return [i for i, each in enumerate(design.predictors) if all(name in table for name in each.columns)]
+
+
+def _read_table(design: Design, table: Table, needs: Collection[int], family: Observer | None, indexed: bool) -> Points:
+    """The table's rows, which keep their labels if the user's container was `indexed`."""
+    named = {name: _select(design, table, name) for name in design.names(needs, family)}
+    first = _first_column(table, named, design.x.role)
+    x, columns = np.full((len(first.values), len(design.predictors)), np.nan), design.x.columns
+    for position in needs:
+        predictor = design.predictors[position]
+        own = [named[name] for name in predictor.columns]
+        if predictor.role == "number":
+            x[:, position] = read_numbers_or_times(own[0], design.x.role, columns[position]).values
+        else:
+            x[:, position] = predictor.codes(own)
+    known = read_known(family, named, len(x), design.x) if family else {}
+    if family and "by" in known:  # the labels of series are matched to those of the training rows
+        known["by"] = label_codes(named[family.known["by"]], set(np.unique(design.known["by"])))
+    labelled = indexed or (design.n_inputs and not isinstance(table, pd.DataFrame))
+    return Points(x, known, first.index if labelled else None)
+
+
+def _select(design: Design, table: Table, name: Hashable) -> pd.Series:
+    if name not in table:
+        roles = {each.role for each in design.predictors[design.n_inputs :] if name in each.columns}
+        advice = ' For the group effects at zero, pass terms="population".' * (roles == {"grouping"})
+        advice += " To average over the training rows' values of it, pass average=True." * bool(roles)
+        raise ValueError(
+            f"There is no column {name!r}, which the model needs here. The columns are {list(table)}.{advice}"
+        )
+    return select(table, name, design.x.role)
+
+
+def _first_column(table: Table, named: Mapping[Hashable, pd.Series], role: str) -> Column:
+    """A column with the number of the rows and their labels, on which the columns of a dict must agree."""
+    if isinstance(table, pd.DataFrame):
+        columns = [Column(np.zeros(len(table)), role, None, table.index)]
+    else:
+        columns = [marked(each, role) for each in named.values() or [select(table, name, "x") for name in table][:1]]
+    first, *others = columns or [Column(np.zeros(1), role)]
+    for column in others:
+        check_aligned(first, column)
+    if not len(first.values):
+        raise ValueError("The table has no rows.")
+    return first
+
+
+def _as_rows(design: Design, source: Any, family: Observer | None) -> Any:
+    """A Series that is one row of a table, as a table."""
+    if not (isinstance(source, pd.Series) and design.named):
+        return source
+    wanted = design.inputs.names if design.n_inputs else [name for name in design.names() if name in source.index]
+    return as_rows(source, wanted, [*design.names(None, family), *([design.y.name] if design.y else [])])

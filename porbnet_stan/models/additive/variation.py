@@ -1,0 +1,67 @@
+"""Bind a noise that varies along the inputs of the mean's smooths."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from porbnet_stan.binding.predictor import LinearPredictor
+from porbnet_stan.data.dates import in_days
+from porbnet_stan.data.design import Design
+from porbnet_stan.data.inputs import Input, own_column
+from porbnet_stan.data.scaling import Scaling
+from porbnet_stan.families.base import Family
+from porbnet_stan.families.noise import AdditiveNoise
+from porbnet_stan.families.variation import Along, Variation
+from porbnet_stan.models.additive.smooths import Site
+from porbnet_stan.models.smooths import scale_inputs
+from porbnet_stan.numerics.dimensions import DIMENSIONS
+from porbnet_stan.parameters.geometry import Geometry
+from porbnet_stan.parameters.settings import or_default
+from porbnet_stan.parameters.time_options import model_in_days, model_in_time
+from porbnet_stan.terms.formula_smooth import PlainSmooth
+
+
+def bind_variation(
+    family: Family, f: LinearPredictor, sites: Sequence[Site], design: Design
+) -> tuple[Variation | None, object]:
+    """The fields of a noise that varies, and the default of its ``varying_lengthscale``."""
+    if not (isinstance(family, AdditiveNoise) and family.varying):
+        return None, None
+    if isinstance(f.curve, PlainSmooth):
+        return _over_all(family, f.curve, design)
+    return _along_each(family, sites, design)
+
+
+def _over_all(family: AdditiveNoise, smooth: PlainSmooth, design: Design) -> tuple[Variation, object]:
+    """One field over a PoRB-Net's region, and its lengthscale."""
+    geometry, asked = smooth.units.geometry(design.inputs), model_in_days(family, design.inputs)
+    usual = DIMENSIONS[geometry.inputs].varying_lengthscale * geometry.unit
+    asked = replace(asked, varying_lengthscale=or_default(asked.varying_lengthscale, usual))
+    variation = Variation((asked.noise_field(geometry),), (Along(smooth.inputs, geometry.scaling, False),))
+    return variation, model_in_time(asked, family, design.inputs).varying_lengthscale
+
+
+def _along_each(family: AdditiveNoise, sites: Sequence[Site], design: Design) -> tuple[Variation, object]:
+    """A field for each input of a smooth, or with no smooth for each number; and their lengthscales."""
+    cycles = dict.fromkeys((each, site.period) for site in sites for each in site.inputs)
+    cycles = cycles or dict.fromkeys((Input(i), None) for i, each in enumerate(design.numbers) if np.ptp(each.values))
+    if not cycles:
+        raise ValueError("With varying=True the noise changes along the formula's numeric columns, but it has none.")
+    given = family.varying_lengthscale
+    if isinstance(given, tuple) and len(given) != len(cycles):
+        names = [design.x.names[each.position] for each, _ in cycles]
+        raise ValueError(f"varying_lengthscale has {len(given)} values. Give one, or one for each of {names}.")
+    fields, along, lengths = [], [], []
+    for number, (each, period) in enumerate(cycles):
+        x, length = own_column([each], design.x), given[number] if isinstance(given, tuple) else given
+        if isinstance(length, pd.Timedelta) and not x.clock:
+            raise TypeError(f"varying_lengthscale is a duration, but {x} holds numbers. Give one value for each input.")
+        scaling = Scaling(np.zeros(1), np.full(1, period)) if period else scale_inputs(x, isotropic=False)
+        x, margin = (replace(x, values=x.values % period), 0) if period else (x, DIMENSIONS[1].margins[0])
+        lengths.append(or_default(in_days(length), DIMENSIONS[1].varying_lengthscale * float(scaling.unit[0])))
+        geometry = Geometry(scaling, np.array([[-margin, 1 + margin]]), 1.0, False, x, periodic=bool(period))
+        fields.append(replace(family, varying_lengthscale=lengths[-1]).noise_field(geometry))
+        along.append(Along((each,), scaling, bool(period)))
+    return Variation(tuple(fields), tuple(along)), tuple(lengths)
