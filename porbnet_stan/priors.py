@@ -31,11 +31,11 @@ class Prior(Specification, ABC):
 
     @property
     def in_time(self) -> bool:
-        return any(isinstance(getattr(self, name), DURATIONS) for name in self.lengths)
+        return any(isinstance(self.options[name], DURATIONS) for name in self.lengths)
 
     def _check_lengths(self) -> None:
         for name in self.lengths:
-            what, value = f"{type(self).__name__}'s {name}", getattr(self, name)
+            what, value = f"{type(self).__name__}'s {name}", self.options[name]
             if not self.in_time:
                 check_number(what, value, positive=name != "mean")
             elif isinstance(value, DURATIONS):

@@ -53,12 +53,17 @@ class Specification:
         """The name by which a file knows the class."""
         return cls.__name__
 
+    @property
+    def options(self) -> Record:
+        """The arguments of the call that makes the specification."""
+        return {each.name: getattr(self, each.name) for each in fields(cast(Any, self))}
+
     def with_options(self, **changes: object) -> Self:
         """A copy with some options changed."""
         return replace(cast(Any, self), **changes)
 
-    def record(self: Any) -> Record:
-        options = {each.name: _record_option(getattr(self, each.name)) for each in fields(self)}
+    def record(self) -> Record:
+        options = {name: _record_option(value) for name, value in self.options.items()}
         return {"kind": self._kind(), "options": options}
 
     @classmethod
@@ -71,18 +76,18 @@ def read_specification(record: Record) -> Any:
     return SPECIFICATIONS[record["kind"]].from_options(record["options"])
 
 
-def same_records(first: Any, second: Any) -> bool:
+def same_records(first: object, second: object) -> bool:
     """Whether two records, or parts of records, hold equal values."""
     if isinstance(first, dict) and isinstance(second, dict):
         return first.keys() == second.keys() and all(same_records(first[key], second[key]) for key in first)
     if isinstance(first, list) and isinstance(second, list):
         return len(first) == len(second) and all(map(same_records, first, second))
     if isinstance(first, np.ndarray) or isinstance(second, np.ndarray):
-        return np.array_equal(first, second)
+        return np.array_equal(np.asarray(first), np.asarray(second))
     return first == second
 
 
-def _record_option(value: Any) -> Any:
+def _record_option(value: object) -> object:
     if isinstance(value, Specification):
         return value.record()
     if isinstance(value, tuple | list):

@@ -73,7 +73,7 @@ def estimate_stan(
     return _from_columns(problem, columns, log_ratios=columns["log_p__"] - columns["log_g__"], complaint=complaint)
 
 
-def stan_data(problem: RBFProblem) -> dict[str, Any]:
+def stan_data(problem: RBFProblem) -> dict[str, object]:
     """The problem as the data of ``fixed_rbf.stan``."""
     precisions = problem.alpha, problem.beta
     return {
@@ -85,7 +85,7 @@ def stan_data(problem: RBFProblem) -> dict[str, Any]:
     }
 
 
-def _stan_values(problem: RBFProblem, offsets: np.ndarray) -> dict[str, Any]:
+def _stan_values(problem: RBFProblem, offsets: np.ndarray) -> dict[str, object]:
     precisions = {"alpha": problem.alpha, "beta": problem.beta}
     return {"offsets": offsets} | {name: [mean_of(p)] if isinstance(p, Gamma) else [] for name, p in precisions.items()}
 

@@ -15,8 +15,8 @@ from porbnet_stan.data.region import checked_region
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.bound import BoundFamily
 from porbnet_stan.families.gaussian import Gaussian
+from porbnet_stan.models.additive.survey import survey_curve
 from porbnet_stan.models.base import Generative
-from porbnet_stan.models.pilot import survey
 from porbnet_stan.models.reading import Reading, read_arrays
 from porbnet_stan.parameters.hyperparameters import Hyperparameters
 from porbnet_stan.parameters.settings import check_setting, checked_length, or_default, rescale
@@ -69,11 +69,11 @@ class Baseline(Generative):
                 object.__setattr__(self, name, _checked(name, value))
 
     @abstractmethod
-    def defaults(self, data: Extent) -> dict[str, Any]:
+    def defaults(self, data: Extent) -> dict[str, object]:
         """The default of each option that may have been left out. Times in the options that were given are in days."""
 
     def noise_default(self, data: Extent) -> Gaussian:
-        return self.family.resolve(data.sd, None, {})
+        return self.family.resolve(data.sd, {})
 
     def read(self, x: Any, y: Any, data: Any, reading: Reading) -> Design:
         design = replace(read_arrays(x, y, data, self.family, reading), unused=None)
@@ -86,20 +86,21 @@ class Baseline(Generative):
         x, model = design.gauge.inputs.values, model_in_days(self, design.inputs)
         low, span = float(x.min()), float(np.ptp(x))
         x_scaling = Scaling(np.array([low]), np.array([span]))
-        mean, sd, pilot = survey(design.gauge, self.family, x_scaling.points(x), isotropic=False)
+        data = survey_curve(design, self.family)
+        mean, sd, (pilot,) = data.mean, data.sd, data.pilots
         extent = Extent(low, span, len(np.unique(x)), float(pilot[0] * span), sd)
         defaults = model.defaults(extent) | {"bias_mean": mean}
-        filled = {name: or_default(getattr(model, name), value) for name, value in defaults.items()}
+        filled = {name: or_default(model.options[name], value) for name, value in defaults.items()}
         if "region" in filled:
             checked_region(filled["region"], design.inputs)
-        model = replace(model, family=model.noise_default(extent), **filled)
+        model = model.with_options(family=model.noise_default(extent), **filled)
         y_scaling, family = Scaling(model.bias_mean, sd), BoundFamily(self.family, sd, Hyperparameters())
         f = LinearPredictor((), self.family.link, y_scaling)
         return BoundModel(model_in_time(model, self, design.inputs), design, x_scaling, family, f, in_days=model)
 
     def rescaled(self, length: float, height: float) -> Self:
         factors = {self._length: length, self._height: height}
-        return self.with_options(**{name: rescale(getattr(self, name), factor) for name, factor in factors.items()})
+        return self.with_options(**{name: rescale(self.options[name], factor) for name, factor in factors.items()})
 
 
 def check_rows(model: Baseline, design: Design, most: int) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.design import Design
 from porbnet_stan.families.bound import BoundFamily
 from porbnet_stan.formula.syntax import quoted
+from porbnet_stan.models.additive.survey import survey_curve
 from porbnet_stan.models.base import PoissonModel
-from porbnet_stan.models.pilot import survey
 from porbnet_stan.models.smooths import place
 from porbnet_stan.numerics.dimensions import check_units
 from porbnet_stan.numerics.slice import slice_step
@@ -65,7 +65,7 @@ class BRBFN(PoissonModel, Baseline):
     _height = "weight_sd"
     _learnable = ("lengthscale", "expected_units", "weight_sd")
 
-    def defaults(self, data: Extent) -> dict[str, Any]:
+    def defaults(self, data: Extent) -> dict[str, object]:
         lengthscale, (low, high) = or_default(self.lengthscale, data.lengthscale), or_default(self.region, data.region)
         lengths = (high - low) / median_of(lengthscale)
         units = or_default(self.expected_units, Gamma(shape=_SHAPE, rate=_SHAPE / (_UNITS_PER_LENGTHSCALE * lengths)))
@@ -81,9 +81,9 @@ class BRBFN(PoissonModel, Baseline):
         """A smooth with a constant lengthscale, in which s0 = √π makes the amplitude the weights' own sd."""
         bound = Baseline.bind(self, design)
         # The options are read back from the stated model, whose times have been rounded to those that a file holds.
-        bound = replace(bound, in_days=model_in_days(bound.model, design.inputs))
+        bound = replace(bound, in_days=model_in_days(cast(Self, bound.model), design.inputs))
         model, x_scaling, y_scaling = bound.in_days, bound.x_scaling, bound.y_scaling
-        pilot = survey(design.gauge, self.family, x_scaling.points(design.gauge.inputs.values), isotropic=False).pilot
+        (pilot,) = survey_curve(design, self.family).pilots
         placement = place(design.gauge.inputs, x_scaling, pilot, model.region, math.sqrt(math.pi), isotropic=False)
 
         tied = ConstantIntensity(lengthscale=model.lengthscale).bind(placement.geometry)
@@ -123,5 +123,5 @@ class UntiedField(KnownField):
         moved = slice_step(log_density, expected.unconstrain(values["expected_units"]), 1.0, rng)
         return {**values, "expected_units": expected.constrain(moved)}
 
-    def stan_data(self) -> dict[str, Any]:
+    def stan_data(self) -> dict[str, object]:
         return super().stan_data() | {"widths_only": 1}

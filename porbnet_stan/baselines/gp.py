@@ -86,7 +86,7 @@ class GP(Baseline):
         run = Run(self, {"draws": draws, "seed": seed}, "exact", Kind.EXACT, seed, 1, time.perf_counter() - started)
         return GPFit(GPPosterior(bound, found, run))
 
-    def defaults(self, data: Extent) -> dict[str, Any]:
+    def defaults(self, data: Extent) -> dict[str, object]:
         if None not in (self.lengthscale, self.min_lengthscale) and self.lengthscale < self.min_lengthscale:
             raise ValueError("lengthscale is below min_lengthscale. The bound is only for one that is left out.")
         shortest = data.span * max(1 / (data.distinct - 1), 1 / 500)  # below the gaps, f could pass for noise

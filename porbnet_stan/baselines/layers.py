@@ -36,7 +36,7 @@ class OneLayer(WhitenedModel):
     def _units(self, whitened: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each unit's center, in spreads from the origin, and the ratio of the model's lengthscale to the unit's."""
 
-    def defaults(self, data: Extent) -> dict[str, Any]:
+    def defaults(self, data: Extent) -> dict[str, object]:
         spread = or_default(self.center_spread, self._spread_in_ranges * data.span)
         lengthscale = or_default(self.lengthscale, data.lengthscale)
         mean_square = 1 / math.hypot(1, 2 * spread / median_of(lengthscale))  # a unit's, at the origin
@@ -99,7 +99,7 @@ class BNN(OneLayer, NutsModel):
         slopes, offsets = np.hsplit(whitened, 2)
         return -offsets / slopes, np.abs(slopes)
 
-    def _stan_data(self, bound: BoundModel, x: np.ndarray) -> dict[str, Any]:
+    def _stan_data(self, bound: BoundModel, x: np.ndarray) -> dict[str, object]:
         return {
             "x": x - bound.x_scaling.to_sampler(bound.in_days.origin),
             "n_basis": 0,

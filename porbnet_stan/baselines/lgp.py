@@ -54,7 +54,7 @@ class LGP(NutsModel):
     _most_rows = 2000
     _tuning: ClassVar = {"adapt_delta": 0.85, "max_treedepth": 7, "metric": "dense_e"}
 
-    def defaults(self, data: Extent) -> dict[str, Any]:
+    def defaults(self, data: Extent) -> dict[str, object]:
         return {
             "median_lengthscale": data.lengthscale,
             "gp_sd": Gamma(shape=6.0, rate=6.0),
@@ -72,7 +72,7 @@ class LGP(NutsModel):
     def _start(self, size: int, rng: np.random.Generator) -> np.ndarray:
         return rng.normal(0, 0.3, size)
 
-    def _stan_data(self, bound: BoundModel, x: np.ndarray) -> dict[str, Any]:
+    def _stan_data(self, bound: BoundModel, x: np.ndarray) -> dict[str, object]:
         basis = _basis(bound)(x).T
         return {"x": x, "n_basis": len(basis), "basis": basis, "n_units": 0, "center_spread": 0.0, "bias_sd": 0.0}
 

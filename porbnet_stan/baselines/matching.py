@@ -53,7 +53,7 @@ def match_prior(model: Matched, gp: GPFit, *, draws: int = 4000, seed: int | Non
         raise TypeError(f"model must be a PoRBNet or a model of pn.baselines, not {model!r}.")
     check_count("draws", draws, least=100)
     seed, design = resolve_seed(seed), gp.ensemble.design
-    trial = _measure(_with_bias(model, gp).bind(design).model, gp, draws, seed)
+    trial = _measure(_with_bias(model, gp).stated(design), gp, draws, seed)
     for _ in range(_MOST_ROUNDS):
         length = float(np.clip(trial.upcrossings, 1 / _MOST_STEP, _MOST_STEP))
         closer = trial.model.rescaled(length, trial.variance**-0.5)
@@ -74,13 +74,13 @@ def match_prior(model: Matched, gp: GPFit, *, draws: int = 4000, seed: int | Non
 
 def _with_bias(model: Any, gp: GPFit) -> Any:
     family, amplitude = model.family, gp.model.amplitude
-    if not family.link.is_identity or family.known_columns or family.formulas or vars(model).get("linear"):
+    if not family.link.is_identity or family.known_columns or family.formulas or model.options.get("linear"):
         raise ValueError(
             "A GP has no counts or other link, known_sd=, weights=, linear= or formula, so match the model "
             "without them."
         )
     model = model.with_options(bias_mean=or_default(model.bias_mean, gp.model.bias_mean))
-    if "bias_sd" not in vars(model):
+    if "bias_sd" not in model.options:
         return model
     if or_default(model.bias_sd, 0) >= amplitude:
         raise ValueError(f"bias_sd must be below the GP's amplitude, {amplitude:.3g}, which is the whole sd to match.")
@@ -91,7 +91,7 @@ def _measure(model: Any, gp: GPFit, draws: int, seed: int) -> _Trial:
     target, x, bias_variance = (
         gp.ensemble.bound.in_days,
         gp.ensemble.design.inputs.values,
-        vars(model).get("bias_sd", 0) ** 2,
+        model.options.get("bias_sd", 0) ** 2,
     )
     prior = model.simulate(gp.ensemble.design, draws, np.random.default_rng(seed))
     squares = np.mean(

@@ -28,4 +28,4 @@ def sorted_rows(bound: BoundModel) -> Observed:
 
 def hyperparameter(bound: BoundModel, name: str, unit: float) -> Hyperparameter:
     """One of the model's options, as a hyperparameter that is measured in `unit`."""
-    return Hyperparameter(name, rescale(getattr(bound.in_days, name), 1 / unit), unit=unit)
+    return Hyperparameter(name, rescale(bound.in_days.options[name], 1 / unit), unit=unit)

@@ -97,5 +97,5 @@ def with_curve(
         centers, inverse_widths = log_lengthscale.centers[:size, 0], log_lengthscale.inverse_widths[:size, 0]
         own["lengthscale_weights"] = log_lengthscale.weights.reshape(len(noise_sd), size)
         own["lengthscale_level"] = log_lengthscale.bias
-    term = DrawnCurve(bound.x_scaling, vars(bound.in_days).get("region"), tuple(learned), centers, inverse_widths)
+    term = DrawnCurve(bound.x_scaling, bound.in_days.options.get("region"), tuple(learned), centers, inverse_widths)
     return bound.with_term(term), Draws(len(noise_sd), (own,), {"noise_sd": noise_sd}, {})

@@ -19,7 +19,7 @@ from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.results.ensemble import Ensemble
-from porbnet_stan.results.fit import Fit
+from porbnet_stan.results.fit import Fit, warned
 from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind, Run
 from porbnet_stan.stan.build import SOURCES
@@ -127,10 +127,10 @@ class NutsModel(WhitenedModel):
         again = options | {"chains": chains, "seed": seed, "progress": False}
         run = Run(self, again, "nuts", Kind.CHAINS, seed, chains, time.perf_counter() - started, {"sweeps": draws})
         run = replace(run, versions={**run.versions, "CmdStan": find_toolchain().version_text})
-        return Fit(Posterior(bound, found, run))._warned()
+        return warned(Fit(Posterior(bound, found, run)))
 
     @abstractmethod
-    def _stan_data(self, bound: BoundModel, x: np.ndarray) -> dict[str, Any]:
+    def _stan_data(self, bound: BoundModel, x: np.ndarray) -> dict[str, object]:
         """The part of Stan's data that differs between the models."""
 
     def _start(self, size: int, rng: np.random.Generator) -> np.ndarray:

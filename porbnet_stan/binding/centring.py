@@ -4,17 +4,19 @@ The samplers leave a smooth's level free, and the data then pin down only the su
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
+from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.terms.base import Term
 from porbnet_stan.terms.bias import Bias
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
 from porbnet_stan.terms.product import Product
 
 
-def centre(terms: Sequence[Term], parts: Sequence[Mapping[str, Any]], means: Mapping[FormulaSmooth, Any]) -> list[Any]:
+def centre(
+    terms: Sequence[Term], parts: Sequence[Values], means: Mapping[FormulaSmooth, float | np.ndarray]
+) -> list[Values]:
     """Each term's draws once the smooths have the given means. They may be one draw, or arrays of many."""
     own = {term: dict(part) for term, part in zip(terms, parts, strict=True)}
     bias = next(own[term] for term in terms if isinstance(term, Bias))

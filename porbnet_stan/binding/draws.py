@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from porbnet_stan.data.columns import Arrays
+from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.records import Record
 from porbnet_stan.terms.network_draws import PER_UNIT
 
@@ -16,10 +17,10 @@ Index = np.ndarray | slice
 class Draw(NamedTuple):
     """One draw, complete enough that every prediction is a function of it."""
 
-    terms: Sequence[Mapping[str, Any]]  # in the order of the model's terms
-    family: Mapping[str, Any]
+    terms: Sequence[Values]  # in the order of the model's terms
+    family: Values
     statistics: Mapping[str, float]
-    parameters: Mapping[str, Sequence[Mapping[str, Any]]] = {}  # the terms of each parameter that has a formula
+    parameters: Mapping[str, Sequence[Values]] = {}  # the terms of each parameter that has a formula
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,16 +91,16 @@ class Draws:
         return _combine(count, [self], pick)
 
 
-def stack(parts: Sequence[Mapping[str, Any]]) -> Arrays:
+def stack(parts: Sequence[Values]) -> Arrays:
     """The arrays of one term or of the family, from its single draws."""
     values = {name: [part[name] for part in parts] for name in parts[0]}
     return {name: np.concatenate(v) if _per_unit(parts[0], name) else np.array(v) for name, v in values.items()}
 
 
-def _combine(count: int, sources: Sequence[Draw | Draws], merge: Callable[[list[Any]], Arrays]) -> Draws:
+def _combine(count: int, sources: Sequence[Draw | Draws], merge: Callable[[list[Values]], Arrays]) -> Draws:
     """Draws in which each part, such as a term's arrays, is merged from the same part of all the sources."""
 
-    def terms(lists: list[Sequence[Mapping[str, Any]]]) -> tuple[Arrays, ...]:
+    def terms(lists: list[Sequence[Values]]) -> tuple[Arrays, ...]:
         return tuple(merge(list(parts)) for parts in zip(*lists, strict=True))
 
     return Draws(
@@ -111,5 +112,5 @@ def _combine(count: int, sources: Sequence[Draw | Draws], merge: Callable[[list[
     )
 
 
-def _per_unit(part: Mapping[str, Any], name: str) -> bool:
+def _per_unit(part: Values, name: str) -> bool:
     return name in PER_UNIT and "n_units" in part

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -49,13 +49,15 @@ class JointPrior:
         self, predictor: LinearPredictor, family: BoundFamily, parameters: Mapping[str, "JointPrior"] | None = None
     ) -> None:
         self.predictor, self.family, self.parameters = predictor, family, dict(parameters or {})
-        self.terms = terms = predictor.terms
+        self.terms = predictor.terms
         (self.bias,) = predictor.numbered(Bias).values()
-        self.smooths = [*predictor.numbered(FormulaSmooth).values()]
+        self.smooths = [*predictor.smooths.values()]
         self.groups = [*predictor.numbered(GroupEffects).values()]
-        self.linear = [term for term in terms if isinstance(term, Product | FormulaSmooth)]
-        sizes = [len(term.labels if isinstance(term, Product) else term.slopes) for term in self.linear]
-        ends = np.cumsum([1, *sizes])
+        sizes = {number: len(term.labels) for number, term in predictor.numbered(Product).items()}
+        sizes |= {number: len(term.slopes) for number, term in predictor.smooths.items()}
+        lines: dict[int, Product | FormulaSmooth] = {**predictor.numbered(Product), **predictor.smooths}
+        self.linear = [lines[number] for number in sorted(lines)]
+        ends = np.cumsum([1, *(sizes[number] for number in sorted(lines))])
         self.places: dict[Term, np.ndarray] = dict(
             zip(self.linear, map(np.arange, ends, ends[1:]), strict=False)
         )  # in that vector
@@ -88,7 +90,7 @@ class JointPrior:
         """
 
         def part(hyperparameters: Hyperparameters, coordinates: int, known: Values) -> PartStart:
-            values = draw_hyperparameters(hyperparameters, rng, (), tail=0.1) | {**known, **(given or {})}
+            values = {**draw_hyperparameters(hyperparameters, rng, (), tail=0.1), **known, **(given or {})}
             return PartStart({name: values[name] for name in hyperparameters}, rng.normal(0, 0.5, coordinates))
 
         variation, units = self.family.variation, [each.units for each in self.smooths]
@@ -101,9 +103,9 @@ class JointPrior:
 
     def draw(
         self,
-        own: Mapping[Term, Mapping[str, Any]],
+        own: Mapping[Term, Values],
         coefficients: np.ndarray,
-        family: Mapping[str, Any],
+        family: Values,
         statistics: Mapping[str, float],
     ) -> Draw:
         """A sampler's state as a fit stores it, given the smooths' and the groups' `own` draws and the bias's."""

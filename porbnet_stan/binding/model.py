@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -14,6 +14,21 @@ from porbnet_stan.records import Record, read_specification
 from porbnet_stan.terms.base import Term
 
 
+class Bindable(Protocol):
+    """What the layers below the models ask of one. `porbnet_stan.models.base.Model` describes these members."""
+
+    @property
+    def options(self) -> Record: ...
+
+    def bind(self, design: Design) -> "BoundModel": ...
+
+    def within(self, stated: Self) -> Self: ...
+
+    def portable(self, bound: "BoundModel") -> Self: ...
+
+    def record(self) -> Record: ...
+
+
 @dataclass(frozen=True, eq=False)
 class BoundModel:
     """A family and a linear predictor for each parameter that has terms, with the rows that they were scaled to.
@@ -21,7 +36,7 @@ class BoundModel:
     Every kind of model binds to one.
     """
 
-    model: Any  # the specification with every default filled in, as the user would write it
+    model: Bindable  # the specification with every default filled in, as the user would write it
     design: Design
     x_scaling: Scaling  # of the inputs, for a model that is fitted to an x
     family: BoundFamily
@@ -57,7 +72,7 @@ class BoundModel:
         """The training inputs, with the shape (rows, inputs), and a Gaussian response, on the sampler's scale."""
         return self.x_scaling.points(self.design.x.values), self.y_scaling.to_sampler(self.design.response.values)
 
-    def record_specification(self, specification: Any) -> Record:
+    def record_specification(self, specification: Bindable) -> Record:
         """The record of this model or of a request for it, with values in place of any function of the user's."""
         return specification.portable(self).record()
 

@@ -7,6 +7,7 @@ from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.links import Link
 from porbnet_stan.records import Record
 from porbnet_stan.terms.base import AdditiveTerm, Curve, Term, read_term, record_term
+from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 Role = TypeVar("Role", bound=Term)
 
@@ -31,6 +32,10 @@ class LinearPredictor:
     def curve(self) -> Curve | None:
         """The network over all the inputs, in a model that is fitted to an x. It is the first term."""
         return next(iter(self.numbered(Curve).values()), None)
+
+    @property
+    def smooths(self) -> dict[int, FormulaSmooth]:
+        return self.numbered(FormulaSmooth)
 
     @property
     def written(self) -> dict[int, AdditiveTerm]:

@@ -1,7 +1,5 @@
 """Independent draws from the prior of a bound model."""
 
-from typing import Any
-
 import numpy as np
 
 from porbnet_stan.binding.centring import centre
@@ -12,9 +10,8 @@ from porbnet_stan.data.columns import Arrays
 from porbnet_stan.data.design import Design
 from porbnet_stan.families.bound import BoundFamily
 from porbnet_stan.numerics.chunks import chunks
-from porbnet_stan.parameters.hyperparameters import Hyperparameters
+from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.terms.base import AdditiveTerm
-from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 # Each group of names has a random number kept for it, whether or not the model has such a hyperparameter. So with one
 # seed, a change of family or intensity leaves the draws of the others as they were. Any other name takes a further one.
@@ -33,7 +30,7 @@ _RESERVED = (
 
 def draw_hyperparameters(
     hyperparameters: Hyperparameters, rng: np.random.Generator, shape: tuple[int, ...], tail: float = 0.0
-) -> dict[str, Any]:
+) -> Values:
     """Arrays of the given shape from the priors, less a share `tail` of each prior at either end."""
     places = {name: place for place, names in enumerate(_RESERVED) for name in names}
     others = [name for name in hyperparameters if name not in places]
@@ -65,7 +62,7 @@ def _simulate_terms(
 ) -> tuple[Arrays, ...]:
     terms, means = predictor.numbered(AdditiveTerm).values(), {}
     draws = [_simulate(t, t.own_hyperparameters, count, r) for t, r in zip(terms, rng.spawn(len(terms)), strict=True)]
-    for number, smooth in predictor.numbered(FormulaSmooth).items():
+    for number, smooth in predictor.smooths.items():
         if smooth.centred:
             rows = design.rows[smooth.covers(design.x.values)]
             sums = (smooth.evaluate(draws[number], rows[some]).sum(axis=1) for some in chunks(len(rows), count))

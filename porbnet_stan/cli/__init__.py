@@ -4,7 +4,6 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 from porbnet_stan.cli.arguments import parser
 from porbnet_stan.errors import StanError, quiet_fits
@@ -30,6 +29,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _say(message: Any, *_: Any, **__: Any) -> None:
+def _say(message: object, *_: object, **__: object) -> None:
     line = " ".join(str(message).splitlines()).replace('missing="drop"', "--missing drop")
     print(f"porbnet-stan: {line}", file=sys.stderr)

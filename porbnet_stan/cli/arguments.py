@@ -83,9 +83,9 @@ def _fit(command: ArgumentParser) -> None:
 def _check_model(command: ArgumentParser, options: Namespace) -> None:
     """A model is named either by a formula or by its columns."""
     if options.formula is None:
-        if absent := [f"--{name}" for name in ("x", "y") if getattr(options, name) is None]:
+        if absent := [f"--{name}" for name in ("x", "y") if vars(options)[name] is None]:
             command.error(f"the following arguments are required: {', '.join(absent)}, unless --formula is given")
-    elif clash := next((name for name in ("x", "y", "linear", "isotropic", "region") if getattr(options, name)), None):
+    elif clash := next((name for name in ("x", "y", "linear", "isotropic", "region") if vars(options)[name]), None):
         advice = "Name every term in the formula" if clash in ("x", "y", "linear") else "In Python, pn.Smooth takes it"
         command.error(f"--{clash} does not go with --formula. {advice}")
 

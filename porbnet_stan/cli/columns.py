@@ -1,7 +1,7 @@
 """Read each column of a file as what a model takes it for."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -55,7 +55,7 @@ def unused_labels(cells: pd.DataFrame, uses: Uses) -> pd.DataFrame:
     return pd.DataFrame(labels, cells.index)
 
 
-def names_for_prediction(fit: Fit, kind: str, parameter: str | None = None) -> list[Any]:
+def names_for_prediction(fit: Fit, kind: str, parameter: str | None = None) -> list[Hashable]:
     """The columns that a fit needs in order to predict f or another parameter, or an observation."""
     ensemble = fit.ensemble
     if kind == "observation":
@@ -63,7 +63,7 @@ def names_for_prediction(fit: Fit, kind: str, parameter: str | None = None) -> l
     return ensemble.design.names(sorted(ensemble.for_parameter(parameter).bound.mean.needs))
 
 
-def columns_for_prediction(cells: pd.DataFrame, spelling: Spelling, fit: Fit, names: list[Any]) -> pd.DataFrame:
+def columns_for_prediction(cells: pd.DataFrame, spelling: Spelling, fit: Fit, names: list[Hashable]) -> pd.DataFrame:
     design, columns = fit.ensemble.design, {}
     clocks, levels = dict(zip(design.x.names, (each.clock for each in design.numbers), strict=False)), _levels(design)
     for name in names:
@@ -91,9 +91,9 @@ def _known_column(option: str, column: pd.Series, spelling: Spelling) -> pd.Seri
     return spelling.numbers(column)
 
 
-def _levels(design: Design) -> dict[Any, list[Any]]:
+def _levels(design: Design) -> dict[Hashable, list[object]]:
     """The categories or the groups' labels that a fit has seen in each column that it does not read as numbers."""
-    levels: dict[Any, list[Any]] = {}
+    levels: dict[Hashable, list[object]] = {}
     numbers = [each.name for each in design.numbers]
     for each in design.predictors:
         levels |= {name: [*dict.fromkeys(own)] for name, own in zip(each.columns, each.labels, strict=True)}
@@ -111,7 +111,7 @@ def _categories(column: pd.Series, spelling: Spelling) -> pd.Series:
     return cells
 
 
-def _known_categories(column: pd.Series, levels: Sequence[Any], spelling: Spelling) -> pd.Series:
+def _known_categories(column: pd.Series, levels: Sequence[object], spelling: Spelling) -> pd.Series:
     """A column of labels for a fit to match. Where the fit's are flags or numbers, the file's spelling is undone."""
     cells = spelling.labels(column, [str(level).strip() for level in levels])
     truths = {truth_of(folded(canonical(level))): level for level in levels}

@@ -41,7 +41,7 @@ def fit(options: Namespace) -> None:
     refuse_totals(sheet.cells, data, drop_missing=options.missing == "drop")
 
     names = ("method", "chains", "cores", "draws", "warmup", "seed", "missing", "checkpoint", "max_seconds")
-    settings = {name: getattr(options, name) for name in names}
+    settings = {name: vars(options)[name] for name in names}
     result = run(data=data.join(unused_labels(sheet.cells, uses)), progress=sys.stderr.isatty(), **settings)
     outputs: list[Callable[[], None]] = [partial(result.save, options.save)] if options.save else []
     outputs.append(partial(print, result, flush=True))
@@ -145,7 +145,7 @@ def _uses(y: str, of_mean: Sequence[FormulaTerm], family: Family, categorical: l
 def _family(options: Namespace) -> Family:
     kind: Any = FAMILIES[options.family]
     names = (*PARAMETERS, "varying", "known_sd", "weights", "censored", "trials", "exposure")
-    given = {name: value for name in names if (value := getattr(options, name)) is not None}
+    given = {name: value for name in names if (value := vars(options)[name]) is not None}
     for name in sorted(given.keys() - {each.name for each in fields(kind)}):
         raise ValueError(f"--{name.replace('_', '-')} is not an option of --family {options.family}.")
     if options.ar1_time is not None:
@@ -182,7 +182,7 @@ def _number_or_date(text: str) -> float | str:
 def _check_outputs(options: Namespace, names: list[str], inputs: list[Path]) -> None:
     taken = {path.resolve(): "an input" for path in inputs}
     for name in names:
-        if (path := getattr(options, name)) is not None:
+        if (path := vars(options)[name]) is not None:
             if (place := writable(f"--{name}", path)) in taken:
                 raise ValueError(f"--{name} would overwrite {path}, which is also {taken[place]}.")
             taken[place] = f"--{name}"

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -63,7 +63,7 @@ def write_sheet(table: pd.DataFrame, path: Path | None) -> None:
     write_whole(path.resolve(), text.encode("ascii" if text.isascii() else "utf-8-sig"))
 
 
-def _as_text(cell: Any) -> Any:
+def _as_text(cell: object) -> object:
     """Put an apostrophe before text that starts like a formula, so that a spreadsheet does not run it."""
     risky = isinstance(cell, str) and _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell)
     return f"'{cell}" if risky else cell

@@ -2,8 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Iterable, Mapping
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,8 @@ from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
 from porbnet_stan.parameters.settings import Setting, check_setting, or_default, rescale
 from porbnet_stan.priors import LogNormal, Prior
 from porbnet_stan.records import Specification
-from porbnet_stan.terms.base import Term
 from porbnet_stan.terms.formula import Formula
+from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 FAMILIES: dict[str, type["Family"]] = {}  # by their `flag`; a family enters itself when its class is made
 
@@ -60,7 +60,7 @@ class Family(Specification, ABC):
     def _check_parameters(self) -> None:
         """Check the options of `parameters`, and turn text into a formula."""
         for option in (each.option for each in self.parameters):
-            if isinstance(given := vars(self)[option], str):
+            if isinstance(given := self.options[option], str):
                 with naming(f"The formula for {option}"):
                     object.__setattr__(self, option, Formula(given))
             elif not isinstance(given, Formula):
@@ -69,18 +69,18 @@ class Family(Specification, ABC):
     @property
     def formulas(self) -> dict[str, Formula]:
         """The formula of each parameter that has one, by its option."""
-        return {p.option: given for p in self.parameters if isinstance(given := vars(self)[p.option], Formula)}
+        return {p.option: given for p in self.parameters if isinstance(given := self.options[p.option], Formula)}
 
     def within(self, stated: "Family") -> Self:
         """The family with its formulas' smooths in the regions that they have in another's."""
         return self.with_options(**{name: each.within(stated.formulas[name]) for name, each in self.formulas.items()})
 
-    def portable(self, terms: Mapping[str, Sequence[Term]], x: Column) -> Self:
-        """The family with values in place of any function of the user's, given each formula's bound terms."""
-        return self.with_options(**{name: each.portable(terms[name], x) for name, each in self.formulas.items()})
+    def portable(self, smooths: Mapping[str, Iterable[FormulaSmooth]], x: Column) -> Self:
+        """The family with values in place of any function of the user's, given each formula's bound smooths."""
+        return self.with_options(**{name: each.portable(smooths[name], x) for name, each in self.formulas.items()})
 
     @property
-    def known(self) -> Mapping[str, Any]:
+    def known(self) -> Mapping[str, str | float]:
         """What the family knows of each row, by the name of its option: a column's name, or one float for all."""
         return {}
 
@@ -142,20 +142,20 @@ class Family(Specification, ABC):
         """The response and what is known of each row, as the family's move takes them."""
         return y, known
 
-    def resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
-        """A copy with its defaults filled in, given f's rough sd and the default length of a varying noise."""
+    def resolve(self, sd: float, known: Arrays) -> Self:
+        """A copy with its defaults filled in, given f's rough sd."""
         return self.with_options(**{each.option: self._resolved(each, each.default) for each in self.parameters})
 
     def _resolved(self, parameter: Parameter, default: Prior, unit: float = 1.0) -> Setting | Formula:
         """A parameter's option, with the default prior of a constant or of a formula's bias, if it lacks one."""
         if formula := self.formulas.get(parameter.option):
             return formula.with_default_bias(math.log(unit * parameter.default.median), parameter.default.sigma)
-        return or_default(vars(self)[parameter.option], default)
+        return or_default(self.options[parameter.option], default)
 
     def hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
         """The scalar parameters of a resolved family. NUTS can move only one named ``noise_sd``."""
         constant = (each for each in self.parameters if each.option not in self.formulas)
-        return [Hyperparameter(each.name, rescale(vars(self)[each.option], 1), in_stan=False) for each in constant]
+        return [Hyperparameter(each.name, rescale(self.options[each.option], 1), in_stan=False) for each in constant]
 
     @abstractmethod
     def distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
@@ -199,7 +199,7 @@ class Family(Specification, ABC):
     def _written(self, name: str, *options: str, formulas: Mapping[str, str] | None = None) -> str:
         """Another family as a user would type it, with this one's columns, and with its formulas or the given ones."""
         own = {option: each.formula for option, each in self.formulas.items()} | dict(formulas or {})
-        own |= {option: value for option in self.known if (value := vars(self).get(option)) is not None}
+        own |= {option: value for option in self.known if (value := self.options.get(option)) is not None}
         return f"{name}({', '.join([*(f'{option}={value!r}' for option, value in own.items()), *options])})"
 
 

@@ -49,7 +49,7 @@ class AR1(Specification):
         object.__setattr__(self, "timescale", checked_length("timescale", self.timescale))
 
     @property
-    def known(self) -> Mapping[str, Any]:
+    def known(self) -> Mapping[str, str | float]:
         return {"time": self.time} | ({} if self.by is None else {"by": self.by})
 
     @property

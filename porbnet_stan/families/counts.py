@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Counts(Family):
     per: ClassVar[str]
 
     @abstractmethod
-    def _empirical(self, y: Any, size: Any) -> tuple[Any, Any]:
+    def _empirical(self, y: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A row's own estimate of f, and its precision, from its count and its trials or exposure."""
 
     def informative(self, known: Arrays) -> np.ndarray:
@@ -62,7 +62,7 @@ class Successes(Counts):
                 raise TypeError(f"trials must be a column's name or a whole number, not {self.trials!r}.") from None
 
     @property
-    def known(self) -> Mapping[str, Any]:
+    def known(self) -> Mapping[str, str | float]:
         return {"trials": self.trials if isinstance(self.trials, str) else float(self.trials)}
 
     def _check_known(self, option: str, column: Column) -> None:
@@ -73,7 +73,7 @@ class Successes(Counts):
         check_counts(y, f"{advice} For shares with no trials, use Beta().")
         y.refuse(y.values > known["trials"], "too large", f"Successes cannot outnumber the trials. {advice}")
 
-    def _empirical(self, y: Any, size: Any) -> tuple[Any, Any]:
+    def _empirical(self, y: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         successes, failures = y + 0.5, size - y + 0.5
         return np.log(successes / failures), successes * failures / (size + 1)
 
@@ -91,7 +91,7 @@ class Events(Counts):
             check_name("exposure", self.exposure)
 
     @property
-    def known(self) -> Mapping[str, Any]:
+    def known(self) -> Mapping[str, str | float]:
         return {"exposure": 1.0 if self.exposure is None else self.exposure}
 
     def _check_known(self, option: str, column: Column) -> None:
@@ -106,7 +106,7 @@ class Events(Counts):
         with np.errstate(divide="ignore"):
             return f + np.maximum(np.log(known["exposure"]), _LOG_OF_ZERO)
 
-    def _empirical(self, y: Any, size: Any) -> tuple[Any, Any]:
+    def _empirical(self, y: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.log((y + 0.5) / size), y + 0.5
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -72,7 +72,7 @@ class Gaussian(AdditiveNoise):
         return self.known_sd is not None and not self.varying and isinstance(self.sd, int | float) and self.sd == 0
 
     @property
-    def known(self) -> Mapping[str, Any]:
+    def known(self) -> Mapping[str, str | float]:
         errors = {} if self.known_sd is None else {"known_sd": self.known_sd}
         return {**errors, **super().known, **(self.correlation.known if self.correlation else {})}
 
@@ -85,8 +85,8 @@ class Gaussian(AdditiveNoise):
         if self.correlation:
             self.correlation.check_times(y, known)
 
-    def resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
-        resolved = super().resolve(sd, varying_lengthscale, known)
+    def resolve(self, sd: float, known: Arrays) -> Self:
+        resolved = super().resolve(sd, known)
         return replace(resolved, correlation=self.correlation.resolve(known)) if self.correlation else resolved
 
     def hyperparameters(self, y_unit: float) -> list[Hyperparameter]:

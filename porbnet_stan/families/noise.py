@@ -40,8 +40,8 @@ class AdditiveNoise(Family):
     parameters = (SD,)
 
     @property
-    def known(self) -> Mapping[str, Any]:
-        return {option: name for option in ("weights", "censored") if (name := getattr(self, option)) is not None}
+    def known(self) -> Mapping[str, str | float]:
+        return {option: name for option in ("weights", "censored") if (name := self.options[option]) is not None}
 
     @property
     def for_new_y(self) -> Self:
@@ -55,8 +55,8 @@ class AdditiveNoise(Family):
 
     def _check_options(self) -> None:
         for option in ("weights", "censored"):
-            if getattr(self, option) is not None:
-                check_name(option, getattr(self, option))
+            if self.options[option] is not None:
+                check_name(option, self.options[option])
         check_flag("varying", self.varying)
         if self.varying and self.formulas:
             raise ValueError("sd has a formula, so leave out varying=True. A term such as s(x) lets it vary along x.")
@@ -65,7 +65,7 @@ class AdditiveNoise(Family):
             lengths = check_lengths("varying_lengthscale", self.varying_lengthscale)
             object.__setattr__(self, "varying_lengthscale", lengths)
         for name in ("varying_sd", "varying_lengthscale"):
-            if getattr(self, name) is not None and not self.varying:
+            if self.options[name] is not None and not self.varying:
                 raise ValueError(f"{name} describes a noise that varies, so it needs varying=True.")
 
     def check_informative(self, known: Arrays) -> None:
@@ -94,17 +94,12 @@ class AdditiveNoise(Family):
     def to_sampler(self, y: np.ndarray, known: Arrays, y_scaling: Scaling) -> tuple[np.ndarray, Arrays]:
         return y_scaling.to_sampler(y), known
 
-    def resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
+    def resolve(self, sd: float, known: Arrays) -> Self:
         # A row's variance is sd² / w, so the weights' own scale enters the default.
         typical = float(np.mean(1 / known["weights"])) ** -0.5 if "weights" in known else 1
         resolved = replace(self, sd=self._resolved(SD, HalfNormal(sd=sd * typical), sd * typical))
-        if not self.varying:
-            return resolved
-        return replace(
-            resolved,
-            varying_sd=or_default(self.varying_sd, Gamma(shape=1.0, rate=2.0)),
-            varying_lengthscale=or_default(self.varying_lengthscale, varying_lengthscale),
-        )
+        usual = Gamma(shape=1.0, rate=2.0) if self.varying else None
+        return replace(resolved, varying_sd=or_default(self.varying_sd, usual))
 
     def hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
         if isinstance(self.sd, Formula | str):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -39,10 +39,8 @@ class StudentT(AdditiveNoise):
         check_setting("df", self.df, least=LEAST_DF)
         self._check_options()
 
-    def resolve(self, sd: float, varying_lengthscale: Any, known: Arrays) -> Self:
-        return replace(
-            super().resolve(sd, varying_lengthscale, known), df=or_default(self.df, Gamma(shape=2.0, rate=0.1))
-        )
+    def resolve(self, sd: float, known: Arrays) -> Self:
+        return replace(super().resolve(sd, known), df=or_default(self.df, Gamma(shape=2.0, rate=0.1)))
 
     def hyperparameters(self, y_unit: float) -> list[Hyperparameter]:
         df = Hyperparameter("df", rescale(self.df, 1), least=LEAST_DF, in_stan=False)

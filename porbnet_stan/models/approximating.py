@@ -10,7 +10,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from porbnet_stan.binding.joint_prior import JointPrior, Start
-from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.binding.model import Bindable, BoundModel
 from porbnet_stan.data.checks import resolve_seed
 from porbnet_stan.laplace.approximation import Approximation
 from porbnet_stan.laplace.evidence import Unreachable
@@ -59,7 +59,9 @@ class _Watch:
         return not self.stopped
 
 
-def approximate(request: Any, bound: BoundModel, options: FitOptions, venue: Venue, started: float) -> LaplacePosterior:
+def approximate(
+    request: Bindable, bound: BoundModel, options: FitOptions, venue: Venue, started: float
+) -> LaplacePosterior:
     """The fit of ``method="laplace"``, which the user asked for when the performance counter was at `started`."""
     watch, options = _Watch(venue.deadline), replace(options, seed=resolve_seed(options.seed))
     with watch.running(venue.show):
@@ -72,7 +74,7 @@ def approximate(request: Any, bound: BoundModel, options: FitOptions, venue: Ven
 class Forerunner:
     """The approximation from which a sampled fit's chains start, and which stands in for them if they get no draws."""
 
-    def __init__(self, request: Any, bound: BoundModel, options: FitOptions, venue: Venue) -> None:
+    def __init__(self, request: Bindable, bound: BoundModel, options: FitOptions, venue: Venue) -> None:
         self._request, self._bound, self._options, self._venue = request, bound, options, venue
         self._started, self._found = time.perf_counter(), list[Approximation | None]()
 
@@ -114,7 +116,7 @@ class Forerunner:
 
 
 def _draw(
-    request: Any,
+    request: Bindable,
     approximation: Approximation,
     options: FitOptions,
     venue: Venue,

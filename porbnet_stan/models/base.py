@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Executor
 from os import PathLike
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from porbnet_stan.models.reading import Reading
 from porbnet_stan.records import Specification
 from porbnet_stan.results.checked import PoRBNetFit
 from porbnet_stan.results.ensemble import Ensemble
-from porbnet_stan.results.fit import Fit
+from porbnet_stan.results.fit import Fit, warned
 from porbnet_stan.results.prior import PriorDraws
 
 
@@ -33,7 +33,15 @@ class Model(Specification, ABC):
     def read(self, x: Any, y: Any, data: Any, reading: Reading) -> Design:
         """The user's rows, checked for this model."""
 
-    def fit_design(self, design: Design, **options: Any) -> Fit:
+    @abstractmethod
+    def bind(self, design: Design) -> BoundModel:
+        """The model with its defaults filled in from the rows, and on the sampler's scale."""
+
+    def stated(self, design: Design) -> Self:
+        """The model with its defaults filled in from the rows."""
+        return cast(Self, self.bind(design).model)
+
+    def fit_design(self, design: Design, **options: object) -> Fit:
         """A fit to rows that have been read already."""
         return self.fit(design, None, **options)
 
@@ -43,13 +51,13 @@ class Model(Specification, ABC):
 
     def within(self, stated: Self) -> Self:
         """The model with the regions of another of its class, if that has any."""
-        region = {name: value for name, value in vars(stated).items() if name == "region"}
+        region = {name: value for name, value in stated.options.items() if name == "region"}
         return self.with_options(**region, **self._with_formulas(self.family.within(stated.family)))
 
     def portable(self, bound: BoundModel) -> Self:
         """The same model with no code of the user's in it, so that a file can hold it."""
-        terms = {option: each.terms for option, each in bound.parameters.items()}
-        return self.with_options(**self._with_formulas(self.family.portable(terms, bound.design.x)))
+        smooths = {option: each.smooths.values() for option, each in bound.parameters.items()}
+        return self.with_options(**self._with_formulas(self.family.portable(smooths, bound.design.x)))
 
     def _with_formulas(self, family: Family) -> dict[str, Family]:
         """The change of family, if it has formulas. Some models have no such option."""
@@ -83,10 +91,6 @@ class Generative(Model):
         return PriorDraws(self.simulate(self.read(x, y, data, Reading(missing, prior=True)), draws, rng))
 
     @abstractmethod
-    def bind(self, design: Design) -> BoundModel:
-        """The model with its defaults filled in from the rows, and on the sampler's scale."""
-
-    @abstractmethod
     def simulate(self, design: Design, draws: int, rng: np.random.Generator) -> Ensemble:
         """Independent draws from the prior."""
 
@@ -95,7 +99,7 @@ class Generative(Model):
         """A model that has no defaults left, with its lengthscale and the size of f − b multiplied by these."""
 
     def covering(self, design: Design) -> Self:
-        return self.within(self.bind(design).model)
+        return self.within(self.stated(design))
 
 
 class PoissonModel(Generative):
@@ -164,7 +168,7 @@ class PoissonModel(Generative):
         options = FitOptions(chains, draws, warmup, seed, sampler, engine)
         venue = Venue(cores, executor, progress, max_seconds)
         check_method(method, options, venue, checkpoint)
-        return fit_model(self, self.read(x, y, data, Reading(missing)), method, options, venue, checkpoint)._warned()
+        return warned(fit_model(self, self.read(x, y, data, Reading(missing)), method, options, venue, checkpoint))
 
     def simulate(self, design: Design, draws: int, rng: np.random.Generator) -> Ensemble:
         bound = self.bind(design)

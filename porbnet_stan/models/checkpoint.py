@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.binding.model import Bindable, BoundModel
 from porbnet_stan.data.design import Design
 from porbnet_stan.data.labels import canonical
 from porbnet_stan.records import same_records
@@ -37,7 +37,7 @@ class Checkpoint:
         return time.monotonic() >= self._next
 
     def resume(
-        self, request: Any, design: Design, options: Mapping[str, Any]
+        self, request: Bindable, design: Design, options: Mapping[str, Any]
     ) -> tuple[BoundModel, Run, RunState] | None:
         """The run so far, if there is one. A file from another call is refused, and never overwritten."""
         remove_partials(self._path)

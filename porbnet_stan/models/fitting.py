@@ -5,12 +5,11 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from os import PathLike
-from typing import Any
 
 import numpy as np
 
 from porbnet_stan.binding.joint_prior import Start
-from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.binding.model import Bindable, BoundModel
 from porbnet_stan.data.checks import resolve_seed
 from porbnet_stan.data.design import Design
 from porbnet_stan.models.approximating import Forerunner, approximate
@@ -31,7 +30,7 @@ from porbnet_stan.sampling.warmup import begin_warmup, start_chains
 
 
 def fit_model(
-    request: Any, design: Design, method: str, options: FitOptions, venue: Venue, path: str | PathLike | None
+    request: Bindable, design: Design, method: str, options: FitOptions, venue: Venue, path: str | PathLike | None
 ) -> PoRBNetFit:
     """Fit a model, or go on from its checkpoint if `path` names one."""
     checkpoint = None if path is None else Checkpoint(path)
@@ -87,7 +86,7 @@ def start_chains_after(earlier: LaplacePosterior, draws: int | None, venue: Venu
 
 
 def _begin(
-    request: Any, bound: BoundModel, options: FitOptions, venue: Venue, checkpoint: Checkpoint | None
+    request: Bindable, bound: BoundModel, options: FitOptions, venue: Venue, checkpoint: Checkpoint | None
 ) -> CheckedPosterior:
     """Start chains from the Laplace approximation, and run them."""
     options = replace(options, seed=(seed := resolve_seed(options.seed)))

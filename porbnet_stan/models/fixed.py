@@ -36,6 +36,7 @@ from porbnet_stan.parameters.hyperparameters import Hyperparameters
 from porbnet_stan.parameters.settings import or_default
 from porbnet_stan.parameters.time_options import model_in_days, model_in_time
 from porbnet_stan.priors import Gamma, Prior
+from porbnet_stan.results.fit import warned
 from porbnet_stan.results.fixed import FixedRBFFit
 from porbnet_stan.results.fixed_posterior import Candidate, FixedPosterior
 from porbnet_stan.results.run import Kind, Run
@@ -102,7 +103,7 @@ class FixedRBFNet(_FixedModel):
 
     def __post_init__(self) -> None:
         for name in ("lengthscale", "centers", "center_sd"):
-            if (value := getattr(self, name)) is not None:
+            if (value := self.options[name]) is not None:
                 object.__setattr__(self, name, check_array(name, value, positive=name == "lengthscale"))
         if isinstance(self.n_units, list | range | np.ndarray):
             object.__setattr__(self, "n_units", tuple(self.n_units))
@@ -117,7 +118,7 @@ class FixedRBFNet(_FixedModel):
             if not (np.all(np.greater(sds, 0)) or np.all(np.equal(sds, 0))):
                 raise ValueError(f"center_sd must be positive, or zero for every input, not {self.center_sd}.")
         for name in ("parameter_precision", "noise_precision"):
-            if not isinstance(value := getattr(self, name), Gamma):
+            if not isinstance(value := self.options[name], Gamma):
                 if isinstance(value, Prior):
                     raise TypeError(f"{name} must be a number or a Gamma prior, which is conjugate, not {value}.")
                 check_number(name, value)
@@ -199,7 +200,7 @@ class FixedRBFNet(_FixedModel):
 
         best = _best_by_evidence(fits) if method == "variational" else fits[0]
         best.run = replace(run, seconds=time.perf_counter() - started)
-        return FixedRBFFit(best)._warned()
+        return warned(FixedRBFFit(best))
 
     @property
     def _candidates(self) -> tuple[int, ...]:
@@ -239,7 +240,8 @@ class FixedRBFNet(_FixedModel):
 def _best_by_evidence(fits: list[FixedPosterior]) -> FixedPosterior:
     ranked = sorted(fits, key=lambda fit: -fit.evidence_bound)
     ranked[0].ranking = [
-        Candidate(fit.bound.model.n_units, fit.evidence_bound, log_relabellings(fit.problem)) for fit in ranked
+        Candidate(fit.bound.model.options["n_units"], fit.evidence_bound, log_relabellings(fit.problem))
+        for fit in ranked
     ]
     return ranked[0]
 

@@ -1,15 +1,11 @@
 """Quick rough fits, which tell the defaults how much f varies and how fine its structure is."""
 
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
-from porbnet_stan.data.design import Design
-from porbnet_stan.families.base import Family
 from porbnet_stan.numerics.dimensions import DIMENSIONS
 from porbnet_stan.numerics.stationary import Ties, profile_log_likelihood
-from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.priors import LogNormal
 
 LINEAR_SDS = 2.5  # a coefficient's default prior sd, in sds of y for each sd of its covariate
@@ -17,30 +13,9 @@ _LENGTHSCALES = 2.0 ** -np.arange(0, 9.5, 0.5)
 _MOST_ROWS, _MOST_DENSE_ROWS = 20_000, 700
 
 
-class Survey(NamedTuple):
-    """What the data say of f before any fit, on the scale of the link."""
-
-    mean: float
-    sd: float
-    pilot: np.ndarray  # a stationary GP's rough lengthscale along each scaled input
-
-
 def default_amplitude(sd: float) -> LogNormal:
     """The prior of a smooth's amplitude. It keeps clear of zero, so a smooth with no effect loses its units instead."""
     return LogNormal(median=sd, sigma=0.6)
-
-
-def survey(design: Design, family: Family, x: np.ndarray, isotropic: bool) -> Survey:
-    """Survey the rows, whose scaled inputs are x. Without y, f is taken to have a mean of 0 and an sd of 1."""
-    if design.y is None:
-        return Survey(0.0, 1.0, np.full(x.shape[1], DIMENSIONS[x.shape[1]].typical_lengthscale))
-    family.check_informative(design.known)
-    values, mean, least_sd = family.spread(design.y.values, design.known)
-    rows = family.informative(design.known)
-    x, values = x[rows], values[rows]
-    sd = max(float(values.std()), least_sd)
-    with single_thread():
-        return Survey(mean, sd, pilot_lengthscale(x, (values - values.mean()) / sd, isotropic))
 
 
 def pilot_lengthscale(x: np.ndarray, y: np.ndarray, isotropic: bool = False) -> np.ndarray:

@@ -14,7 +14,7 @@ from porbnet_stan.data.containers import is_name
 from porbnet_stan.data.design import Design
 from porbnet_stan.families.base import Family, check_family
 from porbnet_stan.families.gaussian import Gaussian
-from porbnet_stan.formula.syntax import LinearTerm, SmoothTerm, Variable
+from porbnet_stan.formula.syntax import LinearTerm, Variable
 from porbnet_stan.models.additive.binding import bind_model
 from porbnet_stan.models.base import PoissonModel
 from porbnet_stan.models.reading import Reading, read_arrays
@@ -120,7 +120,7 @@ class PoRBNet(PoissonModel):
         return read_arrays(x, y, data, self.family, reading, self.linear or ())
 
     def bind(self, design: Design) -> BoundModel:
-        smooth = SmoothTerm(tuple(Variable(str(name)) for name in design.inputs.names))
+        (smooth,) = Request.of_curve(design.inputs).terms
         linear = [LinearTerm((Variable(str(name)),)) for name in self.linear or ()]
         priors = {str(smooth): self.smooth} | dict(zip(map(str, linear), self.linear_sd or (), strict=False))
         request = Request((smooth, *linear), priors, self.bias_mean, self.bias_sd, plain=True)
@@ -128,7 +128,7 @@ class PoRBNet(PoissonModel):
 
     def _stated(self, mean: Request, family: Family) -> Self:
         smooth, *linear_sd = mean.priors.values()
-        options = {name: value for name, value in vars(smooth).items() if name != "slope_sd"}
+        options = {name: value for name, value in smooth.options.items() if name != "slope_sd"}
         bias = {"bias_mean": mean.bias_mean, "bias_sd": mean.bias_sd}
         return self.with_options(family=family, linear_sd=linear_sd or None, **options, **bias)
 

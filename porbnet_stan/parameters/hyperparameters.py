@@ -115,7 +115,7 @@ class Hyperparameters(Mapping[str, Hyperparameter]):
         """The draws of those that have a row in a summary, in the user's units."""
         return {each.name: draws[each.name] * each.unit for each in self.learned if each.reported}
 
-    def stan_data(self, order: Sequence[str | None]) -> dict[str, Any]:
+    def stan_data(self, order: Sequence[str | None]) -> dict[str, object]:
         """The data of ``hyperparameters_data.stan``, for a program that takes the named values in the given order.
 
         The program gets a one in place of any that the model lacks, or that Python moves.

@@ -1,15 +1,17 @@
 """Convert a model's options between Timedeltas and dates, which the user gives, and days, which the package uses."""
 
 from collections.abc import Callable
-from dataclasses import fields, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.dates import as_durations, in_days
 from porbnet_stan.priors import Prior
+from porbnet_stan.records import Specification
+
+Stated = TypeVar("Stated", bound=Specification)
 
 _PARTS = ("intensity", "family")
 LENGTHS = (
@@ -25,7 +27,7 @@ LENGTHS = (
 _PLACES = {"region": 0, "centers": -1, "origin": 0}
 
 
-def model_in_days(model: Any, x: Column) -> Any:
+def model_in_days(model: Stated, x: Column) -> Stated:
     """A copy of the model with its durations and dates as numbers of days.
 
     With several inputs a length may stand for all of them, so a number is allowed there, and counts days.
@@ -42,24 +44,24 @@ def model_in_days(model: Any, x: Column) -> Any:
                 )
         elif name in _PLACES:
             changes[name] = _map_places(value, name, x, _place_in_days)
-    return replace(model, **changes)
+    return model.with_options(**changes)
 
 
-def model_in_time(resolved: Any, request: Any, x: Column) -> Any:
+def model_in_time(resolved: Stated, request: Stated, x: Column) -> Stated:
     """Turn a resolved model's days back into durations and dates. What the request gave stays as it was given."""
     if not any(x.clocks):
         return resolved
     changes = {}
     for name, value in _given(resolved).items():
         if name in _PARTS:
-            changes[name] = model_in_time(value, getattr(request, name), x)
-        elif (name in LENGTHS or name in _PLACES) and getattr(request, name) is not None:
-            changes[name] = getattr(request, name)
+            changes[name] = model_in_time(value, request.options[name], x)
+        elif (name in LENGTHS or name in _PLACES) and request.options[name] is not None:
+            changes[name] = request.options[name]
         elif name in LENGTHS and x.clock:
             changes[name] = map_lengths(value, lambda days: pd.Timedelta(as_durations(days)))
         elif name in _PLACES:
             changes[name] = _map_places(value, name, x, lambda _, c, day: c.clock.times(day)[0] if c.clock else day)
-    return replace(resolved, **changes)
+    return resolved.with_options(**changes)
 
 
 def places_in_days(name: str, box: Any, x: Column) -> Any:
@@ -67,15 +69,15 @@ def places_in_days(name: str, box: Any, x: Column) -> Any:
     return _map_places(box, name, x, _place_in_days)
 
 
-def _given(model: Any) -> dict[str, Any]:
-    values = {each.name: getattr(model, each.name) for each in fields(model)}
+def _given(model: Specification) -> dict[str, Any]:
+    values = model.options
     return {name: value for name, value in values.items() if value is not None and not callable(value)}
 
 
 def map_lengths(value: Any, convert: Callable[[Any], Any]) -> Any:
     """Convert a length, each of several, or the parameters of its prior that are lengths."""
     if isinstance(value, Prior):
-        return type(value)(**vars(value) | {name: convert(getattr(value, name)) for name in value.lengths})
+        return value.with_options(**{name: convert(value.options[name]) for name in value.lengths})
     return tuple(map_lengths(each, convert) for each in value) if isinstance(value, tuple) else convert(value)
 
 

@@ -17,7 +17,6 @@ from porbnet_stan.results.intervals import SUMMARY_COLUMNS, summarise_draws, wid
 from porbnet_stan.results.quantity import Quantity
 from porbnet_stan.results.selection import find_terms
 from porbnet_stan.terms.base import Curve
-from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 
 def extremum(ensemble: Ensemble, box: np.ndarray, scale: str, sign: int) -> xr.Dataset:
@@ -59,7 +58,7 @@ def lengthscale(ensemble: Ensemble, new: Any, term: str | None) -> xr.DataArray:
             name = type(ensemble.bound.model).__name__
             raise ValueError(f"A {name} has no lengthscale at each x: its units have their own widths.")
         return _lengths(ensemble, lengths, points, ensemble.design.inputs)
-    every = ensemble.bound.mean.numbered(FormulaSmooth)
+    every = ensemble.bound.mean.smooths
     smooths = every if term is None else {n: every[n] for n in find_terms(ensemble.bound, term) if n in every}
     if len({each.text for each in smooths.values()}) != 1:
         texts = dict.fromkeys(each.text for each in every.values())

@@ -19,7 +19,7 @@ CURVE = "#1f6fb2"  # the colour of f
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
-def along(x: Column, values: Any) -> np.ndarray:
+def along(x: Column, values: np.ndarray) -> np.ndarray:
     """Convert values of one input to what is drawn: numbers, dates, or durations in a unit that reads well."""
     if x.clock is None:
         return values

@@ -1,6 +1,7 @@
 """The public methods that draws of a prior and of a posterior share."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -39,10 +40,10 @@ class Curves(Shapes):
         kind: str = "function",
         band: str = "pointwise",
         derivative: int = 0,
-        wrt: Any = None,
-        time_unit: Any = None,
+        wrt: Hashable = None,
+        time_unit: str | timedelta | None = None,
         scale: str = "response",
-        terms: Any = "all",
+        terms: str | Sequence[str] = "all",
         average: bool = False,
         parameter: str | None = None,
     ) -> pd.DataFrame:
@@ -115,10 +116,10 @@ class Curves(Shapes):
         level: float = 0.9,
         band: str = "pointwise",
         derivative: int = 0,
-        wrt: Any = None,
-        time_unit: Any = None,
+        wrt: Hashable = None,
+        time_unit: str | timedelta | None = None,
         scale: str = "response",
-        terms: Any = "all",
+        terms: str | Sequence[str] = "all",
         average: bool = False,
         parameter: str | None = None,
     ) -> pd.DataFrame:
@@ -151,10 +152,10 @@ class Curves(Shapes):
         x: Any,
         *,
         derivative: int = 0,
-        wrt: Any = None,
-        time_unit: Any = None,
+        wrt: Hashable = None,
+        time_unit: str | timedelta | None = None,
         scale: str = "response",
-        terms: Any = "all",
+        terms: str | Sequence[str] = "all",
         average: bool = False,
         parameter: str | None = None,
     ) -> xr.DataArray:

@@ -47,7 +47,7 @@ def summary_text(posterior: Posterior) -> pd.DataFrame:
     return text.rename(columns={"lower": "5%", "upper": "95%"})
 
 
-def render(template: str, posterior: Posterior, **values: Any) -> str:
+def render(template: str, posterior: Posterior, **values: object) -> str:
     """HTML, in which every value is escaped."""
     shared = {"headline": headline(posterior), "summary": summary_text(posterior), "diagnosis": posterior.diagnose()}
     return _environment().get_template(template).render(shared | values)

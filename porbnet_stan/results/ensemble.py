@@ -225,7 +225,7 @@ class Ensemble:
     ) -> None:
         """Warn the caller of a public method, `depth` calls up, if an edge has narrowed the intervals at rows of x."""
         for own in self.predictors if observed else [self]:
-            for number, smooth in own.bound.mean.numbered(FormulaSmooth).items():
+            for number, smooth in own.bound.mean.smooths.items():
                 chosen = observed or quantity.terms is None or number in quantity.terms
                 if chosen and (message := smooth.edge_warning(own.draws.terms[number], x, self.x)):
                     warnings.warn(about(own.subject, message), EdgeWarning, stacklevel=2 + depth)

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
-from typing import Any, Self
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -20,6 +20,8 @@ from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.summary import summarise
 from porbnet_stan.storage.files import writable
 from porbnet_stan.storage.netcdf import write_file
+
+Fitted = TypeVar("Fitted", bound="Fit")
 
 _UNCHECKED = "The fit has not been checked for misfits yet. fit.diagnose() does that."
 
@@ -105,22 +107,23 @@ class Fit(Curves):
 
         write_report(self.ensemble, writable("path", path))
 
-    def _warned(self) -> Self:
-        """Warn the caller of a model's ``fit`` method, which calls this, of chains that failed and of misfits."""
-        if QUIET.get():
-            return self
-        if not self.complete and not self.ensemble.reviewed:  # the user has asked not to wait any longer
-            warnings.warn(f"{self.ensemble.unfinished} {_UNCHECKED}", ConvergenceWarning, stacklevel=3)
-            return self
-        if self.ensemble.reviewed:
-            diagnosis = self.diagnose()
-        else:
-            diagnosis = self.ensemble.verdict
-            warnings.warn(_UNCHECKED, MisfitWarning, stacklevel=3)
-        if not diagnosis.converged:
-            warnings.warn(str(replace(diagnosis, misfits=())), ConvergenceWarning, stacklevel=3)
-        if diagnosis.misfits:
-            warnings.warn(
-                "\n- ".join(["The model does not suit the data.", *diagnosis.misfits]), MisfitWarning, stacklevel=3
-            )
-        return self
+
+def warned(fit: Fitted) -> Fitted:
+    """Warn the caller of a model's ``fit`` method, which calls this, of chains that failed and of misfits."""
+    if QUIET.get():
+        return fit
+    if not fit.complete and not fit.ensemble.reviewed:  # the user has asked not to wait any longer
+        warnings.warn(f"{fit.ensemble.unfinished} {_UNCHECKED}", ConvergenceWarning, stacklevel=3)
+        return fit
+    if fit.ensemble.reviewed:
+        diagnosis = fit.diagnose()
+    else:
+        diagnosis = fit.ensemble.verdict
+        warnings.warn(_UNCHECKED, MisfitWarning, stacklevel=3)
+    if not diagnosis.converged:
+        warnings.warn(str(replace(diagnosis, misfits=())), ConvergenceWarning, stacklevel=3)
+    if diagnosis.misfits:
+        warnings.warn(
+            "\n- ".join(["The model does not suit the data.", *diagnosis.misfits]), MisfitWarning, stacklevel=3
+        )
+    return fit

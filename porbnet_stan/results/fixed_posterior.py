@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -59,7 +59,7 @@ class FixedPosterior(Posterior):
 
     @cached_property
     def problem(self) -> RBFProblem:
-        term: Any = self.bound.terms[0]
+        ((term, _),) = self.drawn(FixedUnits)
         return term.problem(*self.bound.scaled_rows())
 
     @property

@@ -1,6 +1,8 @@
 """Which function of x a prediction is of: some terms of f or a derivative, on the link's scale or the response's."""
 
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from datetime import timedelta
+from typing import NamedTuple
 
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.checks import check_choice, check_count
@@ -26,7 +28,14 @@ class Quantity(NamedTuple):
 F = Quantity()  # f itself
 
 
-def read_quantity(bound: BoundModel, scale: str, terms: Any, derivative: int, wrt: Any, time_unit: Any) -> Quantity:
+def read_quantity(
+    bound: BoundModel,
+    scale: str,
+    terms: str | Sequence[str],
+    derivative: int,
+    wrt: Hashable,
+    time_unit: str | timedelta | None,
+) -> Quantity:
     """The quantity that the options of `Curves.sample_function` describe, checked."""
     check_choice("scale", scale, ("response", "link"))
     numbers, alone = choose_terms(bound, terms), not is_part(terms)
@@ -47,7 +56,7 @@ def read_quantity(bound: BoundModel, scale: str, terms: Any, derivative: int, wr
     return Quantity(scale, tuple(numbers), derivative, axis, step, needs, alone)
 
 
-def time_step(x: Column, time_unit: Any) -> float:
+def time_step(x: Column, time_unit: str | timedelta | None) -> float:
     """The product, over the inputs that hold times, of the days in the unit."""
     if time_unit is None:
         return 1.0
@@ -56,7 +65,7 @@ def time_step(x: Column, time_unit: Any) -> float:
     return days_in(time_unit) ** sum(map(bool, x.clocks))
 
 
-def read_axis(design: Design, wrt: Any, among: frozenset[int] = frozenset()) -> int:
+def read_axis(design: Design, wrt: Hashable, among: frozenset[int] = frozenset()) -> int:
     """The position of the input that `wrt` names. By default it is the only one, or the only one `among` some."""
     names = design.x.names[: len(design.numbers)]
     likely = [position for position in range(len(names)) if position in among or not among]

@@ -3,10 +3,8 @@
 import base64
 import io
 import threading
-from collections.abc import Iterator
-from dataclasses import fields, is_dataclass
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -14,6 +12,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from porbnet_stan.priors import Prior
+from porbnet_stan.records import Specification
 from porbnet_stan.results import check_plots
 from porbnet_stan.results.arviz_adapter import FEWEST_DRAWS, FEWEST_RATIOS
 from porbnet_stan.results.diagnosis import HIGH_PARETO_K
@@ -48,14 +47,18 @@ def write_report(posterior: Posterior, path: Path) -> None:
         loo=loo and _loo_table(posterior, rows, *loo),
         chains=chains,
         moves=_moves(posterior) if chains else None,
-        model=dict(_options(posterior.bound.model)),
+        model=dict(_options(posterior.bound.model.options)),
         run=_run_table(posterior),
     )
     write_whole(path, page.encode())
 
 
 def _figures(
-    posterior: Posterior, rows: np.ndarray, levels: np.ndarray, loo: Any, rng: np.random.Generator
+    posterior: Posterior,
+    rows: np.ndarray,
+    levels: np.ndarray,
+    loo: tuple[np.ndarray, np.ndarray] | None,
+    rng: np.random.Generator,
 ) -> Iterator[tuple[str, Figure]]:
     for number, misfit in enumerate(posterior.review.misfits):
         yield f"misfit {number}", check_plots.plot_misfit(posterior, misfit.picture)
@@ -114,20 +117,20 @@ def _moves(posterior: Posterior) -> dict[str, str]:
     return {label: f"{pd.Series(posterior.statistics()[name]).mean():.0%}" for name, label in names.items()}
 
 
-def _options(model: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
+def _options(model: Specification | Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:
     """The options of a model, of one of its parts, or in its dict of priors."""
-    options = model if isinstance(model, dict) else {each.name: getattr(model, each.name) for each in fields(model)}
+    options = model.options if isinstance(model, Specification) else model
     for name, value in options.items():
         if isinstance(value, dict):
             yield from _options(value, f"{prefix}prior of ")
-        elif is_dataclass(value) and not isinstance(value, Prior) and not callable(value):
+        elif isinstance(value, Specification) and not isinstance(value, Prior) and not callable(value):
             yield prefix + name, type(value).__name__
             yield from _options(value, f"{prefix}{name}.")
         elif value is not None:
             yield prefix + name, _describe(value)
 
 
-def _describe(value: Any) -> str:
+def _describe(value: object) -> str:
     if isinstance(value, Prior):
         return f"{type(value).__name__}({', '.join(f'{name}={text}' for name, text in _options(value))})"
     if isinstance(value, tuple):
@@ -137,6 +140,6 @@ def _describe(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else "a function of x" if callable(value) else str(value)
 
 
-def _run_table(posterior: Posterior) -> dict[str, Any]:
+def _run_table(posterior: Posterior) -> dict[str, object]:
     run = posterior.run
     return {"method": run.method, **run.details, "seconds": f"{run.seconds:.1f}", "seed": run.seed, **run.versions}

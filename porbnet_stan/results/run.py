@@ -8,7 +8,7 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
-from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.binding.model import Bindable, BoundModel
 from porbnet_stan.records import Record, read_specification
 
 
@@ -37,7 +37,7 @@ class Kind(Enum):
 class Run:
     """How a fit was made: by ``request.fit(x, y, **options)``."""
 
-    request: Any
+    request: Bindable
     options: Mapping[str, Any]
     method: str
     kind: Kind

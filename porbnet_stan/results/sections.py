@@ -4,7 +4,8 @@ Each draw is evaluated at nodes that lie eight to the width of the finest unit o
 them is then within about a millionth of that unit's height.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ _MOST_NODES = 400_000
 _HALVINGS = 40  # of the step within which a crossing lies
 
 
-def needs_section(ensemble: Ensemble, **options: Any) -> bool:
+def needs_section(ensemble: Ensemble, **options: object) -> bool:
     """Whether a question is one along a single input. Otherwise it concerns the whole of one network."""
     usual = {"wrt": None, "at": None, "derivative": 0, "terms": "all", "time_unit": None}
     differs = (value is not None if usual[name] is None else value != usual[name] for name, value in options.items())
@@ -42,11 +43,11 @@ class Section:
         between: Any,
         scale: str,
         *,
-        wrt: Any,
+        wrt: Hashable,
         at: Any,
-        terms: Any,
+        terms: str | Sequence[str],
         derivative: int = 0,
-        time_unit: Any = None,
+        time_unit: str | timedelta | None = None,
     ) -> None:
         bound, design, at = ensemble.bound, ensemble.design, _read_at(at)
         needs = frozenset().union(*(bound.terms[number].needs for number in choose_terms(bound, terms)))
@@ -91,26 +92,26 @@ class Section:
 
     def crossing(self, height: float | None, fraction: float | None) -> xr.DataArray:
         """Where the quantity first reaches a height, or a fraction of the way between its values at the two ends."""
-        if (height is None) == (fraction is None):
-            raise ValueError("Give one of height= and fraction=. For half of the whole change, pass fraction=0.5.")
-        if fraction is None:
+        if fraction is None and height is not None:
             level = self._on_link(height)
             places = self._each(lambda values: _first_zero(self._nodes, values - level), on_link=True)
-        else:
+        elif fraction is not None and height is None:
             check_number("fraction", fraction, positive=False)
             if not 0 <= fraction <= 1:
                 raise ValueError(f"fraction must lie between 0 and 1, such as 0.5 for half way, not {fraction}.")
             shares = np.array([[1 - fraction], [fraction]])
             places = self._each(lambda values: _first_zero(self._nodes, values - values[:, [0, -1]] @ shares))
+        else:
+            raise ValueError("Give one of height= and fraction=. For half of the whole change, pass fraction=0.5.")
         shown = self.column.shown(np.nan_to_num(places))
         shown[np.isnan(places)] = "NaT" if self.column.clock else np.nan
         return self.ensemble.by_draw(shown).rename("crossing")
 
-    def _on_link(self, height: Any) -> float:
+    def _on_link(self, height: float) -> float:
         check_number("height", height, positive=False)
         return height if self.quantity.scale == "link" else self.ensemble.link.apply(height)
 
-    def _each(self, answer: Callable[[np.ndarray], Any], on_link: bool = False) -> np.ndarray:
+    def _each(self, answer: Callable[[np.ndarray], np.ndarray], on_link: bool = False) -> np.ndarray:
         """An answer for each draw, in the last dimension, from its values at the nodes."""
         points, quantity = self._points(self._nodes), self.quantity._replace(scale="link") if on_link else self.quantity
         answers = []
@@ -141,7 +142,7 @@ class Section:
         return np.unique(np.interp(np.linspace(widths[0], widths[-1], count), widths, trials))
 
 
-def _read_at(at: Any) -> Mapping[Any, Any]:
+def _read_at(at: Any) -> Mapping[Hashable, object]:
     at = as_pandas(at)
     if isinstance(at, pd.DataFrame) and len(at) == 1:
         return {name: column.iloc[0] for name, column in at.items()}

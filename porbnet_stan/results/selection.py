@@ -1,21 +1,20 @@
 """Find the terms that a user names."""
 
-from typing import Any
+from collections.abc import Sequence
 
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.formula.parse import parse_terms
 from porbnet_stan.formula.syntax import FormulaTerm, GroupTerm, SmoothTerm
-from porbnet_stan.terms.formula_smooth import FormulaSmooth
 from porbnet_stan.terms.group_effects import GroupEffects
 from porbnet_stan.terms.product import Product
 
 PARTS = ("all", "smooth", "population")  # of f, each of which includes the bias
 
 
-def choose_terms(bound: BoundModel, terms: Any) -> list[int]:
+def choose_terms(bound: BoundModel, terms: str | Sequence[str]) -> list[int]:
     """The numbers of the terms that the option ``terms`` asks for."""
     if is_part(terms):
-        left_out = {"all": (), "smooth": (Product, GroupEffects), "population": (GroupEffects,)}[terms]
+        left_out = {"all": (), "smooth": (Product, GroupEffects), "population": (GroupEffects,)}[str(terms)]
         return [number for number, term in enumerate(bound.terms) if not isinstance(term, left_out)]
     texts = [terms] if isinstance(terms, str) else terms
     if not isinstance(texts, list | tuple) or not texts or not all(isinstance(text, str) for text in texts):
@@ -23,7 +22,7 @@ def choose_terms(bound: BoundModel, terms: Any) -> list[int]:
     return sorted({number for text in texts for number in find_terms(bound, text)})
 
 
-def is_part(terms: Any) -> bool:
+def is_part(terms: str | Sequence[str]) -> bool:
     return isinstance(terms, str) and terms in PARTS
 
 
@@ -34,7 +33,7 @@ def find_terms(bound: BoundModel, text: str) -> list[int]:
     """
     if not isinstance(text, str):
         raise TypeError(f'A term must be named by text, such as "s(x)", not {text!r}.')
-    if labelled := [number for number, term in bound.mean.numbered(FormulaSmooth).items() if term.label == text]:
+    if labelled := [number for number, term in bound.mean.smooths.items() if term.label == text]:
         return labelled
     texts = {number: term.text for number, term in bound.mean.written.items()}
     own = [parse_terms(each)[0] for each in dict.fromkeys(texts.values())]

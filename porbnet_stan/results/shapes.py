@@ -1,5 +1,7 @@
 """The public methods that ask about the shape of a whole curve: its extremes, its integral and its crossings."""
 
+from collections.abc import Hashable, Sequence
+from datetime import timedelta
 from typing import Any
 
 import xarray as xr
@@ -21,11 +23,11 @@ class Shapes:
         *,
         between: Any = None,
         scale: str = "response",
-        wrt: Any = None,
+        wrt: Hashable = None,
         at: Any = None,
         derivative: int = 0,
-        time_unit: Any = None,
-        terms: Any = "all",
+        time_unit: str | timedelta | None = None,
+        terms: str | Sequence[str] = "all",
     ) -> xr.Dataset:
         """Draws of where f or a derivative is highest, and how high.
 
@@ -58,11 +60,11 @@ class Shapes:
         *,
         between: Any = None,
         scale: str = "response",
-        wrt: Any = None,
+        wrt: Hashable = None,
         at: Any = None,
         derivative: int = 0,
-        time_unit: Any = None,
-        terms: Any = "all",
+        time_unit: str | timedelta | None = None,
+        terms: str | Sequence[str] = "all",
     ) -> xr.Dataset:
         """Draws of where f or a derivative is lowest, and how low. See `sample_maximum`."""
         options = {"wrt": wrt, "at": at, "derivative": derivative, "time_unit": time_unit, "terms": terms}
@@ -72,12 +74,12 @@ class Shapes:
         self,
         *,
         between: Any = None,
-        time_unit: Any = None,
+        time_unit: str | timedelta | None = None,
         scale: str = "response",
-        wrt: Any = None,
+        wrt: Hashable = None,
         at: Any = None,
         derivative: int = 0,
-        terms: Any = "all",
+        terms: str | Sequence[str] = "all",
     ) -> xr.DataArray:
         """Draws of the integral of f, with dimensions (chain, draw), in the units of y times those of x.
 
@@ -106,9 +108,9 @@ class Shapes:
         fraction: float | None = None,
         between: Any = None,
         scale: str = "response",
-        wrt: Any = None,
+        wrt: Hashable = None,
         at: Any = None,
-        terms: Any = "all",
+        terms: str | Sequence[str] = "all",
     ) -> xr.DataArray:
         """Draws of where f first reaches a level, from above or below, with dimensions (chain, draw).
 
@@ -134,9 +136,9 @@ class Shapes:
         between: Any = None,
         height: float | None = None,
         scale: str = "response",
-        wrt: Any = None,
+        wrt: Hashable = None,
         at: Any = None,
-        terms: Any = "all",
+        terms: str | Sequence[str] = "all",
     ) -> xr.DataArray:
         """Draws of how often f rises through a height along one input, with dimensions (chain, draw).
 

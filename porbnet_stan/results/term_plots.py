@@ -22,7 +22,6 @@ from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.intervals import summarise_draws
 from porbnet_stan.results.quantity import Quantity
 from porbnet_stan.results.selection import find_terms
-from porbnet_stan.terms.formula_smooth import FormulaSmooth
 from porbnet_stan.terms.group_effects import GroupEffects
 
 _MOST_DRAWS, _MOST_ROWS = 1000, 3000
@@ -68,7 +67,7 @@ def plot_term(ensemble: Ensemble, text: str, axes: Axes | None, level: float) ->
 
 def _surfaces(ensemble: Ensemble) -> dict[int, str]:
     """The label of each smooth that has several inputs, by its number."""
-    return {n: each.label for n, each in ensemble.bound.mean.numbered(FormulaSmooth).items() if len(each.inputs) > 1}
+    return {n: each.label for n, each in ensemble.bound.mean.smooths.items() if len(each.inputs) > 1}
 
 
 class Cycle(NamedTuple):
@@ -108,7 +107,7 @@ class Panel:
         self.painter, self.axes, self.design = painter, axes, painter.design
         predictor, parameter = painter.ensemble.bound.mean, painter.ensemble.parameter
         self.term, self.draws = predictor.written[numbers[0]], painter.ensemble.draws.terms[numbers[0]]
-        self.smooth = predictor.numbered(FormulaSmooth).get(numbers[0])
+        self.smooth = predictor.smooths.get(numbers[0])
         self.prefix = f"log {parameter}: " if parameter else ""
         self.quantity = Quantity("link", tuple(numbers), alone=True)
         roles = {position: self.design.predictors[position].role for position in sorted(self.term.needs)}

@@ -4,17 +4,17 @@ import glob
 import os
 import shutil
 import uuid
+from os import PathLike
 from pathlib import Path
-from typing import Any
 
 
-def as_path(name: str, path: Any) -> Path:
+def as_path(name: str, path: str | PathLike) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"{name} must be the path of a file, not {path!r}.")
     return Path(path).expanduser()
 
 
-def writable(name: str, path: Any) -> Path:
+def writable(name: str, path: str | PathLike) -> Path:
     """The resolved path, after a check that a file can be written there. A long fit asks this before it starts."""
     path = as_path(name, path)
     folder = path.resolve().parent

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import expit, logit
@@ -62,7 +62,7 @@ class Field(ABC):
         """The level that gives about this intensity."""
 
     @abstractmethod
-    def stan_data(self) -> dict[str, Any]:
+    def stan_data(self) -> dict[str, object]:
         """The field's part of the data of a Stan program."""
 
     def notes(self, draws: Arrays, geometry: Geometry, shortest_lengthscale: float) -> list[str]:
@@ -104,7 +104,7 @@ class KnownField(Field):
     def level_for(self, intensity: float) -> float:
         return (intensity / self.base.mean()) ** (1 / self.power)
 
-    def stan_data(self) -> dict[str, Any]:
+    def stan_data(self) -> dict[str, object]:
         shape = {"n_base": len(self.base), "base": self.base, "power": self.power}
         return {"kernel": 0, "bound": 0.0, "widths_only": 0, **shape}
 
@@ -141,7 +141,7 @@ class CoxField(Field):
     def level_for(self, intensity: float) -> float:
         return logit(min(intensity / self.bound, 0.8))
 
-    def stan_data(self) -> dict[str, Any]:
+    def stan_data(self) -> dict[str, object]:
         no_shape = {"n_base": 0, "base": NOTHING, "power": 0.0}
         return {"kernel": self.basis.kernel.code, "bound": self.bound, "widths_only": 0, **no_shape}
 

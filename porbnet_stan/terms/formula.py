@@ -14,7 +14,6 @@ from porbnet_stan.formula.parse import parse_one_sided, parse_terms
 from porbnet_stan.formula.syntax import FormulaTerm, GroupTerm, LinearTerm, SmoothTerm, Variable
 from porbnet_stan.parameters.settings import Setting, check_setting, or_default
 from porbnet_stan.records import Specification
-from porbnet_stan.terms.base import Term
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
 from porbnet_stan.terms.smooth_prior import Smooth
 
@@ -29,6 +28,11 @@ class Request(NamedTuple):
     bias_mean: float | None
     bias_sd: float | None
     plain: bool = False  # whether the one smooth is a PoRB-Net's, over the design's inputs
+
+    @classmethod
+    def of_curve(cls, inputs: Column) -> Self:
+        """A PoRB-Net's smooth alone, with no prior stated."""
+        return cls((SmoothTerm(tuple(Variable(str(name)) for name in inputs.names)),), {}, None, None, plain=True)
 
 
 @dataclass(frozen=True)
@@ -85,11 +89,11 @@ class Formula(Specification):
                 priors[text] = replace(priors.get(text, Smooth()), region=prior.region)
         return replace(self, priors=priors)
 
-    def portable(self, terms: Iterable[Term], x: Column) -> Self:
-        """The formula with values in place of any function of the user's, given its bound terms and their rows."""
+    def portable(self, smooths: Iterable[FormulaSmooth], x: Column) -> Self:
+        """The formula with values in place of any function of the user's, given its bound smooths and their rows."""
         priors = dict(self.request.priors)
-        for term in terms:
-            if isinstance(term, FormulaSmooth) and isinstance(prior := priors.get(term.text), Smooth):
+        for term in smooths:
+            if isinstance(prior := priors.get(term.text), Smooth):
                 geometry = term.units.geometry(own_column(term.inputs, x))
                 priors[term.text] = replace(prior, intensity=prior.intensity.portable(geometry))
         return replace(self, priors=priors)

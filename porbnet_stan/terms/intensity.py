@@ -63,7 +63,7 @@ class Intensity(Specification, ABC):
 
     def _check_length(self, name: str) -> None:
         """Check that the named option is None, a prior, a length, or a length for each input."""
-        value = getattr(self, name)
+        value = self.options[name]
         check = check_lengths if isinstance(value, list | tuple | np.ndarray) else checked_length
         object.__setattr__(self, name, check(name, value))
 

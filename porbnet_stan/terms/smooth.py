@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -106,7 +106,7 @@ class BoundSmooth:
         learned = (each for each in self.hyperparameters.learned if each.name in wanted)
         return {each.name: np.clip(wanted[each.name], *each.quantile(np.array([1e-6, 1 - 1e-6]))) for each in learned}
 
-    def stan_data(self, hyperparameters: Hyperparameters) -> dict[str, Any]:
+    def stan_data(self, hyperparameters: Hyperparameters) -> dict[str, object]:
         """The data of ``common_data.stan``, given all the model's hyperparameters, for ``common_places.stan``."""
         order = ("noise_sd", self.amplitude, self.field.level, "gp_sd", "gp_lengthscale", *ASPECT)
         return {"s0": self.s0} | hyperparameters.stan_data(order) | self.field.stan_data()

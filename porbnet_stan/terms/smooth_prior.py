@@ -53,7 +53,7 @@ class Smooth(Specification):
             object.__setattr__(self, "slope_sd", _checked_slope_sd(self.slope_sd))
 
 
-def _checked_slope_sd(sd: Any) -> float:
+def _checked_slope_sd(sd: float) -> float:
     check_number("slope_sd", sd, positive=False)
     if sd < 0:
         raise ValueError(f"slope_sd must be positive, or 0 for no line, not {sd}.")

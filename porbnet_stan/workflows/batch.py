@@ -4,17 +4,20 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, Future, as_completed
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 from porbnet_stan.data.checks import check_executor
 from porbnet_stan.errors import quiet_fits
 from porbnet_stan.models.base import Model
 
+Key = TypeVar("Key")
+Result = TypeVar("Result")
 
-def batch_options(model: Any, options: Mapping[str, Any], executor: Executor | None) -> dict[str, Any]:
+
+def batch_options(model: Model, options: Mapping[str, object], executor: Executor | None) -> dict[str, object]:
     """Check and return the options for each fit. On an executor, fits default to one core and no progress bar."""
     check_executor(executor)
-    if not isinstance(model, Model):
+    if not (isinstance(model, Model) and hasattr(model, "fit")):
         raise TypeError(f"model must be a model that can be fitted, such as pn.PoRBNet(), not {model!r}.")
     accepted = inspect.signature(model.fit).parameters.keys() - {"x", "y", "data", "checkpoint"}
     if unknown := sorted(options.keys() - accepted):
@@ -22,19 +25,19 @@ def batch_options(model: Any, options: Mapping[str, Any], executor: Executor | N
     return {"cores": 1, "progress": False, **options} if executor and "progress" in accepted else dict(options)
 
 
-def seeded(model: Any, options: Mapping[str, Any], seed: int) -> dict[str, Any]:
+def seeded(model: Model, options: Mapping[str, object], seed: int) -> dict[str, object]:
     """The options with the seed added, unless the model draws nothing and so takes none."""
     return {**options, "seed": seed} if "seed" in inspect.signature(model.fit).parameters else dict(options)
 
 
 def run_all(
-    tasks: Mapping[Any, Callable[[], Any]], executor: Executor | None
-) -> Iterator[tuple[Any, Callable[[], Any]]]:
+    tasks: Mapping[Key, Callable[[], Result]], executor: Executor | None
+) -> Iterator[tuple[Key, Callable[[], Result]]]:
     """Yield each task's key, and a function that returns its result or raises its error, in the order that they end."""
     if executor is None:
         yield from ((key, partial(_quietly, task)) for key, task in tasks.items())
         return
-    futures: dict[Future, Any] = {}
+    futures: dict[Future, Key] = {}
     try:
         futures.update((executor.submit(_quietly, task), key) for key, task in tasks.items())
         yield from ((futures[future], future.result) for future in as_completed(futures))
@@ -43,6 +46,6 @@ def run_all(
             future.cancel()
 
 
-def _quietly(task: Callable[[], Any]) -> Any:
+def _quietly(task: Callable[[], Result]) -> Result:
     with quiet_fits():
         return task()

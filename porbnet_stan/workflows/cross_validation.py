@@ -14,6 +14,7 @@ from porbnet_stan.data.containers import as_table, decoded, select
 from porbnet_stan.data.dates import dates_from_text
 from porbnet_stan.data.design import Design
 from porbnet_stan.errors import ConvergenceWarning
+from porbnet_stan.models.base import Model
 from porbnet_stan.models.reading import Reading
 from porbnet_stan.results.run import Refitting
 from porbnet_stan.workflows.batch import batch_options, run_all, seeded
@@ -21,7 +22,7 @@ from porbnet_stan.workflows.groups import split_groups
 
 
 def cross_validate(
-    model: Any,
+    model: Model,
     x: Any = None,
     y: Any = None,
     *,
@@ -34,7 +35,7 @@ def cross_validate(
     missing: str = "raise",
     seed: int | None = None,
     executor: Executor | None = None,
-    **options: Any,
+    **options: object,
 ) -> pd.DataFrame:
     """Predict each row from a fit that leaves out its fold.
 
@@ -158,7 +159,7 @@ def _by_position(data: Any, option: str) -> pd.DataFrame:
     return pd.DataFrame(as_table(data)).reset_index(drop=True)
 
 
-def _kept_rows(model: Any, x: Any, y: Any, table: pd.DataFrame, missing: str, design: Design) -> np.ndarray:
+def _kept_rows(model: Model, x: Any, y: Any, table: pd.DataFrame, missing: str, design: Design) -> np.ndarray:
     """The positions in the table of the design's rows."""
     if len(table) != len(design.x.values) + design.dropped:
         raise ValueError(f"data has {len(table)} rows, which are not those of x, so its columns cannot label them.")

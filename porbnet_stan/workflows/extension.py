@@ -1,12 +1,14 @@
 """Give a fit longer chains."""
 
 from concurrent.futures import Executor
+from typing import cast
 
 from porbnet_stan.data.checks import check_count
+from porbnet_stan.models.base import Model
 from porbnet_stan.models.fitting import continue_chains, start_chains_after
 from porbnet_stan.models.options import Venue
 from porbnet_stan.results.chains import ChainPosterior
-from porbnet_stan.results.fit import Fit
+from porbnet_stan.results.fit import Fit, warned
 from porbnet_stan.results.laplace import LaplacePosterior
 from porbnet_stan.results.run import Kind
 
@@ -38,11 +40,11 @@ def extend(
         check_count("draws", draws)
     posterior, venue = fit.ensemble if isinstance(fit, Fit) else None, Venue(cores, executor, progress, max_seconds)
     if isinstance(posterior, LaplacePosterior) and posterior.chain_options:
-        return start_chains_after(posterior, draws, venue)._warned()
+        return warned(start_chains_after(posterior, draws, venue))
     if posterior is None or posterior.run.kind is not Kind.CHAINS:
         raise TypeError("Only a fit that has Markov chains can be extended. Refit any other with more draws=.")
     if isinstance(posterior, ChainPosterior):
-        return continue_chains(posterior, draws, venue)._warned()
+        return warned(continue_chains(posterior, draws, venue))
 
     if executor is not None:
         raise ValueError("This fit's chains are run by CmdStan, so they take cores=, not executor=.")
@@ -51,4 +53,4 @@ def extend(
     stored = posterior.n_draws // posterior.chains
     options = {**posterior.run.options, "draws": stored + (draws or stored), "cores": cores}
     options |= {"progress": progress} if "progress" in options else {}
-    return posterior.run.request.fit(posterior.design, None, **options)
+    return cast(Model, posterior.run.request).fit(posterior.design, None, **options)

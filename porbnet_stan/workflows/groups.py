@@ -2,7 +2,7 @@
 
 import hashlib
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from functools import partial
 from typing import Any
@@ -15,12 +15,13 @@ from porbnet_stan.data.containers import as_table, decoded, select
 from porbnet_stan.data.design import Codings
 from porbnet_stan.data.labels import Labels, locate, refuse_lookalikes, unified
 from porbnet_stan.errors import ConvergenceWarning, MisfitWarning
+from porbnet_stan.models.base import Model
 from porbnet_stan.models.reading import Reading
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.workflows.batch import batch_options, run_all, seeded
 
 
-class GroupFits(Mapping[Any, Fit]):
+class GroupFits(Mapping[Hashable, Fit]):
     """A read-only dict from each group's key to its fit, in the keys' sorted order. `fit_groups` makes it.
 
     Attributes
@@ -30,13 +31,13 @@ class GroupFits(Mapping[Any, Fit]):
     """
 
     def __init__(
-        self, fits: Mapping[Any, Fit], errors: Mapping[Any, BaseException], by: Sequence[object] = ("by",)
+        self, fits: Mapping[Hashable, Fit], errors: Mapping[Hashable, BaseException], by: Sequence[object] = ("by",)
     ) -> None:
         self._by = by
         self._fits = dict(fits)
         self.errors = dict(errors)
 
-    def __getitem__(self, key: Any) -> Fit:
+    def __getitem__(self, key: Hashable) -> Fit:
         if key not in self._fits:
             key = self._as_known(key)
         if key in self.errors:
@@ -52,7 +53,7 @@ class GroupFits(Mapping[Any, Fit]):
             raise KeyError(str(error)) from None
         return key if place < 0 else keys[place]
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Hashable]:
         return iter(self._fits)
 
     def __len__(self) -> int:
@@ -69,7 +70,7 @@ class GroupFits(Mapping[Any, Fit]):
 
 
 def fit_groups(
-    model: Any,
+    model: Model,
     x: Any = None,
     y: Any = None,
     *,
@@ -78,7 +79,7 @@ def fit_groups(
     missing: str = "raise",
     seed: int | None = None,
     executor: Executor | None = None,
-    **options: Any,
+    **options: object,
 ) -> GroupFits:
     """One fit for each group, with defaults scaled to its own rows. Nothing is pooled.
 
@@ -129,7 +130,7 @@ def fit_groups(
     return _warned(GroupFits({key: fits[key] for key in tasks if key in fits}, unfitted, names))
 
 
-def split_groups(data: Any, by: Any, missing: str, option: str = "by=") -> list[tuple[Any, pd.DataFrame]]:
+def split_groups(data: Any, by: Any, missing: str, option: str = "by=") -> list[tuple[Hashable, pd.DataFrame]]:
     """Each group's key and rows. Rows with no group are refused, or left out if `missing` is "drop"."""
     check_choice("missing", missing, ("raise", "drop"))
     table = pd.DataFrame(as_table(data))
@@ -147,7 +148,7 @@ def _as_labels(key: object) -> Labels:
     return key if isinstance(key, tuple) else (key,)
 
 
-def _codings(model: Any, x: Any, y: Any, data: Any) -> Codings | None:
+def _codings(model: Model, x: Any, y: Any, data: Any) -> Codings | None:
     """How all the rows are coded, so that a group may lack a category or have a constant covariate."""
     try:
         return model.read(x, y, data, Reading("drop")).codings
@@ -155,13 +156,15 @@ def _codings(model: Any, x: Any, y: Any, data: Any) -> Codings | None:
         return None  # the groups that hold the bad rows report them, and the others go on
 
 
-def _seed_for(key: Any, seed: int) -> int:
+def _seed_for(key: Hashable, seed: int) -> int:
     words = [seed, *_as_labels(key)]
     return int.from_bytes(hashlib.sha256("\0".join(map(str, words)).encode()).digest()[:7])
 
 
-def _fit_group(model: Any, x: Any, y: Any, rows: pd.DataFrame, options: Mapping[str, Any], like: Codings | None) -> Fit:
-    fit = model.fit_design(model.read(x, y, rows, Reading(options["missing"], like=like)), **options)
+def _fit_group(
+    model: Model, x: Any, y: Any, rows: pd.DataFrame, options: Mapping[str, object], like: Codings | None
+) -> Fit:
+    fit = model.fit_design(model.read(x, y, rows, Reading(str(options["missing"]), like=like)), **options)
     fit.diagnose()  # here, so that an executor shares this work too
     return fit
 

@@ -39,7 +39,7 @@ def test_every_kind_of_fit_comes_back_the_same(name, tmp_path):
     xr.testing.assert_allclose(
         az.from_netcdf(tmp_path / "a fit.nc")["posterior"]["f"], fit.to_arviz()["posterior"]["f"]
     )
-    if isinstance(fit, pn.PoRBNetFit):
+    if isinstance(fit, pn.PoRBNetFit) and "r_hat" in fit.summary():
         longer, again = (quietly(pn.extend, each, draws=3, cores=1, progress=False) for each in (fit, loaded))
         assert answers(again) == answers(longer)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.binding.model import Bindable, BoundModel
 from porbnet_stan.binding.predictor import LinearPredictor
 from porbnet_stan.data.design import Design
 from porbnet_stan.data.inputs import Input, product_columns
@@ -22,11 +22,9 @@ from porbnet_stan.models.additive.survey import Layout, Survey, survey_parameter
 from porbnet_stan.models.additive.variation import bind_variation
 from porbnet_stan.models.pilot import LINEAR_SDS
 from porbnet_stan.parameters.settings import or_default
-from porbnet_stan.records import Specification
 from porbnet_stan.terms.base import Term
 from porbnet_stan.terms.bias import Bias
 from porbnet_stan.terms.formula import Request, TermPrior
-from porbnet_stan.terms.formula_smooth import FormulaSmooth
 from porbnet_stan.terms.product import Product
 
 Regions = Mapping[tuple[Input, ...], np.ndarray]
@@ -34,16 +32,16 @@ Bound = tuple[FormulaTerm, Sequence[Term], TermPrior]  # a term of the formula, 
 
 
 def bind_model(
-    mean: Request, family: Family, design: Design, stated: Callable[[Request, Family], Specification]
+    mean: Request, family: Family, design: Design, stated: Callable[[Request, Family], Bindable]
 ) -> BoundModel:
     """Bind the mean and each parameter that has a formula. `stated` gives the model from their priors in full."""
     layout, gauge = Layout(mean, design.gauge), design.gauge
     data = survey_response(layout, family)
     f, mean = Binder(layout, design, data, family.unit(data.left_sd)).bind(family.link)
-    variation, lengths = bind_variation(family, f, layout.sites, gauge)
+    variation, family = bind_variation(family, f, layout.sites, gauge)
     # An observation can be predicted wherever f can.
-    regions = {each.inputs: each.units.region for each in f.numbered(FormulaSmooth).values()}
-    family, parameters = family.resolve(data.left_sd, lengths, gauge.known), {}
+    regions = {each.inputs: each.units.region for each in f.smooths.values()}
+    family, parameters = family.resolve(data.left_sd, gauge.known), {}
     for parameter in (each for each in family.parameters if each.option in family.formulas):
         with naming(f"The formula for {parameter.option}"):
             formula = family.formulas[parameter.option]

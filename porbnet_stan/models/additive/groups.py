@@ -1,7 +1,6 @@
 """Bind a formula's group terms."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from porbnet_stan.data.inputs import product_columns
 from porbnet_stan.formula.syntax import GroupTerm, LinearTerm
 from porbnet_stan.models.additive.coding import Coded, code_slopes
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Hyperparameters
-from porbnet_stan.parameters.settings import rescale
+from porbnet_stan.parameters.settings import Setting, rescale
 from porbnet_stan.priors import HalfNormal, LogNormal, Normal
 from porbnet_stan.terms.group_effects import GroupEffects
 from porbnet_stan.terms.waves import Waves
@@ -21,8 +20,14 @@ _WAVE_DECAY = LogNormal(median=1.5, sigma=0.4)  # 1 is as rough as a random walk
 
 
 def bind_groups(
-    term: GroupTerm, design: Design, given: Any, *, sd: float, y_unit: float, has_level: bool
-) -> tuple[GroupEffects, Any]:
+    term: GroupTerm,
+    design: Design,
+    given: Setting | tuple[Setting, ...] | None,
+    *,
+    sd: float,
+    y_unit: float,
+    has_level: bool,
+) -> tuple[GroupEffects, Setting | tuple[Setting, ...]]:
     """The term, and its prior with the defaults filled in. `sd` is the scale of the intercepts' default prior.
 
     If an earlier smooth departure of the same groups `has_level`, this one leaves its own out.
@@ -78,7 +83,9 @@ def check_effects(terms: list[GroupEffects]) -> None:
         )
 
 
-def _settings(term: GroupTerm, given: Any, names: list[str]) -> tuple[Any, ...] | None:
+def _settings(
+    term: GroupTerm, given: Setting | tuple[Setting, ...] | None, names: list[str]
+) -> tuple[Setting, ...] | None:
     if isinstance(given, tuple) and len(given) != len(names):
         raise ValueError(
             f"The prior of {term} has {len(given)} sds. Give one for all its effects, or one for each of {names}."

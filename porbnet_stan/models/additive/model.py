@@ -25,8 +25,9 @@ from porbnet_stan.models.options import CHAINS, ENGINE, SAMPLER, FitOptions, Ven
 from porbnet_stan.models.reading import Reading, read_formula
 from porbnet_stan.results.checked import PoRBNetFit
 from porbnet_stan.results.ensemble import Ensemble
+from porbnet_stan.results.fit import warned
 from porbnet_stan.results.prior import PriorDraws
-from porbnet_stan.terms.formula import Formula, Request
+from porbnet_stan.terms.formula import Formula, Request, TermPrior
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Additive(Model):
     formula: str
     _: KW_ONLY
     family: Family = field(default_factory=Gaussian)
-    priors: Mapping[str, Any] | None = field(default=None, hash=False)
+    priors: Mapping[str, TermPrior] | None = field(default=None, hash=False)
     bias_mean: float | None = None
     bias_sd: float | None = None
 
@@ -97,7 +98,7 @@ class Additive(Model):
         venue = Venue(cores, executor, progress, max_seconds)
         check_method(method, options, venue, checkpoint)
         design = self.read(None, None, data, Reading(missing))
-        return fit_model(self, design, method, options, venue, checkpoint)._warned()
+        return warned(fit_model(self, design, method, options, venue, checkpoint))
 
     def sample_prior(
         self, data: Any, *, draws: int = 1000, seed: int | None = None, missing: str = "raise"
@@ -146,10 +147,12 @@ class Additive(Model):
         return replace(self, family=family, priors=mean.priors, bias_mean=mean.bias_mean, bias_sd=mean.bias_sd)
 
     def covering(self, design: Design) -> Self:
-        return self.within(self.bind(design).model)
+        return self.within(self.stated(design))
 
     def within(self, stated: Self) -> Self:
         return replace(self, priors=self.mean.within(stated.mean).priors, family=self.family.within(stated.family))
 
     def portable(self, bound: BoundModel) -> Self:
-        return replace(super().portable(bound), priors=self.mean.portable(bound.terms, bound.design.x).priors)
+        return replace(
+            super().portable(bound), priors=self.mean.portable(bound.mean.smooths.values(), bound.design.x).priors
+        )

@@ -79,6 +79,11 @@ def survey_response(layout: Layout, family: Family) -> Survey:
     return Survey(mean, sd, sds[0], sd * (_GROUP_SDS_ON_A_LINK if family.discrete else 1), sds[1:], pilots)
 
 
+def survey_curve(design: Design, family: Family) -> Survey:
+    """The survey for a model that is one curve over the design's inputs."""
+    return survey_response(Layout(Request.of_curve(design.inputs), design.gauge), family)
+
+
 def survey_parameter(layout: Layout, spread: float) -> Survey:
     """The sizes for a parameter beside the mean. Single rows say little of one, so they do not come from the data."""
     inputs = [len(site.inputs) for site in layout.sites]

@@ -25,13 +25,13 @@ from porbnet_stan.terms.formula_smooth import PlainSmooth
 
 def bind_variation(
     family: Family, f: LinearPredictor, sites: Sequence[Site], design: Design
-) -> tuple[Variation | None, object]:
-    """The fields of a noise that varies, and the default of its ``varying_lengthscale``."""
+) -> tuple[Variation | None, Family]:
+    """The fields of a noise that varies, and the family with the default of its ``varying_lengthscale``."""
     if not (isinstance(family, AdditiveNoise) and family.varying):
-        return None, None
-    if isinstance(f.curve, PlainSmooth):
-        return _over_all(family, f.curve, design)
-    return _along_each(family, sites, design)
+        return None, family
+    curves = f.numbered(PlainSmooth)
+    variation, lengths = _over_all(family, curves[0], design) if curves else _along_each(family, sites, design)
+    return variation, family.with_options(varying_lengthscale=or_default(family.varying_lengthscale, lengths))
 
 
 def _over_all(family: AdditiveNoise, smooth: PlainSmooth, design: Design) -> tuple[Variation, object]:

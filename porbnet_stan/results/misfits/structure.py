@@ -1,7 +1,6 @@
 """Structure that is left in the residuals along an input, and its likeliest cause."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 from scipy.special import ndtri
@@ -137,7 +136,13 @@ def _neighbours(residuals: Residuals, axis: Axis, linked: Correlation) -> Misfit
     return Misfit(text + " ".join(causes), _against(residuals, axis, axis.order), linked.size, in_f=True)
 
 
-def _in_time(residuals: Residuals, axis: Axis, chance: float, by: Any = None, codes: Any = None) -> Misfit | None:
+def _in_time(
+    residuals: Residuals,
+    axis: Axis,
+    chance: float,
+    by: tuple[Hashable, ...] | None = None,
+    codes: np.ndarray | None = None,
+) -> Misfit | None:
     """Correlation along an axis that the model lacks: a column of dates, or an input within each group."""
     order = axis.order if codes is None else axis.order[np.argsort(codes[axis.order], kind="stable")]
     follows = np.full(len(order[1:]), True) if codes is None else np.diff(codes[order]) == 0
@@ -175,7 +180,7 @@ def _freer(residuals: Residuals, axis: Axis, stretch: np.ndarray, lone: bool = F
     return f"If it is detail that f is too smooth to follow, refit with {axis.smooth.option(intensity)}."
 
 
-def _serial_remedy(residuals: Residuals, axis: Axis, by: Any = None) -> str:
+def _serial_remedy(residuals: Residuals, axis: Axis, by: Hashable = None) -> str:
     noise = f"correlation=AR1(time={axis.column.names[0]!r}{'' if by is None else f', by={by!r}'})"
     unnamed = not residuals.fit.design.named and axis.position is not None
     table = f", and pass the input as the column {axis.column.label!r} of data=" * unnamed
