@@ -14,8 +14,8 @@ constant = pn.PoRBNet().fit("times", "accel", data=data, seed=1, progress=False)
 print(constant.diagnose())
 
 # %% [markdown]
-# We follow its advice. The plot gains a third panel, for the noise, and the band for a new observation now narrows
-# where the data do.
+# We let the noise vary along x with `varying=True`. A formula, `sd="~ s(times)"`, would do too, and could take other
+# columns. The plot gains a third panel, for the noise, and the band for a new observation now narrows where the data do.
 
 # %%
 varying = pn.PoRBNet(family=pn.Gaussian(varying=True)).fit("times", "accel", data=data, seed=1, progress=False)
