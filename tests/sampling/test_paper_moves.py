@@ -75,8 +75,8 @@ def test_a_thinned_points_birth_has_the_ratio_of_densities_and_its_death_the_rec
 
 def test_a_relocation_has_the_ratio_of_densities():
     model, (problem, state, rng) = small_model("matern32"), start("matern32")
-    moved, log_ratio = thinning.propose_relocation(problem, state, rng)
-    assert moved is not state
+    proposals = (thinning.propose_relocation(problem, state, rng) for _ in range(100))
+    moved, log_ratio = next(each for each in proposals if each[0] is not state)  # a step can leave the region
     gone, others = ~np.isin(state.thinned, moved.thinned), moved.select_thinned(slice(-1))
     forward = log_conditional(model, others, moved.thinned[-1], moved.g_thinned[-1])
     backward = log_conditional(model, others, state.thinned[gone][0], state.g_thinned[gone][0])
