@@ -15,7 +15,7 @@ print(constant.diagnose())
 
 # %% [markdown]
 # We let the noise vary along x with `varying=True`. A formula, `sd="~ s(times)"`, would do too, and could take other
-# columns. The plot gains a third panel, for the noise, and the band for a new observation now narrows where the data do.
+# columns. The plot gains a third panel, for the noise, and the band for a new observation now narrows with the data.
 
 # %%
 varying = pn.PoRBNet(family=pn.Gaussian(varying=True)).fit("times", "accel", data=data, seed=1, progress=False)
