@@ -109,3 +109,10 @@ def test_bad_new_rows(fit, new, error, message):
 def test_bad_covariates(no_stan, options, table, message):
     with pytest.raises(ValueError, match=message):
         pn.PoRBNet(**options).fit("x", "y", data=table)
+
+
+def test_a_line_along_the_input_leaves_the_smooths_defaults_as_they_are():
+    rng = np.random.default_rng(seeded(0))
+    table = pd.DataFrame({"x": (x := rng.random(80)), "y": rng.normal(np.sin(5 * x), 0.5)})
+    alone, lined = (pn.PoRBNet(linear=each).sample_prior("x", "y", data=table, draws=1).model for each in (None, "x"))
+    assert (lined.amplitude.median, *lined.region) == pytest.approx((alone.amplitude.median, *alone.region))

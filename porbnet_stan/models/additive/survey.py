@@ -96,7 +96,9 @@ def _backfit(
 ) -> tuple[list[np.ndarray], np.ndarray]:
     x = layout.design.x.values[rows]
     bases = [rough_basis(site.x.matrix[rows], own) for site, own in zip(layout.sites, members, strict=True)]
-    linear = np.hstack([x[:, :0], *(product_columns(each.codings, x) for each in layout.coded.values())])
+    # A PoRB-Net's smooth can stand in for a line along one of its inputs, so the rough fit leaves that to it.
+    coded = [each for each in layout.coded.values() if each.codings[0].input.position >= layout.design.n_inputs]
+    linear = np.hstack([x[:, :0], *(product_columns(each.codings, x) for each in coded)])
     return partial_residuals(y, bases, linear, [x[:, position].astype(int) for position in layout.groupings])
 
 
