@@ -87,7 +87,7 @@ class Baseline(Generative):
         low, span = float(x.min()), float(np.ptp(x))
         x_scaling = Scaling(np.array([low]), np.array([span]))
         data = survey_curve(design, self.family)
-        mean, sd, (pilot,) = data.mean, data.sd, data.pilots
+        mean, sd, ((pilot,),) = data.mean, data.sd, data.pilots
         extent = Extent(low, span, len(np.unique(x)), float(pilot[0] * span), sd)
         defaults = model.defaults(extent) | {"bias_mean": mean}
         filled = {name: or_default(model.options[name], value) for name, value in defaults.items()}

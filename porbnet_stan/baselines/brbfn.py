@@ -83,7 +83,7 @@ class BRBFN(PoissonModel, Baseline):
         # The options are read back from the stated model, whose times have been rounded to those that a file holds.
         bound = replace(bound, in_days=model_in_days(cast(Self, bound.model), design.inputs))
         model, x_scaling, y_scaling = bound.in_days, bound.x_scaling, bound.y_scaling
-        (pilot,) = survey_curve(design, self.family).pilots
+        ((pilot,),) = survey_curve(design, self.family).pilots
         placement = place(design.gauge.inputs, x_scaling, pilot, model.region, math.sqrt(math.pi), isotropic=False)
 
         tied = ConstantIntensity(lengthscale=model.lengthscale).bind(placement.geometry)

@@ -160,6 +160,14 @@ def present(column: pd.Series) -> pd.Series:
     return column[~column.str.lower().isin(_GAPS)]
 
 
+def durations(column: pd.Series) -> pd.Series:
+    """Read lengths of time. pandas would take 12m for minutes, and drop a decimal comma."""
+    cells = present(column)
+    if (unclear := cells.str.contains(r"(?i)\d\s*m(?![a-z])|\d,\d")).any():
+        _refuse(cells, unclear, "can be read in two ways. Write a decimal point, and min for minutes")
+    return pd.to_timedelta(cells)
+
+
 def _refuse(cells: pd.Series, bad: pd.Series, problem: str) -> NoReturn:
     line = bad.idxmax()
     raise ValueError(f"On line {line}, {cells[line]!r} in the column {cells.name!r} {problem}.")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from porbnet_stan.cli.cells import Spelling, present, truth_of
+from porbnet_stan.cli.cells import Spelling, durations, present, truth_of
 from porbnet_stan.data.design import Design
 from porbnet_stan.data.labels import canonical, find_lookalikes, folded
 from porbnet_stan.families.base import Family
@@ -71,7 +71,7 @@ def columns_for_prediction(cells: pd.DataFrame, spelling: Spelling, fit: Fit, na
         if name in levels:
             columns[name] = _known_categories(column, levels[name], spelling)
         elif clock := clocks.get(name):
-            columns[name] = pd.to_timedelta(present(column)) if clock.origin is None else spelling.dates(column)
+            columns[name] = durations(column) if clock.origin is None else spelling.dates(column)
         else:
             option = next((key for key, each in fit.ensemble.family.known_columns.items() if each == name), "")
             columns[name] = _known_column("" if name in clocks else option, column, spelling)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import porbnet_stan as pn
-from porbnet_stan.cli.cells import Spelling
+from porbnet_stan.cli.cells import Spelling, durations
 from porbnet_stan.cli.columns import Uses, columns_for_fit
 from porbnet_stan.cli.sheets import read_sheet, write_sheet
 
@@ -122,3 +122,10 @@ def test_text_stays_text_in_a_spreadsheet_and_numbers_stay_numbers(path):
     write_sheet(table, path)
     lines = path.read_text(encoding="utf-8").splitlines()
     assert lines == ["\ufeff'=name,value", "'=1+1,-1.0", "'@cmd,-2.0", "'-2+3,-3.0", "'+x,-4.0", "-1.5,-5.0", "é,-6.0"]
+
+
+@pytest.mark.parametrize("cell", ["12m", "3 M", "1,5 days"])
+def test_a_duration_that_can_be_read_in_two_ways_is_refused(cell):
+    assert list(durations(pd.Series(["90min", "250ms"], name="t")).dt.total_seconds()) == [5400, 0.25]
+    with pytest.raises(ValueError, match="two ways"):
+        durations(pd.Series(["90min", cell], name="t"))

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from helpers import assert_agree, assert_detected, assert_recovered, flat, independent_mean, posterior_of, wrap, z_score
 from scipy import stats
-from scipy.special import expit, softmax
+from scipy.special import digamma, expit, polygamma, softmax
 from seeds import seeded
 from tables import every_column, laplace_fit
 
@@ -110,7 +110,7 @@ def observe(family, f, rng):
         (pn.Beta(), "precision", 15, 1.5),
         (pn.BetaBinomial(trials=20), "precision", 8, 1.3),
     ],
-    ids=lambda value: type(value).__name__ if hasattr(value, "__dataclass_fields__") else "",
+    ids=["heavy", "log-normal", "negative binomial", "gamma", "beta", "beta-binomial"],
 )
 def test_the_curve_and_a_familys_own_parameter_are_recovered(family, name, truth, widest):
     rng = np.random.default_rng(seeded(0))
@@ -135,6 +135,32 @@ def test_a_noise_that_varies_is_recovered():
     x, at = rng.random(800), np.linspace(0.1, 0.9, 5)
     fit = laplace_fit(pn.PoRBNet(family=pn.Gaussian(varying=True)), x, rng.normal(np.sin(6 * x), 0.1 * np.exp(2 * x)))
     assert_recovered(np.log(fit.sample_noise_sd(at).values), np.log(0.1) + 2 * at, 0.1)
+
+
+def test_a_formula_for_the_sd_is_recovered():
+    rng = np.random.default_rng(seeded(0))
+    table = pd.DataFrame({"x": rng.random(900), "a": rng.choice(["p", "q"], 900), "g": np.arange(900) % 30})
+    logs = -1.5 + np.sin(5 * table.x) + 0.7 * (table.a == "q") + rng.normal(0, 0.4, 30)[table.g]
+    model = pn.Additive("y ~ s(x)", family=pn.Gaussian(sd="~ a + s(x) + (1 | g)"))
+    fit = laplace_fit(model, table.assign(y=rng.normal(np.sin(6 * table.x), np.exp(logs))))
+    assert fit.diagnose().converged
+    assert_recovered(fit.sample_function(table[:10], parameter="sd", scale="link").values, logs[:10], 0.2)
+    assert_recovered(fit.sample_function(table[:10]).values, np.sin(6 * table.x[:10]), 0.06)
+
+
+def test_sds_by_a_factor_allow_for_the_degrees_of_freedom_that_f_takes():
+    """Each pair of rows has a mean of its own, so the likelihood's own mode would be too small by a factor of √2."""
+    rng = np.random.default_rng(seeded(0))
+    table = pd.DataFrame({"pair": np.arange(400) // 2, "a": np.repeat(["p", "q"], 200)})
+    table["y"] = rng.normal(rng.normal(0, 100, 200)[table.pair], np.where(table.a == "p", 1, 3))
+    family = pn.Gaussian(sd=pn.Formula("~ a", priors={"a": 20.0}, bias_mean=0, bias_sd=20))
+    fit = laplace_fit(pn.Additive("y ~ (1 | pair)", family=family, priors={"(1 | pair)": 100.0}), table, draws=4000)
+    logs = flat(fit.sample_function(pd.DataFrame({"a": ["p", "q"]}), parameter="sd", scale="link"))
+    squares = table.groupby(["a", "pair"]).y.var().groupby("a").sum().to_numpy()
+    # The variance is those squares over a chi-squared value with 100 degrees of freedom.
+    mean, sd = (np.log(squares / 2) - digamma(50)) / 2, np.sqrt(polygamma(1, 50)) / 2
+    assert_agree(dict(enumerate(z_score(independent_mean(logs), (mean, 0)))))
+    assert logs.std(axis=0) == pytest.approx([sd, sd], rel=0.06)
 
 
 @pytest.mark.slow

@@ -79,11 +79,11 @@ class Binder:
     def _smooths(self) -> Iterator[Bound]:
         data, layout = self.data, self.layout
         parts = zip(layout.sites, layout.smooths, layout.lines, data.smooth_sds, data.pilots, strict=True)
-        for site, request, lines, sd, pilot in parts:
+        for site, request, lines, sd, pilots in parts:
             cover = self.regions.get(site.inputs)
             with naming(None if site.plain else site.term):
                 bound = bind_smooth(
-                    site, request, pilot, sd=sd, y_sd=data.sd, y_unit=self.y_unit, lines=lines, cover=cover
+                    site, request, pilots, sd=sd, y_sd=data.sd, y_unit=self.y_unit, lines=lines, cover=cover
                 )
             yield site.term, *bound
 

@@ -85,20 +85,26 @@ class Site(NamedTuple):
     def scaling(self, isotropic: bool = False) -> Scaling:
         return Scaling(np.zeros(1), np.full(1, self.period)) if self.period else scale_inputs(self.x, isotropic)
 
-    def pilot(self, rows: np.ndarray, members: np.ndarray, residuals: np.ndarray | None, isotropic: bool) -> np.ndarray:
-        """The finest of the levels' rough lengthscales, given the partial residuals of some rows."""
-        x, pilots = self.scaling(isotropic).points(self.x.values)[rows], []
-        for own in members.T:
+    def pilots(
+        self, rows: np.ndarray, members: np.ndarray, residuals: np.ndarray | None, isotropic: bool
+    ) -> np.ndarray:
+        """Each level's rough lengthscales, given the partial residuals of some rows, with the shape (levels, inputs).
+
+        A level with too few rows takes the finest of the others'.
+        """
+        x, found = self.scaling(isotropic).points(self.x.values)[rows], {}
+        for level, own in enumerate(members.T):
             if residuals is not None and own.sum() >= min(_FEWEST_FOR_PILOT, len(own)) and np.ptp(residuals[own]):
                 standard = (residuals[own] - residuals[own].mean()) / residuals[own].std()
-                pilots.append(pilot_lengthscale(x[own], standard, isotropic))
-        return np.min(pilots, axis=0) if pilots else np.full(x.shape[1], DIMENSIONS[x.shape[1]].typical_lengthscale)
+                found[level] = pilot_lengthscale(x[own], standard, isotropic)
+        finest = np.min([*found.values()] or [np.full(x.shape[1], DIMENSIONS[x.shape[1]].typical_lengthscale)], axis=0)
+        return np.array([found.get(level, finest) for level in range(len(self.levels))])
 
 
 def bind_smooth(
     site: Site,
     request: Smooth,
-    pilot: np.ndarray,
+    pilots: np.ndarray,
     *,
     sd: float,
     y_sd: float,
@@ -111,7 +117,7 @@ def bind_smooth(
     `sd` is that of the partial residuals, and `lines` has the inputs that get a line. A default region
     includes the one that it should `cover`.
     """
-    asked, term = model_in_days(request, site.x), site.term
+    asked, term, pilot = model_in_days(request, site.x), site.term, pilots.min(axis=0)
     if site.period:
         placement = place_on_circle(site.x, site.period, pilot, asked.s0)
     else:
@@ -141,7 +147,9 @@ def bind_smooth(
     for code, level in enumerate(site.levels):
         label = f"{replace(term, by=None)}:{term.by}={level}" if term.by else str(term)
         own = None if site.by is None else Level(site.by, code)
-        smooths.append(FormulaSmooth(str(term), label, units, site.inputs, slopes, own, y_unit))
+        smooths.append(
+            FormulaSmooth(str(term), label, replace(units, pilot=pilots[code]), site.inputs, slopes, own, y_unit)
+        )
     return smooths, model_in_time(prior, request, site.x)
 
 

@@ -51,7 +51,7 @@ class Survey(NamedTuple):
     left_sd: float  # the sd that the linear terms leave
     group_sd: float  # the scale of the prior of the groups' sd
     smooth_sds: list[float]  # of each smooth's partial residuals
-    pilots: list[np.ndarray]  # a stationary GP's lengthscale along each scaled input of each smooth
+    pilots: list[np.ndarray]  # a stationary GP's lengthscale for each smooth, by level and scaled input
 
 
 def survey_response(layout: Layout, family: Family) -> Survey:
@@ -75,7 +75,7 @@ def survey_response(layout: Layout, family: Family) -> Survey:
             partials, left = ([values[rows]], values[rows]) if lone else _backfit(layout, values[rows], rows, members)
             sds = [max(float(np.std(each)), least_sd, 0.01 * sd) for each in (left, *partials)]
         parts = zip(sites, members, partials, layout.smooths, strict=True)
-        pilots = [site.pilot(rows, own, y, smooth.isotropic) for site, own, y, smooth in parts]
+        pilots = [site.pilots(rows, own, y, smooth.isotropic) for site, own, y, smooth in parts]
     return Survey(mean, sd, sds[0], sd * (_GROUP_SDS_ON_A_LINK if family.discrete else 1), sds[1:], pilots)
 
 
@@ -86,9 +86,9 @@ def survey_curve(design: Design, family: Family) -> Survey:
 
 def survey_parameter(layout: Layout, spread: float) -> Survey:
     """The sizes for a parameter beside the mean. Single rows say little of one, so they do not come from the data."""
-    inputs = [len(site.inputs) for site in layout.sites]
-    pilots = [np.full(count, DIMENSIONS[count].varying_lengthscale) for count in inputs]
-    return Survey(0.0, spread, spread, spread, [_SHRUNK_AMPLITUDE * spread] * len(inputs), pilots)
+    shapes = [(len(site.levels), len(site.inputs)) for site in layout.sites]
+    pilots = [np.full(shape, DIMENSIONS[shape[1]].varying_lengthscale) for shape in shapes]
+    return Survey(0.0, spread, spread, spread, [_SHRUNK_AMPLITUDE * spread] * len(shapes), pilots)
 
 
 def _backfit(
