@@ -3,7 +3,7 @@
 #
 # The motorcycle data (Silverman, 1985) record the acceleration of a head in a simulated crash. The curve is
 # flat, then swings hard, then settles. No single lengthscale suits all three parts, so we let a PoRB-Net
-# learn one that changes with time.
+# learn one that changes with time. Laplace's method gives a first answer at once.
 
 # %%
 import arviz as az
@@ -11,6 +11,13 @@ import arviz as az
 import porbnet_stan as pn
 
 data = pn.datasets.motorcycle()
+quick = pn.PoRBNet().fit("times", "accel", data=data, method="laplace", seed=1)
+print(quick.predict([10, 21, 32]))
+
+# %% [markdown]
+# That is the way to try models out. The default method samples the exact posterior with Stan, and takes longer.
+
+# %%
 fit = pn.PoRBNet().fit("times", "accel", data=data, seed=1, progress=False)
 print(fit)
 
