@@ -57,7 +57,9 @@ def test_the_plots_and_arviz_have_the_line(fit):
 @pytest.mark.parametrize("z", [np.resize([3.0, 9, 4], 30), np.resize([True, False], 30)], ids=["numbers", "flag"])
 def test_a_surface_has_the_line_along_its_own_input(z):
     table = TABLE.assign(z=z)
-    prior = pn.PoRBNet(intensity=pn.ConstantIntensity(), linear=["z"]).sample_prior(
+    # The grid below has 30 steps or more to a lengthscale, so it misses a peak's height by under a thousandth.
+    intensity = pn.ConstantIntensity(lengthscale=(1.5, 0.4 * np.ptp(z.astype(float))))
+    prior = pn.PoRBNet(intensity=intensity, linear=["z"]).sample_prior(
         ["x", "z"], "y", data=table, draws=8, seed=seeded(1)
     )
     across, up = np.linspace(100, 106, 121), np.linspace(float(z.min()), float(z.max()), 121)
