@@ -40,6 +40,7 @@ class Codings(NamedTuple):
     """How a whole table was coded. A part of it falls back on this where its own rows hold a single value."""
 
     factors: Mapping[Hashable, Predictor]
+    sds: Mapping[Hashable, float]  # of the numbers
     levels: Levels | None
 
 
@@ -59,6 +60,7 @@ class Design:
     named: bool = True  # whether the inputs came with names
     dropped: int = 0  # the number of rows that had a missing value
     whole: "Design | None" = None  # the rows from which these were taken, if these cannot set the scales alone
+    like: Codings | None = None  # those of a larger table, if these rows were read as a part of one
     unused: Unused | None = None  # the table's other columns, until a fit takes them to check its residuals
 
     @cached_property
@@ -87,7 +89,8 @@ class Design:
 
     @property
     def codings(self) -> Codings:
-        return Codings({each.name: each for each in self.predictors if each.role == "factor"}, self.response.levels)
+        factors = {each.name: each for each in self.predictors if each.role == "factor"}
+        return Codings(factors, {each.name: float(each.values.std()) for each in self.numbers}, self.response.levels)
 
     @property
     def numbers(self) -> list[Column]:

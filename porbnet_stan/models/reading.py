@@ -100,7 +100,7 @@ def _design(columns: Columns, family: Family, reading: Reading) -> Design:
         family.check_response(response, known)
 
     predictors, x = code_predictors(inputs, columns.terms, named, reading.like, first)
-    design = Design(x, response, predictors, known, dropped=int(np.sum(~keep)))
+    design = Design(x, response, predictors, known, dropped=int(np.sum(~keep)), like=reading.like)
     if inputs:
         design = replace(design, n_inputs=len(inputs.names), named=inputs.name is not None)
     check_functions(columns.terms, design)

@@ -8,6 +8,7 @@ from scipy.special import expit
 from seeds import seeded
 
 import porbnet_stan as pn
+from porbnet_stan.models.reading import Reading
 
 EFFECTS = {"age": 0.03, "site=north": -0.6, "site=south": 0.4, "smoker=True": 0.8}
 
@@ -116,3 +117,11 @@ def test_a_line_along_the_input_leaves_the_smooths_defaults_as_they_are():
     table = pd.DataFrame({"x": (x := rng.random(80)), "y": rng.normal(np.sin(5 * x), 0.5)})
     alone, lined = (pn.PoRBNet(linear=each).sample_prior("x", "y", data=table, draws=1).model for each in (None, "x"))
     assert (lined.amplitude.median, *lined.region) == pytest.approx((alone.amplitude.median, *alone.region))
+
+
+def test_a_covariate_that_is_constant_in_a_group_has_a_prior_in_the_whole_tables_unit():
+    rng = np.random.default_rng(seeded(0))
+    table = pd.DataFrame({"x": rng.random(40), "y": rng.normal(size=40), "pay": [2e4, 4e4] * 20})
+    model, own = pn.PoRBNet(linear="pay"), table[::2]
+    design = model.read("x", "y", own, Reading(like=model.read("x", "y", table, Reading()).codings))
+    assert model.stated(design).linear_sd == pytest.approx([2.5 * own.y.std(ddof=0) / 1e4])

@@ -98,7 +98,9 @@ def _code(term: LinearTerm, design: Design, whole: Collection[Variable], centred
             values = own.at(design.x.values)
             codings.append(Coding(own, float(values.mean()) if variable in centred else 0.0))
             names.append([f"{variable.transform}({variable.column})" if variable.transform else variable.column])
-            spread *= float(values.std()) if np.ptp(values) else 1.0
+            # A number may be constant in one group's rows. Its sd in the whole table then gives the prior its unit.
+            usual = design.like.sds[design.x.names[own.position]] if design.like and not own.transform else 1.0
+            spread *= float(values.std()) if np.ptp(values) else usual
             uncentred |= variable not in centred
     check_coefficients(math.prod(map(len, names)), f"The term {term} makes")
     return Coded(tuple(codings), tuple(map(":".join, itertools.product(*names))), spread, uncentred)
