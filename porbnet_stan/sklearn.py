@@ -6,6 +6,7 @@ from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from porbnet_stan.binding.joint_prior import JointPrior
 from porbnet_stan.errors import EdgeWarning
@@ -50,7 +51,7 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         cores: int | None = None,
         draws: int | None = None,
         warmup: int | None = None,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.model = model
         self.method = method
@@ -65,7 +66,7 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         own = super().get_params(deep=False)
         return own | _options(PoRBNet() if self.model is None else self.model, "model") if deep else own
 
-    def set_params(self, **params: Any) -> Self:
+    def set_params(self, **params: object) -> Self:
         """Set parameters by the names of `get_params`. A model is immutable, so a changed copy takes its place."""
         nested = {name: params.pop(name) for name in list(params) if name.startswith("model__")}
         super().set_params(**params)
@@ -73,7 +74,7 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
             self.model = _changed(PoRBNet() if self.model is None else self.model, "model", nested)
         return self
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """The R² of the posterior mean."""
         return super().score(X, _unmasked(y, "y"), _unmasked(sample_weight, "sample_weight"))
 
@@ -98,7 +99,7 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         self.fit_ = fit
         return self
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
+    def predict(self, X: Any, return_std: bool = False) -> np.ndarray | tuple[np.ndarray, ...]:
         """The posterior mean, and with `return_std` the sd of a new observation, noise included.
 
         A splitter may hold out rows beyond the fit's region. They get what the model says far from any data, with an
@@ -134,7 +135,7 @@ def _unmasked(values: Any, name: str) -> Any:
     return values
 
 
-def _options(part: Any, path: str) -> dict[str, Any]:
+def _options(part: object, path: str) -> dict[str, object]:
     """The options of a specification and of those within it, by their paths."""
     found = {}
     for each in fields(part) if isinstance(part, Specification) else ():  # type: ignore[arg-type]
@@ -143,7 +144,7 @@ def _options(part: Any, path: str) -> dict[str, Any]:
     return found
 
 
-def _changed(part: Any, path: str, changes: Mapping[str, Any]) -> Any:
+def _changed(part: Any, path: str, changes: Mapping[str, object]) -> Any:
     """A copy of a specification with options set by their paths. They are set together, as some need others."""
     options = {}
     for option in dict.fromkeys(name.removeprefix(f"{path}__").partition("__")[0] for name in changes):

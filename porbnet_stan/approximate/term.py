@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -77,7 +77,7 @@ class FixedUnits(Curve):
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        precisions: list[Any] = [read_setting(record[name]) for name in ("parameter_precision", "noise_precision")]
+        precisions = [read_setting(record[name]) for name in ("parameter_precision", "noise_precision")]
         scaling, prior = (
             Scaling.from_record(record["scaling"]),
             (record["rates"], record["anchors"], record["center_sd"]),

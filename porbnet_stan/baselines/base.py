@@ -109,7 +109,7 @@ def check_rows(model: Baseline, design: Design, most: int) -> None:
         raise ValueError(f"A {type(model).__name__} takes at most {most:,} rows, and x has {rows:,}. Fit a sample.")
 
 
-def _checked(name: str, value: Any) -> Any:
+def _checked(name: str, value: Any) -> object:
     if name in LENGTHS:
         return checked_length(name, value)
     if name == "region":

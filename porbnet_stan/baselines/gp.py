@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from porbnet_stan.baselines.base import Baseline, Extent, check_rows
 from porbnet_stan.baselines.gp_fit import GPFit, GPPosterior, basis_of
@@ -23,6 +24,7 @@ from porbnet_stan.models.reading import Reading
 from porbnet_stan.numerics.dimensions import DIMENSIONS
 from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.numerics.threads import single_thread
+from porbnet_stan.parameters.quantities import Interval
 from porbnet_stan.parameters.settings import or_default
 from porbnet_stan.parameters.time_options import model_in_time
 from porbnet_stan.priors import Prior
@@ -60,7 +62,7 @@ class GP(Baseline):
     lengthscale: Any = None
     min_lengthscale: Any = None
     amplitude: float | None = None
-    region: Any = None
+    region: Interval | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -158,7 +160,7 @@ def _maximise(
     def profile(log_length: float) -> tuple[float, list[float]]:
         linear = LinearModel.of(EvenBasis.covering(0, 1, math.exp(log_length))(x), y)
 
-        def loss(logs: Any) -> float:
+        def loss(logs: ArrayLike) -> float:
             return -linear.log_evidence(*np.exp(logs))
 
         found = minimize(loss, min(starts, key=loss), bounds=bounds)

@@ -14,6 +14,7 @@ from porbnet_stan.baselines.whitened import NutsModel, WhitenedModel
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.parameters.hyperparameters import Values, median_of
+from porbnet_stan.parameters.quantities import Place
 from porbnet_stan.parameters.settings import Setting, or_default
 
 
@@ -25,7 +26,7 @@ class OneLayer(WhitenedModel):
     lengthscale: Any = None
     weight_sd: Setting | None = None
     bias_sd: float | None = None
-    origin: Any = None
+    origin: Place | None = None
     center_spread: Any = None
 
     _height = "weight_sd"

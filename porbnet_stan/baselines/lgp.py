@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from porbnet_stan.baselines.whitened import NutsModel
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values, median_of
+from porbnet_stan.parameters.quantities import Interval, Length
 from porbnet_stan.parameters.settings import Setting
-from porbnet_stan.priors import Gamma
+from porbnet_stan.priors import Gamma, Prior
 
 _LONGEST_REGION = 100  # in gp_lengthscales
 _MOST_LENGTHSCALES = 1100  # that the region may hold; with the defaults it holds at most 1,024
@@ -43,11 +44,11 @@ class LGP(NutsModel):
         As for `GP`, but the noise sd may have a prior.
     """
 
-    median_lengthscale: Any = None
+    median_lengthscale: Length | Prior | None = None
     gp_sd: Setting | None = None
-    gp_lengthscale: Any = None
+    gp_lengthscale: Length | None = None
     amplitude: Setting | None = None
-    region: Any = None
+    region: Interval | None = None
 
     _length = "median_lengthscale"
     _learnable = ("median_lengthscale", "gp_sd", "amplitude")

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from typing import Any, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,9 +22,9 @@ _LEAST_RESPONSE = 0.25  # the fall in log upcrossings per unit of log lengthscal
 _TOLERANCE = 0.01  # the relative error allowed on top of two standard errors of the simulation
 
 
-class _Trial(NamedTuple):
+class _Trial(NamedTuple, Generic[Matched]):
     agrees: bool
-    model: Any
+    model: Matched
     variance: float  # the variance of f − b, divided by its target
     upcrossings: float  # the mean number of upcrossings, divided by its target
 
@@ -72,22 +72,22 @@ def match_prior(model: Matched, gp: GPFit, *, draws: int = 4000, seed: int | Non
     return trial.model.rescaled(1.0, trial.variance**-0.5)
 
 
-def _with_bias(model: Any, gp: GPFit) -> Any:
+def _with_bias(model: Matched, gp: GPFit) -> Matched:
     family, amplitude = model.family, gp.model.amplitude
     if not family.link.is_identity or family.known_columns or family.formulas or model.options.get("linear"):
         raise ValueError(
             "A GP has no counts or other link, known_sd=, weights=, linear= or formula, so match the model "
             "without them."
         )
-    model = model.with_options(bias_mean=or_default(model.bias_mean, gp.model.bias_mean))
+    model = model.with_options(bias_mean=or_default(model.options["bias_mean"], gp.model.bias_mean))
     if "bias_sd" not in model.options:
         return model
-    if or_default(model.bias_sd, 0) >= amplitude:
+    if or_default(model.options["bias_sd"], 0) >= amplitude:
         raise ValueError(f"bias_sd must be below the GP's amplitude, {amplitude:.3g}, which is the whole sd to match.")
-    return model.with_options(bias_sd=or_default(model.bias_sd, _BIAS_SHARE * amplitude))
+    return model.with_options(bias_sd=or_default(model.options["bias_sd"], _BIAS_SHARE * amplitude))
 
 
-def _measure(model: Any, gp: GPFit, draws: int, seed: int) -> _Trial:
+def _measure(model: Matched, gp: GPFit, draws: int, seed: int) -> _Trial[Matched]:
     target, x, bias_variance = (
         gp.ensemble.bound.in_days,
         gp.ensemble.design.inputs.values,
@@ -95,7 +95,7 @@ def _measure(model: Any, gp: GPFit, draws: int, seed: int) -> _Trial:
     )
     prior = model.simulate(gp.ensemble.design, draws, np.random.default_rng(seed))
     squares = np.mean(
-        (prior.f(prior.design.at_inputs(np.linspace(x.min(), x.max(), 200))) - model.bias_mean) ** 2, axis=1
+        (prior.f(prior.design.at_inputs(np.linspace(x.min(), x.max(), 200))) - model.options["bias_mean"]) ** 2, axis=1
     )
     variances = (squares - bias_variance) / (target.amplitude**2 - bias_variance)
     counts = PriorDraws(prior).sample_upcrossings().values[0] * 2 * math.pi * target.lengthscale / np.ptp(x)

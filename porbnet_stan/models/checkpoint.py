@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
-from typing import Any
 
 import numpy as np
 
@@ -37,7 +36,7 @@ class Checkpoint:
         return time.monotonic() >= self._next
 
     def resume(
-        self, request: Bindable, design: Design, options: Mapping[str, Any]
+        self, request: Bindable, design: Design, options: Mapping[str, object]
     ) -> tuple[BoundModel, Run, RunState] | None:
         """The run so far, if there is one. A file from another call is refused, and never overwritten."""
         remove_partials(self._path)

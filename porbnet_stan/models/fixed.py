@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from porbnet_stan.approximate.estimate import (
     OWN_METHODS,
@@ -204,7 +205,7 @@ class FixedRBFNet(_FixedModel):
 
     @property
     def _candidates(self) -> tuple[int, ...]:
-        units: Any = or_default(self.n_units, 6 if self.centers is None else len(np.atleast_1d(self.centers)))
+        units = or_default(self.n_units, 6 if self.centers is None else len(np.atleast_1d(self.centers)))
         return units if isinstance(units, tuple) else (units,)
 
     def problem(self, bound: BoundModel, units: int) -> RBFProblem:
@@ -246,7 +247,7 @@ def _best_by_evidence(fits: list[FixedPosterior]) -> FixedPosterior:
     return ranked[0]
 
 
-def _rates(lengthscale: Any, units: int, scaling: Scaling) -> np.ndarray:
+def _rates(lengthscale: ArrayLike, units: int, scaling: Scaling) -> np.ndarray:
     """Convert a lengthscale (one, one for each unit, or units by inputs) to 1 / lengthscale² on the network's scale."""
     given, inputs = np.asarray(lengthscale, dtype=float), len(scaling.unit)
     try:

@@ -1,6 +1,6 @@
 """The PoRB-Net, which is a short way to write an additive model of one smooth and any linear terms."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -18,6 +18,7 @@ from porbnet_stan.formula.syntax import LinearTerm, Variable
 from porbnet_stan.models.additive.binding import bind_model
 from porbnet_stan.models.base import PoissonModel
 from porbnet_stan.models.reading import Reading, read_arrays
+from porbnet_stan.parameters.quantities import Box
 from porbnet_stan.parameters.settings import Setting, rescale
 from porbnet_stan.terms.covariance import smooth_covariance
 from porbnet_stan.terms.formula import Request, check_bias
@@ -66,7 +67,7 @@ class PoRBNet(PoissonModel):
     bias_mean: float | None = None
     bias_sd: float | None = None
     s0: float | None = None
-    region: Any = None
+    region: Box | None = None
     linear: Sequence[str] | None = None
     linear_sd: Any = None
     isotropic: bool = False
@@ -140,7 +141,7 @@ class PoRBNet(PoissonModel):
         return replace(self, intensity=self.intensity.stretched(length), amplitude=rescale(self.amplitude, height))
 
 
-def _checked_linear(linear: Any) -> tuple[Any, ...] | None:
+def _checked_linear(linear: object) -> tuple[Hashable, ...] | None:
     if linear is None or is_name(linear):
         return linear if linear is None else (linear,)
     if not isinstance(linear, Iterable) or isinstance(linear, set | pd.DataFrame):

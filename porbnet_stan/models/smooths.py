@@ -1,10 +1,11 @@
 """Bind a smooth to its inputs, with defaults that are scaled to the data."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.region import checked_region
@@ -82,7 +83,7 @@ def place(
     x: Column,
     scaling: Scaling,
     pilot: np.ndarray,
-    region: Any,
+    region: ArrayLike | None,
     s0: float | None,
     isotropic: bool,
     least: np.ndarray | float = 0.0,

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from types import ModuleType
 from typing import Any, cast
 from unittest.mock import patch
 
@@ -97,7 +98,7 @@ def _ignoring(category: type[Warning]) -> Iterator[None]:
 
 
 @cache
-def _arviz() -> Any:
+def _arviz() -> ModuleType:
     """The ArviZ module, which is imported at first use, since that takes seconds."""
     with _ignoring(FutureWarning):  # 0.23 announces 1.0, which this module handles
         try:

@@ -2,13 +2,16 @@
 
 import math
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind
 from porbnet_stan.results.summary import summarise
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 
 def headline(posterior: Posterior) -> str:
@@ -54,7 +57,7 @@ def render(template: str, posterior: Posterior, **values: object) -> str:
 
 
 @cache
-def _environment() -> Any:
+def _environment() -> "Environment":
     import jinja2  # most scripts never need it
 
     loader = jinja2.PackageLoader("porbnet_stan.results")

@@ -24,6 +24,7 @@ from porbnet_stan.families.gaussian import NormalNoise
 from porbnet_stan.numerics.chunks import chunks
 from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.parameters.local import LocalParameter
+from porbnet_stan.parameters.quantities import Box
 from porbnet_stan.parameters.time_options import places_in_days
 from porbnet_stan.results.intervals import (
     SUMMARY_COLUMNS,
@@ -206,7 +207,7 @@ class Ensemble:
         given = present(self.design, x)
         return quantity._replace(averaged=tuple(i for i in range(len(self.x.names)) if i not in given))
 
-    def read_box(self, between: Any, scale: str) -> np.ndarray:
+    def read_box(self, between: Box | None, scale: str) -> np.ndarray:
         """The lowest and highest corners of a user's box, as two values of x. By default it spans the data."""
         check_choice("scale", scale, ("response", "link"))
         inputs = self.design.inputs

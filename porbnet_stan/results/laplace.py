@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 
@@ -23,7 +23,7 @@ class Outcome:
     problems: tuple[str, ...]  # why it has not converged
     notes: tuple[str, ...]  # where the approximation is likely to be poor
     complete: bool
-    chain_options: Mapping[str, Any] = field(default_factory=dict)  # of the chains that it stands in for, if any
+    chain_options: Mapping[str, object] = field(default_factory=dict)  # of the chains that it stands in for, if any
 
 
 class LaplacePosterior(CheckedPosterior):

@@ -9,6 +9,7 @@ from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from porbnet_stan.binding.model import Bindable, BoundModel
+from porbnet_stan.data.design import Design
 from porbnet_stan.records import Record, read_specification
 
 
@@ -70,9 +71,9 @@ class Refitting(NamedTuple):
     """A recipe that repeats a fit on other rows. It is small, and can be sent to another process."""
 
     model: Any
-    options: Mapping[str, Any]
+    options: Mapping[str, object]
     plug_in: bool = False
 
-    def __call__(self, design: Any) -> Any:
+    def __call__(self, design: Design) -> Any:
         fit = self.model.fit_design(design, **self.options)
         return fit.plug_in if self.plug_in else fit

@@ -16,6 +16,7 @@ from porbnet_stan.data.checks import check_interval, check_number
 from porbnet_stan.data.containers import as_pandas
 from porbnet_stan.data.design import Points
 from porbnet_stan.data.new_rows import hold
+from porbnet_stan.parameters.quantities import Box
 from porbnet_stan.parameters.time_options import places_in_days
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.quantity import read_axis, read_quantity
@@ -40,11 +41,11 @@ class Section:
     def __init__(
         self,
         ensemble: Ensemble,
-        between: Any,
+        between: Box | None,
         scale: str,
         *,
         wrt: Hashable,
-        at: Any,
+        at: object,
         terms: str | Sequence[str],
         derivative: int = 0,
         time_unit: str | timedelta | None = None,
@@ -142,7 +143,7 @@ class Section:
         return np.unique(np.interp(np.linspace(widths[0], widths[-1], count), widths, trials))
 
 
-def _read_at(at: Any) -> Mapping[Hashable, object]:
+def _read_at(at: object) -> Mapping[Hashable, object]:
     at = as_pandas(at)
     if isinstance(at, pd.DataFrame) and len(at) == 1:
         return {name: column.iloc[0] for name, column in at.items()}

@@ -7,6 +7,7 @@ from typing import Any
 import xarray as xr
 
 from porbnet_stan.data.checks import check_number
+from porbnet_stan.parameters.quantities import Box
 from porbnet_stan.results import answers
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.quantity import time_step
@@ -21,7 +22,7 @@ class Shapes:
     def sample_maximum(
         self,
         *,
-        between: Any = None,
+        between: Box | None = None,
         scale: str = "response",
         wrt: Hashable = None,
         at: Any = None,
@@ -58,7 +59,7 @@ class Shapes:
     def sample_minimum(
         self,
         *,
-        between: Any = None,
+        between: Box | None = None,
         scale: str = "response",
         wrt: Hashable = None,
         at: Any = None,
@@ -73,7 +74,7 @@ class Shapes:
     def sample_integral(
         self,
         *,
-        between: Any = None,
+        between: Box | None = None,
         time_unit: str | timedelta | None = None,
         scale: str = "response",
         wrt: Hashable = None,
@@ -106,7 +107,7 @@ class Shapes:
         *,
         height: float | None = None,
         fraction: float | None = None,
-        between: Any = None,
+        between: Box | None = None,
         scale: str = "response",
         wrt: Hashable = None,
         at: Any = None,
@@ -133,7 +134,7 @@ class Shapes:
     def sample_upcrossings(
         self,
         *,
-        between: Any = None,
+        between: Box | None = None,
         height: float | None = None,
         scale: str = "response",
         wrt: Hashable = None,
@@ -163,7 +164,7 @@ class Shapes:
         self.ensemble.warn_if_unreliable(self.ensemble.design.at_inputs(box).x)
         return answers.upcrossings(self.ensemble, box, height, scale)
 
-    def _extremum(self, sign: int, between: Any, scale: str, options: dict[str, Any]) -> xr.Dataset:
+    def _extremum(self, sign: int, between: Box | None, scale: str, options: dict[str, Any]) -> xr.Dataset:
         if needs_section(self.ensemble, **options):
             section = Section(self.ensemble, between, scale, **options)
             self.ensemble.warn_if_unreliable(section.ends, section.quantity, depth=2)

@@ -10,7 +10,6 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
-from typing import Any
 
 import loky
 
@@ -47,7 +46,7 @@ def deferred_interrupt() -> Iterator[Callable[[], None]]:
     """
     pressed = False
 
-    def handle(*_: Any) -> None:
+    def handle(*_: object) -> None:
         nonlocal pressed
         check()
         pressed = True

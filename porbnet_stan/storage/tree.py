@@ -12,11 +12,11 @@ Variables = dict[str, np.ndarray]  # as a netCDF group holds them
 _TEXT = "json"  # the variable whose bytes are the JSON
 
 
-def split(record: Mapping[str, Any]) -> Variables:
+def split(record: Mapping[str, object]) -> Variables:
     """The variables that hold a record. An array is named for its place in the record, as in ``terms.0.field.base``."""
     arrays: Variables = {}
 
-    def walk(part: Any, path: str) -> Any:
+    def walk(part: object, path: str) -> object:
         if isinstance(part, Mapping):
             return {key: walk(each, f"{path}.{key}" if path else key) for key, each in part.items()}
         if isinstance(part, list | tuple):
@@ -52,7 +52,7 @@ def digest(variables: Variables) -> str:
     return running.hexdigest()
 
 
-def _plain(leaf: Any) -> Any:
+def _plain(leaf: object) -> object:
     leaf = leaf.item() if isinstance(leaf, np.generic | np.ndarray) else leaf
     if leaf is None or isinstance(leaf, str | int | float):
         return leaf

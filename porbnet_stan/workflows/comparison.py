@@ -158,7 +158,7 @@ def _same_rows(first: Posterior, second: Posterior) -> bool:
     return first.y.index is None or second.y.index is None or first.y.index.equals(second.y.index)
 
 
-def _check_test_inputs(fits: Mapping[str, Fit], x: Any) -> None:
+def _check_test_inputs(fits: Mapping[str, Fit], x: object) -> None:
     """Refuse held-out inputs that two fits would read alike, though they were fitted to different ones."""
     by_name = isinstance(as_pandas(x), pd.DataFrame | Mapping)
     for (name, fit), (other_name, other) in itertools.combinations(fits.items(), 2):

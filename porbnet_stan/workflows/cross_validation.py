@@ -1,6 +1,7 @@
 """Score a model on rows that it was not fitted to."""
 
 import warnings
+from collections.abc import Hashable, Sequence
 from concurrent.futures import Executor
 from functools import partial
 from typing import Any
@@ -29,8 +30,8 @@ def cross_validate(
     data: Any = None,
     folds: int = 5,
     split: str = "random",
-    groups: Any = None,
-    time: Any = None,
+    groups: Hashable | Sequence[Hashable] = None,
+    time: Hashable = None,
     level: float = 0.9,
     missing: str = "raise",
     seed: int | None = None,
@@ -166,7 +167,7 @@ def _kept_rows(model: Model, x: Any, y: Any, table: pd.DataFrame, missing: str, 
     return np.asarray(model.read(x, y, table, Reading(missing)).x.index) if design.dropped else np.arange(len(table))
 
 
-def _group_numbers(table: pd.DataFrame, groups: Any, missing: str) -> np.ndarray:
+def _group_numbers(table: pd.DataFrame, groups: Hashable | Sequence[Hashable], missing: str) -> np.ndarray:
     """The number of each row's group, or −1 for a row that has none and may be dropped."""
     for name in groups if isinstance(groups, list) else [groups]:
         check_name("groups", name)

@@ -75,7 +75,7 @@ def fit_groups(
     y: Any = None,
     *,
     data: Any,
-    by: Any,
+    by: Hashable | Sequence[Hashable],
     missing: str = "raise",
     seed: int | None = None,
     executor: Executor | None = None,
@@ -130,7 +130,9 @@ def fit_groups(
     return _warned(GroupFits({key: fits[key] for key in tasks if key in fits}, unfitted, names))
 
 
-def split_groups(data: Any, by: Any, missing: str, option: str = "by=") -> list[tuple[Hashable, pd.DataFrame]]:
+def split_groups(
+    data: Any, by: Hashable | Sequence[Hashable], missing: str, option: str = "by="
+) -> list[tuple[Hashable, pd.DataFrame]]:
     """Each group's key and rows. Rows with no group are refused, or left out if `missing` is "drop"."""
     check_choice("missing", missing, ("raise", "drop"))
     table = pd.DataFrame(as_table(data))

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from porbnet_stan.data.calendars import Calendar
 from porbnet_stan.data.columns import Column
@@ -180,7 +181,7 @@ def _period(term: SmoothTerm, x: Column) -> tuple[float | None, Calendar | None]
     return days, Calendar(unit, x.clock)
 
 
-def _map_region(region: Any, site: Site, inverse: bool) -> Any:
+def _map_region(region: ArrayLike, site: Site, inverse: bool) -> list[float] | list[list[float]]:
     """A region in x as one in the functions of x that the smooth takes, or the reverse."""
     pairs = np.reshape(region, (-1, 2)).tolist()
     for pair, each in zip(pairs, site.inputs, strict=False):  # a wrong shape is reported later

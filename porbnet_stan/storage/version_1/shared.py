@@ -1,6 +1,6 @@
 """The parts that every kind of version 1 fit has. Each of its objects is a dict here, with its class as ``type``."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -74,7 +74,7 @@ def data(design: Record) -> Record:
     }
 
 
-def input_names(design: Record) -> list[Any]:
+def input_names(design: Record) -> list[Hashable]:
     x = design["x"]
     return [x["name"]] if x["values"].ndim == 1 else x["name"] or [None] * x["values"].shape[1]
 
