@@ -80,7 +80,8 @@ def _read_contents(file: Any, found: int) -> Contents:
         sampler, found, sampler_found = sampler and sampler_of_format_1(sampler), 2, 3
     else:
         fit = join(_variables(file[_FIT]))
-        if _SAMPLER in file.groups and (sampler_found := int(file[_SAMPLER].attrs["version"])) <= SAMPLER_VERSION:
+        groups = list(file.groups)  # asking the mapping itself would take a damaged group for a missing one
+        if _SAMPLER in groups and (sampler_found := int(file[_SAMPLER].attrs["version"])) <= SAMPLER_VERSION:
             sampler = join(_variables(file[_SAMPLER]))
     for step in range(found, FORMAT_VERSION):
         fit = MIGRATIONS[step](fit)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import h5py
 import pytest
 from helpers import X, Y, quick_fit
 
@@ -51,6 +52,17 @@ def test_a_zeroed_sector_in_a_fit(tmp_path):
 @pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.parent.name)
 def test_a_zeroed_sector_in_a_file_of_a_release(path, tmp_path):
     assert count_refusals(shutil.copy(path, tmp_path)) > 2
+
+
+def test_a_damaged_group_of_chains_is_not_taken_for_none(tmp_path):
+    quick_fit(pn.PoRBNet(), X, Y).save(path := tmp_path / "fit.nc")
+    with h5py.File(path) as file:
+        start = h5py.h5o.get_info(file["porbnet_stan_sampler"].id).addr
+    content = bytearray(path.read_bytes())
+    content[start : start + 16] = bytes(16)
+    path.write_bytes(content)
+    with pytest.raises(ValueError, match="truncated or damaged"):
+        pn.load(path)
 
 
 def test_a_damaged_checkpoint_is_named_and_left_as_it_is(tmp_path):
