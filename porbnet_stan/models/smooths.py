@@ -18,6 +18,10 @@ from porbnet_stan.parameters.settings import or_default
 from porbnet_stan.terms.intensity import BoundIntensity, LengthDefaults
 from porbnet_stan.terms.smooth import BoundSmooth
 
+# The lengthscales of g that its basis can follow along a side of the region, by the number of inputs. This bears on the
+# default only where the region is far wider than the rows, as it may be for an early fold of a forward split.
+_MOST_GP_LENGTHS = {1: 400, 2: 20, 3: 8}
+
 
 class Placement(NamedTuple):
     """Where a smooth lies, once the defaults have been filled in."""
@@ -28,10 +32,11 @@ class Placement(NamedTuple):
 
     def length_defaults(self) -> LengthDefaults:
         geometry, dimension = self.geometry, DIMENSIONS[self.geometry.inputs]
+        finest = geometric_mean(np.ptp(geometry.region, axis=1)) / _MOST_GP_LENGTHS[geometry.inputs]
         return LengthDefaults(
             typical=dimension.typical_lengthscale * geometry.unit,
             shortest=self._default_bound() * geometry.unit,
-            of_g=dimension.gp_lengthscale * geometry.unit,
+            of_g=max(dimension.gp_lengthscale, finest) * geometry.unit,
             inputs=geometry.inputs,
         )
 
@@ -119,4 +124,4 @@ def _expected_units(smooth: BoundSmooth, pilot: float) -> float:
     if smooth.hyperparameters.learns(field.level):
         lengthscale = max(pilot, smooth.shortest_lengthscale)
         count = max(count, intensity_for(lengthscale, smooth.s0, smooth.inputs) * smooth.volume)
-    return count
+    return float(np.round(count))  # the default bound may put it at the very limit

@@ -127,7 +127,7 @@ def test_the_advice_keeps_the_familys_other_options():
 
 
 def test_cross_validation_covers_every_rows_place_in_the_parameters_smooth():
-    table = TABLE[:120]
+    table = TABLE[:120].assign(x=lambda t: t.z, z=lambda t: t.z**2)  # the first fit sees a tenth of z's range
     options = {"folds": 2, "split": "forward", "time": "z", **QUICK, "draws": 50}
     scores = quietly(pn.cross_validate, pn.PoRBNet(family=pn.Gaussian(sd="~ s(z)")), "x", "y", data=table, **options)
     assert len(scores) == 80

@@ -4,7 +4,17 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_agree, assert_close, assert_same_table, flat, independent_mean, present, quick_fit, z_score
+from helpers import (
+    assert_agree,
+    assert_close,
+    assert_same_table,
+    bind,
+    flat,
+    independent_mean,
+    present,
+    quick_fit,
+    z_score,
+)
 from seeds import seeded
 
 import porbnet_stan as pn
@@ -123,3 +133,10 @@ def test_three_inputs_are_fitted_and_plotted_as_slices():
 def test_refusals(no_stan, options, message):
     with pytest.raises(ValueError, match=message):
         pn.PoRBNet(**options).fit(INPUTS, "y", data=TABLE)
+
+
+@pytest.mark.parametrize(("inputs", "side"), [(2, 8), (2, 20), (3, 5), (3, 8)])
+def test_the_defaults_serve_a_region_far_wider_than_the_rows(inputs, side):
+    x = np.random.default_rng(seeded(0)).random((100, inputs))
+    bound = bind(pn.PoRBNet(region=[(0, side)] * inputs), x, x.sum(axis=1))
+    assert_close(bound.model.region, [(0, side)] * inputs)
