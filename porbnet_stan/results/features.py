@@ -12,7 +12,7 @@ _MOST_NODES = {1: 40_000, 2: 200, 3: 40}  # along each input of a grid
 _NODES_PER_WIDTH = 2  # of the narrowest unit
 _TOLERANCE = 1e-6  # of a location, in steps of the grid
 _MOST_STEPS = 200
-_GAUSS_NODES = 4  # to a width
+_GAUSS_NODES = 5  # to a width
 _CROSSING_NODES = 8  # to a width; a pair of crossings within one step is missed
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from additive import ROWS, smooth, stated
-from helpers import assert_recovered, assert_same, bind, quietly, wrap
+from helpers import MOST_Z, assert_recovered, assert_same, bind, quietly, wrap
 from scipy import stats
 from seeds import seeded
 
@@ -45,7 +45,8 @@ def test_a_group_of_equal_values_leaves_the_others_their_sd():
     table["y"] = (table.k == "noisy") * rng.normal(1, 0.5, 200)
     model = pn.Additive("y ~ k + s(x)", family=pn.Gaussian(sd="~ k"))
     logs = log_sds(quietly(model.fit, table, **SHORT | {"chains": 1, "warmup": 140, "draws": 100}), slice(2))
-    assert_recovered(logs[None, :, 0], np.log(0.5), widest=0.1)
+    posterior_sd = 1 / np.sqrt(2 * 100)  # of the log sd of 100 rows
+    assert abs(logs[:, 0].mean() - np.log(table.y[::2].std())) < MOST_Z * posterior_sd
     assert logs[:, 1].max() < np.log(1e-3)
 
 

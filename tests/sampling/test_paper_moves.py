@@ -13,10 +13,12 @@ from porbnet_stan.sampling.paper.sampler import PaperSampler
 
 def start(intensity, n_units=None, n_thinned=None):
     problem, rng = small_problem(intensity), np.random.default_rng(seeded(3))
-    state = PaperSampler(problem, "resident").initial_state(
-        problem.prior.rough_start(rng, problem.prior.hyperparameters.medians()), rng
-    )
-    return problem, state.select_units(slice(n_units)).select_thinned(slice(n_thinned)), rng
+    while True:
+        state = PaperSampler(problem, "resident").initial_state(
+            problem.prior.rough_start(rng, problem.prior.hyperparameters.medians()), rng
+        )
+        if len(state.centers) >= (n_units or 0) and len(state.g_thinned) >= (n_thinned or 0):
+            return problem, state.select_units(slice(n_units)).select_thinned(slice(n_thinned)), rng
 
 
 def log_conditional(model, state, point, g):
