@@ -54,9 +54,12 @@ def leave_one_out(log_likelihood: np.ndarray, relative_ess: float) -> tuple[np.n
         if not len(rows := waiting.pop()):
             continue
         try:
-            densities[rows], shapes[rows] = _smoothed(log_likelihood[..., rows], relative_ess)
+            smoothed, found = _smoothed(log_likelihood[..., rows], relative_ess)
         except ValueError:  # ArviZ 1 refuses all the rows if one has a tied tail, or too few draws in it
             waiting += np.array_split(rows, 2) if len(rows) > 1 else []
+        else:
+            fitted = ~np.isnan(found)  # ArviZ 1 gives NaN for the heaviest tails, which would pass for light ones
+            densities[rows[fitted]], shapes[rows[fitted]] = smoothed[fitted], found[fitted]
     return densities, shapes
 
 
