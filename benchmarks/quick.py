@@ -5,13 +5,11 @@ large   a million rows with four smooths, and 50,000 rows in 5,000 groups, each 
 limits  how far it lies from the sampler, on ordinary data and where the approximation is poor
 """
 
-import argparse
 import os
 import resource
 import statistics
 import subprocess
 import tempfile
-import warnings
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -22,8 +20,7 @@ import curves
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from speed import MOTORCYCLE, timed
-from threadpoolctl import threadpool_limits
+from speed import MOTORCYCLE, run_chosen, timed
 
 import porbnet_stan as pn
 
@@ -162,14 +159,7 @@ def limits() -> Iterator[dict[str, Any]]:
 
 
 def main() -> None:
-    benchmarks = {benchmark.__name__: benchmark for benchmark in (mgcv, large, limits)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("benchmark", choices=benchmarks)
-    benchmark = benchmarks[parser.parse_args().benchmark]
-    warnings.simplefilter("ignore", pn.ConvergenceWarning)
-    warnings.simplefilter("ignore", pn.MisfitWarning)
-    with threadpool_limits(1):
-        print(pd.DataFrame(benchmark()).round(3).to_string(index=False))
+    run_chosen(__doc__, mgcv, large, limits, digits=3)
 
 
 if __name__ == "__main__":

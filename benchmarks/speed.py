@@ -163,18 +163,20 @@ def counts() -> Iterator[dict[str, Any]]:
         yield {"data": name, "least ESS of 1,200": least, "ESS a second": rate, "of the Gaussian's": rate / gaussian}
 
 
-def main() -> None:
-    benchmarks = {
-        benchmark.__name__: benchmark
-        for benchmark in (converge, surface, additive, samplers, rows, large, varying, counts)
-    }
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def run_chosen(description: str | None, *choices: Callable[[], Iterator[dict[str, Any]]], digits: int) -> None:
+    """Run the benchmark that the command line names, on one thread, and print its table."""
+    benchmarks = {benchmark.__name__: benchmark for benchmark in choices}
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("benchmark", choices=benchmarks)
     benchmark = benchmarks[parser.parse_args().benchmark]
     warnings.simplefilter("ignore", pn.ConvergenceWarning)
     warnings.simplefilter("ignore", pn.MisfitWarning)
     with threadpool_limits(1):
-        print(pd.DataFrame(benchmark()).round(2).to_string(index=False))
+        print(pd.DataFrame(benchmark()).round(digits).to_string(index=False))
+
+
+def main() -> None:
+    run_chosen(__doc__, converge, surface, additive, samplers, rows, large, varying, counts, digits=2)
 
 
 if __name__ == "__main__":
