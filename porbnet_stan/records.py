@@ -37,6 +37,10 @@ class Kinds(Generic[Base]):
 SPECIFICATIONS: Kinds["Specification"] = Kinds()
 
 
+class Default(tuple):
+    """An option that was filled in from the data. It equals the plain tuple, but does not count as stated."""
+
+
 class Specification:
     """Something that a user writes: a model, a family, an intensity or a prior. Subclasses are frozen dataclasses.
 
@@ -90,6 +94,8 @@ def same_records(first: object, second: object) -> bool:
 def _record_option(value: object) -> object:
     if isinstance(value, Specification):
         return value.record()
+    if isinstance(value, Default):
+        return {"kind": "default", "value": _record_option(tuple(value))}
     if isinstance(value, tuple | list):
         return [_record_option(each) for each in value]
     if isinstance(value, dict):
@@ -105,6 +111,8 @@ def _read_option(value: Any) -> Any:
     match value:
         case list():
             return tuple(map(_read_option, value))
+        case {"kind": "default"}:
+            return Default(_read_option(value["value"]))
         case {"kind": "mapping"}:
             return {key: _read_option(each) for key, each in value["items"]}
         case {"kind": "date"}:

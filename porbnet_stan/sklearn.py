@@ -1,6 +1,5 @@
 """A PoRB-Net as a scikit-learn regressor. It needs the ``sklearn`` extra."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any, Self
@@ -8,14 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from porbnet_stan.binding.joint_prior import JointPrior
-from porbnet_stan.errors import EdgeWarning
+from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.models.options import CHAINS
 from porbnet_stan.models.porbnet import PoRBNet
 from porbnet_stan.records import Specification
 
 try:
-    from sklearn import config_context
     from sklearn.base import BaseEstimator, RegressorMixin
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
@@ -83,7 +80,8 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         model = PoRBNet() if self.model is None else self.model
         if not isinstance(model, PoRBNet):
             raise TypeError(f"model must be a pn.PoRBNet(...), not {model!r}.")
-        if not model.family.link.is_identity or model.linear or model.family.known_columns or model.family.formulas:
+        family = model.plain_family
+        if not family.link.is_identity or model.linear or family.known_columns or family.formulas:
             raise ValueError(
                 "PoRBNetRegressor takes Gaussian or Student-t noise, and no counts, linear= or other named columns, "
                 "such as in known_sd= or a formula. Use the model's own fit for those."
@@ -100,30 +98,14 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> np.ndarray | tuple[np.ndarray, ...]:
-        """The posterior mean, and with `return_std` the sd of a new observation, noise included.
-
-        A splitter may hold out rows beyond the fit's region. They get what the model says far from any data, with an
-        `EdgeWarning`: the bias, and a variance that adds the squared amplitude.
-        """
+        """The posterior mean, and with `return_std` the sd of a new observation, noise included."""
         check_is_fitted(self)
-        with config_context(assume_finite=False):  # an infinity would be clipped to the region
-            X, posterior = validate_data(self, _unmasked(X, "X"), reset=False), self.fit_.ensemble
-        smooth = JointPrior.of(posterior.bound).smooth
-        (units, constant), y_scaling = posterior.draws.terms, posterior.bound.y_scaling
-        bias, amplitude = y_scaling.to_user(constant["bias"][:, None]), y_scaling.unit * units["amplitude"][:, None]
-        inside = X.clip(*smooth.region.T)
-        outside = np.any(inside != X, axis=1)
-        points = posterior.read(inside, observed=True)
-        moments = np.empty((2, len(X)))
+        X, posterior = validate_data(self, _unmasked(X, "X"), reset=False), self.fit_.ensemble
+        points, moments = posterior.read(X, observed=True), np.empty((2, len(X)))
+        posterior.warn_if_unreliable(points.x)
         for rows in posterior.chunks(len(X)):
-            means, variances = posterior.observation(points[rows]).moments()
-            means, variances = np.where(outside[rows], bias, means), variances + outside[rows] * amplitude**2
+            means, variances = np.broadcast_arrays(*posterior.observation(points[rows]).moments())
             moments[:, rows] = means.mean(axis=0), np.sqrt(means.var(axis=0) + variances.mean(axis=0))
-        if outside.any():
-            message = f"{outside.sum()} rows lie outside the fit's region, where only the prior's spread is known."
-            warnings.warn(f"{message} Give the model a wider region=.", EdgeWarning, stacklevel=2)
-        else:
-            posterior.warn_if_unreliable(points.x)
         return tuple(moments) if return_std else moments[0]
 
 
@@ -140,8 +122,13 @@ def _options(part: object, path: str) -> dict[str, object]:
     found = {}
     for each in fields(part) if isinstance(part, Specification) else ():  # type: ignore[arg-type]
         found[name := f"{path}__{each.name}"] = getattr(part, each.name)
-        found |= _options(found[name], name)
+        found |= _options(_with_parts(name, found[name]), name)
     return found
+
+
+def _with_parts(path: str, value: object) -> object:
+    """An option whose own options can be set. Setting one of a family that was left out states a Gaussian."""
+    return Gaussian() if path == "model__family" and value is None else value
 
 
 def _changed(part: Any, path: str, changes: Mapping[str, object]) -> Any:
@@ -153,5 +140,5 @@ def _changed(part: Any, path: str, changes: Mapping[str, object]) -> Any:
         within = {each: value for each, value in changes.items() if each.startswith(f"{name}__")}
         options[option] = changes.get(name, known[name])
         if within:
-            options[option] = _changed(options[option], name, within)
+            options[option] = _changed(_with_parts(name, options[option]), name, within)
     return replace(part, **options)

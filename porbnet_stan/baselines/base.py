@@ -98,6 +98,12 @@ class Baseline(Generative):
         f = LinearPredictor((), self.family.link, y_scaling)
         return BoundModel(model_in_time(model, self, design.inputs), design, x_scaling, family, f, in_days=model)
 
+    def covering(self, design: Design) -> Self:
+        return self.within(self.stated(design))
+
+    def within(self, stated: Self) -> Self:
+        return self.with_options(**{name: value for name, value in stated.options.items() if name == "region"})
+
     def rescaled(self, length: float, height: float) -> Self:
         factors = {self._length: length, self._height: height}
         return self.with_options(**{name: rescale(self.options[name], factor) for name, factor in factors.items()})

@@ -10,6 +10,7 @@ from porbnet_stan.baselines.base import Baseline, Extent
 from porbnet_stan.baselines.scaled import hyperparameter
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.design import Design
+from porbnet_stan.data.inputs import Input
 from porbnet_stan.families.bound import BoundFamily
 from porbnet_stan.formula.syntax import quoted
 from porbnet_stan.models.additive.survey import survey_curve
@@ -94,7 +95,7 @@ class BRBFN(PoissonModel, Baseline):
         smooth = placement.bind(hyperparameter(bound, "weight_sd", y_scaling.unit), untied)
         check_units(median_of(model.expected_units))
         terms = (
-            PlainSmooth.of(f"s({quoted(design.inputs.label)})", smooth, y_scaling.unit),
+            PlainSmooth.of(f"s({quoted(design.inputs.label)})", smooth, (Input(0),), y_scaling.unit),
             Bias(float(model.bias_sd) / y_scaling.unit, y_scaling),
         )
         family = BoundFamily.of(model.family, y_scaling.unit)

@@ -73,7 +73,7 @@ def match_prior(model: Matched, gp: GPFit, *, draws: int = 4000, seed: int | Non
 
 
 def _with_bias(model: Matched, gp: GPFit) -> Matched:
-    family, amplitude = model.family, gp.model.amplitude
+    family, amplitude = model.plain_family, gp.model.amplitude
     if not family.link.is_identity or family.known_columns or family.formulas or model.options.get("linear"):
         raise ValueError(
             "A GP has no counts or other link, known_sd=, weights=, linear= or formula, so match the model "

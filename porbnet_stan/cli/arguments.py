@@ -50,7 +50,7 @@ def _fit(command: ArgumentParser) -> None:
     command.add_argument("--formula", help='in place of --x and --y, such as "y ~ s(x) + s(z) + (1 | g)"')
     command.set_defaults(check=partial(_check_model, command))
     model = command.add_argument_group("the model")
-    model.add_argument("--family", choices=sorted(FAMILIES), default="gaussian", help=_DEFAULT)
+    model.add_argument("--family", choices=sorted(FAMILIES), help="by default the data choose a Gaussian noise")
     model.add_argument("--varying", action="store_true", default=None, help="let the noise change with x")
     for name in commands.PARAMETERS:
         model.add_argument(
@@ -69,6 +69,7 @@ def _fit(command: ArgumentParser) -> None:
     for name, text in (("linear", "covariates"), ("categorical", "columns whose numbers are codes")):
         model.add_argument(f"--{name}", nargs="+", action="extend", default=[], metavar="COLUMN", help=text)
     model.add_argument("--isotropic", action="store_true", help="the inputs share one unit, as on a map")
+    model.add_argument("--no-warp", dest="warp", action="store_false", default=None, help="keep each input as it is")
     model.add_argument("--region", nargs=2, action="append", metavar=("LOW", "HIGH"), help="once for each input")
     output = command.add_argument_group("files to write")
     for name, text in (

@@ -32,8 +32,8 @@ def fit(options: Namespace) -> None:
     _check_predictions(options)
     _check_outputs(options, ["report", "save", "predictions", "checkpoint"], [options.file])
     family = _family(options)
-    if options.parameter not in (None, *(each.option for each in family.parameters)):
-        raise ValueError(f"--parameter: --family {options.family} has no {options.parameter}.")
+    if options.parameter not in (None, *(each.option for each in (family or pn.Gaussian()).parameters)):
+        raise ValueError(f"--parameter: --family {options.family or 'gaussian'} has no {options.parameter}.")
     run, uses = _porbnet(options, family) if options.formula is None else _additive(options, family)
     sheet = read_sheet(options.file, uses.names, options.encoding)
     spelling = Spelling.of(sheet, options.decimal, options.date_format)
@@ -112,21 +112,24 @@ def _fit_motorcycle(options: Namespace, **settings: Any) -> pn.Fit:
     return pn.PoRBNet().fit("times", "accel", data=data, sampler=options.sampler, engine=options.engine, **settings)
 
 
-def _porbnet(options: Namespace, family: Family) -> tuple[Callable[..., pn.Fit], Uses]:
+def _porbnet(options: Namespace, family: Family | None) -> tuple[Callable[..., pn.Fit], Uses]:
     """The call that fits the model to a table, and what it uses each column for."""
     region = options.region and [[_number_or_date(end) for end in pair] for pair in options.region]
-    of_family = {name for each in family.formulas.values() for term in each.terms for name in term.columns}
+    formulas = family.formulas.values() if family else ()
+    of_family = {name for each in formulas for term in each.terms for name in term.columns}
     linear = list(dict.fromkeys(options.linear + [name for name in options.categorical if name not in of_family]))
-    model = pn.PoRBNet(family=family, linear=linear, isotropic=options.isotropic, region=region)
+    model = pn.PoRBNet(family=family, linear=linear, isotropic=options.isotropic, region=region, warp=options.warp)
     terms: list[FormulaTerm] = [SmoothTerm(tuple(map(Variable, options.x)))]
     terms += [LinearTerm((Variable(name),)) for name in linear]
-    return partial(model.fit, options.x, options.y), _uses(options.y, terms, family, options.categorical)
+    return partial(model.fit, options.x, options.y), _uses(options.y, terms, model.plain_family, options.categorical)
 
 
-def _additive(options: Namespace, family: Family) -> tuple[Callable[..., pn.Fit], Uses]:
+def _additive(options: Namespace, family: Family | None) -> tuple[Callable[..., pn.Fit], Uses]:
     """As `_porbnet`, for a formula."""
     model = pn.Additive(options.formula, family=family)
-    return model.fit, _uses(model.parsed.response, model.parsed.terms, family, options.categorical)
+    for term in (each for each in model.parsed.terms if isinstance(each, SmoothTerm) and options.warp is False):
+        model = model.with_warp(str(term), False)
+    return model.fit, _uses(model.parsed.response, model.parsed.terms, model.plain_family, options.categorical)
 
 
 def _uses(y: str, of_mean: Sequence[FormulaTerm], family: Family, categorical: list[str]) -> Uses:
@@ -142,21 +145,23 @@ def _uses(y: str, of_mean: Sequence[FormulaTerm], family: Family, categorical: l
     return Uses(y, family, inputs, linear, labels, codes=by)
 
 
-def _family(options: Namespace) -> Family:
-    kind: Any = FAMILIES[options.family]
+def _family(options: Namespace) -> Family | None:
+    """The family that the options state, if any of them concerns it."""
+    flag = options.family or "gaussian"
+    kind: Any = FAMILIES[flag]
     names = (*PARAMETERS, "varying", "known_sd", "weights", "censored", "trials", "exposure")
     given = {name: value for name in names if (value := vars(options)[name]) is not None}
     for name in sorted(given.keys() - {each.name for each in fields(kind)}):
-        raise ValueError(f"--{name.replace('_', '-')} is not an option of --family {options.family}.")
+        raise ValueError(f"--{name.replace('_', '-')} is not an option of --family {flag}.")
     if options.ar1_time is not None:
         if kind is not pn.Gaussian:
-            raise ValueError(f"--ar1-time is not an option of --family {options.family}.")
+            raise ValueError(f"--ar1-time is not an option of --family {flag}.")
         given["correlation"] = pn.AR1(time=options.ar1_time, by=options.ar1_by)
     elif options.ar1_by is not None:
         raise ValueError("--ar1-by needs --ar1-time.")
     if kind is pn.BetaBinomial and "trials" not in given:
         raise ValueError("--family beta-binomial needs --trials.")
-    return kind(**given)
+    return kind(**given) if given or options.family else None
 
 
 def _check_predictions(options: Namespace) -> None:

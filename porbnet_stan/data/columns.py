@@ -11,6 +11,7 @@ import pandas as pd
 from porbnet_stan.data.containers import as_pandas, as_series, decoded, has_index, names_in, resolve, select
 from porbnet_stan.data.dates import Clock, as_times, natural_unit
 from porbnet_stan.data.transforms import TRANSFORMS
+from porbnet_stan.data.warps import Warp
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -31,7 +32,7 @@ class Column:
     index: pd.Index | None = None
     clocks: tuple[Clock | None, ...] = (None,)  # for each input; where there is one, the values are days
     levels: tuple[Any, Any] | None = None  # the categories that 0 and 1 stand for, in a y that held two
-    transforms: tuple[str | None, ...] = ()  # for each input, a function that was applied to the user's values
+    transforms: tuple[str | Warp | None, ...] = ()  # for each input, a function that was applied to its values
 
     @property
     def clock(self) -> Clock | None:
@@ -77,11 +78,16 @@ class Column:
         """Values that this column could hold, as NumPy's dates or durations if it is one column of times."""
         return self.clock.array(values) if self.clock else values
 
+    def as_series(self) -> pd.Series:
+        """One input as the user gave it, with any zone."""
+        return pd.Series(self.clock.times(self.values) if self.clock else self.values, self.index, name=self.names[0])
+
     def describe(self, point: Any) -> str:
         """A value that this column could hold, as text for a message."""
         if self.values.ndim == 2:
             return f"({', '.join(column.describe(each) for column, each in zip(self.columns, point, strict=True))})"
-        undo = TRANSFORMS[self.transforms[0] if self.transforms else None].undo
+        applied = self.transforms[0] if self.transforms else None
+        undo = (applied.transform if isinstance(applied, Warp) else TRANSFORMS[applied]).undo
         value, span = undo(np.asarray(point).item()), np.ptp(undo(self.values))
         if self.clock:
             return self.clock.describe(value, span)

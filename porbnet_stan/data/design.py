@@ -112,6 +112,14 @@ class Design:
         known = family.known_columns.values() if family else ()
         return list(dict.fromkeys([*(name for each in chosen for name in each.columns), *known]))
 
+    def decoded(self, name: Hashable, x: np.ndarray) -> pd.Series:
+        """A predictor's column at rows of x, as the user's table would hold it."""
+        position = next(i for i, each in enumerate(self.predictors) if each.columns == (name,))
+        predictor, clock, values = self.predictors[position], self.x.clocks[position], x[:, position]
+        if predictor.levels:
+            return pd.Series(pd.Categorical.from_codes(values.astype(int), list(predictor.labels[0])), name=name)
+        return pd.Series(clock.times(values) if clock else values, name=name)
+
     def at_inputs(self, inputs: np.ndarray) -> Points:
         """Points with these values of the first columns, and else the numbers' means, the first levels and no group."""
         given = inputs.reshape(len(inputs), -1)

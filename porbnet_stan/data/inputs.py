@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from porbnet_stan.data.calendars import Calendar
 from porbnet_stan.data.columns import Column, side_by_side
 from porbnet_stan.data.transforms import TRANSFORMS, Transform
+from porbnet_stan.data.warps import Focus, Warp
 from porbnet_stan.records import Record
 
 
@@ -18,15 +19,18 @@ class Input(NamedTuple):
 
     position: int
     transform: str | None = None  # the name of a formula's function, or of a `Calendar`
+    warp: Warp | None = None  # of a smooth's input that has no transform
 
     @property
     def map(self) -> Transform:
+        if self.warp:
+            return self.warp.transform
         calendar = Calendar.named(self.transform)
         return calendar.transform if calendar else TRANSFORMS[self.transform]
 
     @property
-    def written(self) -> "Input":
-        """The input as the formula writes it. That leaves out a calendar, whose days are all but the column's own."""
+    def elapsed(self) -> "Input":
+        """The input without any calendar, whose days are all but the column's own."""
         return self if self.transform in TRANSFORMS else Input(self.position)
 
     def at(self, x: np.ndarray, order: int = 0) -> np.ndarray:
@@ -42,13 +46,21 @@ class Input(NamedTuple):
         advice = " If it has zeros, log1p or sqrt will take them." * (self.transform == "log")
         column.refuse(outside, "too low", f"For {self.transform}, all must be {transform.domain}.{advice}")
 
+    def record(self) -> list[object]:
+        return [self.position, self.transform, *([[*map(list, self.warp.foci)]] if self.warp else [])]
+
+    @classmethod
+    def from_record(cls, record: list) -> Self:
+        position, transform, *foci = record
+        return cls(position, transform, Warp(tuple(Focus(*each) for each in foci[0])) if foci else None)
+
 
 def own_column(inputs: Sequence[Input], x: Column) -> Column:
     """The inputs' values as a column of their own, whose messages still describe places in the user's units."""
     columns = x.columns
     return side_by_side(
         [
-            replace(columns[each.position], values=each.at(x.values), transforms=(each.written.transform,))
+            replace(columns[each.position], values=each.at(x.values), transforms=(each.warp or each.elapsed.transform,))
             for each in inputs
         ]
     )
@@ -72,11 +84,11 @@ class Coding(NamedTuple):
 
     def record(self) -> Record:
         codes = None if self.codes is None else list(self.codes)
-        return {"input": list(self.input), "center": self.center, "codes": codes}
+        return {"input": self.input.record(), "center": self.center, "codes": codes}
 
     @classmethod
     def from_record(cls, record: Record) -> "Coding":
-        return cls(Input(*record["input"]), record["center"], record["codes"] and tuple(record["codes"]))
+        return cls(Input.from_record(record["input"]), record["center"], record["codes"] and tuple(record["codes"]))
 
 
 def product_columns(codings: Sequence[Coding], x: np.ndarray, order: int = 0, axis: int = 0) -> np.ndarray:
@@ -96,7 +108,7 @@ def count_bends(codings: Sequence[Coding], x: np.ndarray, axis: int) -> np.ndarr
     """A rising function of a rising column of x, which gains one wherever the codings' functions of it bend much."""
     total = np.zeros(len(x))
     for each in codings:
-        if each.input.position == axis and each.input.transform:
+        if each.input.position == axis and (each.input.transform or each.input.warp):
             values = each.input.at(x)
             total += values * max(1, 8 / np.ptp(values))
     return total

@@ -1,6 +1,7 @@
 """Read a user's new rows as the training rows were read."""
 
 from collections.abc import Collection, Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ def read_points(
         lone = {names[0] if names else None: as_series(table, "x")}
         return _read_table(design, lone, needs, family, has_index(source))
     given = read_by_position(source, design.inputs)
-    if names:
+    if names := [name for name in names if name not in design.inputs.names]:
         raise TypeError(
             f"This needs the column{'s' * (len(names) > 1)} {', '.join(map(repr, names))} beside "
             f"{design.inputs.label}, so pass one DataFrame that has them all."
@@ -49,7 +50,19 @@ def read_points(
         )
     x = np.full((len(given.values), len(design.predictors)), np.nan)
     x[:, : design.n_inputs] = given.matrix
-    return Points(x, read_known(family, {}, len(x)) if family else {}, given.index)
+    return Points(x, known_from(design, x, family) if family else {}, given.index)
+
+
+def known_from(design: Design, x: np.ndarray, family: Observer) -> dict[str, np.ndarray]:
+    """What a family knows of rows of x, if it names only columns that are predictors too."""
+    named: dict[Hashable, pd.Series] = {name: design.decoded(name, x) for name in family.known_columns.values()}
+    return read_known(family, named, len(x), design.x)
+
+
+def observed_by(design: Design, family: Observer) -> Design:
+    """The rows with what such a family knows of them."""
+    whole = design.whole and observed_by(design.whole, family)
+    return replace(design, known=known_from(design, design.x.values, family), whole=whole)
 
 
 def read_response(design: Design, source: Any, rows: Any, family: Observer) -> Column:

@@ -1,4 +1,4 @@
-"""The box within which a model can predict. In the user's units, it has the shape (inputs, 2)."""
+"""A box that holds all of a model's centers, and so limits its predictions. It has the shape (inputs, 2)."""
 
 from typing import Any
 

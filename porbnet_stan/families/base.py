@@ -71,10 +71,6 @@ class Family(Specification, ABC):
         """The formula of each parameter that has one, by its option."""
         return {p.option: given for p in self.parameters if isinstance(given := self.options[p.option], Formula)}
 
-    def within(self, stated: "Family") -> Self:
-        """The family with its formulas' smooths in the regions that they have in another's."""
-        return self.with_options(**{name: each.within(stated.formulas[name]) for name, each in self.formulas.items()})
-
     def portable(self, smooths: Mapping[str, Iterable[FormulaSmooth]], x: Column) -> Self:
         """The family with values in place of any function of the user's, given each formula's bound smooths."""
         return self.with_options(**{name: each.portable(smooths[name], x) for name, each in self.formulas.items()})

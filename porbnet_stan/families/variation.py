@@ -58,14 +58,14 @@ class Variation:
 
     def record(self) -> list[Record]:
         return [
-            field.record() | {"inputs": [*map(list, inputs)], "scaling": scaling.record(), "periodic": periodic}
+            field.record() | {"inputs": [i.record() for i in inputs], "scaling": scaling.record(), "periodic": periodic}
             for field, (inputs, scaling, periodic) in zip(self.fields, self.along, strict=True)
         ]
 
     @classmethod
     def from_record(cls, parts: list[Record]) -> "Variation":
         along = (
-            Along(tuple(Input(*i) for i in each["inputs"]), Scaling.from_record(each["scaling"]), each["periodic"])
+            Along(tuple(map(Input.from_record, each["inputs"])), Scaling.from_record(each["scaling"]), each["periodic"])
             for each in parts
         )
         return cls(tuple(map(NoiseField.from_record, parts)), tuple(along))

@@ -4,6 +4,11 @@ import re
 from dataclasses import dataclass
 
 
+def writable(name: object) -> bool:
+    """Whether a formula can name a column that is called so."""
+    return isinstance(name, str) and bool(name) and "`" not in name
+
+
 def quoted(column: str) -> str:
     """A column's name as a formula writes it, which is in backticks unless it is a plain word."""
     plain = re.fullmatch(r"[^\W\d_][\w.]*", column) and column not in ("True", "False", "None")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,9 @@ from porbnet_stan.laplace.evidence import Evidence
 from porbnet_stan.laplace.family_likelihood import FamilyLikelihood
 from porbnet_stan.laplace.mixture import Mixture
 from porbnet_stan.laplace.parameters import find_modes
-from porbnet_stan.laplace.search import Peak, covariance_at
+from porbnet_stan.laplace.search import Peak, covariance_at, log_marginal
+from porbnet_stan.laplace.smooths import SmoothBasis
+from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 _DISPERSION = 1.5  # of the chains' starts, in posterior sds
 _DECIMALS = 2  # of a start, so that the rounding errors of a search, as under other units, change no draw
@@ -42,6 +45,41 @@ class Approximation:
     def found(self) -> bool:
         """Whether every search has reached its mode."""
         return all(each.found for each in (self._peak, *self._others.values()))
+
+    @cached_property
+    def log_evidence(self) -> float:
+        """The log marginal likelihood of the model, for y in the user's units.
+
+        The mean's holds the parameters' predictors at their modes, so each of those adds what its own freedom costs.
+        """
+        others = (
+            log_marginal(each) - each.conditional.expansion.log_likelihoods.sum() for each in self._others.values()
+        )
+        return log_marginal(self._peak) + float(sum(others))
+
+    @cached_property
+    def residuals(self) -> np.ndarray:
+        """Each row's residual at the mode, in sds of its noise."""
+        expansion = self._peak.conditional.expansion
+        return expansion.score / np.sqrt(expansion.weights.clip(1e-300))
+
+    def partial_residuals(self, smooth: FormulaSmooth) -> np.ndarray:
+        """One smooth at the mode, with its line, plus residuals on the same scale."""
+        evidence, (_, regression, latent, expansion, _) = self._peak.evidence, self._peak.conditional
+        own, line = regression.latent[self._place(smooth)], regression.latent[-1].start + evidence.prior.places[smooth]
+        kept = np.zeros_like(latent)
+        kept[own], kept[line] = latent[own], latent[line]
+        return regression.at_rows(kept) + expansion.score / expansion.weights.mean()
+
+    def count_lengthscales(self, smooth: FormulaSmooth) -> float:
+        """How many local lengthscales of a smooth of one input fit into the range of its rows, at the mode."""
+        basis = self._peak.conditional.regression.bases[self._place(smooth)]
+        assert isinstance(basis, SmoothBasis)
+        return basis.count_lengthscales()
+
+    def _place(self, smooth: FormulaSmooth) -> int:
+        evidence = self._peak.evidence
+        return evidence.parts.index(evidence.smooths[evidence.prior.smooths.index(smooth)])
 
     def start(self, rng: np.random.Generator) -> Start:
         """A draw of the hyperparameters from a wider distribution than their posterior, so that R-hat can tell."""

@@ -61,6 +61,16 @@ def covariance_at(peak: Peak) -> np.ndarray:
     )
 
 
+def log_marginal(peak: Peak) -> float:
+    """The log evidence with the coordinates integrated out too, at each process's likeliest scales."""
+    evidence, total = peak.evidence, log_posterior(peak.evidence, peak.conditional, peak.scales)
+    for coordinates, scales in zip(evidence.coordinates, peak.scales, strict=True):
+        total += sum(0.5 * math.log(2 * math.pi) - each.log_prior_mass() for each in coordinates.scalars)
+        if scales:
+            total += 0.5 * (np.linalg.slogdet(scales.precision)[1] - scales.center @ scales.center)
+    return total + 0.5 * float(np.linalg.slogdet(covariance_at(peak))[1])
+
+
 def search_again(peak: Peak, evidence: Evidence, free: np.ndarray, keep_going: Callable[[], bool]) -> Peak:
     """Go on from near a peak, under evidence that may have changed."""
     try:

@@ -14,7 +14,7 @@ from porbnet_stan.laplace.process import Process
 from porbnet_stan.laplace.units import Units
 from porbnet_stan.numerics.dimensions import DIMENSIONS
 from porbnet_stan.numerics.grid import interpolate, interpolate_rows, nodes_of
-from porbnet_stan.numerics.units import REACH
+from porbnet_stan.numerics.units import REACH, lengthscale_for
 from porbnet_stan.parameters.geometry import aspect_of
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.terms.fields import CoxField
@@ -40,7 +40,7 @@ class SmoothPart(Part):
         self.box = (grid.low, grid.high) if whole else (x.min(axis=0), x.max(axis=0))
         nodes, margin = nodes_of(grid), (grid.high - grid.low) / (grid.shape - 1)
         inside = np.all((nodes >= self.box[0] - margin) & (nodes <= self.box[1] + margin), axis=1)
-        self._over_data = inside * grid.weights
+        self.over_data = inside * grid.weights
         self.coordinates = Coordinates(smooth.hyperparameters, self._process())
 
     def basis(self, setting: Setting) -> "SmoothBasis":
@@ -54,7 +54,7 @@ class SmoothPart(Part):
         """The scalars, with g's average over the data in place of its mean."""
         features, names = super().features(), [each.name for each in self.coordinates.scalars]
         if (process := self.coordinates.process) and "gp_mean" in names:
-            average = self._over_data @ process.effects / self._over_data.sum()
+            average = self.over_data @ process.effects / self.over_data.sum()
             features[names.index("gp_mean"), self.coordinates.of_process] = average
         return features[::-1]
 
@@ -69,16 +69,16 @@ class SmoothPart(Part):
     def density(self, values: Values, intensity: np.ndarray, information: float) -> tuple[np.ndarray, float]:
         """The density of centers along each input, and the factor by which the limit on units has thinned it."""
         smooth = self.smooth
-        signal = values[smooth.amplitude] ** 2 * information / (1 + intensity @ self._over_data)
+        signal = values[smooth.amplitude] ** 2 * information / (1 + intensity @ self.over_data)
         density = density_for(smooth.grid, _inverse_widths(smooth, values, intensity), signal)
-        excess = density.prod(axis=1) @ self._over_data / DIMENSIONS[smooth.inputs].most_units
+        excess = density.prod(axis=1) @ self.over_data / DIMENSIONS[smooth.inputs].most_units
         thinning = max(excess, 1) ** (1 / smooth.inputs)
         return density / thinning, thinning
 
     def _process(self) -> Process | None:
         if not isinstance(field := self.smooth.field, CoxField):
             return None
-        weights, functions = np.maximum(self._over_data, _BEYOND_DATA * field.grid.weights), field.basis.functions
+        weights, functions = np.maximum(self.over_data, _BEYOND_DATA * field.grid.weights), field.basis.functions
         scales = Hyperparameters(self.smooth.hyperparameters[name] for name in ("gp_sd", "gp_lengthscale"))
         # Each lengthscale that fits into the data gives about one measurement of g.
         size = np.clip(4 + math.ceil(1 / self._pilot.prod()), *_COORDINATES_OF_G)
@@ -124,6 +124,13 @@ class SmoothBasis(Basis):
         if self.g.size:
             bends /= expit(-interpolate(self.g, self._part.smooth.grid, self._active_units.centers)).clip(0.02)
         return Sensitivity(values, projection, log_determinant, of_intensity.T @ (bends[:, None] * of_intensity))
+
+    def count_lengthscales(self) -> float:
+        """The integral of one over the lengthscale of a lone input, among the data."""
+        smooth = self._part.smooth
+        return float(
+            self._part.over_data @ (1 / lengthscale_for(smooth.field.intensity(self.values, self.g), smooth.s0, 1))
+        )
 
     def _height(self, values: Values) -> float:
         """The sd of the weight of a unit that stands for one center of the Poisson process."""

@@ -13,6 +13,7 @@ from porbnet_stan.binding.simulate import simulate_prior
 from porbnet_stan.data.checks import check_count, resolve_seed
 from porbnet_stan.data.design import Design
 from porbnet_stan.families.base import Family
+from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.models.fitting import fit_model
 from porbnet_stan.models.options import CHAINS, ENGINE, SAMPLER, FitOptions, Venue, check_method
 from porbnet_stan.models.reading import Reading
@@ -21,12 +22,13 @@ from porbnet_stan.results.checked import PoRBNetFit
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.fit import Fit, warned
 from porbnet_stan.results.prior import PriorDraws
+from porbnet_stan.terms.smooth_prior import Smooth
 
 
 class Model(Specification, ABC):
     """What every model offers the workflows. Subclasses are frozen dataclasses."""
 
-    family: Family
+    family: Family | None  # None leaves the noise to the data
     fit: Callable[..., Fit]  # whose options differ between models
 
     @abstractmethod
@@ -37,6 +39,19 @@ class Model(Specification, ABC):
     def bind(self, design: Design) -> BoundModel:
         """The model with its defaults filled in from the rows, and on the sampler's scale."""
 
+    @property
+    def plain_family(self) -> Family:
+        """The family, or if that is left to the data, the one that stays unless they prefer another."""
+        return Gaussian() if self.family is None else self.family
+
+    def smooth_prior(self, text: str) -> Smooth | None:
+        """The prior of the smooth of f that is written so, in a model whose smooths take a warp."""
+        return None
+
+    def with_warp(self, text: str, warp: object) -> Self:
+        """The model with a warp for that smooth."""
+        raise NotImplementedError
+
     def stated(self, design: Design) -> Self:
         """The model with its defaults filled in from the rows."""
         return cast(Self, self.bind(design).model)
@@ -46,22 +61,19 @@ class Model(Specification, ABC):
         return self.fit(design, None, **options)
 
     def covering(self, design: Design) -> Self:
-        """The model with the region for all of these rows, so that a fit to some can predict the others."""
+        """The model as it must be if a fit to some of these rows is to predict the others."""
         return self
 
     def within(self, stated: Self) -> Self:
-        """The model with the regions of another of its class, if that has any."""
-        region = {name: value for name, value in stated.options.items() if name == "region"}
-        return self.with_options(**region, **self._with_formulas(self.family.within(stated.family)))
+        """The same as `covering`, given the model with the defaults for all the rows filled in."""
+        return self
 
     def portable(self, bound: BoundModel) -> Self:
         """The same model with no code of the user's in it, so that a file can hold it."""
+        if not (self.family and self.family.formulas):
+            return self
         smooths = {option: each.smooths.values() for option, each in bound.parameters.items()}
-        return self.with_options(**self._with_formulas(self.family.portable(smooths, bound.design.x)))
-
-    def _with_formulas(self, family: Family) -> dict[str, Family]:
-        """The change of family, if it has formulas. Some models have no such option."""
-        return {"family": family} if family.formulas else {}
+        return self.with_options(family=self.family.portable(smooths, bound.design.x))
 
 
 class Generative(Model):
@@ -97,9 +109,6 @@ class Generative(Model):
     @abstractmethod
     def rescaled(self, length: float, height: float) -> Self:
         """A model that has no defaults left, with its lengthscale and the size of f − b multiplied by these."""
-
-    def covering(self, design: Design) -> Self:
-        return self.within(self.stated(design))
 
 
 class PoissonModel(Generative):

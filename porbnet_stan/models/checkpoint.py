@@ -3,14 +3,18 @@
 import time
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from os import PathLike
+from typing import cast
 
 import numpy as np
 
-from porbnet_stan.binding.model import Bindable, BoundModel
+from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.design import Design
 from porbnet_stan.data.labels import canonical
+from porbnet_stan.families.gaussian import Gaussian
+from porbnet_stan.models.choosing.candidates import Choosable
 from porbnet_stan.records import same_records
 from porbnet_stan.results.chains import ChainPosterior, chain_contents, read_chains
 from porbnet_stan.results.checked import PoRBNetFit
@@ -36,7 +40,7 @@ class Checkpoint:
         return time.monotonic() >= self._next
 
     def resume(
-        self, request: Bindable, design: Design, options: Mapping[str, object]
+        self, request: Choosable, design: Design, options: Mapping[str, object]
     ) -> tuple[BoundModel, Run, RunState] | None:
         """The run so far, if there is one. A file from another call is refused, and never overwritten."""
         remove_partials(self._path)
@@ -49,9 +53,14 @@ class Checkpoint:
             bound, _, run, state = read_chains(contents)
         if state is None:
             raise ValueError(f"The checkpoint {self._path} is from a later release's sampler. Upgrade porbnet-stan.")
+        earlier, rows = cast(Choosable, run.request), bound.design
+        if run.choices is None:  # the call that wrote it meant the plain model by leaving things out
+            request, earlier = _plain(request, bound), _plain(earlier, bound)
+        elif earlier.family is None:
+            rows = replace(rows, known={})
         pairs: dict[str, tuple[object, object]] = {
-            "model": (bound.record_specification(request), bound.record_specification(run.request)),
-            "data": (_data(design, bound.design), _data(bound.design, bound.design)),
+            "model": (bound.record_specification(request), bound.record_specification(earlier)),
+            "data": (_data(design, rows), _data(rows, rows)),
             "data's labels": (_labels(design), _labels(bound.design)),
         }
         # A call that names no seed takes over the one that was drawn for it before.
@@ -90,6 +99,15 @@ class Checkpoint:
             self._failing = True
         else:
             self._failing = False
+
+
+def _plain(model: Choosable, bound: BoundModel) -> Choosable:
+    """A model that states the plain choice wherever it left one open. It may lack the bound model's terms."""
+    for text in (each.text for each in bound.mean.smooths.values()):
+        with suppress(ValueError):
+            if (prior := model.smooth_prior(text)) and prior.warp is None:
+                model = model.with_warp(text, False)
+    return model.with_options(family=model.family or Gaussian())
 
 
 def _data(design: Design, like: Design) -> list[object]:

@@ -1,19 +1,22 @@
 """Fit a model with Poisson centers by either method, and check the fit for misfits."""
 
 import copy
-import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from os import PathLike
+from typing import cast
 
 import numpy as np
 
 from porbnet_stan.binding.joint_prior import Start
-from porbnet_stan.binding.model import Bindable, BoundModel
+from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.checks import resolve_seed
 from porbnet_stan.data.design import Design
+from porbnet_stan.data.new_rows import observed_by
+from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.models.approximating import Forerunner, approximate
 from porbnet_stan.models.checkpoint import Checkpoint
+from porbnet_stan.models.choosing.candidates import Choosable
 from porbnet_stan.models.options import FitOptions, Venue
 from porbnet_stan.models.rounds import first_round, sweep_limit
 from porbnet_stan.models.running import NoDraws, build_engine, make_sampler, run_chains
@@ -30,19 +33,18 @@ from porbnet_stan.sampling.warmup import begin_warmup, start_chains
 
 
 def fit_model(
-    request: Bindable, design: Design, method: str, options: FitOptions, venue: Venue, path: str | PathLike | None
+    request: Choosable, design: Design, method: str, options: FitOptions, venue: Venue, path: str | PathLike | None
 ) -> PoRBNetFit:
     """Fit a model, or go on from its checkpoint if `path` names one."""
     checkpoint = None if path is None else Checkpoint(path)
-    design, unused = replace(design, unused=None), design.unused
+    design, unused = _unchosen(request, design), design.unused
     posterior: CheckedPosterior
     if method == "laplace":
-        started = time.perf_counter()
-        posterior = approximate(request, request.bind(design), options, venue, started)
+        posterior = approximate(request, design, options, venue)
     elif checkpoint and (saved := checkpoint.resume(request, design, asdict(options))):
         posterior = _resume(design, *saved, venue, checkpoint)
     else:
-        posterior = _begin(request, request.bind(design), options, venue, checkpoint)
+        posterior = _begin(request, design, options, venue, checkpoint)
     posterior.check_against(unused)
     fit = _checked(posterior)
     if checkpoint and isinstance(posterior, ChainPosterior):
@@ -77,25 +79,30 @@ def continue_chains(earlier: ChainPosterior, draws: int | None, venue: Venue) ->
 
 def start_chains_after(earlier: LaplacePosterior, draws: int | None, venue: Venue) -> PoRBNetFit:
     """Run the chains that an approximation has stood in for."""
-    options, request = FitOptions.of(earlier.chain_options), earlier.run.request
-    posterior = _begin(
-        request, request.bind(earlier.design), replace(options, draws=draws or options.draws), venue, None
-    )
+    options, request = FitOptions.of(earlier.chain_options), cast(Choosable, earlier.run.request)
+    options = replace(options, draws=draws or options.draws)
+    posterior = _begin(request, _unchosen(request, earlier.design), options, venue, None)
     posterior.inherit_checks(earlier)
     return _checked(posterior)
 
 
+def _unchosen(request: Choosable, design: Design) -> Design:
+    """The rows alone, without the table's other columns or the times of a serial noise that an earlier fit chose."""
+    return replace(design if request.family else observed_by(design, Gaussian()), unused=None)
+
+
 def _begin(
-    request: Bindable, bound: BoundModel, options: FitOptions, venue: Venue, checkpoint: Checkpoint | None
+    request: Choosable, design: Design, options: FitOptions, venue: Venue, checkpoint: Checkpoint | None
 ) -> CheckedPosterior:
-    """Start chains from the Laplace approximation, and run them."""
+    """Choose the model by Laplace's method, start chains from that approximation, and run them."""
     options = replace(options, seed=(seed := resolve_seed(options.seed)))
     again = asdict(options) | {"cores": venue.cores, "progress": False}
-    run = Run(request, again, f"{options.sampler} sampler", Kind.CHAINS, seed, options.chains)
-    sampler, forerunner = make_sampler(bound, run), Forerunner(request, bound, options, venue)
+    forerunner = Forerunner(request, design, options, venue)
     try:
         with open_crew(options.chains, venue.cores, venue.executor) as crew:
-            starts = forerunner.starts(rng := np.random.default_rng(seed))
+            (bound, _, choices), starts = forerunner.run(rng := np.random.default_rng(seed))
+            run = Run(request, again, f"{options.sampler} sampler", Kind.CHAINS, seed, options.chains, choices=choices)
+            sampler = make_sampler(bound, run)
             if not venue.seconds_left:
                 raise NoDraws(interrupted=False)
             crew.rehearse(sampler, starts[0])
@@ -127,7 +134,7 @@ def _resume(
             sampler = make_sampler(bound, run)
             return run_chains(bound, sampler, build_engine(sampler, run, venue), state, venue, crew, checkpoint)
     except NoDraws as stop:  # a file holds no pilot, from which the search would start, so the model is bound again
-        return Forerunner(run.request, run.request.bind(design), FitOptions.of(run.options), venue).stand_in(stop)
+        return Forerunner(cast(Choosable, run.request), design, FitOptions.of(run.options), venue).stand_in(stop)
 
 
 def _checked(posterior: CheckedPosterior) -> PoRBNetFit:

@@ -20,6 +20,15 @@ def default_amplitude(sd: float) -> LogNormal:
 
 def pilot_lengthscale(x: np.ndarray, y: np.ndarray, isotropic: bool = False) -> np.ndarray:
     """The most probable lengthscales of a squared exponential GP, for scaled x (rows by inputs) and centred y."""
+    return _best(x, y, isotropic)[0]
+
+
+def pilot_score(x: np.ndarray, y: np.ndarray) -> float:
+    """The log posterior of that GP at its best, up to a constant that depends on y alone. x is one input."""
+    return _best(((x - x.min()) / np.ptp(x))[:, None], y - y.mean(), isotropic=False)[1]
+
+
+def _best(x: np.ndarray, y: np.ndarray, isotropic: bool) -> tuple[np.ndarray, float]:
     inputs = x.shape[1]
     order = np.lexsort((y, *x.T[::-1]))[:: -(-len(x) // (_MOST_ROWS if inputs == 1 else _MOST_DENSE_ROWS))]
     rows = Ties.of(x[order], y[order])
@@ -36,4 +45,4 @@ def pilot_lengthscale(x: np.ndarray, y: np.ndarray, isotropic: bool = False) -> 
     while best != last and inputs > 1 and not isotropic:
         steps = [(*best[:d], best[d] + step, *best[d + 1 :]) for d in range(inputs) for step in (-1, 1)]
         best, last = max([best, *(each for each in steps if set(each) <= set(options))], key=score), best
-    return _LENGTHSCALES[list(best)]
+    return _LENGTHSCALES[list(best)], score(best)

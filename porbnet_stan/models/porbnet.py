@@ -12,8 +12,8 @@ from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.checks import check_flag, check_name, check_number
 from porbnet_stan.data.containers import is_name
 from porbnet_stan.data.design import Design
+from porbnet_stan.data.inputs import own_column
 from porbnet_stan.families.base import Family, check_family
-from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.formula.syntax import LinearTerm, Variable
 from porbnet_stan.models.additive.binding import bind_model
 from porbnet_stan.models.base import PoissonModel
@@ -39,7 +39,7 @@ class PoRBNet(PoissonModel):
     intensity : CoxIntensity, ConstantIntensity or FixedIntensity
         How the lengthscale changes along x. By default that is learned.
     family : Gaussian, StudentT, LogNormal, Gamma, Beta, Binomial, BetaBinomial, Poisson or NegativeBinomial
-        How y scatters around f.
+        How y scatters around f. By default the data choose a Gaussian noise: constant, varying or serial.
     amplitude : float or prior, optional
         The prior sd of f − b. The default is ``LogNormal(median=y.std(), sigma=0.6)``.
     bias_mean, bias_sd : float, optional
@@ -48,8 +48,8 @@ class PoRBNet(PoissonModel):
         There are √2 / s0 units to a lengthscale. A smaller s0 is nearer a Gaussian process, and slower. The
         default is 1, 1.4 or 1.7, for one, two or three inputs.
     region : (float, float), or one pair for each input, optional
-        The box that holds the centers, and so the one in which f can be predicted. With one input, by default it
-        reaches past each end of x by a quarter of the range, or up to the whole range for very smooth data.
+        The box that holds the centers, and so the one in which f can be predicted. By default f can be predicted at
+        any x, and goes over to its prior beyond the data.
     linear : list of str, optional
         Columns that add linear terms to f. A numeric one is centred on its mean. Text, booleans and pandas
         categories get a coefficient for each category but the first.
@@ -59,10 +59,14 @@ class PoRBNet(PoissonModel):
     isotropic : bool
         Whether the inputs share one unit and one lengthscale, as map coordinates do. By default the ratios of
         their lengthscales are learned.
+    warp : False, (center, width) or list of such pairs, optional
+        With one input, the units lie along center + width · asinh((x − center) / width), which stretches x around the
+        center. Several pairs stretch it around each. Lengths in other options are along the warp, and results are in
+        x. By default the data choose, unless a region, a length or an intensity other than Cox's is stated.
     """
 
     intensity: Intensity = field(default_factory=CoxIntensity)
-    family: Family = field(default_factory=Gaussian)
+    family: Family | None = None
     amplitude: Setting | None = None
     bias_mean: float | None = None
     bias_sd: float | None = None
@@ -71,11 +75,13 @@ class PoRBNet(PoissonModel):
     linear: Sequence[str] | None = None
     linear_sd: Any = None
     isotropic: bool = False
+    warp: Any = None
 
     def __post_init__(self) -> None:
-        check_family(self.family)
+        check_family(self.plain_family)
         check_bias(self.bias_mean, self.bias_sd)
         object.__setattr__(self, "region", self.smooth.region)
+        object.__setattr__(self, "warp", self.smooth.warp)
         object.__setattr__(self, "linear", _checked_linear(self.linear))
         object.__setattr__(self, "linear_sd", _checked_linear_sd(self.linear_sd, self.linear))
 
@@ -102,7 +108,7 @@ class PoRBNet(PoissonModel):
         bound = self.bind(self.read(x, y, data, Reading(missing, prior=True)))
         prior, rows = JointPrior.of(bound), bound.design.rows
         columns = prior.columns(rows)
-        covariance = prior.bias.sd**2 + smooth_covariance(prior.smooth, bound.design.inputs.values, edges)
+        covariance = prior.bias.sd**2 + smooth_covariance(prior.smooth, prior.smooths[0].own(rows.x), edges)
         return (covariance + columns @ columns.T) * bound.y_scaling.unit**2
 
     @property
@@ -115,17 +121,24 @@ class PoRBNet(PoissonModel):
             s0=self.s0,
             region=self.region,
             isotropic=self.isotropic,
+            warp=self.warp,
         )
 
+    def smooth_prior(self, text: str) -> Smooth:
+        return self.smooth
+
+    def with_warp(self, text: str, warp: object) -> Self:
+        return replace(self, warp=warp)
+
     def read(self, x: Any, y: Any, data: Any, reading: Reading) -> Design:
-        return read_arrays(x, y, data, self.family, reading, self.linear or ())
+        return read_arrays(x, y, data, self.plain_family, reading, self.linear or ())
 
     def bind(self, design: Design) -> BoundModel:
         (smooth,) = Request.of_curve(design.inputs).terms
         linear = [LinearTerm((Variable(str(name)),)) for name in self.linear or ()]
         priors = {str(smooth): self.smooth} | dict(zip(map(str, linear), self.linear_sd or (), strict=False))
         request = Request((smooth, *linear), priors, self.bias_mean, self.bias_sd, plain=True)
-        return bind_model(request, self.family, design, self._stated)
+        return bind_model(request, self.plain_family, design, self._stated)
 
     def _stated(self, mean: Request, family: Family) -> Self:
         smooth, *linear_sd = mean.priors.values()
@@ -134,7 +147,8 @@ class PoRBNet(PoissonModel):
         return self.with_options(family=family, linear_sd=linear_sd or None, **options, **bias)
 
     def portable(self, bound: BoundModel) -> Self:
-        geometry = JointPrior.of(bound).smooth.geometry(bound.design.inputs)
+        (smooth,) = bound.mean.smooths.values()
+        geometry = smooth.units.geometry(own_column(smooth.inputs, bound.design.x))
         return replace(super().portable(bound), intensity=self.intensity.portable(geometry))
 
     def rescaled(self, length: float, height: float) -> "PoRBNet":

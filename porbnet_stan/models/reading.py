@@ -58,17 +58,26 @@ def read_arrays(x: Any, y: Any, data: Any, family: Family, reading: Reading, lin
     if data is None and family.formulas and isinstance(frame := as_pandas(x), pd.DataFrame) and frame.shape[1] > 1:
         raise TypeError("The family has a formula, so any column of x could be meant for it. Name x, and pass data=.")
     if roles and data is None:
-        if not isinstance(table := as_pandas(x), pd.DataFrame):
-            name, role = next(iter(roles.items()))
-            raise TypeError(f"{role} names the column {name!r}, so pass the table that has it as data=.")
-        if (x := table.drop(columns=list(roles), errors="ignore")).columns.empty:
-            raise TypeError("The model names every column of x, which leaves no input. Name x, and pass data=.")
+        table, x = _split(x, roles, family)
     inputs = read_inputs(x, data)
     response = None if y is None and reading.prior else _read_response(y, data, family, reading)
-    _check_names(inputs, response, roles)
+    _check_names(inputs, response, {name: role for name, role in roles.items() if table is not None})
     named = {str(name): select(table, name, "linear=") for name in linear}
     terms: Terms = {LinearTerm((Variable(name),)): "" for name in named}
     return _design(_with_family(Columns(table, inputs, response, terms, named, {}), family), family, reading)
+
+
+def _split(x: Any, roles: Mapping[Hashable, str], family: Family) -> tuple[Table | None, Any]:
+    """The table of the columns that a model names, and its inputs, when both come as x. A lone input may be a time."""
+    time = [family.correlation.time] if family.correlation else []
+    if not isinstance(table := as_pandas(x), pd.DataFrame):
+        if [*roles] == time == read_inputs(x, None).names:
+            return None, x
+        name, role = next(iter(roles.items()))
+        raise TypeError(f"{role} names the column {name!r}, so pass the table that has it as data=.")
+    if not (inputs := [name for name in table if name not in roles] or [name for name in time if name in table]):
+        raise TypeError("The model names every column of x, which leaves no input. Name x, and pass data=.")
+    return table, table[inputs]
 
 
 def read_formula(formula: Equation, data: Any, family: Family, reading: Reading) -> Design:
@@ -118,11 +127,12 @@ def _read_response(y: Any, data: Any, family: Family, reading: Reading) -> Colum
 def _with_family(columns: Columns, family: Family) -> Columns:
     """Add the columns that the family names, in its options and in its parameters' formulas."""
     table, inputs, response, terms, named, _ = columns
-    known: dict[Hashable, pd.Series] = {n: select(table, n, f"{option}=") for option, n in family.known_columns.items()}
-    if (
-        inputs and family.formulas and (table is None or inputs.name is None)
-    ):  # then a formula can read the inputs alone
-        table = {each.names[0]: pd.Series(each.shown(each.values), each.index) for each in inputs.columns}
+    known: dict[Hashable, pd.Series] = {}
+    if inputs and (family.formulas or family.known_columns) and (table is None or inputs.name is None):
+        # The family can then read the inputs alone.
+        table = {each.names[0]: each.as_series() for each in inputs.columns}
+    for option, name in family.known_columns.items():
+        known[name] = select(table, name, f"{option}=")
     for option, formula in family.formulas.items():
         with naming(subject := f"The formula for {option}"):
             if response and response.name is not None:

@@ -10,17 +10,13 @@ from numpy.typing import ArrayLike
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.region import checked_region
 from porbnet_stan.data.scaling import Scaling
-from porbnet_stan.numerics.dimensions import DIMENSIONS, check_units
+from porbnet_stan.numerics.dimensions import DIMENSIONS, check_units, unit_limit
 from porbnet_stan.numerics.units import intensity_for, lengthscale_for
 from porbnet_stan.parameters.geometry import Geometry, geometric_mean
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Hyperparameters
 from porbnet_stan.parameters.settings import or_default
 from porbnet_stan.terms.intensity import BoundIntensity, LengthDefaults
 from porbnet_stan.terms.smooth import BoundSmooth
-
-# The lengthscales of g that its basis can follow along a side of the region, by the number of inputs. This bears on the
-# default only where the region is far wider than the rows, as it may be for an early fold of a forward split.
-_MOST_GP_LENGTHS = {1: 400, 2: 20, 3: 8}
 
 
 class Placement(NamedTuple):
@@ -29,10 +25,11 @@ class Placement(NamedTuple):
     geometry: Geometry
     region: np.ndarray  # in the user's units, with the shape (inputs, 2)
     pilot: np.ndarray  # a stationary GP's rough lengthscale along each input, on the sampler's scale
+    stated_region: bool
 
     def length_defaults(self) -> LengthDefaults:
         geometry, dimension = self.geometry, DIMENSIONS[self.geometry.inputs]
-        finest = geometric_mean(np.ptp(geometry.region, axis=1)) / _MOST_GP_LENGTHS[geometry.inputs]
+        finest = geometric_mean(np.ptp(geometry.region, axis=1)) / dimension.most_gp_lengths  # in a very wide region
         return LengthDefaults(
             typical=dimension.typical_lengthscale * geometry.unit,
             shortest=self._default_bound() * geometry.unit,
@@ -70,7 +67,12 @@ class Placement(NamedTuple):
         crowded = lengthscale_for(2 * dimension.most_units / volume, self.geometry.s0, inputs)
         wanted = min(dimension.bound_in_pilots * geometric_mean(self.pilot), dimension.coarsest_bound)
         # With one input and the least margins, no intensity under this bound passes the limit on units.
-        return float(max(wanted, finest, 1 / 900 if inputs == 1 else crowded))
+        bound = max(wanted, finest, 1 / 900 if inputs == 1 else crowded)
+        # Where the data would pull the whole smooth past the limit on units, the bound stops it there.
+        limit = lengthscale_for(unit_limit(inputs, self._distinct_rows()) / volume, self.geometry.s0, inputs)
+        hopeless = self.stated_region and limit > dimension.typical_lengthscale  # so it is better refused
+        pulled = min(geometric_mean(self.pilot), dimension.typical_lengthscale) < limit
+        return float(max(bound, limit) if pulled and not hopeless else bound)
 
 
 def scale_inputs(x: Column, isotropic: bool) -> Scaling:
@@ -85,30 +87,17 @@ def scale_inputs(x: Column, isotropic: bool) -> Scaling:
 
 
 def place(
-    x: Column,
-    scaling: Scaling,
-    pilot: np.ndarray,
-    region: ArrayLike | None,
-    s0: float | None,
-    isotropic: bool,
-    least: np.ndarray | float = 0.0,
-    cover: np.ndarray | None = None,
+    x: Column, scaling: Scaling, pilot: np.ndarray, region: ArrayLike | None, s0: float | None, isotropic: bool
 ) -> Placement:
-    """A smooth's placement, from the user's `region` and `s0`, or else from their defaults.
-
-    The default margins are at `least` so wide, which is one number or a column with one for each end. The default
-    region includes any other that it should `cover`.
-    """
-    dimension = DIMENSIONS[len(pilot)]
+    """A smooth's placement, from the user's `region` and `s0`, or else from their defaults."""
+    dimension, stated = DIMENSIONS[len(pilot)], region is not None
     if region is None:
-        below, above = np.maximum([dimension.margin_in_pilots * pilot] * 2, least).clip(*dimension.margins)
-        region = scaling.to_user(np.stack([-below, scaling.points(x.values).max(axis=0) + above])).T
-        if cover is not None:
-            region = np.column_stack([np.minimum(region, cover)[:, 0], np.maximum(region, cover)[:, 1]])
+        margin = np.clip(dimension.margin_in_pilots * pilot, *dimension.margins)
+        region = scaling.to_user(np.stack([-margin, scaling.points(x.values).max(axis=0) + margin])).T
     else:
         region = checked_region(region, x)
     geometry = Geometry(scaling, scaling.to_sampler(region.T).T, float(or_default(s0, dimension.s0)), isotropic, x)
-    return Placement(geometry, region, pilot)
+    return Placement(geometry, region, pilot, stated)
 
 
 def place_on_circle(phases: Column, period: float, pilot: np.ndarray, s0: float | None) -> Placement:

@@ -18,6 +18,7 @@ class Dimension(NamedTuple):
     coarsest_bound: float
     bound_in_spacings: float  # the least default min_lengthscale, in spacings of an even grid of x's size
     gp_lengthscale: float  # the median of the default prior on g's lengthscale
+    most_gp_lengths: int  # that the basis of g can follow along a side of the region
     varying_lengthscale: float
     most_units: int
     most_functions: int  # in the basis of g
@@ -41,6 +42,7 @@ DIMENSIONS = {
         coarsest_bound=1 / 40,
         bound_in_spacings=0.7,
         gp_lengthscale=0.25,
+        most_gp_lengths=400,
         varying_lengthscale=0.25,
         most_units=2000,
         most_functions=512,
@@ -62,6 +64,7 @@ DIMENSIONS = {
         coarsest_bound=1 / 12,
         bound_in_spacings=0.4,
         gp_lengthscale=0.4,
+        most_gp_lengths=20,
         varying_lengthscale=0.4,
         most_units=1000,
         most_functions=160,
@@ -83,6 +86,7 @@ DIMENSIONS = {
         coarsest_bound=1 / 6,
         bound_in_spacings=0.4,
         gp_lengthscale=0.7,
+        most_gp_lengths=8,
         varying_lengthscale=0.6,
         most_units=1000,
         most_functions=240,
@@ -110,13 +114,18 @@ def check_runaway(count: int) -> None:
         raise ValueError(f"The network has grown to {count:,} units, far more than its prior expects. {_RUNAWAY}")
 
 
+def unit_limit(inputs: int, rows: int) -> int:
+    """The most units that a smooth of so many inputs and distinct rows may expect."""
+    most = DIMENSIONS[inputs].most_units
+    return most if inputs == 1 else min(most, int(math.sqrt(MOST_DENSE_COST / rows)))
+
+
 def check_units(count: float, inputs: int = 1, rows: int = 1) -> None:
     """Stop, rather than cap K in silence, when a network outgrows what the samplers can afford."""
     if math.isnan(count):
         raise ValueError(f"The intensity of the units is no longer a number. {_RUNAWAY}")
-    limit, case, cure = DIMENSIONS[inputs].most_units, "", ""
+    limit, case, cure = unit_limit(inputs, rows), "", ""
     if inputs > 1:
-        limit = min(limit, int(math.sqrt(MOST_DENSE_COST / rows)))
         case, cure = f" with {inputs} inputs and {rows:,} rows", " Or fit fewer rows, or move an input to linear=."
     if count > limit:
         raise ValueError(

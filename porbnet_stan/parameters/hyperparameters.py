@@ -49,6 +49,11 @@ class Hyperparameter:
         assert isinstance(self.setting, Prior)
         return self.setting.log_density(self.constrain(free)) + (0 if self.least == -math.inf else free)
 
+    def log_prior_mass(self) -> float:
+        """The logarithm of the integral of exp(`log_prior`), from the density that the middle quantiles imply."""
+        below, middle, above = map(self.unconstrain, self.quantile(np.array([0.499, 0.5, 0.501])))
+        return self.log_prior(middle) + math.log((above - below) / 0.002)
+
     def mean_square(self) -> float:
         """The prior mean of the value's square."""
         if not isinstance(self.setting, Prior):

@@ -1,6 +1,6 @@
 """Convert a model's options between Timedeltas and dates, which the user gives, and days, which the package uses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -8,6 +8,7 @@ import pandas as pd
 
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.dates import as_durations, in_days
+from porbnet_stan.data.warps import Focus, Warp
 from porbnet_stan.priors import Prior
 from porbnet_stan.records import Specification
 
@@ -67,6 +68,22 @@ def model_in_time(resolved: Stated, request: Stated, x: Column) -> Stated:
 def places_in_days(name: str, box: Any, x: Column) -> Any:
     """Convert the dates or durations of an interval, or of one interval for each input, to days."""
     return _map_places(box, name, x, _place_in_days)
+
+
+def warp_in_days(foci: Sequence[tuple[Any, Any]], x: Column) -> Warp | None:
+    """The warp of a lone input, from the centers and widths that a user has given."""
+    if foci and x.values.ndim > 1:
+        raise ValueError("A warp is for a smooth of one input. For a surface, a formula can write s(log(x), z).")
+    parts = (Focus(_place_in_days("warp", x, c), _length_in_days("warp's width", x, width)) for c, width in foci)
+    return Warp(tuple(parts)) if foci else None
+
+
+def warp_in_time(warp: Warp | None, x: Column) -> Any:
+    """A warp as a user would give it."""
+    if warp is None:
+        return False
+    foci = [(x.clock.times(c)[0], pd.Timedelta(as_durations(w))) if x.clock else (c, w) for c, w in warp.foci]
+    return tuple(foci) if len(foci) > 1 else foci[0]
 
 
 def _given(model: Specification) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from porbnet_stan.data.columns import Column
 from porbnet_stan.data.dates import as_durations
 from porbnet_stan.data.design import Points
 from porbnet_stan.data.inputs import own_column
+from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.results import features
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.intervals import SUMMARY_COLUMNS, summarise_draws, widen_to_simultaneous
@@ -22,7 +23,8 @@ from porbnet_stan.terms.base import Curve
 def extremum(ensemble: Ensemble, box: np.ndarray, scale: str, sign: int) -> xr.Dataset:
     """Where f times `sign` is highest in the box, and f's height there."""
     x, bound = ensemble.design.inputs, ensemble.bound
-    places, heights = features.extremum(ensemble.networks, bound.x_scaling.points(box).T, sign)
+    scaled = bound.x_scaling.points(box).T
+    places, heights = features.extremum(ensemble.curves(scaled), scaled, sign)
     places, heights = bound.x_scaling.to_user(places).clip(*box), bound.y_scaling.to_user(heights)
     names = ["location"] if box.ndim == 1 else [f"location_{name}" for name in x.names]
     found = {name: column.shown(each) for name, column, each in zip(names, x.columns, places.T, strict=True)}
@@ -33,11 +35,11 @@ def extremum(ensemble: Ensemble, box: np.ndarray, scale: str, sign: int) -> xr.D
 def integral(ensemble: Ensemble, box: np.ndarray, scale: str) -> xr.DataArray:
     """The integral of f over the box."""
     x, y, link = ensemble.bound.x_scaling, ensemble.bound.y_scaling, ensemble.link
-    box = x.points(box).T
-    if scale == "link" or link.is_identity:
-        values = y.origin * np.ptp(box, axis=1).prod() + y.unit * ensemble.networks.integral(box)
+    curves, linked = ensemble.curves(box := x.points(box).T), scale == "response" and not link.is_identity
+    if isinstance(curves, Networks) and not linked:
+        values = y.origin * np.ptp(box, axis=1).prod() + y.unit * curves.integral(box)
     else:
-        values = features.integral_of(lambda f: link.inverse(y.to_user(f)), ensemble.networks, box)
+        values = features.integral_of(lambda f: link.inverse(y.to_user(f)) if linked else y.to_user(f), curves, box)
     return ensemble.by_draw(values * np.prod(x.unit)).rename("integral")
 
 
@@ -46,7 +48,8 @@ def upcrossings(ensemble: Ensemble, box: np.ndarray, height: float | None, scale
     bound, level = ensemble.bound, 0.0
     if height is not None:
         level = bound.y_scaling.to_sampler(height if scale == "link" else ensemble.link.apply(height))
-    counts = features.upcrossings(ensemble.networks, bound.x_scaling.points(box).T, level)
+    scaled = bound.x_scaling.points(box).T
+    counts = features.upcrossings(ensemble.curves(scaled), scaled, level)
     return ensemble.by_draw(counts).rename("upcrossings")
 
 

@@ -1,5 +1,6 @@
 """Put an input on a matplotlib axis, whether it holds numbers, dates or durations."""
 
+import math
 from collections.abc import Iterator, Sequence
 from datetime import UTC
 from typing import Any
@@ -9,14 +10,17 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import StrMethodFormatter
 
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.dates import natural_unit
 from porbnet_stan.data.design import Points
+from porbnet_stan.data.warps import Warp
 
 CURVE = "#1f6fb2"  # the colour of f
 # The style of any text that holds a user's words. It is a property of the text, so it holds whenever that is drawn.
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
+_WARPED_TICKS = 7
 
 
 def along(x: Column, values: np.ndarray) -> np.ndarray:
@@ -37,6 +41,41 @@ def label_axis(axis: Axis, x: Column, most_ticks: int = 9) -> None:
         axis.set_major_formatter(ConciseDateFormatter(locator, zone))
         label += f" ({x.clock.zone})" if x.clock.zone else ""
     axis.set_label_text(label, **AS_TYPED)
+
+
+def grid_over(values: np.ndarray, count: int, warp: Warp | None) -> np.ndarray:
+    """Even steps over the range of some values, and as many again that are even along any warp."""
+    grid = np.linspace(values.min(), values.max(), count)
+    if warp is None:
+        return grid
+    low, high = warp.transform.apply(grid[[0, -1]])
+    return np.union1d(grid, warp.transform.undo(np.linspace(low, high, count))[1:-1])
+
+
+def warp_axis(axes: Axes, x: Column, warp: Warp | None) -> None:
+    """Stretch the horizontal axis by so much of a warp as spreads the rows more evenly. Dates keep their even ticks."""
+    if x.clock or not (warp := warp and warp.evening(x.values)):
+        return
+    apply, undo = warp.transform[:2]
+    low, high = apply(np.array([x.values.min(), x.values.max()]))
+    axes.set_xscale("function", functions=(apply, undo))
+    axes.set_xlim(*undo(np.array([low, high]) + 0.04 * (high - low) * np.array([-1, 1])))
+    # Each tick is the roundest number in its own stretch of the axis.
+    stretches = undo(
+        np.linspace(low, high, _WARPED_TICKS)[:, None] + (high - low) / _WARPED_TICKS * np.array([-0.3, 0.3])
+    )
+    ticks = [_roundest(*each) for each in stretches.tolist()]
+    axes.set_xticks([each for each in ticks if axes.get_xlim()[0] <= each <= axes.get_xlim()[1]])
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:.10g}"))
+
+
+def _roundest(low: float, high: float) -> float:
+    if low <= 0 <= high:
+        return 0.0
+    steps = (
+        unit * 10.0**power for power in range(math.ceil(math.log10(max(-low, high))), -300, -1) for unit in (5, 2, 1)
+    )
+    return next(tick for step in steps if (tick := math.ceil(low / step) * step) <= high)
 
 
 def add_legend(axes: Axes, handles: Sequence[Artist], labels: Sequence[str], **style: Any) -> None:

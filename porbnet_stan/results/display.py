@@ -53,6 +53,7 @@ def summary_text(posterior: Posterior) -> pd.DataFrame:
 def render(template: str, posterior: Posterior, **values: object) -> str:
     """HTML, in which every value is escaped."""
     shared = {"headline": headline(posterior), "summary": summary_text(posterior), "diagnosis": posterior.diagnose()}
+    shared["choices"] = posterior.run.choices or ()
     return _environment().get_template(template).render(shared | values)
 
 

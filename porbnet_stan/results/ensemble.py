@@ -38,6 +38,7 @@ from porbnet_stan.results.serial import Series
 from porbnet_stan.results.summation import Summation
 from porbnet_stan.terms.base import Curve, Term
 from porbnet_stan.terms.bias import Bias
+from porbnet_stan.terms.continuation import ContinuedNetworks
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 
@@ -162,6 +163,12 @@ class Ensemble:
             for axis in term.needs & curve.needs:
                 slopes[:, axis] += term.differentiate(draws, origin, 1, axis)[:, 0] * scaling.unit[axis]
         return curve.networks(own).plus(Networks.without_units(level, inputs, slopes if slopes.any() else None))
+
+    def curves(self, box: np.ndarray) -> Networks | ContinuedNetworks:
+        """The `networks`, with the prior's continuation if a scaled box of shape (inputs, 2) goes beyond the data."""
+        ((curve, own),) = self.drawn(Curve)
+        continuation = curve.continuation(own, box)
+        return ContinuedNetworks(self.networks, continuation) if continuation else self.networks
 
     def noise_sd(self, x: np.ndarray) -> np.ndarray:
         """Draws of the noise's sd, with a single column if it is constant."""

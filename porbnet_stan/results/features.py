@@ -7,6 +7,9 @@ import numpy as np
 
 from porbnet_stan.numerics.chunks import chunks
 from porbnet_stan.numerics.networks import Networks
+from porbnet_stan.terms.continuation import ContinuedNetworks
+
+Searched = Networks | ContinuedNetworks
 
 _MOST_NODES = {1: 40_000, 2: 200, 3: 40}  # along each input of a grid
 _NODES_PER_WIDTH = 2  # of the narrowest unit
@@ -16,7 +19,7 @@ _GAUSS_NODES = 5  # to a width
 _CROSSING_NODES = 8  # to a width; a pair of crossings within one step is missed
 
 
-def extremum(networks: Networks, box: np.ndarray, sign: int) -> tuple[np.ndarray, np.ndarray]:
+def extremum(networks: Searched, box: np.ndarray, sign: int) -> tuple[np.ndarray, np.ndarray]:
     """Where each network times `sign` is highest in the box, of shape (networks, inputs), and its value there.
 
     Every peak of a grid that could hide the highest point is climbed, so that near ties come out right.
@@ -32,7 +35,7 @@ def extremum(networks: Networks, box: np.ndarray, sign: int) -> tuple[np.ndarray
     return places[best], sign * heights[best]
 
 
-def integral_of(transform: Callable[[np.ndarray], np.ndarray], networks: Networks, box: np.ndarray) -> np.ndarray:
+def integral_of(transform: Callable[[np.ndarray], np.ndarray], networks: Searched, box: np.ndarray) -> np.ndarray:
     """The integral of a function of each network, by Gauss–Legendre panels as wide as the narrowest unit."""
     nodes, weights = np.polynomial.legendre.leggauss(_GAUSS_NODES)
     axes, masses = [], []
@@ -43,14 +46,14 @@ def integral_of(transform: Callable[[np.ndarray], np.ndarray], networks: Network
     return np.concatenate([transform(part(grid)) @ mass for _, part in _batches(networks, len(grid))])
 
 
-def upcrossings(networks: Networks, box: np.ndarray, level: float) -> np.ndarray:
+def upcrossings(networks: Searched, box: np.ndarray, level: float) -> np.ndarray:
     """How often each network of one input rises through the level."""
     grid = np.linspace(box[0, 0], box[0, 1], _counts(networks, box, _CROSSING_NODES)[0] + 1)[:, None]
     above = (part(grid) > level for _, part in _batches(networks, len(grid)))
     return np.concatenate([np.sum(each[:, 1:] & ~each[:, :-1], axis=1) for each in above])
 
 
-def _counts(networks: Networks, box: np.ndarray, per_width: int) -> np.ndarray:
+def _counts(networks: Searched, box: np.ndarray, per_width: int) -> np.ndarray:
     if len(box) not in _MOST_NODES:
         raise ValueError(f"This searches a grid, so it takes at most {max(_MOST_NODES)} inputs, not {len(box)}.")
     wanted = np.ceil(per_width * np.ptp(box, axis=1) / networks.narrowest(box))
@@ -61,7 +64,7 @@ def _product(axes: list[np.ndarray]) -> np.ndarray:
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
 
 
-def _batches(networks: Networks, points: int) -> Iterator[tuple[int, Networks]]:
+def _batches(networks: Searched, points: int) -> Iterator[tuple[int, Searched]]:
     """Runs of networks whose values at so many points fit in memory, each with the number of its first."""
     return ((some.start, networks.between(some.start, some.stop)) for some in chunks(len(networks.sizes), points))
 
@@ -81,7 +84,7 @@ def _peaks(values: np.ndarray, shape: np.ndarray) -> np.ndarray:
 
 
 def _climb(
-    networks: Networks, owners: np.ndarray, places: np.ndarray, spacing: np.ndarray, box: np.ndarray
+    networks: Searched, owners: np.ndarray, places: np.ndarray, spacing: np.ndarray, box: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Pattern search: step to the best neighbour, or halve the step if none is better."""
     moves = np.array([move for move in itertools.product((-1, 0, 1), repeat=len(box)) if any(move)]) * spacing

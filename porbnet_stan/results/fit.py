@@ -32,7 +32,8 @@ class Fit(Curves):
     ensemble: Posterior
 
     def __repr__(self) -> str:
-        return f"{headline(self.ensemble)}\n\n{summary_text(self.ensemble).to_string()}\n\n{self.diagnose()}"
+        opening = "\n".join([headline(self.ensemble), *(self.ensemble.run.choices or ())])
+        return f"{opening}\n\n{summary_text(self.ensemble).to_string()}\n\n{self.diagnose()}"
 
     def _repr_html_(self) -> str:
         return render("notebook.html", self.ensemble)

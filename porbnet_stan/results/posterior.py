@@ -64,9 +64,9 @@ class Posterior(Ensemble):
 
     @cached_property
     def grid(self) -> np.ndarray:
-        """Where curves are watched: at even steps along one input, or with several, at rows all along the first."""
-        x = self.design.inputs.values
-        if x.ndim == 1:
+        """Where curves are watched: at even steps along one input, or with several or a warp, at rows all along it."""
+        x, curve = self.design.inputs.values, self.bound.mean.curve
+        if x.ndim == 1 and not (curve and curve.warped):
             return np.linspace(x.min(), x.max(), GRID_POINTS)
         rows = np.unique(x, axis=0)
         return rows[np.linspace(0, len(rows) - 1, min(GRID_POINTS, len(rows))).astype(int)]

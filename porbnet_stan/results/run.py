@@ -47,6 +47,7 @@ class Run:
     seconds: float = 0.0
     details: Mapping[str, Any] = field(default_factory=dict)  # such as the sweeps of a chain
     versions: Mapping[str, str] = field(default_factory=_versions)  # of the software that made it
+    choices: tuple[str, ...] | None = None  # a line on each; None if the data had no say, as in formats 1 and 2
 
     def record(self, bound: BoundModel) -> Record:
         return {
@@ -59,12 +60,15 @@ class Run:
             "seconds": self.seconds,
             "details": dict(self.details),
             "versions": dict(self.versions),
+            "choices": None if self.choices is None else list(self.choices),
         }
 
     @classmethod
     def from_record(cls, record: Record) -> "Run":
         how = read_specification(record["request"]), record["options"], record["method"], Kind[record["kind"].upper()]
-        return cls(*how, record["seed"], record["chains"], record["seconds"], record["details"], record["versions"])
+        choices = None if record.get("choices") is None else tuple(record["choices"])
+        rest = record["seed"], record["chains"], record["seconds"], record["details"], record["versions"]
+        return cls(*how, *rest, choices)
 
 
 class Refitting(NamedTuple):

@@ -32,7 +32,7 @@ def needs_section(ensemble: Ensemble, **options: object) -> bool:
     """Whether a question is one along a single input. Otherwise it concerns the whole of one network."""
     usual = {"wrt": None, "at": None, "derivative": 0, "terms": "all", "time_unit": None}
     differs = (value is not None if usual[name] is None else value != usual[name] for name, value in options.items())
-    return ensemble.bound.mean.curve is None or any(differs)
+    return (curve := ensemble.bound.mean.curve) is None or curve.warped or any(differs)
 
 
 class Section:

@@ -15,9 +15,10 @@ from matplotlib.figure import Figure
 
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Points
+from porbnet_stan.data.inputs import Input
 from porbnet_stan.data.transforms import Transform
 from porbnet_stan.errors import naming
-from porbnet_stan.results.axes import AS_TYPED, CURVE, add_legend, along, label_axis, markers
+from porbnet_stan.results.axes import AS_TYPED, CURVE, add_legend, along, grid_over, label_axis, markers, warp_axis
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.intervals import summarise_draws
 from porbnet_stan.results.quantity import Quantity
@@ -273,15 +274,18 @@ class Panel:
     def _grid(self, values: np.ndarray, position: int, count: int = _NODES) -> np.ndarray:
         if cycle := self._cycle(position):
             return cycle.at(np.linspace(0, cycle.period, count))
-        return (np.geomspace if self._is_logged(position) else np.linspace)(values.min(), values.max(), count)
+        if self._is_logged(position):
+            return np.geomspace(values.min(), values.max(), count)
+        return grid_over(values, count, self.smooth.inputs[0].warp if self.smooth else None)
 
     def _is_logged(self, position: int) -> bool:
-        return self.smooth is not None and (position, "log") in self.smooth.inputs
+        return self.smooth is not None and Input(position, "log") in self.smooth.inputs
 
     def _label_input(self, axis: XAxis | YAxis, position: int) -> None:
         column: Column = self.design.x.columns[position]
         if self._is_logged(position):
             self.axes.set(**{f"{axis.axis_name}scale": "log"})
+        warp_axis(self.axes, column, self.smooth.inputs[0].warp if self.smooth else None)
         label_axis(axis, column, most_ticks=7)
         if cycle := self._cycle(position):
             axis.set_label_text(f"{axis.get_label_text()}, over one cycle", **AS_TYPED)

@@ -29,6 +29,7 @@ def _one_design(fit: Record) -> Record:
     family = {name: fit["family"][name] for name in ("specification", "hyperparameters")}
     family["noise_fields"] = _noise_fields(fit["family"]["noise_field"], len(names), fit["x_scaling"])
     terms = [_term(each, names, places, fit["y_scaling"]["unit"]) for each in fit["terms"]]
+    terms = [_continued(each, fit["run"]["request"]) if "units" in each else each for each in terms]
     x_scaling = {"origin": np.zeros(0), "unit": np.ones(0)} if "predictors" in data else fit["x_scaling"]
     return fit | {"data": design, "family": family, "terms": terms, "x_scaling": x_scaling}
 
@@ -75,6 +76,17 @@ def _term(old: Record, names: list[object], places: dict[object, tuple[int, Reco
             product = {"kind": "product", "text": _quoted(old["covariate"]), "codings": [coding]}
             return _without(old, "covariate", "line") | product
     return old
+
+
+def _continued(smooth: Record, request: Record) -> Record:
+    """Format 2 could not predict beyond a default region. The prior goes on from its ends, and leaves the rest."""
+    units, options = smooth["units"], request["options"]
+    if request["kind"] == "Additive":
+        priors = dict(options["priors"]["items"]) if options["priors"] else {}
+        options = priors[smooth["text"]]["options"] if smooth["text"] in priors else {"region": None}
+    if units["periodic"] or options["region"] is not None or request["kind"] == "BRBFN":
+        return smooth
+    return smooth | {"units": units | {"untouched": units["field"]["grid"]["region"]}}
 
 
 def _units(smooth: Record) -> Record:

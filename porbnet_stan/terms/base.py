@@ -13,6 +13,7 @@ from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.parameters.local import LocalParameter
 from porbnet_stan.records import Kinds, Record
+from porbnet_stan.terms.continuation import Continuation
 
 Drawn = dict[str, float | np.ndarray]  # one draw of a term or of a family, as a fit stores it
 
@@ -98,7 +99,16 @@ class Curve(Term):
 
     @abstractmethod
     def networks(self, draws: Arrays) -> Networks:
-        """The term as a function of the scaled inputs."""
+        """The term as a function of the scaled inputs, unless it is `warped`."""
+
+    def continuation(self, draws: Arrays, box: np.ndarray) -> Continuation | None:
+        """What the term adds to its networks within a scaled box of shape (inputs, 2), if anything."""
+        return None
+
+    @property
+    def warped(self) -> bool:
+        """Whether the networks take a warp of the one input, so that only `evaluate` gives the term."""
+        return False
 
     @property
     def needs(self) -> frozenset[int]:

@@ -1,4 +1,4 @@
-"""No unit lies beyond a smooth's region, so its prior variance falls near the edge. This says when that matters."""
+"""No unit lies beyond a stated region, so the prior variance falls near its edge. This says when that matters."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -36,7 +36,7 @@ def extrapolation_warning(edges: Edges, x: np.ndarray) -> str | None:
         return None
     return (
         f"At x = {own.describe(ends[shares.argmin()])}, the edge of the region has cut the prior variance "
-        f"of f by {1 - shares.min():.0%}, so intervals there are too narrow. Refit with a wider region=."
+        f"of f by {1 - shares.min():.0%}, so intervals there are too narrow. Refit with a wider region=, or none."
     )
 
 

@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 
 from porbnet_stan.data.columns import Arrays
 from porbnet_stan.numerics.basis import Basis
-from porbnet_stan.numerics.dimensions import DIMENSIONS
+from porbnet_stan.numerics.dimensions import DIMENSIONS, unit_limit
 from porbnet_stan.numerics.grid import Grid, nodes_of, read_grid
 from porbnet_stan.numerics.kernels import KERNELS
 from porbnet_stan.parameters.geometry import Geometry
@@ -155,10 +155,16 @@ class CoxField(Field):
         if closeness.max() <= _NEAR_BOUND:
             return []
         half = x.describe_length(shortest_lengthscale * geometry.unit / 2)
+        cure = f"If f has finer detail there, refit with CoxIntensity(min_lengthscale={half})."
+        limit = unit_limit(geometry.inputs, len(np.unique(x.matrix, axis=0)))
+        if 2**geometry.inputs * np.mean(self.intensity({}, draws["g"]) @ self.grid.weights) > limit:
+            cure = (
+                f"The limit of {limit:,} units allows little finer, so f may miss detail. Fit a part of the range, or "
+                "give rows that share a place a group effect."
+            )
         return [
-            f"Near x = {x.describe(nodes[closeness.argmax()])} the lengthscale presses against its lower "
-            f"bound. If f has finer detail there, refit with CoxIntensity(min_lengthscale={half}). "
-            "A jump, outliers or a stretch of greater noise can also cause this."
+            f"Near x = {x.describe(nodes[closeness.argmax()])} the lengthscale presses against its lower bound. "
+            f"{cure} A jump, outliers or a stretch of greater noise can also cause this."
         ]
 
     def _basis_notes(self, draws: Arrays, geometry: Geometry) -> list[str]:

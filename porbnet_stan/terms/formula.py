@@ -81,13 +81,12 @@ class Formula(Specification):
     def with_default_bias(self, mean: float, sd: float) -> Self:
         return replace(self, bias_mean=or_default(self.bias_mean, mean), bias_sd=or_default(self.bias_sd, sd))
 
-    def within(self, stated: "Formula") -> Self:
-        """The formula with its smooths in the regions that they have in another with the same terms."""
-        priors = dict(self.request.priors)
-        for text, prior in stated.request.priors.items():
-            if isinstance(prior, Smooth):
-                priors[text] = replace(priors.get(text, Smooth()), region=prior.region)
-        return replace(self, priors=priors)
+    def smooth(self, text: str) -> Smooth:
+        """The prior of the smooth that is written so."""
+        return self.request.priors.get(text, Smooth())
+
+    def with_warp(self, text: str, warp: object) -> Self:
+        return replace(self, priors={**self.request.priors, text: replace(self.smooth(text), warp=warp)})
 
     def portable(self, smooths: Iterable[FormulaSmooth], x: Column) -> Self:
         """The formula with values in place of any function of the user's, given its bound smooths and their rows."""
@@ -144,6 +143,8 @@ def _checked_prior(term: FormulaTerm, prior: Any) -> TermPrior:
         raise TypeError(f"The prior of {term} must be pn.Smooth(...), not {prior!r}.")
     if term.period is not None and (prior.region is not None or np.any(prior.slope_sd)):
         raise ValueError(f"{term} is periodic, so it takes no region and no slope_sd.")
+    if prior.warp and (term.period is not None or term.inputs[0].transform):
+        raise ValueError(f"{term} takes no warp, since it has a {'period' if term.period else 'function'} already.")
     if isinstance(prior.slope_sd, tuple) and len(prior.slope_sd) != len(term.inputs):
         raise ValueError(f"The slope_sd of {term} has {len(prior.slope_sd)} values. Give one, or one for each input.")
     return prior

@@ -11,11 +11,13 @@ from porbnet_stan.data.columns import Arrays, Column
 from porbnet_stan.data.design import Points
 from porbnet_stan.data.inputs import Coding, Input, count_bends, own_column
 from porbnet_stan.data.scaling import Scaling
+from porbnet_stan.data.warps import Warp
 from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.parameters.local import LocalParameter
 from porbnet_stan.records import Record
 from porbnet_stan.terms.base import AdditiveTerm, Curve, Drawn
+from porbnet_stan.terms.continuation import Continuation
 from porbnet_stan.terms.network_draws import networks_of
 from porbnet_stan.terms.smooth import BoundSmooth
 
@@ -39,12 +41,13 @@ class Level(NamedTuple):
 class SmoothInput(NamedTuple):
     """An input along which a smooth can bend."""
 
-    column: Column  # its values at some rows, as the smooth takes them
+    column: Column  # its values at some rows, under the formula's function but before any warp
     position: int  # in the model's x
     covered: np.ndarray  # which of the rows the smooth concerns
     periodic: bool
     option: Callable[[str], str]  # from an option of the smooth, what a user types to give it
     lengthscale: Callable[[np.ndarray], np.ndarray] | None  # draws of it at such values, for a lone input
+    warp: Warp | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,21 +98,24 @@ class FormulaSmooth(AdditiveTerm):
         return values
 
     def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
-        positions = [each.position for each in self.inputs]
         values, covered = draws["coefficients"] @ self.columns(points, order, axis).T, self._covered(points)
-        x, own = points.x[covered], positions.index(axis)
+        values[:, covered] += self._differentiate_units(draws, points.x[covered], order, axis)
+        return values
+
+    def _differentiate_units(self, draws: Arrays, x: np.ndarray, order: int, axis: int) -> np.ndarray:
+        own = [each.position for each in self.inputs].index(axis)
         along, inner = self.inputs[own], self.own(x)
-        values[:, covered] += self.units.evaluate(draws, inner, order, own) * along.at(x, 1) ** order
-        if order == 2 and along.transform:
-            values[:, covered] += self.units.evaluate(draws, inner, 1, own) * along.at(x, 2)
+        values = self.units.evaluate(draws, inner, order, own) * along.at(x, 1) ** order
+        if order == 2 and (along.transform or along.warp):
+            values += self.units.evaluate(draws, inner, 1, own) * along.at(x, 2)
         return values
 
     def count_widths(self, draws: Arrays, x: np.ndarray, axis: int) -> np.ndarray:
-        inputs = [each.written for each in self.inputs]  # a calendar's count falls when the clocks go back
+        inputs = [each.elapsed for each in self.inputs]  # a calendar's count falls when the clocks go back
         total = count_bends([Coding(each) for each in inputs], x, axis)
         for own, each in enumerate(inputs):
             if each.position == axis and self.covers(x).any():
-                total += each.at(x) / self.units.scaling.unit[own] * draws["inverse_widths"][:, own].max(initial=0)
+                total += each.at(x) / self.units.finest(draws, self.own(x), own)
         return total
 
     def simulate(self, values: Values, rng: np.random.Generator) -> Drawn:
@@ -154,10 +160,11 @@ class FormulaSmooth(AdditiveTerm):
 
     def smooth_inputs(self, draws: Arrays, x: Column) -> list[SmoothInput]:
         """The term's inputs at the given rows."""
-        periodic, columns = self.units.periodic, self._wrapped(own_column(self.inputs, x)).columns
-        length = partial(self.units.mean_lengthscale, draws) if len(columns) == 1 and not periodic else None
+        periodic, unwarped = self.units.periodic, [each._replace(warp=None) for each in self.inputs]
+        columns = self._wrapped(own_column(unwarped, x)).columns
+        length = partial(self._lengthscale_before_warp, draws) if len(columns) == 1 and not periodic else None
         return [
-            SmoothInput(column, each.position, self.covers(x.values), periodic, self.option, length)
+            SmoothInput(column, each.position, self.covers(x.values), periodic, self.option, length, each.warp)
             for column, each in zip(columns, self.inputs, strict=True)
         ]
 
@@ -179,15 +186,25 @@ class FormulaSmooth(AdditiveTerm):
 
     def notes(self, draws: Arrays, training: Column) -> list[str]:
         """Advice on a posterior that presses against one of the term's limits."""
-        own = self.own_rows(training)
-        return [self._placed(note, self.label) for note in self.units.notes(draws, own)] if len(own.values) else []
+        own, kept = (
+            self.own_rows(training),
+            " Lengths are along the warp, so state that too." * bool(self.inputs[0].warp),
+        )
+        return (
+            [self._placed(note + kept, self.label) for note in self.units.notes(draws, own)] if len(own.values) else []
+        )
 
     def option(self, text: str) -> str:
         """What a user types to give the smooth an option."""
         return f"priors={{{self.text!r}: pn.Smooth({text})}}"
 
     def _mean_lengthscale(self, draws: Arrays, x: np.ndarray) -> np.ndarray:
-        return self.units.mean_lengthscale(draws, self.own(x))
+        lengths = self.units.mean_lengthscale(draws, self.own(x))
+        return lengths / self.inputs[0].at(x, 1) if self.inputs[0].warp else lengths
+
+    def _lengthscale_before_warp(self, draws: Arrays, values: np.ndarray) -> np.ndarray:
+        warp = Input(0, None, self.inputs[0].warp).map
+        return self.units.mean_lengthscale(draws, warp.apply(values)) / warp.first(values)
 
     def _wrapped(self, column: Column) -> Column:
         return replace(column, values=column.values % self.units.scaling.unit[0]) if self.units.periodic else column
@@ -211,7 +228,7 @@ class FormulaSmooth(AdditiveTerm):
             "text": self.text,
             "label": self.label,
             "units": self.units.record(),
-            "inputs": [list(each) for each in self.inputs],
+            "inputs": [each.record() for each in self.inputs],
             "slopes": [{"coding": each.coding.record(), "sd": each.sd} for each in self.slopes],
             "level": self.level and list(self.level),
             "y_unit": self.y_unit,
@@ -223,7 +240,7 @@ class FormulaSmooth(AdditiveTerm):
             text=record["text"],
             label=record["label"],
             units=BoundSmooth.from_record(record["units"]),
-            inputs=tuple(Input(*each) for each in record["inputs"]),
+            inputs=tuple(map(Input.from_record, record["inputs"])),
             slopes=tuple(Slope(Coding.from_record(each["coding"]), each["sd"]) for each in record["slopes"]),
             level=record["level"] and Level(*record["level"]),
             y_unit=record["y_unit"],
@@ -240,8 +257,12 @@ class PlainSmooth(FormulaSmooth, Curve):
     centred = False
 
     @classmethod
-    def of(cls, text: str, units: BoundSmooth, y_unit: float) -> Self:
-        return cls(text, text, units, tuple(map(Input, range(units.inputs))), (), None, y_unit)
+    def of(cls, text: str, units: BoundSmooth, inputs: tuple[Input, ...], y_unit: float) -> Self:
+        return cls(text, text, units, inputs, (), None, y_unit)
+
+    @property
+    def warped(self) -> bool:
+        return self.inputs[0].warp is not None
 
     @property
     def x_scaling(self) -> Scaling:
@@ -251,10 +272,13 @@ class PlainSmooth(FormulaSmooth, Curve):
         return self.units.evaluate(draws, self.own(points.x))
 
     def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
-        return self.units.evaluate(draws, self.own(points.x), order, axis)
+        return self._differentiate_units(draws, points.x, order, axis)
 
     def networks(self, draws: Arrays) -> Networks:
         return networks_of(draws)
+
+    def continuation(self, draws: Arrays, box: np.ndarray) -> Continuation | None:
+        return self.units.continuation(draws, box.T)
 
     def simulate(self, values: Values, rng: np.random.Generator) -> Drawn:
         return self.units.simulate(values, rng)

@@ -10,6 +10,7 @@ from scipy.special import betaincinv, ndtr, ndtri
 from porbnet_stan.data.columns import Arrays, Column
 from porbnet_stan.data.design import Points
 from porbnet_stan.data.inputs import Coding, count_bends, product_columns
+from porbnet_stan.numerics.hashing import hashed_uniforms
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.records import Record
 from porbnet_stan.terms.base import AdditiveTerm, Drawn
@@ -141,7 +142,7 @@ class GroupEffects(AdditiveTerm):
         if unseen.any():
             root = self.root(draws)
             for number in range(self.width):
-                normals = _normals(draws["key"], -codes[unseen] * 32 + number)
+                normals = ndtri(hashed_uniforms(draws["key"], -codes[unseen] * 32 + number))
                 values[:, unseen] += normals * (root[:, :, number] @ columns[unseen].T)
         return values
 
@@ -173,14 +174,3 @@ class GroupEffects(AdditiveTerm):
             hyperparameters=Hyperparameters.from_record(record["hyperparameters"]),
             y_unit=record["y_unit"],
         )
-
-
-def _normals(keys: np.ndarray, counters: np.ndarray) -> np.ndarray:
-    """A standard normal value for each key and whole number, by the SplitMix64 hash (Steele, Lea and Flood, 2014).
-
-    A generator's stream would tie a new group's effects to the other rows and draws that are asked for with it.
-    """
-    bits = keys.astype(np.uint64)[:, None] + counters.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return ndtri((((bits ^ (bits >> np.uint64(31))) >> np.uint64(12)) + 0.5) / 2**52)

@@ -57,6 +57,11 @@ class Intensity(Specification, ABC):
     def stretched(self, factor: float) -> "Intensity":
         """A copy of a resolved intensity of one input, with lengthscales about `factor` times as long."""
 
+    @property
+    def leaves_lengths_open(self) -> bool:
+        """Whether the intensity says nothing of the lengthscale in units of x, not even that it is constant."""
+        return False
+
     def portable(self, geometry: Geometry) -> "Intensity":
         """An equivalent intensity with no code of the user's in it, so that a file can hold it."""
         return self
@@ -231,6 +236,10 @@ class CoxIntensity(Intensity):
         check_setting("gp_sd", self.gp_sd)
         self._check_length("gp_lengthscale")
         check_choice("kernel", self.kernel, KERNELS)
+
+    @property
+    def leaves_lengths_open(self) -> bool:
+        return self.min_lengthscale is None and self.gp_lengthscale is None
 
     def resolve(self, defaults: LengthDefaults) -> "CoxIntensity":
         shortest = or_default(self.min_lengthscale, defaults.shortest)

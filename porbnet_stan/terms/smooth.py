@@ -1,6 +1,8 @@
 """A PoRB-Net's units, whose centers are a Poisson process and whose widths follow its intensity."""
 
+import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,6 +20,7 @@ from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.records import Record
 from porbnet_stan.terms import edges
 from porbnet_stan.terms.base import Drawn
+from porbnet_stan.terms.continuation import Continuation
 from porbnet_stan.terms.fields import Field, read_field, record_field
 from porbnet_stan.terms.network_draws import networks_of
 
@@ -42,6 +45,8 @@ class BoundSmooth:
     pilot: np.ndarray | None  # a stationary GP's rough lengthscale along each input, from which a fit starts
     amplitude: str = "amplitude"  # the name of the hyperparameter that scales the weights
     periodic: bool = False  # whether the region closes into a circle, around which a unit is the sum of its copies
+    # The box, on the sampler's scale, beyond which the prior continues the units. Without one, f ends with the region.
+    untouched: np.ndarray | None = None
 
     @property
     def grid(self) -> Grid:
@@ -116,8 +121,34 @@ class BoundSmooth:
     def evaluate(self, draws: Arrays, x: np.ndarray, order: int = 0, axis: int = 0) -> np.ndarray:
         """The sum of the units or its derivative along one input, with the shape (draws, points)."""
         networks = networks_of(draws).unrolled() if self.periodic else networks_of(draws)
-        values = networks(self.scaled(x), order, axis)
+        values = networks(points := self.scaled(x), order, axis)
+        if continuation := self.continuation(draws, points):
+            values += continuation(points, order, axis)
         return values / self.scaling.unit[axis] ** order if order else values
+
+    def continuation(self, draws: Arrays, points: np.ndarray) -> Continuation | None:
+        """The prior's part beyond the data, if any of these scaled points needs it."""
+        if self.untouched is None or not np.any((points < self.untouched[:, 0]) | (points > self.untouched[:, 1])):
+            return None
+        count, faces = len(sizes := draws["n_units"]), list(itertools.product(range(self.inputs), (0, -1)))
+        intensity = np.empty((count, len(faces)))
+        for rows, at_nodes in self._intensities(draws):
+            cube = at_nodes.reshape(-1, *self.grid.shape)
+            for face, (axis, end) in enumerate(faces):
+                intensity[rows, face] = cube.take(end, axis + 1).reshape(len(cube), -1).mean(axis=1)
+        lengthscales = lengthscale_for(intensity.clip(1e-30), self.s0, self.inputs).reshape(count, -1, 2, 1)
+        lengthscales = lengthscales / np.reshape(aspect_of(draws, self.inputs), (-1, 1, 1, self.inputs))
+        # A draw's first weight is as random as any key, and every file holds it. Its last digits may be rounding's.
+        firsts = np.append(draws["weights"], 0)[np.where(sizes > 0, sizes.cumsum() - sizes, -1)]
+        keys = (firsts + draws[self.amplitude] + draws["g"][:, :1].sum(axis=1)).astype(np.float32).view(np.uint32)
+        return Continuation(self.untouched, self.grid.region, draws[self.amplitude], lengthscales, keys)
+
+    def finest(self, draws: Arrays, x: np.ndarray, axis: int) -> float:
+        """The width of the finest detail of any draw along an input, where x lies."""
+        inverse_width = draws["inverse_widths"][:, axis].max(initial=1e-30)
+        if continuation := self.continuation(draws, self.scaled(x)):
+            inverse_width = max(inverse_width, 1 / continuation.finest[:, axis].min())
+        return self.scaling.unit[axis] / inverse_width
 
     def scalars(self, draws: Arrays, training: Column) -> Arrays:
         scalars = {}
@@ -133,17 +164,17 @@ class BoundSmooth:
         return self.mean_lengthscale(draws, x)[..., None] * self._proportions(draws)[:, None]
 
     def check_inputs(self, new: Column, training: Column) -> None:
-        if not self.periodic:
+        if not self.periodic and self.untouched is None:
             check_inside(new, training, self.region)
 
     def edge_warning(self, draws: Arrays, x: np.ndarray, training: Column) -> str | None:
-        if self.periodic:
+        if not self._has_edges:
             return None
-        return edges.extrapolation_warning(self._edges(draws, training), x.reshape(len(x), -1))
+        return edges.extrapolation_warning(self._edges(draws, training), x.reshape(len(x), -1).clip(*self.region.T))
 
     def notes(self, draws: Arrays, training: Column) -> list[str]:
         notes = self.field.notes(draws, self.geometry(training), self.shortest_lengthscale)
-        notes += [] if self.periodic else edges.region_notes(self._edges(draws, training))
+        notes += edges.region_notes(self._edges(draws, training)) if self._has_edges else []
         # An inverse width is √2 / lengthscale. Only a learned constant lengthscale has no bound to keep it within this.
         narrow = draws["inverse_widths"] * self.shortest_lengthscale > 1.5 * np.sqrt(2)
         if self.inputs == 1 and narrow.sum() > 0.01 * narrow.size:  # the draws may have no units at all
@@ -153,16 +184,25 @@ class BoundSmooth:
             )
         return notes
 
+    @property
+    def _has_edges(self) -> bool:
+        """Whether the variance falls toward the ends of the region, with nothing to make it up."""
+        return not self.periodic and (self.untouched is None or np.array_equal(self.untouched, self.grid.region))
+
     def _edges(self, draws: Arrays, training: Column) -> edges.Edges:
         return edges.Edges(self.region, training, lambda x: np.median(self.lengthscale(draws, x), axis=0))
 
     def mean_lengthscale(self, draws: Arrays, x: np.ndarray) -> np.ndarray:
         """The geometric mean of the inputs' local lengthscales, with the shape (draws, points)."""
-        points, intensity = self.scaled(x), []
+        points = self.scaled(x).clip(self.grid.low, self.grid.high)
+        intensity = [interpolate_rows(at_nodes, self.grid, points) for _, at_nodes in self._intensities(draws)]
+        return geometric_mean(self.scaling.unit) * lengthscale_for(np.concatenate(intensity), self.s0, self.inputs)
+
+    def _intensities(self, draws: Arrays) -> Iterator[tuple[slice, np.ndarray]]:
+        """Runs of the draws, each with its intensities at the nodes."""
         for rows in slices(len(draws["n_units"]), _DRAWS_AT_ONCE):
             values = {name: draws[name][rows] for name in self.hyperparameters}
-            intensity.append(interpolate_rows(self.field.intensity(values, draws["g"][rows]), self.grid, points))
-        return geometric_mean(self.scaling.unit) * lengthscale_for(np.concatenate(intensity), self.s0, self.inputs)
+            yield rows, self.field.intensity(values, draws["g"][rows])
 
     def _proportions(self, draws: Arrays) -> np.ndarray:
         """Each input's lengthscale over the geometric mean, with the shape (draws, inputs)."""
@@ -179,6 +219,7 @@ class BoundSmooth:
             "shortest_lengthscale": self.shortest_lengthscale,
             "amplitude": self.amplitude,
             "periodic": self.periodic,
+            "untouched": None if self.untouched is None else self.untouched.tolist(),
         }
 
     @classmethod
@@ -195,4 +236,5 @@ class BoundSmooth:
             pilot=None,
             amplitude=record["amplitude"],
             periodic=record["periodic"],
+            untouched=np.array(record["untouched"]) if record.get("untouched") else None,
         )

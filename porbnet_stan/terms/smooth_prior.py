@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from porbnet_stan.data.checks import check_box, check_flag, check_number
+from porbnet_stan.data.checks import check_box, check_flag, check_number, check_quantity
+from porbnet_stan.data.dates import parse_date
 from porbnet_stan.parameters.settings import Setting, check_setting
-from porbnet_stan.records import Specification
+from porbnet_stan.records import Default, Specification
 from porbnet_stan.terms.intensity import CoxIntensity, Intensity, check_intensity
 
 
@@ -28,8 +29,8 @@ class Smooth(Specification):
     slope_sd : float or sequence of float, optional
         The sd of the normal prior of the line's slope, or one for each input. Zero leaves the line out. The default is
         half an sd of y for each sd of the input, or zero if that input is also a linear term. For dates it is per day.
-    s0, region, isotropic
-        As for `PoRBNet`. A periodic smooth has no region and no line.
+    s0, region, isotropic, warp
+        As for `PoRBNet`. A periodic smooth has no region, no warp and no line.
     """
 
     intensity: Intensity = field(default_factory=CoxIntensity)
@@ -38,6 +39,7 @@ class Smooth(Specification):
     s0: float | None = None
     region: Any = None
     isotropic: bool = False
+    warp: Any = None
 
     def __post_init__(self) -> None:
         check_intensity(self.intensity)
@@ -45,12 +47,38 @@ class Smooth(Specification):
         if self.s0 is not None:
             check_number("s0", self.s0)
         if self.region is not None:
-            object.__setattr__(self, "region", check_box("region", self.region))
+            box = check_box("region", self.region)
+            object.__setattr__(self, "region", Default(box) if isinstance(self.region, Default) else box)
+        if self.warp is not None and self.warp is not False:
+            object.__setattr__(self, "warp", _checked_warp(self.warp))
         check_flag("isotropic", self.isotropic)
         if isinstance(self.slope_sd, list | tuple | np.ndarray):
             object.__setattr__(self, "slope_sd", tuple(map(_checked_slope_sd, self.slope_sd)))
         elif self.slope_sd is not None:
             object.__setattr__(self, "slope_sd", _checked_slope_sd(self.slope_sd))
+
+    @property
+    def leaves_warp_open(self) -> bool:
+        """Whether the data may choose a warp. They may not if the user has stated one, or anything in units of x."""
+        unstated = self.warp is None and self.region is None and not np.any(self.slope_sd or 0)
+        return unstated and self.intensity.leaves_lengths_open
+
+    @property
+    def foci(self) -> tuple[tuple[Any, Any], ...]:
+        """The center and width of each part of the warp."""
+        return () if not self.warp else self.warp if isinstance(self.warp[0], tuple) else (self.warp,)
+
+
+def _checked_warp(warp: Any) -> tuple:
+    pairs = list | tuple | np.ndarray
+    several = isinstance(warp, pairs) and len(warp) and all(isinstance(each, pairs) for each in warp)
+    foci = []
+    for pair in warp if several else [warp]:
+        if not isinstance(pair, pairs) or len(pair) != 2:
+            raise TypeError(f"warp must be False, a pair (center, width) or a list of such pairs, not {warp!r}.")
+        center = parse_date(pair[0], "warp") if isinstance(pair[0], str) else pair[0]
+        foci.append((check_quantity("warp's center", center, positive=False), check_quantity("warp's width", pair[1])))
+    return tuple(foci) if len(foci) > 1 else foci[0]
 
 
 def _checked_slope_sd(sd: float) -> float:

@@ -57,11 +57,11 @@ class Waves(NamedTuple):
         return np.pi * np.outer(t * (inside == values) if order else t, _ORDERS)
 
     def record(self) -> Record:
-        return {"input": list(self.input), "knots": list(self.knots)}
+        return {"input": self.input.record(), "knots": list(self.knots)}
 
     @classmethod
     def from_record(cls, record: Record) -> "Waves":
-        return cls(Input(*record["input"]), tuple(record["knots"]))
+        return cls(Input.from_record(record["input"]), tuple(record["knots"]))
 
 
 def wave_sds(sd: np.ndarray, decay: np.ndarray) -> np.ndarray:

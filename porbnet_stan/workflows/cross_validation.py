@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Hashable, Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,7 @@ from porbnet_stan.data.columns import Column, read_numbers_or_times
 from porbnet_stan.data.containers import as_table, decoded, select
 from porbnet_stan.data.dates import dates_from_text
 from porbnet_stan.data.design import Design
+from porbnet_stan.data.new_rows import known_from
 from porbnet_stan.errors import ConvergenceWarning
 from porbnet_stan.models.base import Model
 from porbnet_stan.models.reading import Reading
@@ -40,7 +42,7 @@ def cross_validate(
 ) -> pd.DataFrame:
     """Predict each row from a fit that leaves out its fold.
 
-    A default region is set once, from all rows, so that every fit can predict the rows that it lacks.
+    What the model leaves to the data, such as its noise, is chosen again from each fold's training rows.
 
     Parameters
     ----------
@@ -83,14 +85,14 @@ def cross_validate(
     if groups is not None:
         table = _by_position(data, "groups=")
         members = _group_numbers(table, groups, missing)[_kept_rows(model, x, y, table, missing, design)]
-        design = design if members.min() >= 0 else design.take(members >= 0, model.family)
+        design = design if members.min() >= 0 else design.take(members >= 0, model.plain_family)
         labels = _assign_groups(members[members >= 0], folds, split, seed)
     elif time is not None:
         check_name("time", time)
         table = _by_position(data, "time=")
         times = decoded(select(table, time, "time")).iloc[_kept_rows(model, x, y, table, missing, design)]
         if missing == "drop" and times.isna().any():
-            design, times = design.take(times.notna().to_numpy(), model.family), times.dropna()
+            design, times = design.take(times.notna().to_numpy(), model.plain_family), times.dropna()
         labels = _runs(read_numbers_or_times(dates_from_text(times, f"time (column {time!r})"), "time"), folds, 1)
     else:
         labels = assign_folds(design, folds, split, seed)
@@ -191,10 +193,12 @@ def _assign_groups(members: np.ndarray, folds: int, split: str, seed: int) -> np
 def _score_fold(
     refit: Refitting, design: Design, known: np.ndarray, held: np.ndarray, level: float | None
 ) -> pd.DataFrame:
-    fit = refit(design.take(known, refit.model.family))
+    fit = refit(design.take(known, refit.model.plain_family))
     if fit.ensemble.interrupted:
         raise KeyboardInterrupt
     points, y = design.rows[held], design.response.values[held]
+    if refit.model.family is None:  # the fold has chosen its own
+        points = replace(points, known=known_from(design, points.x, fit.ensemble.family))
     table = pd.DataFrame({"y": y, "log_predictive_density": fit.ensemble.log_density(points, y)})
     if level is not None:
         table = table.join(fit.ensemble.predict(points, level, "observation"))

@@ -1,7 +1,7 @@
 """Fill in an additive model's defaults, and bind its terms and its family to the rows."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,25 +9,25 @@ import numpy as np
 from porbnet_stan.binding.model import Bindable, BoundModel
 from porbnet_stan.binding.predictor import LinearPredictor
 from porbnet_stan.data.design import Design
-from porbnet_stan.data.inputs import Input, product_columns
+from porbnet_stan.data.inputs import product_columns
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.errors import naming
 from porbnet_stan.families.base import Family
 from porbnet_stan.families.bound import BoundFamily
 from porbnet_stan.families.links import Link
-from porbnet_stan.formula.syntax import FormulaTerm, GroupTerm, LinearTerm
+from porbnet_stan.formula.syntax import FormulaTerm, GroupTerm, LinearTerm, SmoothTerm, Variable
 from porbnet_stan.models.additive.groups import bind_groups, check_effects
 from porbnet_stan.models.additive.smooths import bind_smooth
 from porbnet_stan.models.additive.survey import Layout, Survey, survey_parameter, survey_response
 from porbnet_stan.models.additive.variation import bind_variation
 from porbnet_stan.models.pilot import LINEAR_SDS
 from porbnet_stan.parameters.settings import or_default
+from porbnet_stan.parameters.time_options import warp_in_time
 from porbnet_stan.terms.base import Term
 from porbnet_stan.terms.bias import Bias
-from porbnet_stan.terms.formula import Request, TermPrior
+from porbnet_stan.terms.formula import Formula, Request, TermPrior
 from porbnet_stan.terms.product import Product
 
-Regions = Mapping[tuple[Input, ...], np.ndarray]
 Bound = tuple[FormulaTerm, Sequence[Term], TermPrior]  # a term of the formula, what it binds to, and its prior in full
 
 
@@ -39,14 +39,12 @@ def bind_model(
     data = survey_response(layout, family)
     f, mean = Binder(layout, design, data, family.unit(data.left_sd)).bind(family.link)
     variation, family = bind_variation(family, f, layout.sites, gauge)
-    # An observation can be predicted wherever f can.
-    regions = {each.inputs: each.units.region for each in f.smooths.values()}
     family, parameters = family.resolve(data.left_sd, gauge.known), {}
     for parameter in (each for each in family.parameters if each.option in family.formulas):
         with naming(f"The formula for {parameter.option}"):
-            formula = family.formulas[parameter.option]
+            formula = _warped_alike(family.formulas[parameter.option], f, gauge)
             layout = Layout(formula.request, gauge)
-            binder = Binder(layout, design, survey_parameter(layout, parameter.spread), 1.0, regions)
+            binder = Binder(layout, design, survey_parameter(layout, parameter.spread), 1.0)
             parameters[parameter.option], full = binder.bind(parameter.link)
         family = family.with_options(**{parameter.option: replace(formula, priors=full.priors)})
     x_scaling = f.curve.x_scaling if f.curve else Scaling(np.zeros(0), np.ones(0))
@@ -54,14 +52,21 @@ def bind_model(
     return BoundModel(stated(mean, family), design, x_scaling, bound, f, parameters)
 
 
+def _warped_alike(formula: Formula, f: LinearPredictor, design: Design) -> Formula:
+    """A parameter's formula, whose smooths take any warp by which f spreads the same input more evenly."""
+    for own in (smooth.inputs[0] for smooth in f.smooths.values()):
+        column = design.x.columns[own.position]
+        for term in (each for each in formula.terms if isinstance(each, SmoothTerm) and each.period is None):
+            alike = term.inputs == (Variable(str(column.name)),) and formula.smooth(str(term)).leaves_warp_open
+            if own.warp and alike:
+                formula = formula.with_warp(str(term), warp_in_time(own.warp.evening(column.values), column))
+    return formula
+
+
 class Binder:
     """Binds the terms of one linear predictor, whose sum the sampler measures in `y_unit`."""
 
-    def __init__(
-        self, layout: Layout, design: Design, data: Survey, y_unit: float, regions: Regions | None = None
-    ) -> None:
-        """By default a smooth covers the one among some other `regions` that has the same inputs."""
-        self.regions = regions or {}
+    def __init__(self, layout: Layout, design: Design, data: Survey, y_unit: float) -> None:
         self.layout, self.design, self.data, self.y_unit = layout, design, data, y_unit
         self.terms, self.given, self.coded = layout.request.terms, layout.request.priors, layout.coded
 
@@ -80,11 +85,8 @@ class Binder:
         data, layout = self.data, self.layout
         parts = zip(layout.sites, layout.smooths, layout.lines, data.smooth_sds, data.pilots, strict=True)
         for site, request, lines, sd, pilots in parts:
-            cover = self.regions.get(site.inputs)
             with naming(None if site.plain else site.term):
-                bound = bind_smooth(
-                    site, request, pilots, sd=sd, y_sd=data.sd, y_unit=self.y_unit, lines=lines, cover=cover
-                )
+                bound = bind_smooth(site, request, pilots, sd=sd, y_sd=data.sd, y_unit=self.y_unit, lines=lines)
             yield site.term, *bound
 
     def _linear(self) -> Iterator[Bound]:

@@ -15,7 +15,6 @@ from porbnet_stan.binding.simulate import simulate_prior
 from porbnet_stan.data.checks import check_count, resolve_seed
 from porbnet_stan.data.design import Design
 from porbnet_stan.families.base import Family, check_family
-from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.formula.parse import parse_formula
 from porbnet_stan.formula.syntax import Equation
 from porbnet_stan.models.additive.binding import bind_model
@@ -28,6 +27,7 @@ from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.fit import warned
 from porbnet_stan.results.prior import PriorDraws
 from porbnet_stan.terms.formula import Formula, Request, TermPrior
+from porbnet_stan.terms.smooth_prior import Smooth
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Additive(Model):
         are linear. ``(1 + x | g)`` and ``(s(x) | g)`` are group effects. ``log``, ``sqrt`` and ``log1p`` may be applied
         to a column, and a name with spaces goes in backticks. A formula is only parsed, and never run as code.
     family : Gaussian, StudentT, LogNormal, Gamma, Beta, Binomial, BetaBinomial, Poisson or NegativeBinomial
-        How y scatters around f.
+        How y scatters around f. By default the data choose a Gaussian noise: constant, varying or serial.
     priors : dict, optional
         The keys are terms as the formula writes them. A smooth takes a `Smooth`. A linear term takes the sd of its
         coefficients' normal priors, which by default is 2.5 times the sd of y, divided by its numeric columns' sds. A
@@ -56,13 +56,13 @@ class Additive(Model):
 
     formula: str
     _: KW_ONLY
-    family: Family = field(default_factory=Gaussian)
+    family: Family | None = None
     priors: Mapping[str, TermPrior] | None = field(default=None, hash=False)
     bias_mean: float | None = None
     bias_sd: float | None = None
 
     def __post_init__(self) -> None:
-        check_family(self.family)
+        check_family(self.plain_family)
         object.__setattr__(self, "priors", self.mean.priors)
 
     def fit(
@@ -113,7 +113,7 @@ class Additive(Model):
         seed : int, optional
         """
         check_count("draws", draws)
-        design = read_formula(self.parsed, data, self.family, Reading(missing, prior=True))
+        design = read_formula(self.parsed, data, self.plain_family, Reading(missing, prior=True))
         rng, bound = np.random.default_rng(resolve_seed(seed)), self._bind(design)
         return PriorDraws(Ensemble(bound, simulate_prior(bound, draws, rng)))
 
@@ -131,7 +131,7 @@ class Additive(Model):
         if y is not None or (x is not None and data is not None):
             raise TypeError("The formula names the columns, so an Additive model takes no x or y. Pass only data=.")
         data = x if data is None else data
-        return data if isinstance(data, Design) else read_formula(self.parsed, data, self.family, reading)
+        return data if isinstance(data, Design) else read_formula(self.parsed, data, self.plain_family, reading)
 
     def fit_design(self, design: Design, **options: Any) -> PoRBNetFit:
         return self.fit(design, **options)
@@ -141,16 +141,16 @@ class Additive(Model):
         return bound
 
     def _bind(self, design: Design) -> BoundModel:
-        return bind_model(self.mean.request, self.family, design, self._stated)
+        return bind_model(self.mean.request, self.plain_family, design, self._stated)
 
     def _stated(self, mean: Request, family: Family) -> Self:
         return replace(self, family=family, priors=mean.priors, bias_mean=mean.bias_mean, bias_sd=mean.bias_sd)
 
-    def covering(self, design: Design) -> Self:
-        return self.within(self.stated(design))
+    def smooth_prior(self, text: str) -> Smooth:
+        return self.mean.smooth(text)
 
-    def within(self, stated: Self) -> Self:
-        return replace(self, priors=self.mean.within(stated.mean).priors, family=self.family.within(stated.family))
+    def with_warp(self, text: str, warp: object) -> Self:
+        return replace(self, priors=self.mean.with_warp(text, warp).priors)
 
     def portable(self, bound: BoundModel) -> Self:
         return replace(

@@ -21,14 +21,14 @@ from porbnet_stan.models.smooths import place, place_on_circle, scale_inputs
 from porbnet_stan.numerics.dimensions import DIMENSIONS
 from porbnet_stan.parameters.hyperparameters import Hyperparameter
 from porbnet_stan.parameters.settings import or_default, rescale
-from porbnet_stan.parameters.time_options import model_in_days, model_in_time
+from porbnet_stan.parameters.time_options import model_in_days, model_in_time, warp_in_days
+from porbnet_stan.records import Default
 from porbnet_stan.terms.formula_smooth import FormulaSmooth, Level, PlainSmooth, Slope
 from porbnet_stan.terms.smooth_prior import Smooth
 
 MOST_SMOOTHS = 100  # with one for each level of a by=
 _SLOPE_SDS = 0.5  # a line's default prior sd, in sds of y for each sd of its input
 _FEWEST_FOR_PILOT = 5  # rows of a level
-_TAIL_SCALES = 5.0  # then as many new rows again all lie within the region, with a probability of 99%
 
 
 class Site(NamedTuple):
@@ -43,10 +43,10 @@ class Site(NamedTuple):
     plain: bool = False  # whether the smooth is a PoRB-Net's
 
     @classmethod
-    def of(cls, term: SmoothTerm, design: Design) -> "Site":
+    def of(cls, term: SmoothTerm, request: Smooth, design: Design) -> "Site":
         inputs = tuple(input_of(each, design) for each in term.inputs)
         period, calendar = _period(term, own_column(inputs, design.x))
-        inputs = (Input(inputs[0].position, calendar.name),) if calendar else inputs
+        inputs = (Input(inputs[0].position, calendar.name),) if calendar else _warped(inputs, request, design)
         x = own_column(inputs, design.x)
         if period:
             x = replace(x, values=np.round(x.values / period, 9) % 1 * period)
@@ -56,10 +56,12 @@ class Site(NamedTuple):
         return cls(term, inputs, x, period, by, (None,) if by is None else design.predictors[by].levels)
 
     @classmethod
-    def over_inputs(cls, term: SmoothTerm, design: Design) -> "Site":
+    def over_inputs(cls, term: SmoothTerm, request: Smooth, design: Design) -> "Site":
         """The site of a PoRB-Net's smooth."""
         scale_inputs(design.inputs, isotropic=False)  # which refuses too many
-        return cls(term, tuple(map(Input, range(design.n_inputs))), design.inputs, None, None, (None,), plain=True)
+        inputs = _warped(tuple(map(Input, range(design.n_inputs))), request, design)
+        x = own_column(inputs, design.x) if request.warp else design.inputs
+        return cls(term, inputs, x, None, None, (None,), plain=True)
 
     def lines(self, request: Smooth, linear: Sequence[LinearTerm]) -> list[Variable]:
         """The inputs along which the smooth has a line. By default it leaves out those that are linear terms."""
@@ -111,20 +113,17 @@ def bind_smooth(
     y_sd: float,
     y_unit: float,
     lines: Collection[Variable],
-    cover: np.ndarray | None,
 ) -> tuple[list[FormulaSmooth], Smooth]:
     """The smooth of each level, and their prior with its defaults filled in.
 
-    `sd` is that of the partial residuals, and `lines` has the inputs that get a line. A default region
-    includes the one that it should `cover`.
+    `sd` is that of the partial residuals, and `lines` has the inputs that get a line.
     """
     asked, term, pilot = model_in_days(request, site.x), site.term, pilots.min(axis=0)
     if site.period:
         placement = place_on_circle(site.x, site.period, pilot, asked.s0)
     else:
         region, scaling = asked.region and _map_region(asked.region, site, inverse=False), site.scaling(asked.isotropic)
-        least = 0.0 if site.plain else _tail_margins(site.x)
-        placement = place(site.x, scaling, pilot, region, asked.s0, asked.isotropic, least, cover)
+        placement = place(site.x, scaling, pilot, region, asked.s0, asked.isotropic)
     spreads = zip(term.inputs, site.x.matrix.std(axis=0).tolist(), strict=True)
     slope_sds = [_SLOPE_SDS * y_sd / each if variable in lines else 0.0 for variable, each in spreads]
     prior = replace(
@@ -133,13 +132,21 @@ def bind_smooth(
         amplitude=or_default(asked.amplitude, default_amplitude(sd)),
         slope_sd=or_default(asked.slope_sd, slope_sds if len(slope_sds) > 1 else slope_sds[0]),
         s0=placement.geometry.s0,
-        region=None if site.period else asked.region or _map_region(placement.region, site, inverse=True),
+        # Under a warp the margins reach too far in x for a date to hold them.
+        region=asked.region or (None if site.period or asked.warp else _map_region(placement.region, site, True)),
+        warp=asked.warp or False,
     )
+    stated = model_in_time(prior, request, site.x)
+    if stated.region and not request.region:
+        stated = replace(stated, region=Default(stated.region))
 
     amplitude = Hyperparameter("amplitude", rescale(prior.amplitude, 1 / y_unit), unit=y_unit)
     units = placement.bind(amplitude, prior.intensity.bind(placement.geometry))
+    if not site.period and (request.region is None or isinstance(request.region, Default)):
+        scaled = units.scaled(site.x.values)
+        units = replace(units, untouched=np.column_stack([scaled.min(axis=0), scaled.max(axis=0)]))
     if site.plain:
-        return [PlainSmooth.of(str(term), units, y_unit)], model_in_time(prior, request, site.x)
+        return [PlainSmooth.of(str(term), units, site.inputs, y_unit)], stated
     parts = zip(
         site.inputs, site.x.matrix.mean(axis=0).tolist(), np.broadcast_to(prior.slope_sd, len(pilot)), strict=True
     )
@@ -151,18 +158,12 @@ def bind_smooth(
         smooths.append(
             FormulaSmooth(str(term), label, replace(units, pilot=pilots[code]), site.inputs, slopes, own, y_unit)
         )
-    return smooths, model_in_time(prior, request, site.x)
+    return smooths, stated
 
 
-def _tail_margins(x: Column) -> np.ndarray | float:
-    """The margins below and above a lone input that a further row would seldom pass, in shares of its range.
-
-    Each tail is taken to be exponential, with the mean excess of the outer tenth of the rows as its scale.
-    """
-    if x.values.ndim > 1:  # a surface's cost grows too quickly with its region
-        return 0.0
-    tails = [np.sort(side * x.values)[-len(x.values) // 10 - 1 :] for side in (-1, 1)]
-    return _TAIL_SCALES * np.array([[np.mean(each[1:] - each[0])] for each in tails]) / np.ptp(x.values)
+def _warped(inputs: tuple[Input, ...], request: Smooth, design: Design) -> tuple[Input, ...]:
+    warp = warp_in_days(request.foci, own_column(inputs, design.x))
+    return tuple(each._replace(warp=warp) for each in inputs)
 
 
 def _period(term: SmoothTerm, x: Column) -> tuple[float | None, Calendar | None]:

@@ -28,11 +28,12 @@ class Layout:
 
     def __init__(self, request: Request, design: Design) -> None:
         self.request, self.design, self.sites = request, design, []
-        for term in (each for each in request.terms if isinstance(each, SmoothTerm)):
+        terms = [each for each in request.terms if isinstance(each, SmoothTerm)]
+        self.smooths: list[Smooth] = [request.priors.get(str(term), Smooth()) for term in terms]
+        for term, smooth in zip(terms, self.smooths, strict=True):
             with naming(None if request.plain else term):
-                self.sites.append((Site.over_inputs if request.plain else Site.of)(term, design))
+                self.sites.append((Site.over_inputs if request.plain else Site.of)(term, smooth, design))
         _check_smooths(self.sites)
-        self.smooths: list[Smooth] = [request.priors.get(str(site.term), Smooth()) for site in self.sites]
 
         linear = [each for each in request.terms if isinstance(each, LinearTerm)]
         self.lines = [site.lines(smooth, linear) for site, smooth in zip(self.sites, self.smooths, strict=True)]

@@ -29,7 +29,7 @@ def bind_variation(
     """The fields of a noise that varies, and the family with the default of its ``varying_lengthscale``."""
     if not (isinstance(family, AdditiveNoise) and family.varying):
         return None, family
-    curves = f.numbered(PlainSmooth)
+    curves = [each for each in f.numbered(PlainSmooth).values() if not each.warped]
     variation, lengths = _over_all(family, curves[0], design) if curves else _along_each(family, sites, design)
     return variation, family.with_options(varying_lengthscale=or_default(family.varying_lengthscale, lengths))
 
@@ -45,7 +45,7 @@ def _over_all(family: AdditiveNoise, smooth: PlainSmooth, design: Design) -> tup
 
 def _along_each(family: AdditiveNoise, sites: Sequence[Site], design: Design) -> tuple[Variation, object]:
     """A field for each input of a smooth, or with no smooth for each number; and their lengthscales."""
-    cycles = dict.fromkeys((each, site.period) for site in sites for each in site.inputs)
+    cycles = dict.fromkeys((_evened(each, design), site.period) for site in sites for each in site.inputs)
     cycles = cycles or dict.fromkeys((Input(i), None) for i, each in enumerate(design.numbers) if np.ptp(each.values))
     if not cycles:
         raise ValueError("With varying=True the noise changes along the formula's numeric columns, but it has none.")
@@ -65,3 +65,8 @@ def _along_each(family: AdditiveNoise, sites: Sequence[Site], design: Design) ->
         fields.append(replace(family, varying_lengthscale=lengths[-1]).noise_field(geometry))
         along.append(Along((each,), scaling, bool(period)))
     return Variation(tuple(fields), tuple(along)), tuple(lengths)
+
+
+def _evened(own: Input, design: Design) -> Input:
+    """A smooth's input, with only so much of its warp as spreads the rows more evenly. The rest is for f's detail."""
+    return own._replace(warp=own.warp and own.warp.evening(design.x.values[:, own.position]))

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.formula.parse import parse_terms
-from porbnet_stan.formula.syntax import GroupTerm, LinearTerm, SmoothTerm, Variable, quoted
+from porbnet_stan.formula.syntax import GroupTerm, LinearTerm, SmoothTerm, Variable, quoted, writable
 from porbnet_stan.results.ensemble import Ensemble
-from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 _FEW_VALUES = 3  # of a number, to which a line does as well as a smooth
 _DURATIONS = {"D": 1, "h": 24, "min": 1440, "s": 86_400}  # how many make a day
@@ -33,26 +33,26 @@ def model_scatter(fit: Ensemble, along: Iterable[int]) -> str:
     if refusal := _unwritable([names[each] for each in positions]):
         return refusal
     kept = [str(each) for each in family.formulas[option].terms] if option in family.formulas else []
-    if not (added := [text for each in positions if (text := _term_along(fit, each)) not in kept]):
+    if not (added := [text for each in positions if (text := term_along(fit.bound, each)) not in kept]):
         return f"The formula for {option} does not follow that. Check its priors, and the rows that lie far out."
     return f"Refit with family={family.written_with(option, '~ ' + ' + '.join([*kept, *added]))}."
 
 
 def _unwritable(columns: Iterable[object]) -> str | None:
-    for name in (each for each in columns if not isinstance(each, str) or not each or "`" in each):
+    for name in (each for each in columns if not writable(each)):
         return f"A formula could mend that, once the column {name!r} has a name that is text with no backtick."
     return None
 
 
-def _term_along(fit: Ensemble, position: int) -> str:
+def term_along(bound: BoundModel, position: int) -> str:
     """The term for one column: plain if it has few values, and else a smooth, along any function that f's takes."""
-    name = quoted(fit.x.names[position])
-    if fit.design.predictors[position].role == "factor" or len(np.unique(fit.x.values[:, position])) <= _FEW_VALUES:
-        return name
-    for smooth, _ in fit.drawn(FormulaSmooth):
+    design, name = bound.design, bound.design.x.names[position]
+    if design.predictors[position].role == "factor" or len(np.unique(design.x.values[:, position])) <= _FEW_VALUES:
+        return quoted(name)
+    for smooth in bound.mean.smooths.values():
         if [each.position for each in smooth.inputs] == [position] and not smooth.units.periodic:
-            return str(SmoothTerm((Variable(fit.x.names[position], smooth.inputs[0].transform),)))
-    return f"s({name})"
+            return str(SmoothTerm((Variable(name, smooth.inputs[0].transform),)))
+    return f"s({quoted(name)})"
 
 
 def written_period(period: float, error: float, in_days: bool) -> str:

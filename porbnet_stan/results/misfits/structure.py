@@ -62,7 +62,8 @@ def _along(residuals: Residuals, axis: Axis, chance: float) -> Misfit | None:
         return None
     linked, run = correlation(residuals.tamed, order[:-1], order[1:]), worst_run(mean, _LEAST_RUN_MEAN)
     has_run = abs(run.score) > -ndtri(chance / run.tried / 2)
-    if axis.smooth and (has_run or _matters(linked, chance)) and (cause := _squeezed(residuals, axis)):
+    unwarped = axis.smooth and not axis.smooth.warp
+    if unwarped and (has_run or _matters(linked, chance)) and (cause := _squeezed(residuals, axis)):
         ranks = residuals.against(np.arange(len(order)), f"rank of {axis.column.label}", rows=order)
         return Misfit(cause, ranks, 1.0, in_f=True)
     cycle = None if axis.smooth and axis.smooth.periodic else strongest_cycle(axis.x, residuals.tamed.mean(0)[order])
@@ -161,7 +162,7 @@ def _in_time(
 def _freer(residuals: Residuals, axis: Axis, stretch: np.ndarray, lone: bool = False) -> str:
     """How to let f follow detail that is as narrow as a stretch of the axis.
 
-    Chains seldom find a `lone` spike however low the bound on the lengthscale is, so they must be told where it lies.
+    The intensity changes too slowly for a `lone` spike however low the lengthscale's bound is, so that needs a warp.
     """
     if axis.smooth is None:
         cure = add_term(residuals.fit, f"s({axis.name})", *axis.column.names)
@@ -172,12 +173,14 @@ def _freer(residuals: Residuals, axis: Axis, stretch: np.ndarray, lone: bool = F
         )
     column, place = axis.column, np.median(stretch)
     length = column.describe_length(max(np.ptp(stretch) / 4, usual_step(axis.x) / 2, _FINEST * np.ptp(axis.x)))
-    intensity = f"intensity=CoxIntensity(min_lengthscale={length})"
+    option = f"intensity=CoxIntensity(min_lengthscale={length})"
     if lone and axis.smooth.lengthscale and not column.clock and not any(column.transforms):
-        usual = column.describe_length(np.median(axis.smooth.lengthscale(np.array([place]))))
-        away = f"abs(x - {column.describe(place)}) / 2".replace("- -", "+ ")
-        intensity = f"intensity=FixedIntensity(lengthscale=lambda x: np.minimum({length} + {away}, {usual}))"
-    return f"If it is detail that f is too smooth to follow, refit with {axis.smooth.option(intensity)}."
+        width = column.describe_length(max(np.ptp(stretch), usual_step(axis.x)))
+        others = axis.smooth.warp.foci if axis.smooth.warp else ()
+        foci = [*(f"({column.describe(c)}, {column.describe_length(w)})" for c, w in others)]
+        foci.append(f"({column.describe(place)}, {width})")
+        option = f"warp=[{', '.join(foci)}]" if others else f"warp={foci[0]}"
+    return f"If it is detail that f is too smooth to follow, refit with {axis.smooth.option(option)}."
 
 
 def _serial_remedy(residuals: Residuals, axis: Axis, by: Hashable = None) -> str:

@@ -46,7 +46,7 @@ class PaperSampler(Sampler[PaperState, PaperMetric]):
         super().__init__(problem, engine)
         _check_covers(problem.prior)
         self.smooth, self.targets = problem.prior.smooth, {NUTS: self.nuts.target}
-        self.problem = problem = replace(problem, x=self.smooth.scaled(problem.x))
+        self.problem = problem = replace(problem, x=self.smooth.scaled(problem.prior.smooths[0].own(problem.x)))
         self.cox = self.smooth.field if isinstance(self.smooth.field, CoxField) else None
         if self.cox and (points := self.cox.bound * self.smooth.volume) > MOST_POINTS:
             raise ValueError(

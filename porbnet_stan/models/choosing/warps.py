@@ -1,0 +1,87 @@
+"""Warps that are worth a trial: one that spreads an input more evenly, and one around a narrow feature."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import ndtri
+
+from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.data.warps import Focus, Warp, unevenness
+from porbnet_stan.families.noise import AdditiveNoise
+from porbnet_stan.models.choosing.candidates import Candidate, Choosable, Trial
+from porbnet_stan.models.pilot import pilot_score
+from porbnet_stan.parameters.time_options import warp_in_time
+from porbnet_stan.results.misfits.finding import FEWEST_ROWS
+from porbnet_stan.results.misfits.sequences import usual_step, worst_run
+from porbnet_stan.terms.formula_smooth import FormulaSmooth
+
+_MARGIN = 4.0  # in nats
+_UNEVEN = 0.15  # a normal sample has about 0.1, and an exponential one 0.35
+_WIDTHS = 10.0 ** np.arange(-12, 0.01, 0.25)  # as shares of the range
+_MOST_PLACES = 400  # at which a warp's evenness is judged
+_CHANCE = 0.02  # that a run of residuals earns a trial when there is nothing to find
+_LEAST_RUN_MEAN = 1.0  # in noise sds
+_NARROW = 0.02  # the greatest share of the rows that a narrow feature covers
+
+
+def open_smooths(model: Choosable, bound: BoundModel) -> list[str]:
+    """The smooths of f whose warp the user has left to the data."""
+    family, texts = model.family, []
+    if isinstance(family, AdditiveNoise) and family.varying_lengthscale is not None:
+        return []
+    for smooth in bound.mean.smooths.values():
+        prior, (first, *others) = model.smooth_prior(smooth.text), smooth.inputs
+        if prior and prior.leaves_warp_open and not (others or first.transform or smooth.units.periodic):
+            texts.append(smooth.text)
+    return list(dict.fromkeys(texts))
+
+
+def evening_warps(trial: Trial, text: str) -> Iterator[Candidate]:
+    """The warp that spreads the input most evenly, if a stationary GP fits the smooth's partial residuals better so."""
+    levels = _levels(trial, text)
+    x = trial.bound.design.x.values[:, levels[0].inputs[0].position]
+    places = np.unique(x)
+    places = places[np.linspace(0, len(places) - 1, min(len(places), _MOST_PLACES)).round().astype(int)]
+    if len(places) < 4 or unevenness(places) < _UNEVEN:
+        return
+    centers = places[0], np.median(places), places[-1]
+    foci = (Focus(float(center), float(width)) for center in centers for width in _WIDTHS * np.ptp(places))
+    focus, gain = min(foci, key=lambda each: round(unevenness(each.at(places)), 6)), 0.0
+    for smooth in levels:
+        rows = smooth.covers(trial.bound.design.x.values)
+        if len(np.unique(x[rows])) > 1:
+            partial = trial.approximation.partial_residuals(smooth)[rows]
+            gain += pilot_score(focus.at(x[rows]), partial) - pilot_score(x[rows], partial)
+    if gain > _MARGIN / 2:
+        yield _candidate(trial, levels[0], focus, "that spreads its rows more evenly")
+
+
+def focusing_warps(trial: Trial, text: str) -> Iterator[Candidate]:
+    """A further focus, where a short run of residuals lies far to one side."""
+    found, design = [], trial.bound.design
+    for smooth in _levels(trial, text):
+        x, rows = design.x.values[:, smooth.inputs[0].position], np.flatnonzero(smooth.covers(design.x.values))
+        rows = np.random.default_rng(0).permutation(rows)  # so that ties are in no order
+        rows = rows[np.argsort(x[rows], kind="stable")]
+        if len(rows) < FEWEST_ROWS or not np.ptp(x[rows]):
+            continue
+        run = worst_run(trial.approximation.residuals[rows], _LEAST_RUN_MEAN)
+        places, sizes = x[rows][run.rows], trial.approximation.residuals[rows][run.rows] ** 2
+        if abs(run.score) > -ndtri(_CHANCE / run.tried / 2) and len(places) <= max(_NARROW * len(rows), 6):
+            width = max(np.ptp(places), usual_step(x[rows]))
+            found.append((abs(run.score), Focus(float(np.average(places, weights=sizes)), float(width)), smooth))
+    if found:
+        _, focus, smooth = max(found, key=lambda each: each[0])
+        place = design.x.columns[smooth.inputs[0].position].describe(focus.center)
+        yield _candidate(trial, smooth, focus, f"for a narrow feature near {place}")
+
+
+def _levels(trial: Trial, text: str) -> list[FormulaSmooth]:
+    return [each for each in trial.bound.mean.smooths.values() if each.text == text]
+
+
+def _candidate(trial: Trial, smooth: FormulaSmooth, focus: Focus, purpose: str) -> Candidate:
+    (own,) = smooth.inputs
+    warp, column = Warp((*(own.warp.foci if own.warp else ()), focus)), trial.bound.design.x.columns[own.position]
+    model = trial.model.with_warp(smooth.text, warp_in_time(warp, column))
+    return Candidate(model, _MARGIN, f"a warp of {column.label} {purpose}", smooth.option("warp=False"))
