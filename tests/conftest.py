@@ -40,9 +40,10 @@ def motorcycle():
 
 @pytest.fixture(scope="session")
 def fit(motorcycle):
-    """The default call, run until it converges."""
+    """The paper's model, run until it converges."""
     with pytest.warns(pn.MisfitWarning, match=r"Gaussian\(sd='~ s\(times\)'\)"):
-        return pn.PoRBNet().fit("times", "accel", data=motorcycle, seed=seeded(1), cores=1, progress=False)
+        model = pn.PoRBNet(family=pn.Gaussian())
+        return model.fit("times", "accel", data=motorcycle, seed=seeded(1), cores=1, progress=False)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Run the chains of a fit: for a given number of draws, or in rounds until they converge."""
 
+import math
 import time
 from dataclasses import replace
 from threading import TIMEOUT_MAX
@@ -8,7 +9,7 @@ from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.models.checkpoint import Checkpoint
 from porbnet_stan.models.long_fits import LONG_SECONDS, long_fit_notice
 from porbnet_stan.models.options import Venue
-from porbnet_stan.models.rounds import plan_round
+from porbnet_stan.models.rounds import OVERTIME, plan_round
 from porbnet_stan.results.chains import ChainPosterior
 from porbnet_stan.results.run import Run
 from porbnet_stan.sampling.crew import Crew
@@ -18,6 +19,8 @@ from porbnet_stan.sampling.runner import OutOfTime, open_runner
 from porbnet_stan.sampling.sampler import Sampler
 from porbnet_stan.sampling.samplers import SAMPLERS
 from porbnet_stan.sampling.warmup import end_warmup_stage
+
+_PATIENCE = 1.5  # a fit that will take this many times as long as it has said says so
 
 
 class NoDraws(Exception):
@@ -50,7 +53,7 @@ def run_chains(
     checkpoint: Checkpoint | None,
 ) -> ChainPosterior:
     """Advance the state to its end, or until Ctrl-C or the time limit. It raises `NoDraws` if it has none by then."""
-    started, told = time.perf_counter() - run.seconds, False
+    started, promised = time.perf_counter() - run.seconds, -math.inf  # the end that the last notice allowed for
     judged = state  # the last state that had draws, which a second warm-up would otherwise lose
 
     def timed() -> Run:
@@ -61,12 +64,17 @@ def run_chains(
             checkpoint.write(bound, timed(), state)
 
     def after_part() -> None:
-        nonlocal told
+        nonlocal promised
         save()
-        left = runner.progress.seconds_left
-        if not told and left > LONG_SECONDS and venue.seconds_left > LONG_SECONDS:
-            runner.progress.say(long_fit_notice(left, sampler, run, venue.cores))
-            told = True
+        left, now = runner.progress.seconds_left, time.monotonic()
+        if now + left > promised and left > LONG_SECONDS and venue.seconds_left > LONG_SECONDS:
+            most = (
+                runner.progress.seconds_until(state, OVERTIME * state.limit)
+                if state.automatic and state.limit
+                else None
+            )
+            runner.progress.say(long_fit_notice(left, most, sampler, run, venue.cores))
+            promised = now + _PATIENCE * left
 
     try:
         save(now=True)

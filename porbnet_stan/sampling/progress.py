@@ -28,6 +28,11 @@ class Progress:
         seconds = time.monotonic() - started
         return self._left * seconds / max(self._done - done, 1) if seconds >= _LEAST_SECONDS else math.nan
 
+    def seconds_until(self, state: RunState, length: int) -> float:
+        """The likely time until each chain has so many sweeps after its warm-up."""
+        sweeps = len(state.chains) * (sum(state.warmup) + length) - sum(state.done)
+        return self.seconds_left * sweeps / max(self._left, 1)
+
     def begin_stage(self, state: RunState) -> None:
         chains = len(state.chains)
         likely = (self.likely_length or _USUAL_SWEEPS / chains) if state.automatic else 0

@@ -83,7 +83,9 @@ def test_whole_curves_include_it(fit, options):
 
 
 def test_the_peak_of_a_surface_includes_it():
-    prior = pn.PoRBNet(intensity=pn.ConstantIntensity(lengthscale=(0.5, 0.5))).sample_prior(PLANE, draws=8, seed=seeded(1))
+    prior = pn.PoRBNet(intensity=pn.ConstantIntensity(lengthscale=(0.5, 0.5))).sample_prior(
+        PLANE, draws=8, seed=seeded(1)
+    )
     grid = np.stack(np.meshgrid(*[np.linspace(2, 3, 101)] * 2), axis=-1).reshape(-1, 2)
     peak = prior.sample_maximum(between=[(2, 3), (2, 3)])
     assert_close(peak["height"].values[0], flat(prior.sample_function(grid)).max(axis=1), atol=2e-3)
@@ -108,6 +110,8 @@ def test_a_released_fit_goes_on_from_the_ends_of_its_default_region(version):
     fit = pn.load(FILES / version / "student.nc")
     (low, high), name = fit.model.region, fit.ensemble.design.inputs.name
     with pytest.warns(pn.EdgeWarning):
-        f = flat(fit.sample_function(pd.DataFrame({name: [high, high + 1e-6, high + 100 * (high - low)]}), terms="smooth"))
+        f = flat(
+            fit.sample_function(pd.DataFrame({name: [high, high + 1e-6, high + 100 * (high - low)]}), terms="smooth")
+        )
     assert_close(f[:, 1], f[:, 0], atol=1e-4)
     assert f[:, 2].std() > 0.3 * fit.summary().loc["amplitude", "mean"]

@@ -33,6 +33,7 @@ from porbnet_stan.terms.fields import NOTHING, CoxField
 
 _RATES = ("birth_acceptance", "death_acceptance", "shift_acceptance", "flip_acceptance")
 _RESCALING_STEP = 0.25  # the sd of a change in the logarithm of g's sd or lengthscale
+_UNITS_PER_RESCALING, _MOST_RESCALINGS = 40, 8
 
 
 class SmoothMoves:
@@ -108,16 +109,20 @@ class SmoothMoves:
         """Propose another sd and lengthscale for g, as `rescaling` describes, if warm-up found that NUTS needs help."""
         if self.cox is None or not self.scales or not len(pins := tuning.metric.pins):
             return state
-        values = dict(state.values)
-        for each in self.scales:
-            values[each.name] = each.constrain(each.unconstrain(values[each.name]) + rng.normal(0, _RESCALING_STEP))
-        old, new = self.cox.sds(state.values), self.cox.sds(values)
-        whitened, log_ratio = carry(state.whitened, pins * old, pins * new, rng)
-        values["gp_mean"] += self.basis_average @ (old * state.whitened - new * whitened)  # which holds g's average
-        proposed = state._replace(values=values, whitened=whitened)
         regression = self.regression(state, rows)
-        log_ratio += self._log_density(proposed, regression) - self._log_density(state, regression)
-        return proposed if log_ratio > -rng.standard_exponential() else state
+        density = self._log_density(state, regression)
+        # The move holds the number of units, and costs little beside the others when that is large.
+        for _ in range(min(1 + len(state.centers) // _UNITS_PER_RESCALING, _MOST_RESCALINGS)):
+            values = dict(state.values)
+            for each in self.scales:
+                values[each.name] = each.constrain(each.unconstrain(values[each.name]) + rng.normal(0, _RESCALING_STEP))
+            old, new = self.cox.sds(state.values), self.cox.sds(values)
+            whitened, log_ratio = carry(state.whitened, pins * old, pins * new, rng)
+            values["gp_mean"] += self.basis_average @ (old * state.whitened - new * whitened)  # to hold g's average
+            proposed = state._replace(values=values, whitened=whitened)
+            if log_ratio + (trial := self._log_density(proposed, regression)) - density > -rng.standard_exponential():
+                state, density = proposed, trial
+        return state
 
     def move_points(
         self,

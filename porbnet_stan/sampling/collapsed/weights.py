@@ -1,21 +1,24 @@
 """The Gaussian conditional of weights, coefficients and group effects, given the units and Gaussian observations."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.blas import dtrsv
 
-from porbnet_stan.numerics.chunks import chunks
+from porbnet_stan.numerics.chunks import chunks, slices
+from porbnet_stan.numerics.networks import Network
+from porbnet_stan.numerics.units import REACH
 from porbnet_stan.sampling.collapsed.effects import Groupings
 from porbnet_stan.sampling.collapsed.elimination import EffectsFactor, EffectsPrecision
 from porbnet_stan.sampling.collapsed.frontal import draw_weights, log_marginal
 from porbnet_stan.sampling.collapsed.state import CollapsedState, redraw_weights, regression_of
-from porbnet_stan.sampling.collapsed.summands import Summands
+from porbnet_stan.sampling.collapsed.summands import SmoothRows, Summands
 from porbnet_stan.sampling.rows import Observations
 
 MOST_JOINT_UNITS = 800  # whose weights are drawn at once, since that costs their square for each row
+_MANY_UNITS, _ROWS_IN_RUN = 60, 400
 
 
 class Block(NamedTuple):
@@ -87,18 +90,20 @@ class JointWeights:
 
         response = observations.response - self._held(state)
 
-        def columns_at(rows: slice | np.ndarray) -> np.ndarray:
-            return np.column_stack([*self._units(state, rows), summands.linear[:, rows].T, response[rows]])
-
-        for rows in chunks(len(response), size):
-            columns = columns_at(rows)
-            if len(observations.lag):
-                columns -= observations.lag[rows, None] * columns_at(observations.earlier[rows])
+        lagged = len(observations.lag) > 0
+        for rows in self._runs(state, size):
+            reached = np.concatenate([np.arange(len(response))[rows], observations.earlier[rows]]) if lagged else rows
+            touched, units = zip(*self._units(state, reached), strict=True) if block.smooths else ((), ())
+            columns = np.column_stack([*units, summands.linear[:, reached].T, response[reached]])
+            if lagged:
+                columns, before = np.split(columns, 2)
+                columns -= observations.lag[rows, None] * before
             columns *= np.sqrt(observations.precision[rows, None])
-            self._products += columns.T @ columns
+            kept = np.flatnonzero(np.concatenate([*touched, np.full(size - self._n_units, True)]))
+            self._products[np.ix_(kept, kept) if len(kept) < size else ...] += columns.T @ columns
             if self._precision:
                 design = self._precision.design
-                self._crossed += (design if len(columns) == len(response) else design[rows]).T @ columns
+                self._crossed[:, kept] += (design if len(columns) == len(response) else design[rows]).T @ columns
 
     def log_marginal(self, state: CollapsedState) -> float:
         """Find the log of the marginal likelihood, over the likelihood of an f that is zero."""
@@ -163,13 +168,29 @@ class JointWeights:
         inside = [each.number for each in groupings.members] if groupings else []
         return sum((each.at(state) for each in self._summands.groups if each.number not in inside), total)
 
-    def _units(self, state: CollapsedState, some: slice | np.ndarray) -> Iterator[np.ndarray]:
-        """Yield each smooth's columns at some observations, for weights of unit prior variance."""
+    def _runs(self, state: CollapsedState, size: int) -> Iterable[slice | np.ndarray]:
+        """Cut the observations into runs. Along a curve that has many units, a short run touches few of them."""
+        count, curves = self._summands.linear.shape[1], [self._summands.smooths[n] for n in self._block.smooths]
+        units = {each: len(state.smooths[each.number].centers) for each in curves if _is_curve(each)}
+        if max(units.values(), default=0) < _MANY_UNITS or count < 2 * _ROWS_IN_RUN:
+            return chunks(count, size)
+        longest = max(units, key=units.__getitem__)
+        order = np.concatenate([longest.order, np.flatnonzero(~longest.covered)])
+        return (order[each] for each in slices(count, _ROWS_IN_RUN))
+
+    def _units(self, state: CollapsedState, some: slice | np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield which of each smooth's units may touch some observations, and their columns for standard weights."""
         for number, sd in zip(self._block.smooths, self._weight_sds, strict=True):
-            rows = self._summands.smooths[number]
-            columns = state.smooths[number].network.columns(rows.places[some], rows.smooth.periodic)
+            rows, network = self._summands.smooths[number], state.smooths[number].network
+            places, touched = rows.places[some], np.full(len(network.centers), True)
+            if _is_curve(rows) and len(touched) >= _MANY_UNITS:
+                along, centers = places[rows.covered[some], 0], network.centers[:, 0]
+                gaps = np.maximum(along.min(initial=np.inf) - centers, centers - along.max(initial=-np.inf))
+                touched = gaps * network.inverse_widths[:, 0] < REACH
+                network = Network(network.centers[touched], network.inverse_widths[touched], np.zeros(touched.sum()), 0)
+            columns = network.columns(places, rows.smooth.periodic)
             columns *= sd * rows.covered[some, None]
-            yield columns
+            yield touched, columns
 
     def _eliminate(self, state: CollapsedState, products: np.ndarray, crossed: np.ndarray) -> Elimination:
         noise_sd = self._summands.noise_sd(state)
@@ -183,6 +204,10 @@ class JointWeights:
         return Elimination(
             root, projection, 0.5 * (projection @ projection - products[-1, -1]) - log_determinant, effects
         )
+
+
+def _is_curve(rows: SmoothRows) -> bool:
+    return rows.smooth.inputs == 1 and not rows.smooth.periodic
 
 
 def _back_solve(root: np.ndarray, values: np.ndarray) -> np.ndarray:
