@@ -26,10 +26,10 @@ def add_term(fit: Ensemble, term: str, *columns: object) -> str:
     return f"Refit with pn.Additive({whole!r}){'' if _is_plain(fit) else ' and the same family='}."
 
 
-def model_scatter(fit: Ensemble, along: Iterable[int]) -> str:
-    """A sentence that says how to let the family's own scatter depend on some columns of x too."""
+def model_scatter(fit: Ensemble, along: Iterable[int], option: str | None = None) -> str:
+    """A sentence that says how to let the family's own scatter, or another option, depend on some columns of x too."""
     family, names = fit.family, fit.x.names
-    option, positions = family.parameters[0].option, sorted({*along, *fit.bound.family.needs})
+    option, positions = option or family.parameters[0].option, sorted({*along, *fit.bound.family.needs})
     if refusal := _unwritable([names[each] for each in positions]):
         return refusal
     kept = [str(each) for each in family.formulas[option].terms] if option in family.formulas else []
