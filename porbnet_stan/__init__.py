@@ -14,10 +14,15 @@ from porbnet_stan.families.binomial import Binomial
 from porbnet_stan.families.correlation import AR1
 from porbnet_stan.families.gamma import Gamma
 from porbnet_stan.families.gaussian import Gaussian
+from porbnet_stan.families.hurdle import Hurdle
 from porbnet_stan.families.log_normal import LogNormal
 from porbnet_stan.families.negative_binomial import NegativeBinomial
+from porbnet_stan.families.ordinal import Ordinal
 from porbnet_stan.families.poisson import Poisson
 from porbnet_stan.families.student_t import StudentT
+from porbnet_stan.families.tweedie import Tweedie
+from porbnet_stan.families.weibull import Weibull
+from porbnet_stan.families.zero_inflated import ZeroInflated
 from porbnet_stan.models.additive.model import Additive
 from porbnet_stan.models.fixed import FixedRBFNet, RidgeRBFNet
 from porbnet_stan.models.porbnet import PoRBNet
@@ -55,9 +60,11 @@ __all__ = [
     "Gamma",
     "Gaussian",
     "GroupFits",
+    "Hurdle",
     "LogNormal",
     "MisfitWarning",
     "NegativeBinomial",
+    "Ordinal",
     "PoRBNet",
     "PoRBNetFit",
     "Poisson",
@@ -66,6 +73,9 @@ __all__ = [
     "Smooth",
     "StanError",
     "StudentT",
+    "Tweedie",
+    "Weibull",
+    "ZeroInflated",
     "baselines",
     "compare",
     "cross_validate",

@@ -27,7 +27,7 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
     Parameters
     ----------
     model : PoRBNet, optional
-        With Gaussian or Student-t noise, and no option that names a column. The default is ``PoRBNet()``.
+        With any family, but no option that names a column. The default is ``PoRBNet()``.
         A search can set its options by names such as ``model__s0`` and ``model__intensity__gp_sd``.
     method, chains, cores, draws, warmup
         As for `PoRBNet.fit`.
@@ -80,11 +80,10 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         model = PoRBNet() if self.model is None else self.model
         if not isinstance(model, PoRBNet):
             raise TypeError(f"model must be a pn.PoRBNet(...), not {model!r}.")
-        family = model.plain_family
-        if not family.link.is_identity or model.linear or family.known_columns or family.formulas:
+        if model.linear or model.plain_family.known_columns or model.plain_family.formulas:
             raise ValueError(
-                "PoRBNetRegressor takes Gaussian or Student-t noise, and no counts, linear= or other named columns, "
-                "such as in known_sd= or a formula. Use the model's own fit for those."
+                "PoRBNetRegressor takes no linear= or other named columns, such as in known_sd= or a formula. "
+                "Use the model's own fit for those."
             )
         X, y = validate_data(self, _unmasked(X, "X"), _unmasked(y, "y"), y_numeric=True)
         seed = self.random_state

@@ -34,8 +34,8 @@ def confounding_notes(bound: BoundModel) -> list[str]:
     """What the training rows leave to the priors, in a model that is not refused for it."""
     family, design, scatter = bound.family.specification, bound.design, _scatter(bound)
     notes = family.notes(design.known)
-    for option, predictor in bound.parameters.items():
-        notes += [about(f"The formula for {option}", note) for note in _too_few_rows(bound, predictor)]
+    for option in (option for option, each in bound.family.modelled.items() if each.scatter):
+        notes += [about(f"The formula for {option}", note) for note in _too_few_rows(bound, bound.parameters[option])]
     if not scatter or family.correlation:
         return notes
     own = f"the {scatter} of {type(family).__name__}"
@@ -70,7 +70,8 @@ def _too_few_rows(bound: BoundModel, predictor: LinearPredictor) -> Iterator[str
 
 def _scatter(bound: BoundModel) -> str | None:
     """The option for the family's own scatter, if it learns one."""
-    learns, parameters = bound.family.hyperparameters.learns, bound.family.specification.parameters
+    learns = bound.family.hyperparameters.learns
+    parameters = (each for each in bound.family.specification.parameters if each.scatter)
     return next((each.option for each in parameters if learns(each.name) or each.option in bound.parameters), None)
 
 

@@ -51,10 +51,14 @@ def _fit(command: ArgumentParser) -> None:
     command.set_defaults(check=partial(_check_model, command))
     model = command.add_argument_group("the model")
     model.add_argument("--family", choices=sorted(FAMILIES), help="by default the data choose a Gaussian noise")
+    model.add_argument("--zeros", choices=commands.WRAPPERS, help="give the family extra zeros, or a hurdle")
+    model.add_argument("--categories", nargs="+", metavar="NAME", help="of an ordinal y, from the lowest up")
     model.add_argument("--varying", action="store_true", default=None, help="let the noise change with x")
-    for name in commands.PARAMETERS:
+    for name, parameter in commands.PARAMETERS.items():
         model.add_argument(
-            f"--{name}", metavar="FORMULA", help=f'terms for the log of the {name}, such as "~ g + s(x)"'
+            f"--{name}",
+            metavar="FORMULA",
+            help=f'terms for the {parameter.link.name} of the {name}, such as "~ g + s(x)"',
         )
     for name, text in (
         ("known-sd", "measurement errors"),

@@ -10,6 +10,7 @@ from porbnet_stan.data.design import Design
 from porbnet_stan.data.labels import canonical, find_lookalikes, folded
 from porbnet_stan.families.base import Family
 from porbnet_stan.results.fit import Fit
+from porbnet_stan.results.quantity import F
 
 
 class Uses(NamedTuple):
@@ -29,9 +30,9 @@ class Uses(NamedTuple):
 
 
 def columns_for_fit(cells: pd.DataFrame, spelling: Spelling, uses: Uses) -> pd.DataFrame:
-    """The columns that a fit uses. A binary y may hold two categories in place of numbers."""
+    """The columns that a fit uses. A binary or an ordinal y may hold categories in place of numbers."""
     columns = {name: spelling.numbers_or_dates(cells[name]) for name in uses.inputs}
-    as_words = uses.family.binary and not spelling.are_numbers(cells[uses.y])
+    as_words = uses.family.takes_words and not spelling.are_numbers(cells[uses.y])
     columns[uses.y] = present(cells[uses.y]) if as_words else spelling.numbers(cells[uses.y])
     for option, name in uses.family.known_columns.items():
         columns.setdefault(name, _known_column(option, cells[name], spelling))
@@ -60,7 +61,8 @@ def names_for_prediction(fit: Fit, kind: str, parameter: str | None = None) -> l
     ensemble = fit.ensemble
     if kind == "observation":
         return ensemble.design.names(None, ensemble.family.for_new_y)
-    return ensemble.design.names(sorted(ensemble.for_parameter(parameter).bound.mean.needs))
+    chosen = ensemble.for_parameter(parameter).chosen(F)
+    return ensemble.design.names(sorted({position for term, _ in chosen for position in term.needs}))
 
 
 def columns_for_prediction(cells: pd.DataFrame, spelling: Spelling, fit: Fit, names: list[Hashable]) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """What each command does."""
 
+import re
 import sys
 import time
 import warnings
@@ -25,7 +26,8 @@ from porbnet_stan.stan.folders import cache_folder
 from porbnet_stan.stan.toolchain import find_toolchain
 from porbnet_stan.storage.files import writable
 
-PARAMETERS = tuple(dict.fromkeys(each.option for kind in FAMILIES.values() for each in kind.parameters))
+WRAPPERS: dict[str, Any] = {"inflated": pn.ZeroInflated, "hurdle": pn.Hurdle}
+PARAMETERS = {each.option: each for kind in (*FAMILIES.values(), *WRAPPERS.values()) for each in kind.parameters}
 
 
 def fit(options: Namespace) -> None:
@@ -149,8 +151,12 @@ def _family(options: Namespace) -> Family | None:
     """The family that the options state, if any of them concerns it."""
     flag = options.family or "gaussian"
     kind: Any = FAMILIES[flag]
-    names = (*PARAMETERS, "varying", "known_sd", "weights", "censored", "trials", "exposure")
+    names = (*PARAMETERS, "varying", "known_sd", "weights", "censored", "trials", "exposure", "categories")
     given = {name: value for name in names if (value := vars(options)[name]) is not None}
+    if (probability := given.pop("probability", None)) is not None and options.zeros is None:
+        raise ValueError("--probability is that of a zero, so it needs --zeros.")
+    if "categories" in given and all(re.fullmatch(r"-?\d+", each) for each in given["categories"]):
+        given["categories"] = [*map(int, given["categories"])]
     for name in sorted(given.keys() - {each.name for each in fields(kind)}):
         raise ValueError(f"--{name.replace('_', '-')} is not an option of --family {flag}.")
     if options.ar1_time is not None:
@@ -161,7 +167,12 @@ def _family(options: Namespace) -> Family | None:
         raise ValueError("--ar1-by needs --ar1-time.")
     if kind is pn.BetaBinomial and "trials" not in given:
         raise ValueError("--family beta-binomial needs --trials.")
-    return kind(**given) if given or options.family else None
+    if options.zeros is None:
+        return kind(**given) if given or options.family else None
+    suited = [flag for flag, each in FAMILIES.items() if WRAPPERS[options.zeros].__name__ in each.wrappers]
+    if options.family not in suited:
+        raise ValueError(f"--zeros {options.zeros} needs one of --family {', '.join(suited)}.")
+    return WRAPPERS[options.zeros](kind(**given), probability=probability)
 
 
 def _check_predictions(options: Namespace) -> None:
@@ -228,6 +239,8 @@ def _write_predictions(
     if options.quantiles:
         quantiles = result.predict_quantiles(needed.dropna(), options.quantiles)
         predictions = predictions.join(quantiles.add_prefix("quantile_"))
+    if result.ensemble.family.categories:
+        predictions = predictions.join(result.predict_probabilities(needed.dropna()).add_prefix("probability_"))
     while predictions.columns.isin(shown.columns).any():
         predictions = predictions.add_prefix("predicted_")
     write_sheet(shown.join(predictions), path)

@@ -14,6 +14,7 @@ from porbnet_stan.data.transforms import TRANSFORMS
 from porbnet_stan.data.warps import Warp
 
 Arrays = Mapping[str, np.ndarray]
+Levels = tuple[Any, ...]  # the categories of a y: a failure and a success, or ratings from the lowest up
 
 MISSING = "missing (NaN)"
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
@@ -31,8 +32,9 @@ class Column:
     name: Any = None
     index: pd.Index | None = None
     clocks: tuple[Clock | None, ...] = (None,)  # for each input; where there is one, the values are days
-    levels: tuple[Any, Any] | None = None  # the categories that 0 and 1 stand for, in a y that held two
+    levels: Levels | None = None  # the categories that the values stand for, in a y that held some
     transforms: tuple[str | Warp | None, ...] = ()  # for each input, a function that was applied to its values
+    ordered: bool = False  # whether the `levels` are ratings
 
     @property
     def clock(self) -> Clock | None:
@@ -45,7 +47,7 @@ class Column:
         if self.values.ndim == 2 and self.name is not None:
             return ", ".join(map(str, self.name))
         name = self.role if self.name is None else str(self.name)
-        return f"{name} = {self.levels[1]}" if self.levels else name
+        return f"{name} = {self.levels[1]}" if self.levels and not self.ordered else name
 
     @property
     def names(self) -> list[Any]:

@@ -8,10 +8,9 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from porbnet_stan.data.columns import Arrays, Column, side_by_side
+from porbnet_stan.data.columns import Arrays, Column, Levels, side_by_side
 from porbnet_stan.data.dates import Clock
 from porbnet_stan.data.known import Observer
-from porbnet_stan.data.outcomes import Levels
 from porbnet_stan.data.predictors import Predictor, Role, read_name
 from porbnet_stan.data.unused import Unused
 from porbnet_stan.records import Record
@@ -158,7 +157,8 @@ class Design:
             "predictors": [p.record() | {"values": v, "clock": clock and clock.record()} for p, v, clock in columns],
             "n_inputs": self.n_inputs,
             "named": self.named,
-            "response": {"name": y.name, "values": y.values, "levels": y.levels and list(y.levels)},
+            "response": {"name": y.name, "values": y.values, "levels": y.levels and list(y.levels)}
+            | ({"ordered": True} if y.ordered else {}),
             "known": dict(self.known),
             "dropped": self.dropped,
         }
@@ -168,6 +168,7 @@ class Design:
         columns, response, n_inputs = record["predictors"], record["response"], record["n_inputs"]
         predictors, levels = tuple(map(Predictor.from_record, columns)), response["levels"]
         y = Column(response["values"], "y", read_name(response["name"]), levels=levels and tuple(levels))
+        y = replace(y, ordered=response.get("ordered", False))
         values = np.column_stack([np.empty((len(y.values), 0)), *(each["values"] for each in columns)])
         clocks = tuple(each["clock"] and Clock.from_record(each["clock"]) for each in columns)
         x = Column(values, "x" if n_inputs else ROLE, tuple(each.name for each in predictors), None, clocks)

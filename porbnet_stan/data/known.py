@@ -1,24 +1,26 @@
 """What a family knows of each row beside y, such as its trials."""
 
 from collections.abc import Hashable, Mapping
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
-from porbnet_stan.data.columns import Arrays, Column, read_numbers_or_times
+from porbnet_stan.data.columns import Arrays, Column, Levels, read_numbers_or_times
 
 
 class Observer(Protocol):
     """What reading rows asks of a family. `porbnet_stan.families.base.Family` describes these members."""
 
-    discrete: ClassVar[bool]
+    discrete: bool
 
     @property
     def known(self) -> Mapping[str, str | float]: ...
 
     @property
     def known_columns(self) -> Mapping[str, str]: ...
+
+    def read_response(self, source: object, data: object, levels: Levels | None) -> Column: ...
 
     def read_known(self, option: str, series: pd.Series) -> Arrays: ...
 

@@ -19,7 +19,6 @@ from porbnet_stan.data.columns import (
 from porbnet_stan.data.containers import Table, as_pandas, as_rows, as_series, has_index, is_name, resolve, select
 from porbnet_stan.data.design import Design, Points
 from porbnet_stan.data.known import Observer, read_known
-from porbnet_stan.data.outcomes import read_outcomes
 from porbnet_stan.data.predictors import label_codes
 
 
@@ -78,7 +77,7 @@ def read_response(design: Design, source: Any, rows: Any, family: Observer) -> C
     source = as_pandas(as_rows(source, [] if y.name is None else [y.name], [y.name, *design.names(None, family)]))
     if y.name is not None and isinstance(source, pd.DataFrame | Mapping):
         source = select(source, y.name, "y")
-    column = read_outcomes(source, None, y.levels) if y.levels else read_column(source, "y")
+    column = family.read_response(source, None, y.levels) if y.levels else read_column(source, "y")
     column.refuse(np.isnan(column.values), MISSING)
     return column
 

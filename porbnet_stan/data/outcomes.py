@@ -5,11 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from porbnet_stan.data.columns import Column, read_column
+from porbnet_stan.data.columns import Column, Levels, read_column
 from porbnet_stan.data.containers import as_categories, as_series, has_index, holds_categories, plain_values, resolve
 from porbnet_stan.data.labels import canonical, folded
 
-Levels = tuple[Any, Any]  # the failure and the success
 # Words whose meaning is plain, in any letter case. It overrides any order.
 _PAIRS = (("no", "yes"), ("n", "y"), ("false", "true"), ("f", "t"), ("failure", "success"), ("0", "1"))
 

@@ -2,13 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from porbnet_stan.data.columns import Arrays, Column, read_column
+from porbnet_stan.data.columns import Arrays, Column, Levels, read_column
+from porbnet_stan.data.outcomes import read_outcomes
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.errors import naming
 from porbnet_stan.families.correlation import AR1
@@ -30,6 +31,7 @@ class Spread(NamedTuple):
     values: np.ndarray
     mean: float
     least_sd: float  # what the data could hide: binary rows say little of f's spread
+    telling: np.ndarray | None = None  # which rows have an estimate of their own, if some only stand in for one
 
 
 class Parameter(NamedTuple):
@@ -40,17 +42,23 @@ class Parameter(NamedTuple):
     default: LogNormal  # the prior of a constant, from which that of a formula's bias follows
     spread: float = 1.0  # by how much its logarithm may differ between rows, which scales a formula's default priors
     link: Link = Log()
+    scatter: bool = True  # whether it says how widely y scatters
 
 
 class Family(Specification, ABC):
     """The type of every family."""
 
     flag: ClassVar[str]  # its name for the command's --family
-    link: ClassVar[Link] = Link()
-    discrete: ClassVar[bool] = False  # whether y is a whole number, and so has a probability in place of a density
-    per: ClassVar[str | None] = None  # the key of `known` by which y is divided to give the scale of the response
-    parameters: ClassVar[tuple[Parameter, ...]] = ()  # those that take a formula
+    link: Link = Link()
+    discrete: bool = False  # whether y is a whole number, and so has a probability in place of a density
+    per: str | None = None  # the key of `known` by which y is divided to give the scale of the response
+    parameters: tuple[Parameter, ...] = ()  # those that take a formula
+    coupled: ClassVar[bool] = False  # whether its parameters can make up for each other, or for the level of f
+    apart: ClassVar[tuple[str, ...]] = ()  # the parameters whose factor of the likelihood has nothing else in it
+    wrappers: ClassVar[tuple[str, ...]] = ()  # the names of the families with zeros that can be built on it
+    picture: str | None = None  # the plot of y that a report has: "rootogram", "probabilities" or "survival"
     correlation: AR1 | None = None  # how the noise of different rows is linked, for a family that has this option
+    categories: Sequence[str | float] | None = None  # those of y in order, for a family of ratings
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -100,6 +108,15 @@ class Family(Specification, ABC):
         """The family without the columns that only say how a y was recorded, which a prediction does not need."""
         return self
 
+    @property
+    def takes_words(self) -> bool:
+        """Whether y may hold categories in place of numbers."""
+        return self.binary
+
+    def read_response(self, source: object, data: object, levels: Levels | None) -> Column:
+        """y with its missing values as NaN. Categories are coded by the `levels`, if other rows have settled those."""
+        return read_outcomes(source, data, levels) if self.binary else read_column(source, "y", data, complete=False)
+
     def read_known(self, option: str, series: pd.Series) -> Arrays:
         """The checked numbers in the column that an option names."""
         column = read_column(series, option)
@@ -125,6 +142,10 @@ class Family(Specification, ABC):
     def notes(self, known: Arrays) -> list[str]:
         """What a fit should say of the limits of such training rows."""
         return []
+
+    def for_response(self, y: Column | None) -> Self:
+        """A copy with the defaults filled in that follow from y itself. It comes before `spread` and `resolve`."""
+        return self
 
     @abstractmethod
     def spread(self, y: np.ndarray, known: Arrays) -> Spread:
@@ -153,17 +174,33 @@ class Family(Specification, ABC):
         constant = (each for each in self.parameters if each.option not in self.formulas)
         return [Hyperparameter(each.name, rescale(self.options[each.option], 1), in_stan=False) for each in constant]
 
+    def report(self, learned: Arrays) -> Arrays:
+        """The family's rows of a summary, from the draws of the hyperparameters that it learns."""
+        return learned
+
+    def drift(self, values: Values, y: np.ndarray) -> float:
+        """The part of f's level that only makes up for the hyperparameters, which the sampler moves along with them."""
+        return 0.0
+
     @abstractmethod
     def distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         """The distribution of y, given f and the family's parameters by name, which all broadcast together."""
 
     def log_likelihood(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> np.ndarray:
-        """The log of each y's density, or of its probability."""
-        return distribution.log_density(y)
+        """The log of each y's density, or of its probability. For a censored y it is that of the tail beyond."""
+        values = distribution.log_density(y)
+        if "censored" in known and len(rows := np.flatnonzero(known["censored"])):
+            values[..., rows] = distribution[..., rows].log_tail(y[rows], known["censored"][rows])
+        return values
 
     def derivatives(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> Derivatives:
         """The derivatives of `log_likelihood` in f."""
-        return distribution.derivatives(y)
+        derivatives = distribution.derivatives(y)
+        if not len(rows := np.flatnonzero(known.get("censored", 0))):
+            return derivatives
+        values = np.array(np.broadcast_arrays(*derivatives))
+        values[..., rows] = distribution[..., rows].tail_derivatives(y[rows], known["censored"][rows])
+        return Derivatives(*values)
 
     def log_jacobian(self, y: np.ndarray, known: Arrays, y_unit: float) -> float:
         """What turns the total log likelihood on the sampler's scale into that of y."""
@@ -171,8 +208,8 @@ class Family(Specification, ABC):
 
     def levels(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> tuple[np.ndarray, np.ndarray]:
         """The range of the distribution function that each y stands for. For an exact measurement it is one point."""
-        level = distribution.cdf(y)
-        return np.where(y > 0, distribution.cdf(np.maximum(y - 1, 0)), 0) if self.discrete else level, level
+        (low, high), sides = distribution.levels(y), known.get("censored", 0)
+        return np.where(sides < 0, 0, low), np.where(sides > 0, 1, high)
 
     def working_residuals(self, y: np.ndarray, f: np.ndarray, known: Arrays) -> np.ndarray:
         """Each y's distance from its mean, over the slope of the link."""
@@ -182,10 +219,15 @@ class Family(Specification, ABC):
     def remedies(self) -> Mapping[str, str]:
         """What to refit with, for each misfit that another family or option would cure.
 
-        The keys are "dispersion", "positive", "outliers" and "serial". In the last, ``correlation=...`` stands for
-        the noise that the check has found.
+        The keys are "zeros", "dispersion", "positive", "outliers" and "serial". In the last, ``correlation=...``
+        stands for the noise that the check has found.
         """
         return {}
+
+    @property
+    def written(self) -> str:
+        """The family as a user would type it, with its columns and its formulas."""
+        return self._written(type(self).__name__)
 
     def written_with(self, option: str, formula: str) -> str:
         """The family as a user would type it, with a formula for one parameter."""

@@ -31,6 +31,7 @@ class Beta(Family):
     precision: Setting | Formula | str | None = None
     parameters = (PRECISION,)
     flag = "beta"
+    wrappers = ("Hurdle",)
     link = Logit()
 
     def __post_init__(self) -> None:
@@ -79,7 +80,7 @@ class BetaShares(Distribution):
         return through_shapes(self.a, self.b, slope, trigamma(self.a) + trigamma(self.b))
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
-        return special.betainc(self.a, self.b, y)
+        return special.betainc(self.a, self.b, np.minimum(y, 1))
 
     def quantile(self, probability: float) -> np.ndarray:
         return special.betaincinv(self.a, self.b, probability)

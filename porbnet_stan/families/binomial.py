@@ -36,7 +36,7 @@ class Binomial(Successes):
 
     @property
     def remedies(self) -> Mapping[str, str]:
-        return {"dispersion": f"family={self._written('BetaBinomial')}"}
+        return {**super().remedies, "dispersion": f"family={self._written('BetaBinomial')}"}
 
     def distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         return BinomialCounts(f, known["trials"])

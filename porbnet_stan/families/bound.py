@@ -59,6 +59,10 @@ class BoundFamily:
             return self.draw(values, {})
         return self.draw(values, {"variation": rng.normal(0, values["varying_sd"], len(self.variation.squares))})
 
+    def report(self, draws: Arrays) -> Arrays:
+        """The family's rows of a summary."""
+        return self.specification.report(self.hyperparameters.report(draws))
+
     def observation(self, draws: Arrays, f: np.ndarray, points: Points, modelled: Arrays) -> Distribution:
         """The distribution of y at each draw and point, given f and the `modelled` parameters in the user's units."""
         values = {name: draws[name][:, None] * each.unit for name, each in self.hyperparameters.items()}

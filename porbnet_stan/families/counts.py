@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -22,7 +21,8 @@ class Counts(Family):
     """y is a count out of some trials or over some exposure, whose option `per` names."""
 
     discrete = True
-    per: ClassVar[str]
+    picture: str | None = "rootogram"
+    per: str
 
     @abstractmethod
     def _empirical(self, y: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -46,6 +46,10 @@ class Counts(Family):
         rates = np.divide(y, known[self.per], out=self.link.inverse(f), where=self.informative(known))
         return super().working_residuals(rates, f, known)
 
+    @property
+    def remedies(self) -> Mapping[str, str]:
+        return {} if self.binary else {"zeros": f"family=ZeroInflated({self.written})"}
+
 
 class Successes(Counts):
     """y counts the successes in some trials, and f is their log odds."""
@@ -53,6 +57,7 @@ class Successes(Counts):
     trials: str | int
     link = Logit()
     per = "trials"
+    wrappers = ("ZeroInflated",)
 
     def _check_trials(self) -> None:
         if not isinstance(self.trials, str):
@@ -99,6 +104,9 @@ class Events(Counts):
 
     def check_response(self, y: Column, known: Arrays) -> None:
         check_counts(y, f"{type(self).__name__} takes counts. For a rate, pass the count with exposure=.")
+        self._check_exposed(y, known)
+
+    def _check_exposed(self, y: Column, known: Arrays) -> None:
         advice = f"The column {self.exposure!r} is zero there, and events need some exposure."
         y.refuse((y.values > 0) & (known["exposure"] == 0), "impossible", advice)
 

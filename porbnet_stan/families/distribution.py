@@ -27,12 +27,23 @@ class Distribution(ABC):
     """Its fields are its parameters: arrays that broadcast together, usually to the shape (draws, points)."""
 
     discrete: ClassVar[bool] = False
+    lumped: ClassVar[bool] = False  # whether it is continuous but for a lump of probability at zero
     most_mixed: ClassVar[int] = 1000  # draws whose distribution functions an interval averages; they are costly
     support: ClassVar[Link] = Link()  # whose inverse maps the whole line onto a continuous y's range
 
     def __getitem__(self, index: Any) -> Self:
         parameters = np.broadcast_arrays(*(getattr(self, each.name) for each in fields(self)))
         return type(self)(*(each[index] for each in parameters))
+
+    @property
+    def extent(self) -> tuple[int, ...]:
+        """The shape to which the parameters broadcast."""
+        return np.broadcast_shapes(*(np.shape(getattr(self, each.name)) for each in fields(self)))
+
+    @property
+    def least(self) -> float:
+        """The least value of a discrete y."""
+        return 0.0
 
     @abstractmethod
     def log_density(self, y: np.ndarray) -> np.ndarray:
@@ -45,6 +56,21 @@ class Distribution(ABC):
     @abstractmethod
     def cdf(self, y: np.ndarray) -> np.ndarray:
         """The probability of y or less."""
+
+    def levels(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The probabilities of less than y, and of y or less."""
+        level = self.cdf(y)
+        if self.discrete:
+            return np.where(y > self.least, self.cdf(np.maximum(y - 1, self.least)), 0), level
+        return np.where(y > 0, level, 0) if self.lumped else level, level
+
+    def log_zero(self) -> np.ndarray:
+        """The log probability of a count of zero, which must stay accurate as that nears one for a hurdle."""
+        raise NotImplementedError
+
+    def sample_positive(self, rng: np.random.Generator) -> np.ndarray:
+        """A count that is drawn given that it is not zero, which only a hurdle needs."""
+        raise NotImplementedError
 
     def log_tail(self, y: np.ndarray, side: np.ndarray) -> np.ndarray:
         """The log probability of a value above y where `side` is 1, or below it where it is −1."""

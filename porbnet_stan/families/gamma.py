@@ -31,6 +31,7 @@ class Gamma(Family):
     shape: Setting | Formula | str | None = None
     parameters = (Parameter("shape", "shape", LogNormal(median=10.0, sigma=2.0)),)
     flag = "gamma"
+    wrappers = ("Hurdle",)
     link = Log()
 
     def __post_init__(self) -> None:

@@ -7,11 +7,20 @@ from scipy.special import expit, logit
 
 from porbnet_stan.data.checks import check_number
 
+_NO_INVERSE = 'Under this family f alone does not give the mean of y. Pass scale="link".'
+
 
 class Link:
-    """The identity, under which f is the response's own mean. Every other link overrides all of its members."""
+    """The identity, under which f is the response's own mean. Every other link overrides its methods."""
 
     is_identity = True
+    sufficient = True  # whether f alone gives the response
+    name = ""  # of the scale, for a label
+
+    @property
+    def unbounded(self) -> "Link":
+        """A link whose `forward` maps the response's range onto the whole line."""
+        return self
 
     def inverse(self, f: np.ndarray) -> np.ndarray:
         """The response's mean, for each unit of trials or exposure."""
@@ -33,7 +42,7 @@ class Link:
 class Logit(Link):
     """f is the log odds of a probability."""
 
-    is_identity = False
+    is_identity, name = False, "logit"
 
     def inverse(self, f: np.ndarray) -> np.ndarray:
         return expit(f)
@@ -54,7 +63,7 @@ class Logit(Link):
 class Log(Link):
     """f is the logarithm of a rate, or of a positive size."""
 
-    is_identity = False
+    is_identity, name = False, "log"
 
     def inverse(self, f: np.ndarray) -> np.ndarray:
         return np.exp(f)
@@ -68,3 +77,28 @@ class Log(Link):
 
     def slopes(self, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.exp(f), np.exp(f)
+
+
+class Partial(Link):
+    """The response is the mean of y, which the family's other parameters change too. So f has no inverse of its own."""
+
+    is_identity, sufficient = False, False
+
+    def __init__(self, unbounded: Link) -> None:
+        self._unbounded = unbounded
+
+    @property
+    def unbounded(self) -> Link:
+        return self._unbounded
+
+    def inverse(self, f: np.ndarray) -> np.ndarray:
+        raise ValueError(_NO_INVERSE)
+
+    def forward(self, mean: np.ndarray) -> np.ndarray:
+        raise ValueError(_NO_INVERSE)
+
+    def apply(self, height: float) -> float:
+        raise ValueError(_NO_INVERSE)
+
+    def slopes(self, f: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        raise ValueError(_NO_INVERSE)

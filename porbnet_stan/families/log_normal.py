@@ -30,6 +30,7 @@ class LogNormal(AdditiveNoise):
     """
 
     flag = "log-normal"
+    wrappers = ("Hurdle",)
     link = Log()
 
     def __post_init__(self) -> None:

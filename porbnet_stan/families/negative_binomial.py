@@ -30,6 +30,7 @@ class NegativeBinomial(Events):
     dispersion: Setting | Formula | str | None = None
     parameters = (Parameter("dispersion", "dispersion", LogNormal(median=10.0, sigma=2.0)),)
     flag = "negative-binomial"
+    wrappers = ("ZeroInflated", "Hurdle")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -61,6 +62,15 @@ class NegativeBinomialCounts(Distribution):
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
         return special.betainc(self.dispersion, y + 1, special.expit(-self.log_odds))
+
+    def log_zero(self) -> np.ndarray:
+        return self.dispersion * special.log_expit(-self.log_odds)
+
+    def sample_positive(self, rng: np.random.Generator) -> np.ndarray:
+        """Draw the time of the first event, given that there is one, then the rate given that, and the later events."""
+        log_stretch = -np.log1p(rng.random(self.extent) * np.expm1(self.log_zero())) / self.dispersion
+        scale = np.expm1(np.logaddexp(0, self.log_odds) - log_stretch).clip(0)
+        return 1 + rng.poisson(np.minimum(rng.gamma(self.dispersion + 1, scale), 1e18))
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         mean = np.exp(self.log_mean)

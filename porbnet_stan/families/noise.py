@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from porbnet_stan.data.checks import check_flag, check_lengths, check_name
 from porbnet_stan.data.columns import Arrays, Column
 from porbnet_stan.data.scaling import Scaling
-from porbnet_stan.families.base import Family, Parameter, Spread
-from porbnet_stan.families.censoring import read_sides
-from porbnet_stan.families.distribution import Derivatives, Distribution
+from porbnet_stan.families.base import Parameter, Spread
+from porbnet_stan.families.censoring import Censorable
 from porbnet_stan.families.noise_field import NoiseField
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.parameters.geometry import Geometry
@@ -28,7 +26,7 @@ SD = Parameter("sd", "noise_sd", LogNormal(median=1 / 3, sigma=2.0), spread=0.5)
 
 
 @dataclass(frozen=True, kw_only=True)
-class AdditiveNoise(Family):
+class AdditiveNoise(Censorable):
     """A noise with a scale, ``sd``, that may change along x or with a row's weight. Some rows may be censored."""
 
     sd: Setting | Formula | str | None = None
@@ -41,14 +39,7 @@ class AdditiveNoise(Family):
 
     @property
     def known(self) -> Mapping[str, str | float]:
-        return {option: name for option in ("weights", "censored") if (name := self.options[option]) is not None}
-
-    @property
-    def for_new_y(self) -> Self:
-        return replace(self, censored=None)
-
-    def read_known(self, option: str, series: pd.Series) -> Arrays:
-        return {option: read_sides(series)} if option == "censored" else super().read_known(option, series)
+        return {**({} if self.weights is None else {"weights": self.weights}), **super().known}
 
     def _check_known(self, option: str, column: Column) -> None:
         column.refuse(column.values <= 0, "zero or negative", "Drop the rows that should have no weight.")
@@ -67,23 +58,6 @@ class AdditiveNoise(Family):
         for name in ("varying_sd", "varying_lengthscale"):
             if self.options[name] is not None and not self.varying:
                 raise ValueError(f"{name} describes a noise that varies, so it needs varying=True.")
-
-    def check_informative(self, known: Arrays) -> None:
-        sides = np.unique(known.get("censored", 0))
-        if len(sides) == 1 and sides[0]:
-            side, way = ("right", "above") if sides[0] > 0 else ("left", "below")
-            raise ValueError(
-                f"The column {self.censored!r} marks every row as {side}-censored. Any f far enough {way} the bounds "
-                'suits such rows, so the answer would come from the prior alone. Mark measured rows "none" or False.'
-            )
-
-    def notes(self, known: Arrays) -> list[str]:
-        if not np.all(known.get("censored", 0)):
-            return []
-        return [
-            f"The column {self.censored!r} marks every row as censored. The noise's sd can then be told from the scale "
-            "of f only by how the bounds differ among rows that are otherwise alike. Else the prior sets both."
-        ]
 
     def spread(self, y: np.ndarray, known: Arrays) -> Spread:
         return Spread(y, float(y.mean()), 0.0)
@@ -125,26 +99,8 @@ class AdditiveNoise(Family):
         """The noise's scale at each row."""
         return values["noise_sd"] / np.sqrt(known["weights"]) if self.weights is not None else values["noise_sd"]
 
-    def log_likelihood(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> np.ndarray:
-        values = distribution.log_density(y)
-        if len(rows := np.flatnonzero(known.get("censored", 0))):
-            values[:, rows] = distribution[:, rows].log_tail(y[rows], known["censored"][rows])
-        return values
-
-    def derivatives(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> Derivatives:
-        derivatives = distribution.derivatives(y)
-        if not len(rows := np.flatnonzero(known.get("censored", 0))):
-            return derivatives
-        values = np.array(np.broadcast_arrays(*derivatives))
-        values[:, :, rows] = distribution[:, rows].tail_derivatives(y[rows], known["censored"][rows])
-        return Derivatives(*values)
-
     def log_jacobian(self, y: np.ndarray, known: Arrays, y_unit: float) -> float:
         return -float(np.log(y_unit)) * (len(y) - np.count_nonzero(known.get("censored", 0)))
-
-    def levels(self, distribution: Distribution, y: np.ndarray, known: Arrays) -> tuple[np.ndarray, np.ndarray]:
-        level, sides = distribution.cdf(y), known.get("censored", 0)
-        return np.where(sides < 0, 0, level), np.where(sides > 0, 1, level)
 
     @property
     def _for_positive(self) -> str:

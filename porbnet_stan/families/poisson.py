@@ -25,10 +25,11 @@ class Poisson(Events):
     """
 
     flag = "poisson"
+    wrappers = ("ZeroInflated", "Hurdle")
 
     @property
     def remedies(self) -> Mapping[str, str]:
-        return {"dispersion": f"family={self._written('NegativeBinomial')}"}
+        return {**super().remedies, "dispersion": f"family={self._written('NegativeBinomial')}"}
 
     def distribution(self, f: np.ndarray, values: Values, known: Arrays) -> Distribution:
         return PoissonCounts(self._log_mean(f, known))
@@ -48,6 +49,15 @@ class PoissonCounts(Distribution):
 
     def cdf(self, y: np.ndarray) -> np.ndarray:
         return special.gammaincc(y + 1, np.exp(self.log_mean))
+
+    def log_zero(self) -> np.ndarray:
+        return -np.exp(self.log_mean)
+
+    def sample_positive(self, rng: np.random.Generator) -> np.ndarray:
+        """Draw the time of the first event, given that there is one, and then count the later ones."""
+        mean = np.exp(self.log_mean)
+        spent = -np.log1p(rng.random(self.extent) * np.expm1(-mean))
+        return 1 + rng.poisson((mean - spent).clip(0, 1e18))
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
         return np.exp(self.log_mean), np.exp(self.log_mean)

@@ -1,6 +1,5 @@
 """The unconstrained coordinates of one part's hyperparameters, and their prior."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -38,8 +37,7 @@ class Coordinates:
         """Every scalar but the process's scales. Leading dimensions of the coordinates carry over."""
         values = {name: np.full(free.shape[:-1], value) for name, value in self._fixed.items()}
         for place, each in enumerate(self.scalars):
-            own = free[..., place]
-            values[each.name] = own if each.least == -math.inf else each.least + np.exp(own)
+            values[each.name] = each.constrain(free[..., place])
         return values
 
     def start(self, wanted: Values) -> np.ndarray:

@@ -29,6 +29,7 @@ from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 _MOST_FACTORISATIONS = 60  # in the search for one latent mode
 _LONGEST_JUMP = 3.0  # of f in the first step of that search
+_MOST_SHIFTS, _LEAST_SHIFT = 10, 0.03  # of the level of f, before a conditional is taken
 
 
 class Unreachable(ValueError):
@@ -112,6 +113,8 @@ class Evidence:
         """
         parameters = self.likelihood.row_parameters(free[self.places[-1]], remainders[-1])
         expansion = self.likelihood.expand(mode.expansion.f, parameters)
+        if self.likelihood.coupled:
+            expansion = self._levelled(expansion, mode.expansion, parameters)
         bases = [
             before
             if remainder is None and np.array_equal(free[own], mode.free[own])
@@ -126,6 +129,17 @@ class Evidence:
         log_likelihood = expansion.log_likelihoods.sum() + change @ (score - 0.5 * expansion.times(change))
         value = log_likelihood - 0.5 * latent @ latent - regression.factor.log_root_determinant
         return Conditional(free, regression, latent, expansion, float(value))
+
+    def _levelled(self, expansion: Expansion, mode: Expansion, parameters: Sequence[np.ndarray]) -> Expansion:
+        """The expansion once the bias has made up for other parameters, which can be far from the mode's f."""
+        shift, precision = 0.0, self.prior.bias.sd**-2
+        for _ in range(_MOST_SHIFTS):
+            pull = expansion.score.sum() - mode.score.sum() - precision * shift
+            if not abs(step := pull / (expansion.weights.sum() + precision)) > _LEAST_SHIFT:
+                break
+            shift += np.clip(step, -1, 1)
+            expansion = self.likelihood.expand(mode.f + shift, parameters)
+        return expansion
 
     def _regression(self, bases: Sequence[Basis], expansion: Expansion, near: Regression | None) -> Regression:
         products = near.products.rescaled(expansion) if near else None

@@ -29,6 +29,7 @@ class FamilyLikelihood(Likelihood):
     def __init__(self, bound: BoundModel) -> None:
         self._family, self._scaling, design = bound.family, bound.y_scaling, bound.design
         self._y, self._known, self.size = design.response.values, design.known, len(design.response.values)
+        self.coupled = self._family.specification.coupled
         self._places = self._family.variation.places(design.x.values) if self._family.variation else []
         self.coordinates = Coordinates(self._family.hyperparameters, self._process())
         self.loadings = [np.ones((self.size, 1))] * len(self.coordinates.scalars)
@@ -43,6 +44,19 @@ class FamilyLikelihood(Likelihood):
         parameters = self.row_parameters(self.coordinates.start({}))
         near, far = (self.expand(np.full(self.size, f), parameters) for f in (0.0, 1.0))
         self.quadratic = np.array_equal(near.curvatures, far.curvatures) and np.array_equal(far.curvatures, far.weights)
+
+    @property
+    def rival(self) -> str | None:
+        """The option of the modelled parameter that can make up for f, if there is one."""
+        apart = self._family.specification.apart
+        return next((o for o, each in self._family.modelled.items() if not each.scatter and o not in apart), None)
+
+    @property
+    def entangled(self) -> tuple[list[str], list[str]]:
+        """The learned scalars and the modelled parameters that share a factor of the likelihood."""
+        apart = self._family.specification.apart
+        scalars = [each.name for each in self.coordinates.scalars if each.name not in apart]
+        return scalars, [option for option in self._predictors if option not in apart]
 
     def given(self, modelled: Mapping[str, np.ndarray]) -> Self:
         """The likelihood with some of the modelled parameters at other values."""

@@ -51,7 +51,8 @@ class Differentiator:
             explained[latent, own] -= projection
         explained = regression.factor.whiten(explained)
         overlap = 0.5 * explained.T @ explained
-        overlap[family, family] = 0
+        # What f makes up for is lost to a coupled family in full, as in the Hessian of a profile likelihood.
+        overlap[family, family] *= 2 * evidence.likelihood.coupled
         return Slopes(gradient, information - overlap)
 
     @cached_property

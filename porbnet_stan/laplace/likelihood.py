@@ -55,6 +55,7 @@ class Likelihood(ABC):
     loadings: Sequence[np.ndarray] = ()  # each with the shape (rows, coordinates)
     earlier: np.ndarray | None = None  # under a serial noise, each row's predecessor
     quadratic = False  # whether it is quadratic in f
+    coupled = False  # whether f can make up for a change in its coordinates
 
     @abstractmethod
     def rough_f(self) -> np.ndarray:

@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from porbnet_stan.data.checks import check_choice
-from porbnet_stan.data.columns import Column, check_aligned, check_varies, marked, read_column, read_inputs, refuse_gaps
+from porbnet_stan.data.columns import Column, check_aligned, check_varies, marked, read_inputs, refuse_gaps
 from porbnet_stan.data.containers import Table, as_pandas, as_table, has_index, names_in, select
 from porbnet_stan.data.design import FEWEST_ROWS, ROLE, Codings, Design
 from porbnet_stan.data.known import read_known
-from porbnet_stan.data.outcomes import read_outcomes
 from porbnet_stan.data.unused import Unused
 from porbnet_stan.errors import naming
 from porbnet_stan.families.base import Family
@@ -119,9 +118,7 @@ def _design(columns: Columns, family: Family, reading: Reading) -> Design:
 
 
 def _read_response(y: Any, data: Any, family: Family, reading: Reading) -> Column:
-    if family.binary:
-        return read_outcomes(y, data, reading.like.levels if reading.like else None)
-    return read_column(y, "y", data, complete=False)
+    return family.read_response(y, data, reading.like.levels if reading.like else None)
 
 
 def _with_family(columns: Columns, family: Family) -> Columns:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import expit, log_expit, ndtr
 
 from porbnet_stan.parameters.settings import Setting, read_setting, record_setting
 from porbnet_stan.priors import Prior
@@ -17,7 +17,7 @@ Values = Mapping[str, Any]  # a number for each hyperparameter by name, or an ar
 
 @dataclass(frozen=True)
 class Hyperparameter:
-    """One scalar on the sampler's scale, which `unit` converts to the user's. A prior is truncated at `least`."""
+    """One scalar on the sampler's scale, which `unit` converts to the user's. A prior is cut at `least` and `most`."""
 
     name: str
     setting: Setting
@@ -25,6 +25,7 @@ class Hyperparameter:
     unit: float = 1.0
     in_stan: bool = True  # if not, Stan takes it as one, and a move in Python learns it
     reported: bool = True  # whether it has a row in a summary, if it is learned
+    most: float = math.inf  # which is finite only for one that is not `in_stan`
 
     @property
     def learned(self) -> bool:
@@ -34,20 +35,27 @@ class Hyperparameter:
         """Quantiles of the prior. Those of a fixed value are all that value."""
         if not isinstance(self.setting, Prior):
             return self.setting + np.zeros_like(probability)
-        return self.setting.upper_quantile((1 - probability) * self.setting.mass_above(self.least))
+        above = self.setting.mass_above(self.most) if self.most < math.inf else 0.0
+        return self.setting.upper_quantile(above + (1 - probability) * (self.setting.mass_above(self.least) - above))
 
     def unconstrain(self, value: float) -> float:
-        """The value as the samplers move it: log(value − least), or the value itself if it has no bound."""
-        return value if self.least == -math.inf else math.log(max(value - self.least, 1e-300))
+        """The value as the samplers move it: itself, log(value − least), or its log odds between two bounds."""
+        if self.least == -math.inf:
+            return value
+        free = math.log(max(value - self.least, 1e-300))
+        return free if self.most == math.inf else free - math.log(max(self.most - value, 1e-300))
 
-    def constrain(self, free: float) -> float:
+    def constrain(self, free: float | np.ndarray) -> Any:
         """The inverse of `unconstrain`. It is NumPy's float, whose arithmetic overflows where Python's would raise."""
-        return np.float64(free if self.least == -math.inf else self.least + math.exp(free))
+        if self.least == -math.inf:
+            return np.float64(free)
+        return self.least + (np.exp(free) if self.most == math.inf else (self.most - self.least) * expit(free))
 
     def log_prior(self, free: float) -> float:
         """The log prior density of the unconstrained value, up to a constant."""
         assert isinstance(self.setting, Prior)
-        return self.setting.log_density(self.constrain(free)) + (0 if self.least == -math.inf else free)
+        log_slope = free if self.most == math.inf else log_expit(free) + log_expit(-free)
+        return self.setting.log_density(self.constrain(free)) + (0 if self.least == -math.inf else log_slope)
 
     def log_prior_mass(self) -> float:
         """The logarithm of the integral of exp(`log_prior`), from the density that the middle quantiles imply."""
@@ -70,13 +78,14 @@ class Hyperparameter:
             "unit": self.unit,
             "in_stan": self.in_stan,
             "reported": self.reported,
-        }
+        } | ({"most": self.most} if self.most < math.inf else {})
 
     @classmethod
     def from_record(cls, record: Record) -> "Hyperparameter":
         setting = read_setting(record["setting"])
         least = -math.inf if record["least"] is None else record["least"]
-        return cls(record["name"], setting, least, record["unit"], record["in_stan"], record["reported"])
+        most = record.get("most", math.inf)
+        return cls(record["name"], setting, least, record["unit"], record["in_stan"], record["reported"], most)
 
 
 class Hyperparameters(Mapping[str, Hyperparameter]):

@@ -14,3 +14,4 @@ class LocalParameter(NamedTuple):
     at: Callable[[np.ndarray], np.ndarray]  # maps x to draws of shape (draws, points), both in the user's units
     watched: bool = True  # whether convergence is judged on it; not if a scalar of the summary determines it
     is_length: bool = False  # whether it has the units of x, which may be time
+    is_share: bool = False  # whether it lies between 0 and 1

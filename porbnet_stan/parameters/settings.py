@@ -1,5 +1,6 @@
 """A setting is a number, which fixes a quantity, or a prior, which learns it. None asks for the default."""
 
+from numbers import Real
 from typing import Any, TypeVar
 
 from porbnet_stan.data.checks import check_number, check_quantity
@@ -26,6 +27,15 @@ def check_setting(name: str, setting: object, *, positive: bool = True, least: f
         raise ValueError(f"{name} must be positive, but its prior {setting} has almost no mass above zero.")
     elif least > 0 and setting.mass_above(least) < 1e-3:
         raise ValueError(f"A learned {name} is above {least:g}, where its prior {setting} has almost no mass.")
+
+
+def check_between(name: str, setting: object, least: float, most: float) -> None:
+    """Check that `setting` is None, a number strictly between two bounds, or a prior that has mass there."""
+    check_setting(name, setting, positive=False)
+    if isinstance(setting, Prior) and setting.mass_above(least) - setting.mass_above(most) < 1e-3:
+        raise ValueError(f"{name} lies between {least:g} and {most:g}, where its prior {setting} has almost no mass.")
+    if isinstance(setting, Real) and not least < float(setting) < most:
+        raise ValueError(f"{name} must lie strictly between {least:g} and {most:g}, not {setting}.")
 
 
 def checked_length(name: str, setting: Any) -> Any:

@@ -11,6 +11,7 @@ from porbnet_stan.data.columns import Column
 from porbnet_stan.data.dates import as_durations
 from porbnet_stan.data.design import Points
 from porbnet_stan.data.inputs import own_column
+from porbnet_stan.data.ratings import scores_of
 from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.results import features
 from porbnet_stan.results.ensemble import Ensemble
@@ -19,10 +20,15 @@ from porbnet_stan.results.quantity import Quantity
 from porbnet_stan.results.selection import find_terms
 from porbnet_stan.terms.base import Curve
 
+_NODES_PER_WIDTH = 3  # of the narrowest unit, in a quadrature
+_NODES = {2: (40, 150), 3: (20, 35)}  # the fewest and the most along each of so many inputs
+
 
 def extremum(ensemble: Ensemble, box: np.ndarray, scale: str, sign: int) -> xr.Dataset:
     """Where f times `sign` is highest in the box, and f's height there."""
     x, bound = ensemble.design.inputs, ensemble.bound
+    if scale != "link" and not ensemble.link.sufficient:
+        raise ValueError('Under this family the mean of y is searched along one input. Pass wrt=, or scale="link".')
     scaled = bound.x_scaling.points(box).T
     places, heights = features.extremum(ensemble.curves(scaled), scaled, sign)
     places, heights = bound.x_scaling.to_user(places).clip(*box), bound.y_scaling.to_user(heights)
@@ -35,6 +41,8 @@ def extremum(ensemble: Ensemble, box: np.ndarray, scale: str, sign: int) -> xr.D
 def integral(ensemble: Ensemble, box: np.ndarray, scale: str) -> xr.DataArray:
     """The integral of f over the box."""
     x, y, link = ensemble.bound.x_scaling, ensemble.bound.y_scaling, ensemble.link
+    if scale != "link" and not link.sufficient:
+        return ensemble.by_draw(_integral_of_mean(ensemble, box)).rename("integral")
     curves, linked = ensemble.curves(box := x.points(box).T), scale == "response" and not link.is_identity
     if isinstance(curves, Networks) and not linked:
         values = y.origin * np.ptp(box, axis=1).prod() + y.unit * curves.integral(box)
@@ -76,6 +84,14 @@ def lengthscale(ensemble: Ensemble, new: Any, term: str | None) -> xr.DataArray:
     return _lengths(ensemble, values, points, own_column(first.inputs, ensemble.x))
 
 
+def probabilities(ensemble: Ensemble, points: Points) -> pd.DataFrame:
+    """The probability of each category of ratings at each point."""
+    if not (categories := ensemble.family.categories):
+        name = type(ensemble.family).__name__
+        raise ValueError(f"Only Ordinal has categories, and this family is {name}. Call predict or predict_quantiles.")
+    return pd.DataFrame(ensemble.probabilities(points, scores_of(tuple(categories))), points.index, list(categories))
+
+
 def contrast(
     ensemble: Ensemble, sides: Sequence[tuple[Points, Quantity]], level: float, simultaneous: bool
 ) -> pd.DataFrame:
@@ -96,6 +112,21 @@ def contrast(
     if simultaneous:
         table[["lower", "upper"]] = widen_to_simultaneous(differences(), level)
     return table
+
+
+def _integral_of_mean(ensemble: Ensemble, box: np.ndarray) -> np.ndarray:
+    """The integral of the mean of y over a box of several inputs, by a product of Gauss–Legendre rules."""
+    widths = np.ptp(box, axis=0) / (
+        ensemble.bound.x_scaling.unit * ensemble.networks.narrowest(ensemble.bound.x_scaling.points(box).T)
+    )
+    counts = np.ceil(_NODES_PER_WIDTH * widths).clip(*_NODES[box.shape[1]]).astype(int)
+    rules = [np.polynomial.legendre.leggauss(count) for count in counts]
+    places, masses = (
+        np.stack(np.meshgrid(*each), axis=-1).reshape(-1, len(rules)) for each in zip(*rules, strict=True)
+    )
+    points = ensemble.design.at_inputs(box.mean(axis=0) + places * np.ptp(box, axis=0) / 2)
+    mass = np.prod(masses * np.ptp(box, axis=0) / 2, axis=1)
+    return np.sum([ensemble.f(points[rows], "response") @ mass[rows] for rows in ensemble.chunks(len(points))], axis=0)
 
 
 def _lengths(ensemble: Ensemble, values: np.ndarray, points: Points, x: Column) -> xr.DataArray:

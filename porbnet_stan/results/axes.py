@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC
 from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -21,6 +22,14 @@ CURVE = "#1f6fb2"  # the colour of f
 # The style of any text that holds a user's words. It is a property of the text, so it holds whenever that is drawn.
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 _WARPED_TICKS = 7
+_MOST_LABELS = 25
+
+
+def axes_or_new(axes: Axes | None) -> Axes:
+    """The user's option ``ax``, or else the axes of a new figure."""
+    if axes is not None and not isinstance(axes, Axes):
+        raise TypeError(f"ax must be one matplotlib Axes, not {type(axes).__name__}.")
+    return axes or plt.figure(figsize=(7, 4.4), layout="constrained").add_subplot()
 
 
 def along(x: Column, values: np.ndarray) -> np.ndarray:
@@ -84,6 +93,15 @@ def add_legend(axes: Axes, handles: Sequence[Artist], labels: Sequence[str], **s
     legend.get_title().set(**AS_TYPED)
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, **AS_TYPED)
+
+
+def label_categories(axes: Axes, labels: Sequence[str], name: str) -> None:
+    """Label the places 0, 1, 2 and so on along the horizontal axis, unless they are too many."""
+    if len(labels) <= _MOST_LABELS:
+        slanted = sum(len(label) + 1 for label in labels) > 36
+        style: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor", "size": "small"}
+        axes.set_xticks(range(len(labels)), labels, **AS_TYPED, **(style if slanted else {}))
+    axes.set_xlabel(name, **AS_TYPED)
 
 
 def markers(rows: Points) -> Iterator[tuple[str, np.ndarray, str]]:

@@ -108,6 +108,18 @@ class Curves(Shapes):
         self.ensemble.warn_if_unreliable(points.x, observed=True)
         return pd.DataFrame(self.ensemble.quantiles(points, asked), points.index, asked)
 
+    def predict_probabilities(self, x: Any) -> pd.DataFrame:
+        """The probability that a new y at each x falls in each category of `Ordinal`.
+
+        Returns
+        -------
+        DataFrame
+            A column for each category, from the lowest to the highest, on x's index. Each row adds up to one.
+        """
+        points = self.ensemble.read(x, observed=True)
+        self.ensemble.warn_if_unreliable(points.x, observed=True)
+        return answers.probabilities(self.ensemble, points)
+
     def contrast(
         self,
         first: Any,
@@ -171,7 +183,8 @@ class Curves(Shapes):
             For dates, what a derivative is per, such as "hour" or "year". The default is a day.
         scale : {"response", "link"}
             The first is the mean of y, for each trial or unit of exposure, or for `LogNormal` the median. The second
-            is its log odds or logarithm. For `Gaussian` and `StudentT` they are the same.
+            is its log odds or logarithm. For `Gaussian` and `StudentT` they are the same. `Weibull`, `Ordinal`,
+            `ZeroInflated` and `Hurdle` each say what theirs are.
         terms : {"all", "population", "smooth"}, a term or a list of terms
             With all terms, a group that the fit has not seen is a fresh draw from the population. The second sets the
             group effects to zero. The third leaves out the covariates too, which is to hold each at its mean or its
@@ -179,9 +192,9 @@ class Curves(Shapes):
             link, and each smooth is less its mean over the training rows. x needs only the columns of the chosen terms.
         average : bool
             Whether to average over the training rows' values of the columns that x lacks.
-        parameter : {"sd", "shape", "precision", "dispersion"}, optional
+        parameter : {"sd", "shape", "precision", "dispersion", "probability"}, optional
             A parameter of the family to describe in place of f. Then `terms` are those of its formula, x needs only
-            their columns, and the scale of the link is its logarithm.
+            their columns, and the scale of the link is its logarithm, or a probability's log odds.
         """
         ensemble = self.ensemble.for_parameter(parameter)
         quantity = read_quantity(ensemble.bound, scale, terms, derivative, wrt, time_unit)
@@ -259,3 +272,18 @@ class Curves(Shapes):
 
         check_level(level)
         return plot_term(self.ensemble.for_parameter(parameter), term, ax, level)
+
+    def plot_probabilities(self, *, wrt: Hashable = None, at: Any = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw the probabilities of the categories of `Ordinal`, stacked, along one column. Return the axes.
+
+        Parameters
+        ----------
+        wrt : str, optional
+            The column, which may hold numbers or categories. By default it is the first that `at` does not hold.
+        at : dict, optional
+            As for `sample_maximum`.
+        ax : matplotlib Axes, optional
+        """
+        from porbnet_stan.results.family_plots import plot_probabilities  # matplotlib is slow to import
+
+        return plot_probabilities(self.ensemble, ax, wrt, at)

@@ -21,6 +21,7 @@ from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.errors import EdgeWarning, about, naming
 from porbnet_stan.families.distribution import Distribution
 from porbnet_stan.families.gaussian import NormalNoise
+from porbnet_stan.families.links import Link
 from porbnet_stan.numerics.chunks import chunks
 from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.parameters.local import LocalParameter
@@ -143,12 +144,22 @@ class Ensemble:
         chunks = (self.observation(points[rows]) for rows in self.chunks(len(points)))
         return np.concatenate([mixture_quantiles(each, probabilities, self.n_draws) for each in chunks])
 
+    def probabilities(self, points: Points, values: np.ndarray) -> np.ndarray:
+        """The probability of each of some values of a discrete y, with the shape (points, values)."""
+
+        def of_chunk(chunk: Points) -> np.ndarray:
+            y = self.observation(chunk)
+            return np.column_stack([np.exp(y.log_density(np.full(len(chunk), each))).mean(axis=0) for each in values])
+
+        return np.concatenate([of_chunk(points[rows]) for rows in self.chunks(len(points))])
+
     def simultaneous_band(self, points: Points, level: float, quantity: Quantity) -> np.ndarray:
         """The two ends at each point. A band for f is found on the link's scale, to stay in the response's range."""
         linked = quantity.scale == "response" and not quantity.derivative and not quantity.averaged
-        quantity = quantity._replace(scale="link") if linked else quantity
-        ends = widen_to_simultaneous((self.values(points[rows], quantity) for rows in self.chunks(len(points))), level)
-        return self.link.inverse(ends) if linked else ends
+        line = self.link.unbounded if linked else Link()
+        quantity = quantity._replace(scale="link") if linked and self.link.sufficient else quantity
+        chunks = (self.values(points[rows], quantity) for rows in self.chunks(len(points)))
+        return line.inverse(widen_to_simultaneous(chunks if self.link.sufficient else map(line.forward, chunks), level))
 
     @cached_property
     def networks(self) -> Networks:
@@ -181,7 +192,7 @@ class Ensemble:
         local = [each for curve, draws in self.drawn(Curve) for each in curve.local_parameters(draws)]
         for name, own in self.parameters.items():
             if own.bound.mean.needs and max(own.bound.mean.needs) < len(self.design.inputs.names):
-                local.append(LocalParameter(f"local_{name}", name, own.at))
+                local.append(LocalParameter(f"local_{name}", name, own.at, is_share=own.link.name == "logit"))
         return local + self.bound.family.local_parameters(self.draws.family)
 
     def counts(self) -> dict[str, np.ndarray]:
@@ -203,7 +214,7 @@ class Ensemble:
         family = (self.family if scored else self.family.for_new_y) if observed else None
         points = read_points(self.design, x, needs, family)
         for own in self.predictors if observed else [self]:
-            own.check_inputs(points.x, self.x.role, F if observed else quantity, points.index)
+            own.check_inputs(points.x, self.x.role, Quantity("link") if observed else quantity, points.index)
         return points
 
     def averaging(self, x: Any, quantity: Quantity, average: bool) -> Quantity:
@@ -232,9 +243,9 @@ class Ensemble:
         self, x: np.ndarray, quantity: Quantity = F, depth: int = 1, *, observed: bool = False
     ) -> None:
         """Warn the caller of a public method, `depth` calls up, if an edge has narrowed the intervals at rows of x."""
-        for own in self.predictors if observed else [self]:
+        for own in self.predictors if observed or quantity.parameter_terms(self.bound) else [self]:
             for number, smooth in own.bound.mean.smooths.items():
-                chosen = observed or quantity.terms is None or number in quantity.terms
+                chosen = observed or own is not self or quantity.terms is None or number in quantity.terms
                 if chosen and (message := smooth.edge_warning(own.draws.terms[number], x, self.x)):
                     warnings.warn(about(own.subject, message), EdgeWarning, stacklevel=2 + depth)
 
@@ -272,7 +283,7 @@ class Ensemble:
 
     def chosen(self, quantity: Quantity) -> list[tuple[Term, Arrays]]:
         """A quantity's terms, each with its own draws."""
-        return self.terms if quantity.terms is None else [self.terms[number] for number in quantity.terms]
+        return [(each.term, each.draws) for each in Summation(self.bound, self.draws, quantity).summands]
 
     @cached_property
     def _series(self) -> Series:

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 
@@ -20,6 +20,9 @@ from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.summary import summarise
 from porbnet_stan.storage.files import writable
 from porbnet_stan.storage.netcdf import write_file
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Fitted = TypeVar("Fitted", bound="Fit")
 
@@ -81,6 +84,33 @@ class Fit(Curves):
         lengthscale or noise at 21 points across the data. Single units are exchangeable, and are never diagnosed.
         """
         return self.ensemble.diagnose()
+
+    def plot_rootogram(self, *, ax: "Axes | None" = None, level: float = 0.9) -> "Axes":
+        """Draw how often each count occurs beside how often the fit expects it, and return the axes.
+
+        The scale is the square root, and the bars hang from the expected curve (Kleiber and Zeileis, 2016). A bar that
+        ends beyond the band around zero is a count that replicated tables seldom have as often, or as rarely.
+        """
+        from porbnet_stan.results.family_plots import plot_rootogram  # matplotlib is slow to import
+
+        check_level(level)
+        return plot_rootogram(self.ensemble, ax, level)
+
+    def plot_survival(self, x: Any = None, *, ax: "Axes | None" = None, level: float = 0.9) -> "Axes":
+        """Draw the probability that a positive y outlasts each time, with bands, and return the axes.
+
+        Parameters
+        ----------
+        x : array_like or DataFrame, optional
+            Up to ten rows, each of which gets a curve. By default one curve is averaged over the training rows, and
+            is drawn beside their Kaplan–Meier estimate unless some are censored on the left.
+        ax : matplotlib Axes, optional
+        level : float
+        """
+        from porbnet_stan.results.family_plots import plot_survival  # matplotlib is slow to import
+
+        check_level(level)
+        return plot_survival(self.ensemble, ax, level, None if x is None else self.ensemble.read(x, observed=True))
 
     def to_arviz(self, groups: Iterable[str] | None = None) -> Any:
         """The fit as ArviZ's ``InferenceData`` (version 0.23) or ``DataTree`` (version 1).

@@ -53,7 +53,7 @@ def summarise_mixture(observation: Distribution, level: float) -> np.ndarray:
 def mixture_quantiles(observation: Distribution, probabilities: Iterable[float], draws: int) -> np.ndarray:
     """Quantiles of a mixture over so many draws, with the shape (points, probabilities)."""
     components = observation[:: -(-draws // observation.most_mixed)]
-    solve = _whole_quantile if observation.discrete else _quantile
+    solve = _whole_quantile if observation.discrete else _lumped_quantile if observation.lumped else _quantile
     return np.column_stack([solve(components, each) for each in probabilities])
 
 
@@ -78,17 +78,35 @@ def _quantile(components: Distribution, tail: float) -> np.ndarray:
     return line.inverse(center + unit * np.where(found.success, found.x, bracket[int(tail > 0.5)]))
 
 
+def _lumped_quantile(components: Distribution, tail: float) -> np.ndarray:
+    """Zero if the lump there reaches `tail`, and else the root of a search outward from the mean."""
+    from scipy.optimize.elementwise import bracket_root, find_root  # slow to import
+
+    line, quantiles = components.support, np.zeros(components.extent[1])
+    above = np.flatnonzero(components.cdf(quantiles).mean(axis=0) < tail)
+    start = line.forward(np.median(components[:, above].moments()[0], axis=0))
+
+    def excess(place: np.ndarray, points: np.ndarray) -> np.ndarray:
+        return components[:, points.astype(int)].cdf(line.inverse(place)).mean(axis=0) - tail
+
+    with np.errstate(over="ignore"):
+        ends = bracket_root(excess, start - 1, start + 1.5, args=(above,), maxiter=7).bracket
+        found = find_root(excess, ends, args=(above,), tolerances={"xatol": 1e-7})
+    quantiles[above] = line.inverse(np.where(found.success, found.x, np.where(found.f_bracket[0] > 0, *ends)))
+    return quantiles
+
+
 def _whole_quantile(components: Distribution, tail: float) -> np.ndarray:
     """The least count at which the mixture's distribution function reaches `tail`, by doubling and then halving."""
     high = np.floor(np.median(components.moments()[0], axis=0))
-    low = np.full(len(high), -1.0)
+    low = np.full(len(high), components.least - 1)
 
     def reaches(counts: np.ndarray, points: np.ndarray) -> np.ndarray:
         return components[:, points].cdf(counts).mean(axis=0) >= tail
 
     points = np.arange(len(high))
     while len(points := points[~reaches(high[points], points) & (high[points] < _MOST_COUNT)]):
-        low[points], high[points] = high[points], 2 * high[points] + 1
+        low[points], high[points] = high[points], 2 * high[points] + 1 - components.least
     while len(points := np.flatnonzero(high - low > np.maximum(1, 1e-12 * high))):
         middle = (low[points] + high[points]) // 2
         enough = reaches(middle, points)

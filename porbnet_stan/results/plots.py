@@ -14,12 +14,13 @@ from porbnet_stan.data.design import Points
 from porbnet_stan.data.warps import Warp
 from porbnet_stan.results.axes import AS_TYPED, CURVE, add_legend, along, grid_over, label_axis, markers, warp_axis
 from porbnet_stan.results.ensemble import Ensemble
+from porbnet_stan.results.family_plots import plot_probabilities
 from porbnet_stan.results.intervals import summarise_draws
 from porbnet_stan.results.maps import plot_maps
 from porbnet_stan.results.term_plots import plot_terms
 from porbnet_stan.terms.product import Product
 
-_BENEATH = ("#c2571a", "#3c8452")
+_BENEATH = ("#c2571a", "#3c8452", "#7a4fa3")
 
 
 def plot_curves(ensemble: Ensemble, level: float, examples: int = 0) -> Figure:
@@ -32,14 +33,24 @@ def plot_curves(ensemble: Ensemble, level: float, examples: int = 0) -> Figure:
     heights = (5, *[2] * len(beneath))
     figure = plt.figure(figsize=(8, 0.8 * sum(heights)), layout="constrained")
     panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
-    _draw_function(panels[0], ensemble, grid, level, examples)
+    stacked = bool(ensemble.family.categories) and not examples
+    if stacked:
+        plot_probabilities(ensemble, panels[0])
+        panels[0].set_xlabel("" if beneath else panels[0].get_xlabel())
+    else:
+        _draw_function(panels[0], ensemble, grid, level, examples)
     for axes, local, colour in zip(panels[1:], beneath, _BENEATH, strict=False):
         name, draws = local.title, local.at(ensemble.design.at_inputs(grid).x)
         if local.is_length and x.clock:
             unit, days = natural_unit(float(np.median(draws)))
             name, draws = f"{name} ({unit})", draws / days
         _draw_positive(axes, name, draws, along(x, grid), level, colour)
-    _finish(panels, ensemble)
+        if local.is_share:
+            axes.set(yscale="linear", ylim=(0, 1))
+    if stacked:
+        label_axis(panels[-1].xaxis, ensemble.x.columns[0])
+    else:
+        _finish(panels, ensemble)
     return figure
 
 
@@ -120,7 +131,7 @@ def _draw_function(axes: Axes, ensemble: Ensemble, grid: np.ndarray, level: floa
     if examples:
         axes.plot(x, ensemble.f(points, "response")[:examples].T, color=CURVE, lw=0.8)
     else:
-        axes.plot(x, function["mean"], color=CURVE, label="mean of f")
+        axes.plot(x, function["mean"], color=CURVE, label="mean of f" if ensemble.link.sufficient else "mean of y")
     bands = [(function, 0.3, "f")] if ensemble.n_draws > 1 else []
     if family.has_band and all(each.needs <= {0} for each in ensemble.bound.parameters.values()):
         points = Points(

@@ -52,7 +52,7 @@ class Posterior(Ensemble):
 
     def scalars(self) -> dict[str, np.ndarray]:
         """What was learned, each with the shape (draws,). Those named ``name[label]`` form one variable for ArviZ."""
-        of_family = self.bound.family.hyperparameters.report(self.draws.family)
+        of_family = self.bound.family.report(self.draws.family)
         rows = _scalars(self, of_family)
         for each in self.parameters.values():
             rows |= each.labelled(_scalars(each, {}))

@@ -1,6 +1,7 @@
 """Which function of x a prediction is of: some terms of f or a derivative, on the link's scale or the response's."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -23,6 +24,15 @@ class Quantity(NamedTuple):
     needs: frozenset[int] | None = None  # the columns of x on which it depends, or None for all
     alone: bool = False  # whether the terms were named one by one, and so lack the prior mean of the bias
     averaged: tuple[int, ...] = ()  # the columns of x whose training values it is averaged over
+    of_parameters: Mapping[str, tuple[int, ...]] = {}  # the numbers of a parameter's terms, where not all count
+
+    def parameter_terms(self, bound: BoundModel) -> dict[str, tuple[int, ...]]:
+        """The numbers of the terms of each parameter's formula that enter, as they do where f alone is not enough."""
+        if self.scale != "response" or bound.mean.link.sufficient:
+            return {}
+        return {option: tuple(range(len(each.terms))) for option, each in bound.parameters.items()} | {
+            **self.of_parameters
+        }
 
 
 F = Quantity()  # f itself
@@ -43,6 +53,10 @@ def read_quantity(
     if derivative > 2:
         raise ValueError(f"derivative must be 0, 1 or 2, not {derivative}.")
     scale, axis, step = "link" if alone else scale, 0, 1.0
+    others = {
+        option: tuple(choose_terms(replace(bound, mean=bound.parameters[option]), terms))
+        for option in Quantity(scale).parameter_terms(bound)
+    }
     if derivative:
         axis = read_axis(bound.design, wrt, frozenset().union(*(bound.terms[number].needs for number in numbers)))
         step = time_step(bound.design.x.columns[axis], time_unit)
@@ -53,7 +67,8 @@ def read_quantity(
     whole = not derivative or (scale == "response" and not bound.mean.link.is_identity)
     numbers = [n for n in numbers if whole or axis in bound.terms[n].needs]
     needs = frozenset().union(*(bound.terms[number].needs for number in numbers))
-    return Quantity(scale, tuple(numbers), derivative, axis, step, needs, alone)
+    needs = needs.union(*(bound.parameters[option].terms[n].needs for option, own in others.items() for n in own))
+    return Quantity(scale, tuple(numbers), derivative, axis, step, needs, alone, of_parameters=others)
 
 
 def time_step(x: Column, time_unit: str | timedelta | None) -> float:

@@ -17,6 +17,7 @@ from porbnet_stan.results import check_plots
 from porbnet_stan.results.arviz_adapter import FEWEST_DRAWS, FEWEST_RATIOS
 from porbnet_stan.results.diagnosis import HIGH_PARETO_K
 from porbnet_stan.results.display import render, subject
+from porbnet_stan.results.family_plots import PICTURES
 from porbnet_stan.results.plots import plot_curves
 from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind
@@ -68,6 +69,10 @@ def _figures(
         yield "parameters", plot_terms(list(posterior.parameters.values()), 0.9, 0)
     if (units := posterior.counts().get("n_units")) is not None:
         yield "units", check_plots.plot_units(units)
+    if posterior.family.picture and not posterior.family.binary:
+        figure = Figure((8, 4), layout="constrained")
+        PICTURES[posterior.family.picture](posterior, figure.add_subplot())
+        yield posterior.family.picture, figure
     yield "checks", check_plots.plot_checks(posterior, rows, levels, rng)
     if loo and posterior.run.kind is not Kind.EXACT:
         yield "pareto", check_plots.plot_pareto(posterior, rows, loo[1])

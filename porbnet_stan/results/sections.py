@@ -32,7 +32,8 @@ def needs_section(ensemble: Ensemble, **options: object) -> bool:
     """Whether a question is one along a single input. Otherwise it concerns the whole of one network."""
     usual = {"wrt": None, "at": None, "derivative": 0, "terms": "all", "time_unit": None}
     differs = (value is not None if usual[name] is None else value != usual[name] for name, value in options.items())
-    return (curve := ensemble.bound.mean.curve) is None or curve.warped or any(differs)
+    curve, sufficient = ensemble.bound.mean.curve, ensemble.link.sufficient or ensemble.design.n_inputs > 1
+    return curve is None or curve.warped or not sufficient or any(differs)
 
 
 class Section:
@@ -50,7 +51,7 @@ class Section:
         derivative: int = 0,
         time_unit: str | timedelta | None = None,
     ) -> None:
-        bound, design, at = ensemble.bound, ensemble.design, _read_at(at)
+        bound, design, at = ensemble.bound, ensemble.design, read_at(at)
         needs = frozenset().union(*(bound.terms[number].needs for number in choose_terms(bound, terms)))
         held = {position for position, name in enumerate(design.x.names) if name in at}
         self.axis = read_axis(design, wrt, (needs or frozenset(range(len(design.numbers)))) - held)
@@ -71,7 +72,7 @@ class Section:
 
     def extremum(self, sign: int) -> xr.Dataset:
         """Where the quantity times `sign` is highest, and its value there."""
-        linked = self.quantity.scale == "response" and not self.quantity.derivative  # a link can round peaks flat
+        linked = self._has_inverse and not self.quantity.derivative  # a link can round peaks flat
         places, heights = self._each(lambda values: _highest(self._nodes, sign * values), on_link=linked)
         heights = self.ensemble.link.inverse(sign * heights) if linked else sign * heights
         found = {"location": self.column.shown(places), "height": heights}
@@ -88,14 +89,15 @@ class Section:
             if height is None
             else self._on_link(height)
         )
-        counts = self._each(lambda f: np.sum((f[:, 1:] > level) & (f[:, :-1] <= level), axis=1), on_link=True)
+        on_link = height is None or self._has_inverse
+        counts = self._each(lambda f: np.sum((f[:, 1:] > level) & (f[:, :-1] <= level), axis=1), on_link)
         return self.ensemble.by_draw(counts).rename("upcrossings")
 
     def crossing(self, height: float | None, fraction: float | None) -> xr.DataArray:
         """Where the quantity first reaches a height, or a fraction of the way between its values at the two ends."""
         if fraction is None and height is not None:
             level = self._on_link(height)
-            places = self._each(lambda values: _first_zero(self._nodes, values - level), on_link=True)
+            places = self._each(lambda values: _first_zero(self._nodes, values - level), self._has_inverse)
         elif fraction is not None and height is None:
             check_number("fraction", fraction, positive=False)
             if not 0 <= fraction <= 1:
@@ -110,7 +112,12 @@ class Section:
 
     def _on_link(self, height: float) -> float:
         check_number("height", height, positive=False)
-        return height if self.quantity.scale == "link" else self.ensemble.link.apply(height)
+        return self.ensemble.link.apply(height) if self._has_inverse else height
+
+    @property
+    def _has_inverse(self) -> bool:
+        """Whether the quantity is on a response's scale that f alone gives, so that f can answer for it."""
+        return self.quantity.scale == "response" and self.ensemble.link.sufficient
 
     def _each(self, answer: Callable[[np.ndarray], np.ndarray], on_link: bool = False) -> np.ndarray:
         """An answer for each draw, in the last dimension, from its values at the nodes."""
@@ -143,7 +150,8 @@ class Section:
         return np.unique(np.interp(np.linspace(widths[0], widths[-1], count), widths, trials))
 
 
-def _read_at(at: object) -> Mapping[Hashable, object]:
+def read_at(at: object) -> Mapping[Hashable, object]:
+    """The option ``at``, as a value for each of some columns."""
     at = as_pandas(at)
     if isinstance(at, pd.DataFrame) and len(at) == 1:
         return {name: column.iloc[0] for name, column in at.items()}

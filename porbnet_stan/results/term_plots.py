@@ -18,15 +18,26 @@ from porbnet_stan.data.design import Points
 from porbnet_stan.data.inputs import Input
 from porbnet_stan.data.transforms import Transform
 from porbnet_stan.errors import naming
-from porbnet_stan.results.axes import AS_TYPED, CURVE, add_legend, along, grid_over, label_axis, markers, warp_axis
+from porbnet_stan.results.axes import (
+    AS_TYPED,
+    CURVE,
+    add_legend,
+    along,
+    axes_or_new,
+    grid_over,
+    label_axis,
+    label_categories,
+    markers,
+    warp_axis,
+)
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.intervals import summarise_draws
 from porbnet_stan.results.quantity import Quantity
 from porbnet_stan.results.selection import find_terms
 from porbnet_stan.terms.group_effects import GroupEffects
 
-_MOST_DRAWS, _MOST_ROWS = 1000, 3000
-_MOST_IN_LEGEND, _MOST_LABELS, _MOST_CURVES, _MOST_INTERVALS = 10, 25, 100, 300
+_MOST_DRAWS, _MOST_ROWS, _SCORED_DRAWS = 1000, 3000, 50
+_MOST_IN_LEGEND, _MOST_CURVES, _MOST_INTERVALS = 10, 100, 300
 _NODES, _SIDE = 300, 45  # of a curve, and along each axis of a map
 _CYCLE_FORMATS = {1: "%H:%M", 7: "%a", 30: "%d", 365: "%b"}  # by the days in the period
 _SIZE = (4.3, 3.3)  # of a panel, in inches
@@ -58,10 +69,7 @@ def plot_term(ensemble: Ensemble, text: str, axes: Axes | None, level: float) ->
         raise ValueError(f"{text!r} is more than one term. Draw one at a time, such as {first!r}.")
     if len(numbers) > 1 and (label := _surfaces(ensemble).get(numbers[0])):
         raise ValueError(f"{text!r} has a map for each level. Draw one at a time, such as {label!r}.")
-    if axes is None:
-        axes = plt.figure(figsize=(7, 4.4), layout="constrained").add_subplot()
-    elif not isinstance(axes, Axes):
-        raise TypeError(f"ax must be one matplotlib Axes, not {type(axes).__name__}.")
+    axes = axes_or_new(axes)
     Panel(Painter(ensemble, level, 0), numbers, axes).draw()
     return axes
 
@@ -69,6 +77,13 @@ def plot_term(ensemble: Ensemble, text: str, axes: Axes | None, level: float) ->
 def _surfaces(ensemble: Ensemble) -> dict[int, str]:
     """The label of each smooth that has several inputs, by its number."""
     return {n: each.label for n, each in ensemble.bound.mean.smooths.items() if len(each.inputs) > 1}
+
+
+def _scaled_scores(ensemble: Ensemble, points: Points, y: np.ndarray) -> np.ndarray:
+    """Each row's slope in f, over the average information. A row that says nothing of f gets NaN."""
+    derivatives = ensemble.family.derivatives(ensemble.independent(points), y, points.known)
+    slope, _, information = (each.mean(axis=0) for each in np.broadcast_arrays(*derivatives))
+    return np.where(slope != 0, slope / information[slope != 0].mean(), np.nan) if slope.any() else slope
 
 
 class Cycle(NamedTuple):
@@ -97,6 +112,8 @@ class Painter:
         if self.examples or self.design.y is None or self.ensemble.parameter:
             return None
         family, points = self.ensemble.family, self.design.rows[self.rows]
+        if not family.link.sufficient:
+            return _scaled_scores(self.ensemble.thinned(_SCORED_DRAWS), points, self.design.y.values[self.rows])
         f = self.ensemble.predict(points, 0.5, "function", Quantity("link"))["mean"].to_numpy()
         return family.working_residuals(self.design.y.values[self.rows], f, points.known)
 
@@ -109,7 +126,7 @@ class Panel:
         predictor, parameter = painter.ensemble.bound.mean, painter.ensemble.parameter
         self.term, self.draws = predictor.written[numbers[0]], painter.ensemble.draws.terms[numbers[0]]
         self.smooth = predictor.smooths.get(numbers[0])
-        self.prefix = f"log {parameter}: " if parameter else ""
+        self.prefix = f"{predictor.link.name} {parameter}: " if parameter else ""
         self.quantity = Quantity("link", tuple(numbers), alone=True)
         roles = {position: self.design.predictors[position].role for position in sorted(self.term.needs)}
         self.numbers = [position for position, role in roles.items() if role == "number"]
@@ -162,7 +179,9 @@ class Panel:
                 self._scatter(place + rng.uniform(-0.25, 0.25, len(partial)), partial, marker, "0.3")
         self.axes.vlines(range(len(cells)), lower, upper, color=CURVE, lw=3)
         self.axes.plot(mean, "o", color=CURVE, markeredgecolor="white")
-        self._label_categories(list(cells), ":".join(str(self.design.predictors[each].name) for each in self.factors))
+        label_categories(
+            self.axes, list(cells), ":".join(str(self.design.predictors[each].name) for each in self.factors)
+        )
         self._label_term(np.concatenate([lower, upper]))
 
     def _draw_map(self) -> None:
@@ -219,8 +238,8 @@ class Panel:
             order = np.argsort(mean, kind="stable")[places]
             self.axes.vlines(places, lower[order], upper[order], color=CURVE, alpha=0.45, lw=min(2, 150 / len(places)))
             self.axes.plot(places, mean[order], ".", color=CURVE, markersize=6 if len(places) < 60 else 2)
-            self._label_categories(
-                [term.groups[each] for each in np.argsort(mean, kind="stable")], f"{term.grouping}, sorted"
+            label_categories(
+                self.axes, [term.groups[each] for each in np.argsort(mean, kind="stable")], f"{term.grouping}, sorted"
             )
             self.axes.set_ylabel(f"{self.prefix}({term.names[0]} | {term.grouping})", **AS_TYPED)
         self.axes.axhline(0, color="0.5", lw=0.6, zorder=0)
@@ -292,18 +311,9 @@ class Panel:
             if column.clock and column.clock.origin is not None and (form := _CYCLE_FORMATS.get(round(cycle.period))):
                 axis.set_major_formatter(DateFormatter(form, column.clock.times(0).tz or UTC))
 
-    def _label_categories(self, labels: list[str], name: str) -> None:
-        if len(labels) <= _MOST_LABELS:
-            slanted = sum(len(label) + 1 for label in labels) > 36
-            style: dict[str, Any] = (
-                {"rotation": 45, "ha": "right", "rotation_mode": "anchor", "size": "small"} if slanted else {}
-            )
-            self.axes.set_xticks(range(len(labels)), labels, **AS_TYPED, **style)
-        self.axes.set_xlabel(name, **AS_TYPED)
-
     def _label_term(self, band: np.ndarray) -> None:
         """Name the term. Through a link a few working residuals can be huge, and those are left off the scale."""
         self.axes.set_ylabel(self.prefix + (self.name if self.smooth else f"effect of {self.name}"), **AS_TYPED)
         if self.painter.residuals is not None and not self.painter.ensemble.family.link.is_identity:
-            low, high = np.quantile(self.painter.residuals, [0.03, 0.97]).clip(-4, 4)
+            low, high = np.nanquantile(self.painter.residuals, [0.03, 0.97]).clip(-4, 4)
             self.axes.set_ylim(band.min() + min(low, -0.01), band.max() + max(high, 0.01))

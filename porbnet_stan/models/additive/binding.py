@@ -36,6 +36,7 @@ def bind_model(
 ) -> BoundModel:
     """Bind the mean and each parameter that has a formula. `stated` gives the model from their priors in full."""
     layout, gauge = Layout(mean, design.gauge), design.gauge
+    family = family.for_response(gauge.y)
     data = survey_response(layout, family)
     f, mean = Binder(layout, design, data, family.unit(data.left_sd)).bind(family.link)
     variation, family = bind_variation(family, f, layout.sites, gauge)

@@ -58,20 +58,20 @@ class Survey(NamedTuple):
 def survey_response(layout: Layout, family: Family) -> Survey:
     """What a rough fit says of f. Without y, f is taken to have a mean of 0 and an sd of 1."""
     design, sites = layout.design, layout.sites
-    informative = np.arange(len(design.x.values))
+    informative, mean = np.arange(len(design.x.values)), 0.0
     if design.y is not None:
         family.check_informative(design.known)
-        informative = informative[family.informative(design.known)]
+        values, mean, least_sd, telling = family.spread(design.y.values, design.known)
+        informative = informative[family.informative(design.known) if telling is None else telling]
     rows, lone = informative, len(layout.request.terms) == len(sites) == 1  # a lone smooth needs no rough fit
     if not lone:  # rows at even steps could fall in with a cycle
         rows = np.sort(np.random.default_rng(0).permutation(informative)[:_MOST_ROWS])
     x = design.x.values[rows]
     members = [site.members(x) for site in sites]
-    mean, sd, sds = 0.0, 1.0, [1.0] * (len(sites) + 1)
+    sd, sds = 1.0, [1.0] * (len(sites) + 1)
     partials: Sequence[np.ndarray | None] = [None] * len(sites)
     with single_thread():
         if design.y is not None:
-            values, mean, least_sd = family.spread(design.y.values, design.known)
             sd = max(float(values[informative].std()), least_sd)
             partials, left = ([values[rows]], values[rows]) if lone else _backfit(layout, values[rows], rows, members)
             sds = [max(float(np.std(each)), least_sd, 0.01 * sd) for each in (left, *partials)]

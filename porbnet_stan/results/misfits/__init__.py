@@ -11,6 +11,8 @@ from porbnet_stan.results.misfits.finding import FEWEST_ROWS, Misfit, Review
 from porbnet_stan.results.misfits.residuals import Residuals
 from porbnet_stan.results.misfits.scatter import wrong_scatter
 from porbnet_stan.results.misfits.structure import leftover_structure, wiggle_notes
+from porbnet_stan.results.misfits.values import wrong_values
+from porbnet_stan.results.misfits.zeros import RANK, wrong_zeros
 
 
 def review(fit: Ensemble, unused: Unused | None, earlier: tuple[Misfit, ...] = ()) -> Review:
@@ -26,7 +28,14 @@ def review(fit: Ensemble, unused: Unused | None, earlier: tuple[Misfit, ...] = (
         # Each of these can pass for another, so only the one that explains most is given.
         links = [*leftover_structure(residuals, unused), *(clustering(residuals, unused) if unused else ()), *earlier]
         link = max(links, key=lambda each: each.share, default=None)
-        # Where f misses the data, the residuals have any size and shape.
-        scatter = [] if link and link.in_f else wrong_scatter(residuals, link.share if link else 0.0)
+        # Where f misses the data, the residuals have any size and shape, and zeros can seem too many.
+        found = wrong_values(residuals) or (
+            None if link and link.in_f and link.share > RANK else wrong_zeros(residuals)
+        )
+        if found and link and link.in_f and link.share < found.share:
+            link = None
+        scatter = (
+            [found] if found else [] if link and link.in_f else wrong_scatter(residuals, link.share if link else 0.0)
+        )
         ranked = sorted([*([link] if link else []), *scatter], key=lambda each: -each.share)
-        return Review((*ranked, *aliased), () if link else tuple(wiggle_notes(residuals)))
+        return Review((*ranked, *aliased), () if link or found else tuple(wiggle_notes(residuals)))

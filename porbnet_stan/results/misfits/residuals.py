@@ -54,6 +54,10 @@ class Residuals:
         """A picture of some rows' residuals, given x at those rows."""
         return Picture(x, self.mean[rows], label, LABEL, 2.0, position).thinned()
 
+    def by_mean(self) -> Picture:
+        """A picture of the residuals against the fitted mean of y."""
+        return self.against(self.distribution.moments()[0].mean(axis=0), "fitted mean")
+
     def name(self, row: int) -> object:
         """The label that the user's table has for one of these rows."""
         index = self.fit.design.response.index

@@ -17,7 +17,6 @@ from porbnet_stan.results.misfits.finding import CHANCE, Misfit, Picture
 from porbnet_stan.results.misfits.residuals import LABEL, Residuals
 
 _LEAST_DISPERSION = 1.3  # a ratio of variances
-_LEAST_SHARE_OUTSIDE, _FEWEST_OUTSIDE = 0.02, 7.0  # of the rows that a fit expects where y cannot be
 _LEAST_GAIN, _LEAST_TOTAL_GAIN = 0.04, 8.0  # in nats, for each row and for all
 _LEAST_UNEVENNESS = 1.5  # of the noise's greatest sd to its least
 _LEAST_INFLATION = 1.15  # of the noise's variance, by outliers
@@ -40,7 +39,7 @@ def wrong_scatter(residuals: Residuals, explained: float) -> list[Misfit]:
 
     Another misfit has `explained` that share of the residuals' variance.
     """
-    found = _dispersion(residuals, explained) or _bounded(residuals) or _positive(residuals)
+    found = _dispersion(residuals, explained) or _positive(residuals)
     found = found or _unevenness(residuals) or _outliers(residuals)
     return [found] if found else []
 
@@ -61,24 +60,6 @@ def _dispersion(residuals: Residuals, explained: float) -> Misfit | None:
         + (f"Refit with {remedy}." if remedy else "Leave out the family's fixed scale or tight prior, to learn it.")
     )
     return Misfit(text, _quantiles(residuals), float(1 - 1 / ratio - explained))
-
-
-def _bounded(residuals: Residuals) -> Misfit | None:
-    """Zeros and no negative values, where the fit expects many."""
-    family, y = residuals.fit.family, residuals.y
-    if "positive" not in family.remedies or y.min() != 0 or "censored" in family.known:
-        return None
-    whole = not np.any(y % 1)
-    expected = residuals.distribution.cdf(np.full(len(y), -0.5 * whole)).mean()
-    if expected < max(_LEAST_SHARE_OUTSIDE, _FEWEST_OUTSIDE / len(y)) and not (whole and y.max() == 1):
-        return None
-    cure = "It holds counts: refit with family=NegativeBinomial(), or with BetaBinomial(trials=) if they have a limit."
-    cure = cure if whole else "If a zero means at most some limit, mark those rows for Gaussian(censored=)."
-    cure = "It is binary: refit with family=Binomial()." if whole and y.max() == 1 else cure
-    label = residuals.fit.design.response.label
-    return Misfit(
-        f"{label} is never negative, but the fit expects {expected:.0%} of it to be. {cure}", _by_mean(residuals)
-    )
 
 
 def _positive(residuals: Residuals) -> Misfit | None:
@@ -109,18 +90,18 @@ def _positive(residuals: Residuals) -> Misfit | None:
         f"{residuals.fit.design.response.label} is positive, and its scatter is skewed or grows with its mean: "
         f"a log-normal noise gains {found:.2f} nats a row. Refit with {family.remedies['positive']}."
     )
-    return Misfit(text, _by_mean(residuals))
+    return Misfit(text, residuals.by_mean())
 
 
 def _unevenness(residuals: Residuals) -> Misfit | None:
     """Breusch–Pagan tests on ranks, so that outliers do not sway them: along all the numbers, and by each factor."""
     fit, x = residuals.fit, residuals.x[: 2 * _MOST_ROWS]
-    if not fit.family.parameters:
+    if not any(each.scatter for each in fit.family.parameters):
         return None
     numbers = () if fit.bound.family.variation else tuple(range(len(fit.design.numbers)))  # which a field follows
     factors = [(position,) for position, each in enumerate(fit.design.predictors) if each.role == "factor"]
     blocks, sizes = [each for each in (numbers, *factors) if each], np.abs(residuals.standard[:, : len(x)])
-    shapes = {position: _shapes(fit, x, position) for block in blocks for position in block}
+    shapes = {position: shapes_along(fit, x, position) for block in blocks for position in block}
     tests = {block: _test_sizes(sizes, {position: shapes[position] for position in block}) for block in blocks}
     tests = {b: t for b, t in tests.items() if t.chance * len(blocks) < CHANCE and t.ratio > _LEAST_UNEVENNESS}
     if not tests:
@@ -141,7 +122,7 @@ def _unevenness(residuals: Residuals) -> Misfit | None:
     return Misfit(text, residuals.against(x[:, shown], labels[shown], shown, slice(len(x))))
 
 
-def _shapes(fit: Ensemble, x: np.ndarray, position: int) -> np.ndarray:
+def shapes_along(fit: Ensemble, x: np.ndarray, position: int) -> np.ndarray:
     """Centred columns for the ways in which a size can follow a column of x: cosines of its ranks, or its levels."""
     from scipy.stats import rankdata  # slow to import
 
@@ -194,7 +175,3 @@ def _outliers(residuals: Residuals) -> Misfit | None:
 def _quantiles(residuals: Residuals) -> Picture:
     normal = ndtri((np.arange(residuals.count) + 0.5) / residuals.count)
     return Picture(normal, np.sort(residuals.mean), "normal quantile", LABEL, 2.0).thinned()
-
-
-def _by_mean(residuals: Residuals) -> Picture:
-    return residuals.against(residuals.distribution.moments()[0].mean(axis=0), "fitted mean")

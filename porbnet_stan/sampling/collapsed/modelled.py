@@ -44,32 +44,37 @@ class ModelledParameter:
 
     def initial_latent(self) -> Arrays:
         """A chain starts with the parameter at the median of its prior in every row."""
-        return _at_rest(np.zeros(self._rows))
+        return at_rest(np.zeros(self._rows))
 
     def expand(self, own: CollapsedState, log_likelihoods: RowLikelihood, settling: bool) -> Expansion:
         """Expand the rows' log likelihoods over the range that warm-up has learned."""
-        f = own.latent["f"]
-        slope, curvature = differences(log_likelihoods, f)
-        if settling:  # Newton's step from far away could be of any length, and this holds it to one
-            return Expansion.at_point(f, slope, _positive(np.maximum(curvature, np.abs(slope)), slope))
-        # At √3 sds, the differences are those of a Gauss–Hermite rule, so they are averages over the posterior.
-        step = np.sqrt(3 * own.latent["variance"]).clip(STEP, _LONGEST_STEP)
-        slope, average = differences(log_likelihoods, f, step)
-        average = _positive(average, slope)
-        # Where the curvature is exponential in f, its value at the mean is its geometric mean.
-        central = np.minimum(_positive(curvature, slope), average)
-        return Expansion(f=f, slope=slope, curvature=average, log_curvature=np.log(central))
+        return expand_over(own.latent["f"], own.latent["variance"], log_likelihoods, settling)
 
     def adapt(self, own: CollapsedState, settling: bool) -> CollapsedState:
-        """Learn the predictor's range from one more sweep. While a chain settles, the range is its present value."""
-        f = self.summands.f(own)
-        if settling:
-            return own._replace(latent=_at_rest(f))
-        now = {"f": f, "variance": (f - own.latent["f"]) ** 2}
-        return own._replace(latent=update_averages(own.latent, now, settling))
+        """Learn the predictor's range from one more sweep."""
+        return own._replace(latent=learn_range(own.latent, self.summands.f(own), settling))
 
 
-def _at_rest(f: np.ndarray) -> Arrays:
+def expand_over(f: np.ndarray, variance: np.ndarray, log_likelihoods: RowLikelihood, settling: bool) -> Expansion:
+    """Expand the rows' log likelihoods over the range of a predictor that has this mean and variance."""
+    slope, curvature = differences(log_likelihoods, f)
+    if settling:  # Newton's step from far away could be of any length, and this holds it to one
+        return Expansion.at_point(f, slope, _positive(np.maximum(curvature, np.abs(slope)), slope))
+    # At √3 sds, the differences are those of a Gauss–Hermite rule, so they are averages over the posterior.
+    slope, average = differences(log_likelihoods, f, np.sqrt(3 * variance).clip(STEP, _LONGEST_STEP))
+    average = _positive(average, slope)
+    # Where the curvature is exponential in f, its value at the mean is its geometric mean.
+    central = np.minimum(_positive(curvature, slope), average)
+    return Expansion(f=f, slope=slope, curvature=average, log_curvature=np.log(central))
+
+
+def learn_range(latent: Arrays, f: np.ndarray, settling: bool) -> Arrays:
+    """Let the running averages take in a predictor's value. While a chain settles, the range is that value alone."""
+    return at_rest(f) if settling else update_averages(latent, {"f": f, "variance": (f - latent["f"]) ** 2}, settling)
+
+
+def at_rest(f: np.ndarray) -> Arrays:
+    """Start the running averages at one value of a predictor."""
     return {"f": f, "variance": np.zeros(len(f)), "sweeps": np.array([FEWEST_SWEEPS])}
 
 

@@ -52,8 +52,8 @@ class Likelihood(ABC):
         The `values` are those of the family's hyperparameters and of its modelled parameters.
         """
         with np.errstate(all="ignore"):  # a wild proposal is refused for its infinity or its NaN
-            distribution = self.prior.family.specification.distribution(self.offset + f, values, self.known)
-            return distribution.log_density(self.y)
+            family = self.prior.family.specification
+            return family.log_likelihood(family.distribution(self.offset + f, values, self.known), self.y, self.known)
 
     def of_parameter(self, option: str, state: CollapsedState) -> RowLikelihood:
         """Make the rows' log likelihoods a function of one parameter's predictor, with all else held."""

@@ -1,4 +1,4 @@
-"""The move of any family that has no move of its own. It needs only the family's log density.
+"""The move of a family that has no move of its own. It needs only the family's log density.
 
 Warm-up learns one Gaussian observation for each row, from the average slope and curvature of the row's log likelihood,
 and then fixes it. `Correction` makes the moves under that surrogate exact.
@@ -10,10 +10,9 @@ import numpy as np
 
 from porbnet_stan.binding.joint_prior import PartStart
 from porbnet_stan.data.columns import Arrays
-from porbnet_stan.families.base import Family
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.sampling.collapsed.correction import Correction
-from porbnet_stan.sampling.collapsed.likelihoods.base import Likelihood, move_for
+from porbnet_stan.sampling.collapsed.likelihoods.base import Likelihood
 from porbnet_stan.sampling.collapsed.state import CollapsedState
 from porbnet_stan.sampling.collapsed.summands import Summands
 from porbnet_stan.sampling.collapsed.surrogate import (
@@ -30,7 +29,6 @@ from porbnet_stan.sampling.rows import Observations
 _MOST_ROUGH_PRECISION = 25.0  # large counts may be far more dispersed than they look one by one
 
 
-@move_for(Family)
 class SurrogateLikelihood(Likelihood):
     """Its latent arrays are running averages of the fields of an `Expansion`, and the ``sweeps`` that they span."""
 
