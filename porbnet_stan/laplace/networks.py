@@ -31,11 +31,11 @@ class Drawer:
                 )
 
     def __call__(
-        self, conditional: Conditional, remainder: np.ndarray | None, count: int, rng: np.random.Generator
+        self, conditional: Conditional, remainder: np.ndarray | None, white: np.ndarray, rng: np.random.Generator
     ) -> Draws:
-        """So many draws, given the `remainder` of a varying noise. They lack the scales of the processes."""
+        """A draw for each column of `white`, given the `remainder` of a varying noise, but no scales of processes."""
         evidence, prior, regression = self._evidence, self._prior, conditional.regression
-        white = rng.standard_normal((len(conditional.latent), count))
+        count = white.shape[1]
         latent = conditional.latent + regression.factor.colour(white).T
         values = [
             {name: np.full(count, value) for name, value in coordinates.values(conditional.free[own]).items()}
