@@ -1,7 +1,6 @@
 """The steps of Laplace's method: find the hyperparameters' mode, measure their spread, and mix over draws of them."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,9 +10,8 @@ from porbnet_stan.binding.draws import Draws
 from porbnet_stan.binding.joint_prior import JointPrior, PartStart, Start
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.laplace import verdict
-from porbnet_stan.laplace.evidence import Evidence
 from porbnet_stan.laplace.family_likelihood import FamilyLikelihood
-from porbnet_stan.laplace.mixture import Mixture
+from porbnet_stan.laplace.mixture import Mixture, draw_predictors
 from porbnet_stan.laplace.parameters import find_modes
 from porbnet_stan.laplace.search import Peak, covariance_at, log_marginal
 from porbnet_stan.laplace.smooths import SmoothBasis
@@ -88,22 +86,15 @@ class Approximation:
     def draw(self, count: int, rng: np.random.Generator, threads: int, keep_going: Callable[[], bool]) -> Result:
         """So many independent draws."""
         mean, others = Mixture(self._peak, keep_going), {o: Mixture(p, keep_going) for o, p in self._others.items()}
-
-        def vary(own: np.random.Generator) -> Evidence:
-            return self._peak.evidence.under(self._family.given({o: m.draw_at_rows(own) for o, m in others.items()}))
-
-        draws = mean.draw(count, rng, threads, vary if others else None)
-        draws = replace(
-            draws, parameters={option: each.draw(count, rng, threads).terms for option, each in others.items()}
-        )
+        draws = draw_predictors(mean, others, self._family, count, rng, threads)
         spreads = [each.spread for each in (mean, *others.values())]
         problems = dict.fromkeys(text for each in spreads for text in verdict.problems(each))
         notes = [
             *verdict.notes_on_rows(mean.spread),
             *{text for each in spreads for text in verdict.notes_on_units(each)},
         ]
-        if others and (scalars := self._family.coordinates.scalars):
-            notes.append(verdict.note_on_scalars([each.name for each in scalars], list(others)))
+        if all(self._family.entangled):
+            notes.append(verdict.note_on_scalars(*self._family.entangled))
         return Result(draws, sum(each.peak.steps for each in spreads), tuple(problems), tuple(notes))
 
 
