@@ -45,3 +45,17 @@ def sample_sum(names: list[str], rows: int, groups: int = 0) -> pd.DataFrame:
         table["group"] = rng.integers(groups, size=rows)
         f += rng.normal(0, 0.5, groups)[table["group"]]
     return table.assign(y=rng.normal(f, 0.3), f=f)
+
+
+def awkward_responses(f: np.ndarray) -> dict[str, np.ndarray]:
+    """Counts and amounts with 30% extra zeros, claims with a power of 1.5, five ratings, and times, around some f."""
+    rng, mean = np.random.default_rng(1), np.exp(f)
+    kept = rng.random(len(f)) > 0.3
+    return {
+        "counts": kept * rng.poisson(4 * mean),
+        "clumps": kept * rng.negative_binomial(3, 3 / (3 + 4 * mean)),
+        "costs": kept * rng.gamma(2, mean / 2),
+        "claims": rng.gamma(rng.poisson(2 * mean**0.5), mean**0.5 / 2),
+        "ratings": 1 + np.digitize(rng.logistic(f), [-2, -0.5, 0.5, 2]),
+        "times": mean * rng.weibull(1.5, len(f)),
+    }

@@ -1,4 +1,4 @@
-# Fit one table with mgcv, and print the seconds, and the RMSE and 90% coverage of the column f.
+# Fit one table with mgcv, and print the processor's seconds, and the RMSE and 90% coverage of the column f.
 # usage: Rscript mgcv.R FILE FORMULA FAMILY gam|bam
 suppressMessages(library(mgcv))
 arguments <- commandArgs(trailingOnly = TRUE)
@@ -13,8 +13,8 @@ fit <- function() {
   }
 }
 # The first call loads packages, so it is not timed unless it is too long for that to matter.
-seconds <- system.time(model <- fit())[["elapsed"]]
-if (seconds < 5) seconds <- median(replicate(3, system.time(fit())[["elapsed"]]))
+seconds <- system.time(model <- fit())[["user.self"]]
+if (seconds < 5) seconds <- median(replicate(3, system.time(fit())[["user.self"]]))
 rows <- head(table, 2000)
 band <- predict(model, rows, se.fit = TRUE)
 errors <- band$fit - rows$f

@@ -61,6 +61,23 @@ def shares(rng: np.random.Generator, table: pd.DataFrame) -> np.ndarray:
     return rng.beta(30 * expit(table.f), 30 * expit(-table.f))
 
 
+def counts(rng: np.random.Generator, table: pd.DataFrame, mean: float, dispersion: float = 1e9) -> np.ndarray:
+    return rng.negative_binomial(dispersion, dispersion / (dispersion + mean * np.exp(table.f)))
+
+
+def kept(rng: np.random.Generator, table: pd.DataFrame) -> np.ndarray:
+    """False for three rows in ten, which become zeros."""
+    return rng.random(len(table)) > 0.3
+
+
+def costs(rng: np.random.Generator, table: pd.DataFrame) -> np.ndarray:
+    return kept(rng, table) * rng.gamma(2, 50 * np.exp(table.f))
+
+
+def scores(rng: np.random.Generator, table: pd.DataFrame) -> np.ndarray:
+    return 1 + np.digitize(rng.logistic(table.f), [-2, -0.5, 0.5, 2])
+
+
 # Each wrong model, with words that its cure must have.
 WRONG = {
     "Shares with twice the variance": (
@@ -82,6 +99,24 @@ WRONG = {
     "Counts fitted as Gaussian": (
         case(net(), lambda r, t: r.negative_binomial(1, expit(-t.f - 1))),
         "NegativeBinomial",
+    ),
+    "Poisson counts with 30% extra zeros": (
+        case(net(pn.Poisson()), lambda r, t: kept(r, t) * counts(r, t, 4)),
+        "ZeroInflated(",
+    ),
+    "Overdispersed counts with 30% extra zeros": (
+        case(net(pn.NegativeBinomial()), lambda r, t: kept(r, t) * counts(r, t, 12, 4)),
+        "ZeroInflated(NegativeBinomial())",
+    ),
+    "Poisson on a negative binomial with a low mean": (
+        case(net(pn.Poisson()), lambda r, t: counts(r, t, 1, 0.5)),
+        "family=NegativeBinomial()",
+    ),
+    "Costs with zeros, fitted as Gaussian": (case(net(), costs), "Hurdle(Gamma())"),
+    "Five scores, fitted as Gaussian": (case(net(), scores), "Ordinal()"),
+    "Zeros whose share changes along x": (
+        case(net(pn.Hurdle(pn.Gamma())), lambda r, t: (r.random(len(t)) > t.x) * r.gamma(2, np.exp(t.f))),
+        "probability='~ s(x)'",
     ),
     "A noise that triples along x": (case(net(), lambda r, t: r.normal(t.f, 0.2 + 0.4 * t.x)), "sd='~ s(x)'"),
     "Student's t with 2 degrees": (case(net(), lambda r, t: t.f + 0.2 * r.standard_t(2, len(t))), "StudentT"),
@@ -128,6 +163,12 @@ SOUND = {
     "Beta": case(net(pn.Beta()), shares),
     "Binary": case(net(pn.Binomial()), lambda r, t: r.binomial(1, expit(t.f))),
     "Poisson": case(net(pn.Poisson()), lambda r, t: r.poisson(2 * np.exp(t.f))),
+    "Negative binomial with a low mean": case(net(pn.NegativeBinomial()), lambda r, t: counts(r, t, 0.5, 0.7)),
+    "Inflated": case(net(pn.ZeroInflated(pn.NegativeBinomial())), lambda r, t: kept(r, t) * counts(r, t, 4, 3)),
+    "Hurdle": case(net(pn.Hurdle(pn.Gamma())), costs),
+    "Tweedie": case(net(pn.Tweedie()), lambda r, t: r.gamma(r.poisson(2 * np.exp(t.f / 2)), np.exp(t.f / 2))),
+    "Ordinal": case(net(pn.Ordinal()), scores),
+    "Weibull": case(net(pn.Weibull()), lambda r, t: np.exp(t.f) * r.weibull(1.5, len(t))),
     "Two smooths and sites": case(
         pn.Additive("y ~ s(x) + s(z) + (1 | site)"), by_site, z=lambda r, t: r.normal(t.x, 0.2)
     ),

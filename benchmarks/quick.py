@@ -1,6 +1,7 @@
 """Measure method="laplace" on one core. Run nothing else meanwhile.
 
 mgcv    its time, error and coverage beside those of mgcv's gam and bam on the same rows, which needs Rscript
+zeros   its processor time beside that of gam with ziP, tw and ocat
 large   a million rows with four smooths, and 50,000 rows in 5,000 groups, each in a process of its own
 limits  how far it lies from the sampler, on ordinary data and where the approximation is poor
 """
@@ -10,6 +11,7 @@ import resource
 import statistics
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -28,6 +30,7 @@ OPTIONS = {"seed": 1, "cores": 1, "progress": False}
 FOUR = ["wave", "chirp", "peak", "line"]
 PEERS = {"default gam": ("gam", False), "gam": ("gam", True), "bam": ("bam", True)}  # and whether the basis is large
 FAMILIES = {"gaussian": pn.Gaussian(), "poisson": pn.Poisson(), "binomial": pn.Binomial()}
+FAMILIES |= {"ziP()": pn.ZeroInflated(pn.Poisson()), "tw()": pn.Tweedie(), "ocat(R=5)": pn.Ordinal()}
 
 
 class Case(NamedTuple):
@@ -58,10 +61,10 @@ def summed(names: list[str], rows: int, groups: int = 0, family: str = "gaussian
 
 
 def measure(case: Case, repeats: int) -> dict[str, Any]:
-    """The time runs from the call to a fit with its draws and its checks for misfits."""
+    """The processor time runs from the call to a fit with its draws and its checks for misfits."""
     fit = partial(case.model.fit, method="laplace", **OPTIONS)
     fit(case.table[:200])  # so that compiling and importing are not timed
-    runs = [timed(partial(fit, case.table.drop(columns="f"))) for _ in range(repeats)]
+    runs = [timed(partial(fit, case.table.drop(columns="f")), time.process_time) for _ in range(repeats)]
     band = runs[0][0].predict(rows := case.table[:2000], scale="link")
     return {
         "seconds": statistics.median(seconds for _, seconds in runs),
@@ -102,6 +105,19 @@ def mgcv() -> Iterator[dict[str, Any]]:
         "A crater": Case(curves.sample_surface("crater", 800), ["s(u, v)"]),
     }.items():
         yield {"data": name, "rows": len(case.table)} | measure(case, 3) | measure_in_r(case, *PEERS)
+
+
+def zeros() -> Iterator[dict[str, Any]]:
+    """mgcv's f has another origin or meaning in these families, so only the times are compared."""
+    for names, rows in ((["wave"], 300), (["wave", "peak"], 1000)):
+        case = summed(names, rows)
+        responses = curves.awkward_responses(case.table.f.to_numpy())
+        for family, y in {"ziP()": "counts", "tw()": "claims", "ocat(R=5)": "ratings"}.items():
+            own = Case(case.table.assign(y=responses[y]), case.terms, family)
+            figures = measure(own, 3) | measure_in_r(own, "default gam", "gam")
+            yield {"family": family, "rows": rows} | {
+                n: figures[n] for n in ("seconds", "converged", "default gam s", "gam s")
+            }
 
 
 def measure_alone(*arguments: Any) -> dict[str, Any]:
@@ -159,7 +175,7 @@ def limits() -> Iterator[dict[str, Any]]:
 
 
 def main() -> None:
-    run_chosen(__doc__, mgcv, large, limits, digits=3)
+    run_chosen(__doc__, mgcv, zeros, large, limits, digits=3)
 
 
 if __name__ == "__main__":

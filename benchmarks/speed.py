@@ -8,6 +8,7 @@ rows      the cost of a fixed number of sweeps as the rows grow
 large     a converged fit of 10,000 rows, on all cores
 varying   the cost of a converged fit with a noise that varies, in fits with a constant one
 counts    how well the chains mix for each family, from rare events to large counts
+zeros     the same for the families with zeros, of ratings and of times
 """
 
 import argparse
@@ -30,15 +31,17 @@ import porbnet_stan as pn
 MOTORCYCLE = pn.datasets.motorcycle().set_axis(["x", "y"], axis=1)
 
 
-def timed(action: Callable[[], Any]) -> tuple[Any, float]:
-    started = time.perf_counter()
-    return action(), time.perf_counter() - started
+def timed(action: Callable[[], Any], clock: Callable[[], float] = time.perf_counter) -> tuple[Any, float]:
+    started = clock()
+    return action(), clock() - started
 
 
-def timed_fit(table: pd.DataFrame, model: pn.PoRBNet | None = None, **options: Any) -> tuple[pn.Fit, float]:
+def timed_fit(
+    table: pd.DataFrame, model: pn.PoRBNet | None = None, clock: Callable[[], float] = time.perf_counter, **options: Any
+) -> tuple[pn.Fit, float]:
     fit = partial((model or pn.PoRBNet()).fit, "x", "y", progress=False, **{"seed": 1, "cores": 1} | options)
     fit(data=table[:300], chains=1, warmup=1, draws=8)  # so that compiling and importing are not timed
-    return timed(partial(fit, data=table))
+    return timed(partial(fit, data=table), clock)
 
 
 def gp_seconds(table: pd.DataFrame) -> float:
@@ -154,9 +157,30 @@ def counts() -> Iterator[dict[str, Any]]:
         "Beta, precision 15": (pn.Beta(), shares),
         "BetaBinomial, 50 trials": (pn.BetaBinomial(trials=50), rng.binomial(50, shares)),
     }
-    gaussian = None
+    return mixing(table, cases)
+
+
+def zeros() -> Iterator[dict[str, Any]]:
+    table = curves.sample("wave", 300)
+    y = curves.awkward_responses(table.f.to_numpy())
+    cases = {
+        "Gaussian, for scale": (pn.Gaussian(), table.y),
+        "ZeroInflated Poisson": (pn.ZeroInflated(pn.Poisson()), y["counts"]),
+        "ZeroInflated NegativeBinomial": (pn.ZeroInflated(pn.NegativeBinomial()), y["clumps"]),
+        "Hurdle Gamma": (pn.Hurdle(pn.Gamma()), y["costs"]),
+        "Hurdle NegativeBinomial": (pn.Hurdle(pn.NegativeBinomial()), y["clumps"]),
+        "Tweedie": (pn.Tweedie(), y["claims"]),
+        "Ordinal, five categories": (pn.Ordinal(), y["ratings"]),
+        "Weibull, censored at 2": (pn.Weibull(censored="alive"), y["times"].clip(max=2)),
+    }
+    return mixing(table.assign(alive=y["times"] > 2), cases)
+
+
+def mixing(table: pd.DataFrame, cases: dict[str, tuple[Any, Any]]) -> Iterator[dict[str, Any]]:
+    """Each family's effective draws a second of processor time, for its own y. The first case is the Gaussian."""
+    gaussian, options = None, {"clock": time.process_time, "chains": 2, "draws": 600}
     for name, (family, y) in cases.items():
-        runs = [timed_fit(table.assign(y=y), pn.PoRBNet(family=family), chains=2, draws=600, seed=n) for n in (1, 2, 3)]
+        runs = [timed_fit(table.assign(y=y), pn.PoRBNet(family=family), seed=n, **options) for n in (1, 2, 3)]
         least = statistics.median(fit.diagnose().table["ess_bulk"].min() for fit, _ in runs)
         rate = least / statistics.median(seconds for _, seconds in runs)
         gaussian = gaussian or rate
@@ -176,7 +200,7 @@ def run_chosen(description: str | None, *choices: Callable[[], Iterator[dict[str
 
 
 def main() -> None:
-    run_chosen(__doc__, converge, surface, additive, samplers, rows, large, varying, counts, digits=2)
+    run_chosen(__doc__, converge, surface, additive, samplers, rows, large, varying, counts, zeros, digits=2)
 
 
 if __name__ == "__main__":

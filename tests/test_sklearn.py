@@ -53,8 +53,8 @@ def test_rows_beyond_the_region_get_the_prior_spread_and_a_warning(motorcycle):
 def test_bad_uses():
     with pytest.raises(NotFittedError):
         REGRESSOR.predict([[1]])
-    with pytest.raises(ValueError, match="no counts"):
-        PoRBNetRegressor(pn.PoRBNet(family=pn.Binomial())).fit([[1], [2], [3]], [0, 1, 0])
+    with pytest.raises(ValueError, match="named columns"):
+        PoRBNetRegressor(pn.PoRBNet(family=pn.Binomial(trials="n"))).fit([[1], [2], [3]], [0, 1, 0])
 
 
 def test_a_masked_value_is_missing_wherever_it_is_given():

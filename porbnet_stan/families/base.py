@@ -54,7 +54,6 @@ class Family(Specification, ABC):
     per: str | None = None  # the key of `known` by which y is divided to give the scale of the response
     parameters: tuple[Parameter, ...] = ()  # those that take a formula
     coupled: ClassVar[bool] = False  # whether its parameters can make up for each other, or for the level of f
-    apart: ClassVar[tuple[str, ...]] = ()  # the parameters whose factor of the likelihood has nothing else in it
     wrappers: ClassVar[tuple[str, ...]] = ()  # the names of the families with zeros that can be built on it
     picture: str | None = None  # the plot of y that a report has: "rootogram", "probabilities" or "survival"
     correlation: AR1 | None = None  # how the noise of different rows is linked, for a family that has this option

@@ -38,7 +38,6 @@ class Hurdle(Wrapper):
     _: KW_ONLY
     probability: Setting | Formula | str | None = None
     inner_option = "family"
-    apart = ("probability",)
 
     def __post_init__(self) -> None:
         super().__post_init__()

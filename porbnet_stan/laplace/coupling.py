@@ -12,6 +12,7 @@ from porbnet_stan.laplace.likelihood import scale_rows
 
 _STEP = 1e-3  # of the differences in the parameter's predictor
 _MOST_COUPLED = 500  # of the parameter's coordinates. Those that are left out belong to single groups
+_MOST_EXCESS = 0.6  # of the parameter's precision in any direction, that is taken back
 _MOST_SQUARED = 0.97  # of a canonical correlation, which may pass 1 away from the joint mode
 
 
@@ -38,7 +39,13 @@ class Coupling:
         pull = first.factor.whiten(first.from_rows(self._cross * (self._mode - second.at_rows(other.latent))))
         other_pull = root.T @ (second.layout.transposed @ (self._score_under(mean) - self._score)) - ties.T @ pull
 
-        squares, axes = np.linalg.eigh(ties.T @ ties)
+        # The parameter's weights only stand in for its rows' curvatures, some of which are negative.
+        design, expansion = second.layout.design, other.expansion
+        excess = root.T @ (
+            (second.layout.transposed @ scale_rows(design, expansion.weights - expansion.curvatures)) @ root
+        )
+        shares, axes = np.linalg.eigh(excess)
+        squares, axes = np.linalg.eigh(ties.T @ ties + (axes * shares.clip(max=_MOST_EXCESS)) @ axes.T)
         sds = (1 - squares.clip(max=_MOST_SQUARED))[:, None] ** -0.5
         a, b = rng.standard_normal((len(mean.latent), count)), rng.standard_normal((size, count))
         b[skipped:] = axes @ (sds * (axes.T @ b[skipped:]) + sds**2 * (axes.T @ other_pull)[:, None])

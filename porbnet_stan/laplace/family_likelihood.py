@@ -16,7 +16,9 @@ from porbnet_stan.laplace.coordinates import Coordinates
 from porbnet_stan.laplace.likelihood import Expansion, Lags, Likelihood
 from porbnet_stan.laplace.process import Process
 from porbnet_stan.parameters.hyperparameters import Hyperparameters
+from porbnet_stan.terms.bias import Bias
 
+_STEP = 1e-3  # of the differences that give second derivatives
 _LEAST_INFORMATION = 0.1  # on a coefficient of h at its prior's median scale, for it to be a coordinate
 
 
@@ -36,6 +38,7 @@ class FamilyLikelihood(Likelihood):
         if process := self.coordinates.process:
             self.loadings.append(self._h_at_rows(process.effects.T).T)
         self._predictors, self.modelled = bound.parameters, {each: np.zeros(self.size) for each in bound.parameters}
+        self._anchor, self._carried = np.empty(0), dict[str, np.ndarray]()
         self.halves = [np.ones(self.size)]  # sets of rows, no two in one of which enter the same row's likelihood
         if self._family.specification.correlation:
             self.earlier, self._gaps = predecessors(self._known)
@@ -48,15 +51,31 @@ class FamilyLikelihood(Likelihood):
     @property
     def rival(self) -> str | None:
         """The option of the modelled parameter that can make up for f, if there is one."""
-        apart = self._family.specification.apart
-        return next((o for o, each in self._family.modelled.items() if not each.scatter and o not in apart), None)
+        return next((option for option, each in self._family.modelled.items() if not each.scatter), None)
 
-    @property
-    def entangled(self) -> tuple[list[str], list[str]]:
-        """The learned scalars and the modelled parameters that share a factor of the likelihood."""
-        apart = self._family.specification.apart
-        scalars = [each.name for each in self.coordinates.scalars if each.name not in apart]
-        return scalars, [option for option in self._predictors if option not in apart]
+    def anchored(self, f: np.ndarray, parameters: Sequence[np.ndarray]) -> Self:
+        """The same likelihood at these row parameters, away from which each modelled parameter's level follows them.
+
+        In a coupled family that level makes up for the scalars, which could hardly move if it were held.
+        """
+        if not (self.coupled and self.modelled and len(scalars := np.array(parameters))):
+            return self
+        other = self.given({option: own + self.shift(option, scalars) for option, own in self.modelled.items()})
+        other._anchor, other._carried, carried = scalars, {}, {}
+        for option, own in other.modelled.items():
+            sides = [other.given({option: own + step}) for step in (-_STEP, 0, _STEP)]
+            below, at, above = (each.log_likelihoods(f, parameters).sum() for each in sides)
+            (bias,) = self._predictors[option].numbered(Bias).values()
+            precision = max((2 * at - below - above) / _STEP**2, 0) + bias.sd**-2
+            moved = [*(scalars + _STEP * np.eye(len(scalars)))]
+            rises = [np.sum(sides[2].log_likelihoods(f, [*p]) - sides[0].log_likelihoods(f, [*p])) for p in moved]
+            carried[option] = (np.array(rises) - (above - below)) / (2 * _STEP**2 * precision)
+        other._carried = carried
+        return other
+
+    def shift(self, option: str, scalars: np.ndarray) -> np.ndarray | float:
+        """How far a modelled parameter's level follows the scalars, whose coordinates are the last dimension."""
+        return (scalars - self._anchor) @ self._carried[option] if self._carried else 0.0
 
     def given(self, modelled: Mapping[str, np.ndarray]) -> Self:
         """The likelihood with some of the modelled parameters at other values."""
@@ -95,12 +114,12 @@ class FamilyLikelihood(Likelihood):
 
     def _distribution(self, f: np.ndarray, parameters: Sequence[np.ndarray]) -> tuple[Distribution, Lags | None]:
         family = self._family
-        scalars = self.coordinates.values(np.array(parameters[: len(self.coordinates.scalars)]))
+        scalars = self.coordinates.values(free := np.array(parameters[: len(self.coordinates.scalars)]))
         values = {name: (each * family.hyperparameters[name].unit).reshape(1, 1) for name, each in scalars.items()}
         if family.variation:
             values["noise_sd"] = values["noise_sd"] * np.sqrt(relative_variance(parameters[-1]))
         for option, predictor in self._predictors.items():
-            own = predictor.scaling.to_user(self.modelled[option])
+            own = predictor.scaling.to_user(self.modelled[option] + self.shift(option, free))
             values[family.modelled[option].name] = predictor.link.inverse(own)[None]
         distribution = family.specification.distribution(self._scaling.to_user(f)[None], values, self._known)
         if self.earlier is None:

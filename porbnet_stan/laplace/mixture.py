@@ -11,6 +11,7 @@ from porbnet_stan.laplace.coupling import Coupling
 from porbnet_stan.laplace.evidence import Conditional, Evidence
 from porbnet_stan.laplace.family_likelihood import FamilyLikelihood
 from porbnet_stan.laplace.networks import Drawer
+from porbnet_stan.laplace.parameters import anchored
 from porbnet_stan.laplace.search import Peak, search_again
 from porbnet_stan.laplace.spread import Offset, Spread
 
@@ -114,10 +115,11 @@ def draw_predictors(
 ) -> Draws:
     """Draws of all the predictors. Each of the mean's components is given a draw of the others, or is coupled to it."""
     partner, evidence = None, mean.peak.evidence
+    family = family.given({name: each.peak.conditional.expansion.f for name, each in others.items()})
+    family = anchored(family, evidence, mean.peak.conditional)
     if option := family.rival:
         center, _ = mean.spread.conditional(Offset(0 * mean.spread.center, 0), [None] * len(evidence.places), evidence)
-        at_modes = family.given({name: each.peak.conditional.expansion.f for name, each in others.items()})
-        partner, family = (Coupling(option, at_modes, evidence, center), others[option]), at_modes
+        partner = Coupling(option, family, evidence, center), others[option]
     rest = {name: each for name, each in others.items() if name != option}
 
     def vary(own: np.random.Generator) -> Evidence:
@@ -125,4 +127,12 @@ def draw_predictors(
 
     draws = mean.draw(count, rng, threads, vary if others else None, partner)
     terms = {name: each.draw(count, rng, threads).terms for name, each in rest.items()} | {**draws.parameters}
-    return replace(draws, parameters={name: terms[name] for name in others})
+    free = np.array([[*map(each.unconstrain, draws.family[each.name])] for each in family.coordinates.scalars]).T
+    parameters = {
+        name: tuple(
+            own | {"bias": own["bias"] + family.shift(name, free)} if "bias" in own else own
+            for own in map(dict, terms[name])
+        )
+        for name in others
+    }
+    return replace(draws, parameters=parameters)

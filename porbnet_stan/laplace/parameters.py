@@ -64,6 +64,11 @@ class ParameterLikelihood(Likelihood):
         return self._at(f).log_likelihoods(self._f, self._parameters)
 
 
+def anchored(family: FamilyLikelihood, mean: Evidence, at: Conditional) -> FamilyLikelihood:
+    """The likelihood, anchored at a conditional of the mean's."""
+    return family.anchored(at.expansion.f, family.row_parameters(at.free[mean.places[-1]]))
+
+
 def find_modes(
     prior: JointPrior, rows: Points, family: FamilyLikelihood, most_crossed: int, keep_going: Callable[[], bool]
 ) -> tuple[Peak, Mapping[str, Peak]]:
@@ -79,10 +84,11 @@ def find_modes(
                 others[option].under(likelihood) if option in others else Evidence(own, rows, likelihood, most_crossed)
             )
             family = family.given({option: first_conditional(others[option]).expansion.f})
+        family = anchored(family, mean, at)
 
     peak, peaks = find_mode(mean.under(family), keep_going), dict[str, Peak]()
     for _ in range(_MOST_ROUNDS):
-        change = 0.0
+        change, family = 0.0, anchored(family, mean, peak.conditional)
         for option, evidence in others.items():
             evidence, last = (
                 evidence.under(ParameterLikelihood(option, family, mean, peak.conditional)),
@@ -100,5 +106,6 @@ def find_modes(
             return peak, peaks
         if not keep_going():
             break
+        family = anchored(family, mean, peak.conditional)
         peak = search_again(peak, mean.under(family), peak.conditional.free, keep_going)
     return peak._replace(found=False), peaks

@@ -37,13 +37,13 @@ def plot_rootogram(fit: Ensemble, axes: Axes | None, level: float) -> Axes:
     expected, observed = np.sqrt(counts.mean(axis=0)), np.sqrt(np.histogram(y, edges)[0])
     places = np.r_[-(width - 1) / 2, (edges[1:-1] + edges[2:]) / 2]
     _, _, lower, upper = summarise_draws(expected - np.sqrt(counts), level).T
+    axes.use_sticky_edges = False
     bars = axes.bar(places, observed, 0.85 * width, expected - observed, color="0.75")
     band = axes.bar(places, upper - lower, width, lower, color=CURVE, alpha=0.25, lw=0)
     (line,) = axes.plot(places, expected, "o-", color=CURVE, markersize=4)
     axes.axhline(0, color="0.2", lw=0.8)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     add_legend(axes, [bars[0], line, band[0]], ["observed", "expected", f"{100 * level:g}% for a bar's end"])
-    axes.use_sticky_edges = False
     return _finish(axes, fit.design.response.label, "square root of the number of rows")
 
 

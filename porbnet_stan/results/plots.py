@@ -127,12 +127,12 @@ def _covariates_effect(ensemble: Ensemble) -> np.ndarray:
 
 def _draw_function(axes: Axes, ensemble: Ensemble, grid: np.ndarray, level: float, examples: int) -> None:
     points, family, x = ensemble.design.at_inputs(grid), ensemble.family, along(ensemble.design.inputs, grid)
-    function = ensemble.predict(points, level, "function")
+    function, name = ensemble.predict(points, level, "function"), "f" if ensemble.link.sufficient else "the mean"
     if examples:
         axes.plot(x, ensemble.f(points, "response")[:examples].T, color=CURVE, lw=0.8)
     else:
         axes.plot(x, function["mean"], color=CURVE, label="mean of f" if ensemble.link.sufficient else "mean of y")
-    bands = [(function, 0.3, "f")] if ensemble.n_draws > 1 else []
+    bands = [(function, 0.3, name)] if ensemble.n_draws > 1 else []
     if family.has_band and all(each.needs <= {0} for each in ensemble.bound.parameters.values()):
         points = Points(
             points.x, known={option: np.full(len(grid), float(each)) for option, each in family.for_new_y.known.items()}

@@ -48,6 +48,12 @@ FAMILIES = {
     "beta": ("share", pn.Beta()),
     "binomial": ("successes", pn.Binomial(trials="trials")),
     "beta-binomial": ("successes", pn.BetaBinomial(trials="trials")),
+    "inflated": ("count", pn.ZeroInflated(pn.NegativeBinomial(exposure="weight"))),
+    "hurdle": ("count", pn.Hurdle(pn.NegativeBinomial())),
+    "censored hurdle": ("size", pn.Hurdle(pn.LogNormal(censored="side"))),
+    "tweedie": ("count", pn.Tweedie()),
+    "ordinal": ("successes", pn.Ordinal()),
+    "weibull": ("size", pn.Weibull(censored="side")),
 } | {name: ("y", family) for name, family in SERIAL.items()}
 MODELS = GAUSSIAN | {name: pn.Additive(f"{y} ~ s(x) + (1 | g)", family=each) for name, (y, each) in FAMILIES.items()}
 

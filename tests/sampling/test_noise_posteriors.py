@@ -6,15 +6,16 @@ import pytest
 from additive import NOISE, ROWS, smooth, stated
 from helpers import assert_agree, assert_detected, bind, chain_mean, quietly, small_model, wrap, z_score
 from scipy import stats
-from scipy.special import expit, softmax
+from scipy.special import expit, log_wright_bessel, softmax
 from seeds import seeded
 
 import porbnet_stan as pn
 from porbnet_stan.binding.simulate import simulate_prior
-from porbnet_stan.priors import Gamma, HalfNormal, LogNormal
+from porbnet_stan.families import hurdle, ordinal, tweedie, weibull, zeros
+from porbnet_stan.priors import Gamma, HalfNormal, LogNormal, Normal
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.sampling.collapsed import correction, elimination, modelled, smooth_moves, surrogate
-from porbnet_stan.sampling.collapsed.likelihoods import serial, uneven
+from porbnet_stan.sampling.collapsed.likelihoods import coupled, serial, uneven
 
 TABLE = ROWS.assign(
     t=[4.2, 1.0, 1.5, 4.0, 0.0, 7.0, 6.5, 8.0],
@@ -24,6 +25,7 @@ TABLE = ROWS.assign(
 )
 REAL = np.array([1.1, -0.7, -0.3, 0.9, 0.6, -0.4, -0.8, 0.5])
 COUNTS = np.array([1, 0, 9, 0, 1, 1, 2, 0])
+AMOUNTS = np.array([2.9, 0.5, 2.1, 0.0, 1.7, 0.0, 0.3, 0.8])
 SERIAL = pn.AR1(time="t", by="k", timescale=LogNormal(median=1.5, sigma=0.5))
 SLOW_SERIAL = pn.AR1(time="t", by="k", timescale=LogNormal(median=4, sigma=1))
 SLOPES = [Gamma(shape=6, rate=2), Gamma(shape=4, rate=2)]
@@ -43,6 +45,32 @@ def correlated(y, f, noise_sd, noise_timescale):
     return -0.5 * (
         np.linalg.slogdet(covariance)[1] + np.sum(residuals * np.linalg.solve(covariance, residuals), (1, 2))
     )
+
+
+def inflated(y, counts, probability):
+    return np.log(probability * (y == 0) + (1 - probability) * counts.pmf(y)).sum(axis=1)
+
+
+def over_a_hurdle(y, counts, probability):
+    return np.log(np.where(y == 0, probability, (1 - probability) * counts.pmf(y) / counts.sf(0))).sum(axis=1)
+
+
+def censored_over_a_hurdle(y, f, noise_sd, probability):
+    sizes, sides = stats.lognorm(noise_sd, scale=np.exp(f)), [y == 0, TABLE.status == "left", TABLE.status == "right"]
+    own = np.select(sides, [0, sizes.cdf(y), sizes.sf(y)], sizes.pdf(y))
+    return np.log(probability * (sides[0] | sides[1].to_numpy()) + (1 - probability) * own).sum(axis=1)
+
+
+def compound(y, f, power, dispersion):
+    rate, shape = np.exp((2 - power) * f) / dispersion / (2 - power), (2 - power) / (power - 1)
+    sizes, rows = y / (dispersion * (power - 1) * np.exp((power - 1) * f)), y > 0
+    series = log_wright_bessel(shape, 0, (rate * sizes**shape)[:, rows]) - np.log(y[rows])
+    return series.sum(axis=1) - np.sum(rate + sizes, axis=1)
+
+
+def rated(y, f, gap_1, gap_2):
+    edges = np.hstack([gap_1 - np.inf, 0 * gap_1, gap_1, gap_1 + gap_2, gap_1 + np.inf])
+    return np.log(expit(edges[:, y + 1] - f) - expit(edges[:, y] - f)).sum(axis=1)
 
 
 def formula(priors, bias_mean=-0.3, bias_sd=0.5):
@@ -127,6 +155,48 @@ CASES = {
         np.exp(1.5 * REAL),
         lambda y, f, shape: stats.gamma(shape, scale=np.exp(f) / shape).logpdf(y).sum(axis=1),
     ),
+    "inflated negative binomial": (
+        small_model(
+            "matern32",
+            family=pn.ZeroInflated(pn.NegativeBinomial(exposure="n", dispersion=LogNormal(median=2, sigma=1))),
+        ),
+        COUNTS,
+        lambda y, f, dispersion, probability: inflated(
+            y, stats.nbinom(dispersion, dispersion / (dispersion + N * np.exp(f))), probability
+        ),
+    ),
+    "inflated, smooth probability": (
+        stated({"s(u)": smooth()}, pn.ZeroInflated(pn.Binomial(trials="n"), probability=formula({"s(v)": smooth(9)}))),
+        COUNTS,
+        lambda y, f, probability: inflated(y, stats.binom(N, expit(f)), probability),
+    ),
+    "hurdle of counts": (
+        small_model("lengthscale", family=pn.Hurdle(pn.Poisson(), probability=Gamma(shape=2, rate=3))),
+        COUNTS // 2 + COUNTS % 2,
+        lambda y, f, probability: over_a_hurdle(y, stats.poisson(np.exp(f)), probability),
+    ),
+    "censored hurdle": (
+        small_model("lengthscale", family=pn.Hurdle(pn.LogNormal(sd=Gamma(shape=4, rate=6), censored="status"))),
+        AMOUNTS,
+        censored_over_a_hurdle,
+    ),
+    "tweedie": (
+        small_model(
+            "lengthscale", family=pn.Tweedie(power=Normal(mean=1.5, sd=0.15), dispersion=LogNormal(median=1, sigma=0.5))
+        ),
+        AMOUNTS,
+        compound,
+    ),
+    "ordinal, no lowest": (
+        small_model("lengthscale", family=pn.Ordinal(gap=Gamma(shape=2, rate=2), categories=range(4)), bias_sd=1.5),
+        np.array([3, 1, 1, 2, 3, 1, 2, 2]),
+        rated,
+    ),
+    "censored weibull": (
+        small_model("matern32", family=pn.Weibull(shape=LogNormal(median=1.5, sigma=0.5), censored="status")),
+        np.exp(REAL),
+        lambda y, f, shape: bounded(stats.weibull_min(shape, scale=np.exp(f)), y),
+    ),
 }
 
 
@@ -139,10 +209,11 @@ def quantities(curves):
     for option in bound.predictors:
         for term, draws in curves.for_parameter(option).terms:
             scales = {n: each for n, each in term.reported(draws).items() if n.startswith(("group", "amplitude"))}
+            scales |= {n: np.log(each) for n, each in term.reported(draws).items() if n.startswith("lengthscale")}
             named |= {f"{option} {name}": each for name, each in scales.items()}
         f = curves.for_parameter(option).f(rows)
         named |= {f"{option} at row {i}": each for i, each in enumerate(f.T)}
-        own |= {bound.family.modelled[option].name: np.exp(f)} if option else {}
+        own |= {bound.family.modelled[option].name: bound.predictors[option].link.inverse(f)} if option else {}
     return own, named | {f"{name}^2": (each - 0.2) ** 2 for name, each in named.items()}
 
 
@@ -238,6 +309,14 @@ def expanded_where_it_stands(right, parameter, own, *rest):
     return right(parameter, own._replace(latent=own.latent | {"f": parameter.summands.f(own)}), *rest)
 
 
+def no_zeros_among_the_counts(right, own, of_other, has_zero):
+    return right(own, np.where(has_zero, -np.inf, of_other), has_zero)
+
+
+def no_zeros_below_a_bound(right, own, y, side):
+    return np.log1p(-own.probability) + own.other.log_tail(y, side)
+
+
 BUGS = bugs.BUGS | {
     "half the units": (smooth_moves, "move_points", bugs.scaled_births(0.5)),
     "spread of the effects": (elimination.EffectsFactor, "colour", narrower_effects),
@@ -247,6 +326,18 @@ BUGS = bugs.BUGS | {
     "tails too light": (uneven, "log_tail", lambda right, bounds, df: right(2 * bounds, df)),
     "surrogate half corrected": (correction.Correction, "log_ratios", lambda right, *rest: right(*rest) / 2),
     "smooth's moves left uncorrected": (correction.Correction, "accepts", lambda right, *rest: True),
+    "tilted ridge": (coupled, "slice_step", lambda right, density, *rest: right(lambda v: density(v) + v / 2, *rest)),
+    "drift left in the bias": (coupled.Ridge, "_bias", lambda right, ridge, position, values: position[0]),
+    "no zeros among the counts": (zeros.WithZeros, "_mix", no_zeros_among_the_counts),
+    "counts not truncated": (
+        hurdle.PositiveCounts,
+        "log_density",
+        lambda right, own, y: right(own, y) + np.log(own._mass),
+    ),
+    "no zeros below a bound": (hurdle.AmountsWithZeros, "log_tail", no_zeros_below_a_bound),
+    "series too steep": (tweedie, "log_wright", lambda right, a, log_x: right(a, log_x + 0.3)),
+    "ratings too sharp": (ordinal.Ratings, "log_density", lambda right, *rest: 1.5 * right(*rest)),
+    "bounds taken as times": (weibull.WeibullTimes, "log_tail", lambda right, own, y, side: own.log_density(y)),
 }
 
 
@@ -268,6 +359,14 @@ BUGS = bugs.BUGS | {
         ("censored student, sd by level", "tails too light"),
         ("serial, groups in the sd", "weaker lag"),
         ("smooth shape", "smooth's moves left uncorrected"),
+        ("inflated negative binomial", "tilted ridge"),
+        ("inflated, smooth probability", "no zeros among the counts"),
+        ("hurdle of counts", "counts not truncated"),
+        ("censored hurdle", "no zeros below a bound"),
+        ("tweedie", "series too steep"),
+        ("ordinal, no lowest", "ratings too sharp"),
+        ("ordinal, no lowest", "drift left in the bias"),
+        ("censored weibull", "bounds taken as times"),
     ],
 )
 def test_a_wrong_move_is_detected(case, bug, monkeypatch):

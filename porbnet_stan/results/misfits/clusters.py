@@ -10,7 +10,13 @@ from porbnet_stan.formula.syntax import quoted
 from porbnet_stan.results.misfits.advice import add_term
 from porbnet_stan.results.misfits.finding import CHANCE, Misfit, Picture
 from porbnet_stan.results.misfits.residuals import Residuals
-from porbnet_stan.results.misfits.unused_columns import caveat, follows_a_trend, ordered_values, tells_the_outcome
+from porbnet_stan.results.misfits.unused_columns import (
+    caveat,
+    follows_a_trend,
+    ordered_values,
+    tells_the_censoring,
+    tells_the_outcome,
+)
 
 _LEAST_SHARE = 0.05  # of the residuals' variance
 _FEW_GROUPS = 4
@@ -32,7 +38,9 @@ def clustering(residuals: Residuals, unused: Unused) -> Iterator[Misfit]:
         share = float((ratio - 1) / (ratio - 1 + (count - sizes @ sizes / count) / (groups - 1)))
         if not (fdtrc(groups - 1, count - groups, ratio) * len(columns) < CHANCE and share >= _LEAST_SHARE):
             continue
-        if tells_the_outcome(residuals.y[present], codes):
+        if tells_the_outcome(residuals.y[present], codes) or tells_the_censoring(
+            residuals.points[present].known, codes
+        ):
             continue
         means, column = sums.mean(axis=0) / sizes, quoted(str(name))
         values = ordered_values(unused, name, residuals.rows[present])

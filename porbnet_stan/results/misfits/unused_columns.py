@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc, fdtrc
 
+from porbnet_stan.data.columns import Arrays
 from porbnet_stan.data.containers import as_series
 from porbnet_stan.data.unused import Unused
 from porbnet_stan.results.misfits.finding import CHANCE
@@ -16,6 +17,12 @@ _MOST_LEFT = 0.25  # of the groups' variance, by a trend that accounts for them
 def tells_the_outcome(y: np.ndarray, codes: np.ndarray) -> bool:
     """Whether a column, whose values have these codes from zero up, looks as if it were made from y."""
     return _splits_into_ranges(y, codes) or _marks_events(y, codes)
+
+
+def tells_the_censoring(known: Arrays, codes: np.ndarray) -> bool:
+    """Whether a column is a status, such as that from which ``censored`` was made: each value has one side."""
+    sides = known.get("censored", np.zeros(1))
+    return bool(sides.any()) and np.unique([codes, sides], axis=1).shape[1] == codes.max() + 1
 
 
 def caveat(present: np.ndarray) -> str:
