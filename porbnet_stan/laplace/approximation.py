@@ -93,8 +93,8 @@ class Approximation:
             *verdict.notes_on_rows(mean.spread),
             *{text for each in spreads for text in verdict.notes_on_units(each)},
         ]
-        if all(self._family.entangled):
-            notes.append(verdict.note_on_scalars(*self._family.entangled))
+        if others and (scalars := self._family.coordinates.scalars) and not self._family.coupled:
+            notes.append(verdict.note_on_scalars([each.name for each in scalars], list(others)))
         return Result(draws, sum(each.peak.steps for each in spreads), tuple(problems), tuple(notes))
 
 
