@@ -51,6 +51,9 @@ MODELS = {
         {"s(w, by=k)": smooth(slope_sd=0.5), "(s(u) | g)": Gamma(shape=4, rate=5), "(1 | h)": 0.5},
         pn.StudentT(sd=NOISE, df=4, varying=True, varying_sd=Gamma(shape=3, rate=6)),
     ),
+    "coefficients and seasons": stated(
+        {"w:s(u)": smooth(learned=True, slope_sd=0.8), "w": 0.7, "(s(v, period=4) | g)": Gamma(shape=4, rate=5)}
+    ),
     "counts": stated(
         {"s(log(v))": smooth(3), "s(u)": smooth(), "(1 | g)": HalfNormal(sd=1), "(1 | h)": HalfNormal(sd=0.7)},
         pn.Binomial(trials="n"),

@@ -20,7 +20,7 @@ from porbnet_stan.storage.netcdf import FORMAT_VERSION, SAMPLER_VERSION
 FILES = Path(__file__).with_name("storage") / "files"
 PRESENT = FILES / f"version-{FORMAT_VERSION}.{SAMPLER_VERSION}"
 # What the present version's folder keeps. Files of earlier versions cover the rest, once they are migrated.
-NEW = ("parameters", "approximation")
+NEW = ("parameters", "approximation", "products")
 STEPS = np.arange(12)
 TABLE = pd.DataFrame(
     {
@@ -90,6 +90,16 @@ EXAMPLES = {
     ),
     "approximation": lambda: quietly(
         pn.Additive("y ~ s(x)", priors={"s(x)": PLAIN}).fit, TABLE, method="laplace", draws=8, seed=seeded(1)
+    ),
+    "products": lambda: quietly(
+        pn.Additive(
+            "y ~ s(x) + z:s(x) + (s(x, period=2) | kind)",
+            priors={"s(x)": pn.Smooth(intensity=pn.ConstantIntensity(), warp=(1, 2)), "z:s(x)": PLAIN},
+        ).fit,
+        TABLE,
+        method="laplace",
+        draws=4,
+        seed=seeded(1),
     ),
     "variational": fixed("variational", draws=8),
     "ranked": fixed("variational", ["x", "z"], pn.FixedRBFNet(n_units=[1, 2], standardize=False), draws=8),

@@ -17,6 +17,11 @@ RELEASED = Path(__file__).with_name("released.json")
 MODULES = ["porbnet_stan", *(f"porbnet_stan.{name}" for name in ("priors", "baselines", "datasets", "sklearn"))]
 # Users get these from a call, so their constructors are not public.
 RETURNED = ("Fit", "PriorDraws", "Diagnosis", "GroupFits", "Exception")
+# With no family stated, the data now choose the noise.
+IN_CHANGELOG = (
+    "porbnet_stan.PoRBNet has lost keyword_only family=<factory>",
+    "porbnet-stan fit --family has lost default gaussian",
+)
 members_for_users = runpy.run_path(str(RELEASED.parents[1] / "docs" / "render_api.py"))["members_for_users"]
 
 
@@ -79,7 +84,7 @@ def breaks(released, present):
 
 
 def test_every_released_name_argument_default_and_flag_is_still_there():
-    assert not list(breaks(json.loads(RELEASED.read_text()), interface()))
+    assert set(breaks(json.loads(RELEASED.read_text()), interface())) == set(IN_CHANGELOG)
 
 
 @pytest.mark.parametrize(

@@ -39,14 +39,15 @@ def test_it_works_in_a_pipeline_and_in_cross_validation(motorcycle):
     assert 0.9 < np.mean(np.abs(y - mean) < 2 * sd) < 1
 
 
-def test_rows_beyond_the_region_get_the_prior_spread_and_a_warning(motorcycle):
+def test_rows_far_beyond_the_data_get_the_prior_spread(motorcycle):
     X, y = motorcycle[["times"]].to_numpy(), motorcycle["accel"]
-    regressor = clone(REGRESSOR).fit(X, y)
-    with pytest.warns(pn.EdgeWarning, match="1 rows lie outside"):
-        mean, sd = regressor.predict([[500], [20]], return_std=True)
+    regressor = clone(REGRESSOR).set_params(model=pn.PoRBNet(family=pn.Gaussian()), method="laplace", draws=4000)
+    regressor.set_params(chains=4, warmup=None).fit(X, y)
+    mean, sd = regressor.predict([[500], [20]], return_std=True)
     posterior = regressor.fit_.to_arviz(["posterior"])["posterior"]
     variance = posterior["bias"].var() + (posterior["amplitude"] ** 2 + posterior["noise_sd"] ** 2).mean()
-    assert_close([mean[0], sd[0] ** 2], [posterior["bias"].mean(), variance])
+    assert mean[0] == pytest.approx(float(posterior["bias"].mean()), abs=4.5 * sd[0] / 4000**0.5)
+    assert sd[0] ** 2 == pytest.approx(float(variance), rel=4.5 * (3 / 4000) ** 0.5)
     assert mean[1] == pytest.approx(regressor.predict([[20]])[0])
 
 
@@ -74,7 +75,7 @@ def test_a_masked_value_is_missing_wherever_it_is_given():
 
 
 def test_an_infinite_input_is_refused_whatever_scikit_learn_assumes():
-    with config_context(assume_finite=True), pytest.raises(ValueError, match="infinity"):
+    with config_context(assume_finite=True), pytest.raises(ValueError, match="infinit"):
         clone(BRIEF).fit(INPUTS, RESPONSE).predict([[np.inf]])
 
 

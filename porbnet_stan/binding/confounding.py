@@ -80,7 +80,7 @@ def _groupings(
 ) -> Iterator[tuple[GroupEffects, np.ndarray]]:
     """Each group term of f or of another predictor whose spread is learned, and the group of each informative row."""
     for term in (predictor or bound.mean).numbered(GroupEffects).values():
-        if term.hyperparameters.learns("sd_0"):
+        if term.products and term.hyperparameters.learns("sd_0"):
             yield term, bound.design.x.values[bound.informative_rows, term.position].astype(int)
 
 

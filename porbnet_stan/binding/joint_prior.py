@@ -63,7 +63,7 @@ class JointPrior:
         )  # in that vector
         # A lone smooth sees the response itself, and its moves integrate all else out. It is then a PoRB-Net.
         few = ends[-1] <= _MOST_LONE_COEFFICIENTS or predictor.curve is not None
-        self.lone = len(self.smooths) == 1 and not self.groups and bool(few)
+        self.lone = len(self.smooths) == 1 and not self.groups and not self.smooths[0].multiplier and bool(few)
         # Those of the family, and of a lone smooth, whose NUTS moves the noise too.
         own = self.smooth.hyperparameters.values() if self.lone else ()
         self.hyperparameters = Hyperparameters([*family.hyperparameters.values(), *own])

@@ -65,6 +65,6 @@ def _simulate_terms(
     for number, smooth in predictor.smooths.items():
         if smooth.centred:
             rows = design.rows[smooth.covers(design.x.values)]
-            sums = (smooth.evaluate(draws[number], rows[some]).sum(axis=1) for some in chunks(len(rows), count))
+            sums = (smooth.profile(draws[number], rows.x[some]).sum(axis=1) for some in chunks(len(rows), count))
             means[smooth] = sum(sums, np.zeros(count)) / max(len(rows), 1)
     return tuple(centre(predictor.terms, draws, means))

@@ -55,6 +55,13 @@ def parse_terms(text: str) -> tuple[FormulaTerm, ...]:
         return _terms(side)
 
 
+def parse_smooth(text: str) -> SmoothTerm:
+    """Read the text of a bound smooth."""
+    (term,) = parse_terms(text)
+    assert isinstance(term, SmoothTerm)
+    return term
+
+
 @contextmanager
 def _bounded_depth() -> Iterator[None]:
     """Refuse the long chains of operators that nest a tree deeply with no brackets."""
@@ -121,11 +128,25 @@ def _summand(node: Node) -> Sequence[FormulaTerm]:
     try:
         if node.function == "s":
             return [_smooth(node)]
+        if node.kind in (":", "*") and [each.function for each in node.parts].count("s") == 1:
+            return _varying(node)
         return _groups(node) if node.kind == "|" else _linear(node)
     except ValueError as error:
         if str(error).startswith(f"Cannot use {excerpt(node.text)}. "):
             raise
         raise ValueError(f"In the term {excerpt(node.text)}: {error}") from None
+
+
+def _varying(node: Node) -> list[FormulaTerm]:
+    """Read ``z:s(x)``, or ``z*s(x)``, which has ``s(x)`` too. Either may have a sum of numbers in place of z."""
+    other, call = sorted(node.parts, key=lambda each: each.function == "s")
+    smooth, numbers = _smooth(call), _linear(other)
+    if smooth.by or any(len(each.variables) > 1 for each in numbers):
+        raise _refusal(node, f"A smooth is multiplied by one number, and then takes no by=. {COMPUTE}")
+    if not smooth.period and any(each.columns[0] in smooth.columns for each in numbers):
+        raise _refusal(node, f"A number times a smooth of itself is only another smooth. Write {smooth}.")
+    products = [replace(smooth, times=each.variables[0]) for each in numbers]
+    return [smooth, *products] if node.kind == "*" else [*products]
 
 
 def _linear(node: Node) -> list[LinearTerm]:
@@ -211,9 +232,9 @@ def _groups(node: Node) -> list[GroupTerm]:
         if len(summands) > 1 or not intercept:
             raise _refusal(node, "(s(x) | g) includes the level and stands alone. Write (s(x) | g) + (0 + z | g).")
         smooth = _smooth(summands[0])
-        if smooth != SmoothTerm(smooth.inputs[:1]):
-            raise _refusal(node, "A group's smooth takes one input and no options, as in (s(x) | g).")
-        effects = GroupTerm((), smooth=smooth.inputs[0])
+        if smooth.by or len(smooth.inputs) > 1:
+            raise _refusal(node, "A group's smooth takes one input and no by=, as in (s(x) | g).")
+        effects = GroupTerm((), smooth=smooth.inputs[0], period=smooth.period)
     elif summands or intercept:
         effects = GroupTerm((), intercept, tuple(_sum(summands, _linear)))
     else:
@@ -238,14 +259,16 @@ def _groupings(node: Node) -> list[LinearTerm]:
 def _check_overlap(first: GroupTerm, second: GroupTerm) -> None:
     """Refuse two terms of one grouping that hold the same effect."""
     first, second = sorted([first, second], key=lambda term: (not term.smooth, term.intercept + len(term.slopes)))
-    taken = {frozenset([first.smooth])} if first.smooth else {each.identity for each in first.slopes}
+    line = first.smooth and not first.period
+    taken = {frozenset([first.smooth])} if line else {each.identity for each in first.slopes}
     slopes = tuple(each for each in second.slopes if each.identity not in taken)
     rest = replace(second, intercept=second.intercept and not first.intercept, slopes=slopes)
     if second.smooth or rest == second:
         return
     if first.smooth:
         advice = f"Write {first} + {rest}." if slopes else f"Remove {second}."
-        raise ValueError(f"{first} includes the level and a slope in {first.smooth}, so it overlaps {second}. {advice}")
+        slope = f" and a slope in {first.smooth}" if line else ""
+        raise ValueError(f"{first} includes the level{slope}, so it overlaps {second}. {advice}")
     joint = replace(first, intercept=first.intercept or second.intercept, slopes=first.slopes + slopes)
     raise ValueError(
         f"{first} and {second} hold the same effect twice. Write {joint}, or {first} + {rest} for no correlation."

@@ -28,36 +28,37 @@ class Variable:
 
 @dataclass(frozen=True)
 class SmoothTerm:
-    """``s(x, z, by=g)`` or ``s(x, period=P)``. A period is a number, or for dates a text such as "year"."""
+    """``s(x, z, by=g)``, ``s(x, period=P)`` or ``z:s(x)``. A period is a number, or a text such as "year"."""
 
     inputs: tuple[Variable, ...]
     by: str | None = None
     period: float | str | None = None
+    times: Variable | None = None  # the number whose coefficient the smooth is
 
     @property
     def identity(self) -> object:
         """What two ways of writing the same term have in common."""
-        return frozenset(self.inputs), self.by, self.period
+        return frozenset(self.inputs), self.by, self.period, self.times
 
     @property
     def variables(self) -> tuple[Variable, ...]:
-        return self.inputs
+        return (*self.inputs, self.times) if self.times else self.inputs
 
     @property
     def numbers(self) -> tuple[Variable, ...]:
         """Those of the variables that only numbers or times will do for."""
-        return self.inputs
+        return self.variables
 
     @property
     def columns(self) -> list[str]:
         """The names of all the columns that the term reads."""
-        return [*(each.column for each in self.inputs), *([self.by] if self.by else [])]
+        return [*(each.column for each in self.variables), *([self.by] if self.by else [])]
 
     def __str__(self) -> str:
         parts = [*map(str, self.inputs), *([f"by={quoted(self.by)}"] if self.by else [])]
         if self.period is not None:
             parts.append(f'period="{self.period}"' if isinstance(self.period, str) else f"period={self.period:.15g}")
-        return f"s({', '.join(parts)})"
+        return f"{self.times}:" * bool(self.times) + f"s({', '.join(parts)})"
 
 
 @dataclass(frozen=True)
@@ -90,10 +91,15 @@ class GroupTerm:
     intercept: bool = True
     slopes: tuple[LinearTerm, ...] = ()
     smooth: Variable | None = None
+    period: float | str | None = None  # of the smooth
+
+    @property
+    def curve(self) -> SmoothTerm | None:
+        return self.smooth and SmoothTerm((self.smooth,), period=self.period)
 
     @property
     def identity(self) -> object:
-        return frozenset(self.grouping), self.intercept, frozenset(each.identity for each in self.slopes), self.smooth
+        return frozenset(self.grouping), self.intercept, frozenset(each.identity for each in self.slopes), self.curve
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -112,7 +118,7 @@ class GroupTerm:
         return ":".join(map(quoted, self.grouping))
 
     def __str__(self) -> str:
-        effects = [f"s({self.smooth})"] if self.smooth else [str(int(self.intercept)), *map(str, self.slopes)]
+        effects = [str(self.curve)] if self.smooth else [str(int(self.intercept)), *map(str, self.slopes)]
         return f"({' + '.join(effects)} | {self.grouping_text})"
 
 

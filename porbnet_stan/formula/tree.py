@@ -17,7 +17,6 @@ _EXAMPLE = "Write terms with + between them, as in y ~ s(x) + z + (1 | g)."
 
 # The keys are names of functions, kinds of node, and mgcv's options of a smooth.
 _ADVICE = {
-    "te ti t2": "Write s(x, z) for a smooth of several inputs.",
     "gp bs ns cr cc rcs poly lo hsgp": "Write s(x) for a curve, whose shape is learned.",
     "I ^ **": "Write s(x) for a curve, or a*b for an interaction. For arithmetic, add a column to the data.",
     "factor as.factor ordered C": 'Convert the column with .astype("category"), and write its name alone.',
@@ -26,7 +25,7 @@ _ADVICE = {
     "log sqrt log1p": "This function takes one column. Write log1p(x) for log(x + 1), or add a column to the data.",
     "np.log np.sqrt np.log1p": "Write log(x), sqrt(x) or log1p(x), with no prefix.",
     "log10 log2 ln np.log10 np.log2": "Write log(x), the natural logarithm.",
-    "s": "A smooth is a term of its own. For one in each level of g, write s(x, by=g). For a surface, write s(x, z).",
+    "s": "Write z:s(x) for a coefficient that varies, s(x, by=g) for a smooth in each level, or s(x, z) for a surface.",
     "|": "A group term stands on its own, as in x + (1 + x | g).",
     "||": "For effects with no correlation, write (1 | g) + (0 + x | g).",
     "/ %in%": "For b within a, write a + a:b, or (1 | a/b) for group effects. For a ratio, add a column to the data.",
@@ -73,12 +72,23 @@ class Node(NamedTuple):
     @property
     def advice(self) -> str:
         """What to write instead of this part, where it is out of place."""
+        if self.function in ("te", "t2", "ti"):
+            return self._tensor_advice
         if self.function and not any(each.kind == "|" for each in self.parts):  # x (1 | g) only lacks a +
             return _ADVICE_FOR.get(self.function, f"The only functions are s, log, sqrt and log1p. {COMPUTE}")
         if self.kind == "option":
             general = _ADVICE_FOR.get(f"{self.value}=", "The only options are by= and period=, within s().")
             return _ADVICE_FOR.get(f"{self.value}={self.parts[0].value}", general)
         return _ADVICE_FOR.get(f"<{self.kind}>" if self.kind.isalpha() else self.kind, _EXAMPLE)
+
+    @property
+    def _tensor_advice(self) -> str:
+        inputs = [each.text for each in self.parts if each.kind != "option"] or ["x", "z"]
+        options = [each.text for each in self.parts if each.kind == "option" and each.value == "by"]
+        *curves, surface = (f"s({', '.join([*some, *options])})" for some in (*zip(inputs), inputs))
+        if self.function != "ti" or len(inputs) == 1:
+            return f"Write {surface}. Each input of a smooth has its own lengthscale."
+        return f"Write {' + '.join(curves)} + {surface}. Beside its main effects, a surface is the interaction alone."
 
 
 def excerpt(text: str) -> str:

@@ -25,7 +25,6 @@ from porbnet_stan.laplace.products import Products
 from porbnet_stan.laplace.regression import Layout, Regression, consecutive
 from porbnet_stan.laplace.smooths import SmoothPart
 from porbnet_stan.numerics.chunks import chunks
-from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 _MOST_FACTORISATIONS = 60  # in the search for one latent mode
 _LONGEST_JUMP = 3.0  # of f in the first step of that search
@@ -51,7 +50,7 @@ class Evidence:
 
     def __init__(self, prior: JointPrior, rows: Points, likelihood: Likelihood, most_crossed: int) -> None:
         self.prior, self.likelihood, x = prior, likelihood, rows.x
-        self.smooths = [_smooth_part(term, x) for term in self.prior.smooths]
+        self.smooths = [SmoothPart(term, x) for term in self.prior.smooths]
         self.groups = [GroupPart(term, x) for term in self.prior.groups]
         self.coefficients = Coefficients(_linear_design(prior, rows))
         eliminated = nested_chain(self.groups, self.likelihood.earlier)
@@ -81,7 +80,7 @@ class Evidence:
         expansion = self.likelihood.expand(near.expansion.f if near else self.likelihood.rough_f(), parameters)
         earlier = near.regression.bases if near and keep_lattices else [None] * len(self.parts)
         bases = [
-            part.basis(Setting(free[own], expansion.weights[part.covered].sum(), earlier=before))
+            part.basis(Setting(free[own], part.information(expansion.weights), earlier=before))
             for part, own, before in zip(self.parts, self.places, earlier, strict=False)
         ]
         # New weights cost a pass over the rows, and those of a near conditional will do until the mode is found.
@@ -118,7 +117,7 @@ class Evidence:
         bases = [
             before
             if remainder is None and np.array_equal(free[own], mode.free[own])
-            else part.basis(Setting(free[own], expansion.weights[part.covered].sum(), remainder))
+            else part.basis(Setting(free[own], part.information(expansion.weights), remainder))
             for part, own, remainder, before in zip(
                 self.parts, self.places, remainders, mode.regression.bases, strict=False
             )
@@ -145,11 +144,6 @@ class Evidence:
         products = near.products.rescaled(expansion) if near else None
         products = products or Products.of(self.layout.design, self.layout.nodes[len(self.layout.levels) :], expansion)
         return Regression(self.layout, bases, products)
-
-
-def _smooth_part(term: FormulaSmooth, x: np.ndarray) -> SmoothPart:
-    covered = term.covers(x)
-    return SmoothPart(term.units, term.units.scaled(term.own(x[covered])), covered)
 
 
 def _linear_design(prior: JointPrior, rows: Points) -> sparse.csr_array:

@@ -21,14 +21,6 @@ class Drawer:
 
     def __init__(self, evidence: Evidence) -> None:
         self._evidence, self._prior = evidence, evidence.prior
-        self._averages = {}  # what gives each smooth's mean over its rows, from its nodes and from the coefficients
-        for term, part in zip(self._prior.smooths, evidence.smooths, strict=True):
-            if term.centred:
-                shares = part.covered / max(part.covered.sum(), 1)
-                self._averages[term] = (
-                    shares @ part.design,
-                    (shares @ evidence.coefficients.design)[self._prior.places[term]],
-                )
 
     def __call__(
         self, conditional: Conditional, remainder: np.ndarray | None, white: np.ndarray, rng: np.random.Generator
@@ -56,8 +48,8 @@ class Drawer:
             basis, weights, named = of_part[smooth]
             assert isinstance(basis, SmoothBasis)
             own[term] |= _networks(basis, weights, rng) | named
-            if term in self._averages:
-                of_nodes, of_line = self._averages[term]
+            if term.centred:
+                of_nodes, of_line = smooth.averages
                 means[term] = weights @ (of_nodes @ basis.matrix) + coefficients[:, prior.places[term]] @ of_line
         for groups in evidence.groups:
             basis, effects, named = of_part[groups]

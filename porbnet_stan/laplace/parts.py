@@ -50,7 +50,7 @@ class Setting(NamedTuple):
     """What a part's basis follows from."""
 
     free: np.ndarray  # its coordinates
-    information: float  # the total weight of the rows that it covers
+    information: float  # as `Part.information` gives it
     remainder: np.ndarray | None = None  # what the coordinates leave of the coefficients of its process
     earlier: Basis | None = None  # whose layout should be kept if it can be
 
@@ -60,11 +60,14 @@ class Part(ABC):
 
     design: sparse.csr_array  # (rows, nodes)
     coordinates: Coordinates
-    covered: np.ndarray | slice = slice(None)  # the rows at which it is not zero
 
     @abstractmethod
     def basis(self, setting: Setting) -> Basis:
         """The part's functions under a setting."""
+
+    def information(self, weights: np.ndarray) -> float:
+        """The precision with which rows of the given weights measure the part's level."""
+        return float(weights.sum())
 
     def start(self) -> np.ndarray:
         """The coordinates from which the search starts."""

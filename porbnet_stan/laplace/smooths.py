@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from porbnet_stan.laplace.coordinates import Coordinates, jacobian
 from porbnet_stan.laplace.lattice import Lattice, density_for, spread_centers
+from porbnet_stan.laplace.likelihood import scale_rows
 from porbnet_stan.laplace.nodes import merge_rows
 from porbnet_stan.laplace.parts import Basis, Part, Sensitivity, Setting, Uncertainty
 from porbnet_stan.laplace.process import Process
@@ -18,6 +19,7 @@ from porbnet_stan.numerics.units import REACH, lengthscale_for
 from porbnet_stan.parameters.geometry import aspect_of
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.terms.fields import CoxField
+from porbnet_stan.terms.formula_smooth import FormulaSmooth
 from porbnet_stan.terms.smooth import BoundSmooth
 
 _MOST_STRAIN = 1.8  # beyond which a lattice is laid out anew
@@ -29,13 +31,17 @@ _IDLE = REACH - 1  # widths from the data, beyond which a unit's weight is left 
 class SmoothPart(Part):
     """The units of one smooth. Its line, if it has one, is among the `Coefficients`."""
 
-    covered: np.ndarray
-
-    def __init__(self, smooth: BoundSmooth, x: np.ndarray, covered: np.ndarray) -> None:
-        """x has the scaled inputs of the `covered` rows."""
+    def __init__(self, term: FormulaSmooth, rows: np.ndarray) -> None:
+        smooth, covered = term.units, term.covers(rows)
         assert smooth.pilot is not None
-        self.smooth, self.covered, self._pilot = smooth, covered, smooth.pilot
+        self.smooth, self._pilot, x = smooth, smooth.pilot, smooth.scaled(term.own(rows[covered]))
         self.points, self.design = merge_rows(x, covered, smooth.shortest_lengthscale)
+        # These give the profile's mean over its rows, from the nodes and from the line's coefficients.
+        shares = covered / max(covered.sum(), 1)
+        self.averages = shares @ self.design, shares @ term.lines(rows)
+        self._squares = covered * term.factors(rows) ** 2
+        if term.multiplier:
+            self.design = scale_rows(self.design, term.factors(rows))
         grid, whole = smooth.grid, smooth.periodic or not len(x)  # a fold can lack a level
         self.box = (grid.low, grid.high) if whole else (x.min(axis=0), x.max(axis=0))
         nodes, margin = nodes_of(grid), (grid.high - grid.low) / (grid.shape - 1)
@@ -45,6 +51,9 @@ class SmoothPart(Part):
 
     def basis(self, setting: Setting) -> "SmoothBasis":
         return SmoothBasis(self, setting)
+
+    def information(self, weights: np.ndarray) -> float:
+        return float(weights @ self._squares)
 
     def start(self) -> np.ndarray:
         """A stationary smooth with the pilot's lengthscales."""

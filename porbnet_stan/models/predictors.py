@@ -12,7 +12,6 @@ from porbnet_stan.data.design import ROLE, Codings, Design
 from porbnet_stan.data.inputs import Input
 from porbnet_stan.data.predictors import MOST_LEVELS, Predictor
 from porbnet_stan.errors import naming
-from porbnet_stan.formula.parse import MAX_INPUTS
 from porbnet_stan.formula.syntax import FormulaTerm, GroupTerm, SmoothTerm, Variable, quoted
 
 _MOST_CODES = 6  # a longer count, such as of years or doses, is as likely a measurement
@@ -82,6 +81,9 @@ def _factors(terms: Terms, named: Mapping[str, pd.Series], like: Codings | None)
         for other in (t for t in terms if any(each.column == name for each in t.numbers)):
             cause = f"is the factor of {by[name]}" if name in by else "holds categories"
             with naming(terms[other]):
+                if isinstance(other, SmoothTerm) and other.times and other.times.column == name:
+                    each_level = replace(other, times=None, by=name)
+                    raise ValueError(f"In the term {other}, the column {name!r} {cause}. Write {each_level}.")
                 raise ValueError(
                     f"The term {other} needs numbers, but the column {name!r} {cause}. Write {quoted(name)} for a "
                     f"coefficient for each level, or (1 | {quoted(name)}) for group effects. Convert numbers or dates "
@@ -105,14 +107,10 @@ def _check_codes(series: pd.Series, term: SmoothTerm) -> None:
     counts = not column.clock and values[0] in (0, 1) and len(values) <= _MOST_CODES and np.all(np.diff(values) == 1)
     if counts or (len(values) <= 2 and not (values % 1).any()):
         return
-    by = Variable(str(term.by))
-    if term.period or len(term.inputs) == MAX_INPUTS:
-        measured = f"{replace(term, by=None)} + s({by})"
-    else:
-        measured = str(SmoothTerm((*term.inputs, by)))
+    measured = replace(term, by=None, times=Variable(str(term.by)))
     raise ValueError(
         f"In the term {term}, by= needs categories, but the column {term.by!r} has {len(values):,} values from "
-        f"{column.describe(values[0])} to {column.describe(values[-1])}, which may be measurements. For an effect that "
-        f"changes smoothly with it, write {measured}. For a separate curve at each value, convert the column with "
+        f"{column.describe(values[0])} to {column.describe(values[-1])}, which may be measurements. For a coefficient "
+        f"of it that varies, write {measured}. For a separate curve at each value, convert the column with "
         '.astype("category"), or name it in the command\'s --categorical.'
     )

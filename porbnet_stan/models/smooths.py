@@ -25,7 +25,7 @@ class Placement(NamedTuple):
     geometry: Geometry
     region: np.ndarray  # in the user's units, with the shape (inputs, 2)
     pilot: np.ndarray  # a stationary GP's rough lengthscale along each input, on the sampler's scale
-    stated_region: bool
+    stated: bool  # whether the user has set the region or s0, on which the number of units depends
 
     def length_defaults(self) -> LengthDefaults:
         geometry, dimension = self.geometry, DIMENSIONS[self.geometry.inputs]
@@ -70,7 +70,7 @@ class Placement(NamedTuple):
         bound = max(wanted, finest, 1 / 900 if inputs == 1 else crowded)
         # Where the data would pull the whole smooth past the limit on units, the bound stops it there.
         limit = lengthscale_for(unit_limit(inputs, self._distinct_rows()) / volume, self.geometry.s0, inputs)
-        hopeless = self.stated_region and limit > dimension.typical_lengthscale  # so it is better refused
+        hopeless = self.stated and limit > dimension.typical_lengthscale  # so it is better refused
         pulled = min(geometric_mean(self.pilot), dimension.typical_lengthscale) < limit
         return float(max(bound, limit) if pulled and not hopeless else bound)
 
@@ -90,7 +90,7 @@ def place(
     x: Column, scaling: Scaling, pilot: np.ndarray, region: ArrayLike | None, s0: float | None, isotropic: bool
 ) -> Placement:
     """A smooth's placement, from the user's `region` and `s0`, or else from their defaults."""
-    dimension, stated = DIMENSIONS[len(pilot)], region is not None
+    dimension, stated = DIMENSIONS[len(pilot)], region is not None or s0 is not None
     if region is None:
         margin = np.clip(dimension.margin_in_pilots * pilot, *dimension.margins)
         region = scaling.to_user(np.stack([-margin, scaling.points(x.values).max(axis=0) + margin])).T

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from porbnet_stan.results.effects import describe_share
 from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind
-from porbnet_stan.results.summary import summarise
+from porbnet_stan.results.summary import list_effects, summarise
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -35,25 +36,54 @@ def subject(posterior: Posterior) -> str:
     return ", ".join([f"{posterior.y.label} {first}", *map("{} ~ {}".format, posterior.bound.parameters, others)])
 
 
+def printed(posterior: Posterior) -> str:
+    """What was fitted and chosen, the terms' effects, the summary and the diagnosis."""
+    parts = ["\n".join([headline(posterior), *(posterior.run.choices or ())])]
+    if (effects := effects_text(posterior)) is not None:
+        parts.append(f"{effects.to_string()}\n{explained_text(posterior)}")
+    return "\n\n".join([*parts, summary_text(posterior).to_string(), str(posterior.diagnose())])
+
+
 def summary_text(posterior: Posterior) -> pd.DataFrame:
     """The summary, with each row rounded to suit its own sd."""
     table = summarise(posterior)
-    text = table.astype(object)
-    for name, row in table.iterrows():
-        size = row["sd"] or abs(row["mean"]) or 1
-        for column in ("mean", "sd", "lower", "upper"):
-            digits = 2 - math.floor(math.log10(size))
-            text.loc[name, column] = f"{row[column]:.{max(digits, 0)}f}" if -9 < digits < 9 else f"{row[column]:.3e}"
+    text = _rounded(table, ["mean", "sd", "lower", "upper"], table["sd"].where(table["sd"] != 0, table["mean"].abs()))
     for column, form in {"ess_bulk": "{:.0f}", "ess_tail": "{:.0f}", "r_hat": "{:.3f}"}.items():
         if column in table:
             text[column] = table[column].map(form.format)
+    return text
+
+
+def effects_text(posterior: Posterior) -> pd.DataFrame | None:
+    """The effects, rounded, if the model has terms."""
+    if (table := list_effects(posterior)).empty:
+        return None
+    text = _rounded(table, ["size", "lower", "upper"], table["size"])
+    for column in ("p_flat", "p_straight"):
+        text[column] = ["" if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}" for p in table[column]]
+    return text
+
+
+def explained_text(posterior: Posterior) -> str:
+    mean, _, lower, upper = describe_share(posterior.explained, 0.9)
+    return f"The model explains {mean:.1%} of the variance of {posterior.y.label} (90% interval {lower:.1%} to {upper:.1%})."
+
+
+def _rounded(table: pd.DataFrame, columns: list[str], sizes: pd.Series) -> pd.DataFrame:
+    """The table with some columns as text, which in each row shows three digits of that row's size."""
+    text = table.astype(object)
+    for name, row in table.iterrows():
+        digits = 2 - math.floor(math.log10(sizes[name] or 1))
+        for column in columns:
+            text.loc[name, column] = f"{row[column]:.{max(digits, 0)}f}" if -9 < digits < 9 else f"{row[column]:.3e}"
     return text.rename(columns={"lower": "5%", "upper": "95%"})
 
 
 def render(template: str, posterior: Posterior, **values: object) -> str:
     """HTML, in which every value is escaped."""
     shared = {"headline": headline(posterior), "summary": summary_text(posterior), "diagnosis": posterior.diagnose()}
-    shared["choices"] = posterior.run.choices or ()
+    shared |= {"choices": posterior.run.choices or (), "effects": (effects := effects_text(posterior))}
+    shared["explained"] = "" if effects is None else explained_text(posterior)
     return _environment().get_template(template).render(shared | values)
 
 

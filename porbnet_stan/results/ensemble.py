@@ -34,6 +34,7 @@ from porbnet_stan.results.intervals import (
     summarise_mixture,
     widen_to_simultaneous,
 )
+from porbnet_stan.results.main_effects import Moves, move_main_effects
 from porbnet_stan.results.quantity import F, Quantity
 from porbnet_stan.results.serial import Series
 from porbnet_stan.results.summation import Summation
@@ -99,7 +100,15 @@ class Ensemble:
 
     def values(self, points: Points, quantity: Quantity) -> np.ndarray:
         """Draws of some terms of f, or of a derivative."""
-        return Summation(self.bound, self.draws, quantity)(points)
+        return Summation(self.bound, self.draws, quantity, self.added(quantity))(points)
+
+    def added(self, quantity: Quantity) -> list[tuple[Term, Arrays]]:
+        """The main effects that a quantity gains and loses, if its terms were named one by one."""
+        return [each for n in quantity.terms or () for each in self.moves.added.get(n, ())] if quantity.alone else []
+
+    @cached_property
+    def moves(self) -> Moves:
+        return move_main_effects(self.bound.mean, self.draws.terms, self.x.values)
 
     def at(self, x: np.ndarray) -> np.ndarray:
         """Draws of f on the scale of the response, at rows of x."""

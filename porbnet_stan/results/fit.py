@@ -14,10 +14,11 @@ from porbnet_stan.data.new_rows import read_response
 from porbnet_stan.errors import QUIET, ConvergenceWarning, MisfitWarning
 from porbnet_stan.results.curves import Curves
 from porbnet_stan.results.diagnosis import Diagnosis
-from porbnet_stan.results.display import headline, render, summary_text
+from porbnet_stan.results.display import printed, render
+from porbnet_stan.results.effects import describe_share
 from porbnet_stan.results.inference_data import saved_groups, to_arviz
 from porbnet_stan.results.posterior import Posterior
-from porbnet_stan.results.summary import summarise
+from porbnet_stan.results.summary import list_effects, summarise
 from porbnet_stan.storage.files import writable
 from porbnet_stan.storage.netcdf import write_file
 
@@ -35,8 +36,7 @@ class Fit(Curves):
     ensemble: Posterior
 
     def __repr__(self) -> str:
-        opening = "\n".join([headline(self.ensemble), *(self.ensemble.run.choices or ())])
-        return f"{opening}\n\n{summary_text(self.ensemble).to_string()}\n\n{self.diagnose()}"
+        return printed(self.ensemble)
 
     def _repr_html_(self) -> str:
         return render("notebook.html", self.ensemble)
@@ -76,6 +76,36 @@ class Fit(Curves):
         """
         check_level(level)
         return summarise(self.ensemble, level)
+
+    def effects(self, *, level: float = 0.9, parameter: str | None = None) -> pd.DataFrame:
+        """Which terms matter, and which bend: a row for each, under the name that ``terms=`` takes.
+
+        Parameters
+        ----------
+        level : float
+            Of the interval for the size.
+        parameter : str, optional
+            One that has a formula, such as "sd", for its terms alone. By default they follow the mean's, as ``sd:s(x)``.
+
+        Returns
+        -------
+        DataFrame
+            ``size`` is the term's sd over the training rows on the link's scale, between ``lower`` and ``upper``.
+            ``p_flat`` is one less the highest level at which a joint credible region for the term leaves out no effect
+            at all, so it is small when the term matters. ``p_straight`` is the same for what is left of a smooth after
+            its best line, and NaN for other terms. Neither is the probability that the term is absent.
+        """
+        check_level(level)
+        return list_effects(self.ensemble, level, parameter)
+
+    def explained(self, *, level: float = 0.9) -> pd.Series:
+        """The share of the variance of y that the model explains, as its mean, sd and interval.
+
+        In each draw it is the variance of y's mean over the training rows, divided by that plus the average variance
+        of y around its mean (Gelman, Goodrich, Gabry and Vehtari, 2019). Counts are per trial or unit of exposure.
+        """
+        check_level(level)
+        return describe_share(self.ensemble.explained, level)
 
     def diagnose(self) -> Diagnosis:
         """Whether the fit has converged, whether the model suits the data, and what to change if not.

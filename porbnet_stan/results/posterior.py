@@ -16,6 +16,7 @@ from porbnet_stan.errors import about
 from porbnet_stan.records import Record
 from porbnet_stan.results.arviz_adapter import leave_one_out
 from porbnet_stan.results.diagnosis import Diagnosis, diagnose, divergence_notes
+from porbnet_stan.results.effects import Effect, explain, weigh_terms
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.misfits.finding import Review
 from porbnet_stan.results.over_groups import integrate_effects
@@ -57,6 +58,16 @@ class Posterior(Ensemble):
         for each in self.parameters.values():
             rows |= each.labelled(_scalars(each, {}))
         return rows
+
+    @cached_property
+    def effects(self) -> dict[str | None, dict[str, Effect]]:
+        """What the draws say of each term of f, under None, and of each parameter's formula."""
+        return {each.parameter: weigh_terms(each) for each in self.predictors}
+
+    @cached_property
+    def explained(self) -> np.ndarray:
+        """Draws of the share of y's variance that the model explains."""
+        return explain(self)
 
     def statistics(self) -> dict[str, np.ndarray]:
         """The sampler's record of each draw. For Markov chains it has "diverging" and "total_log_likelihood"."""
@@ -204,7 +215,10 @@ def _scalars(predictor: Ensemble, of_family: Arrays) -> dict[str, np.ndarray]:
     parts.append({name: values for name, values in of_family.items() if name == "noise_sd"})
     parts += [*(term.reported(draws) for term, draws in predictor.drawn(AdditiveTerm)), of_family]
     parts += [term.scalars(draws, predictor.x) for term, draws in predictor.terms]
-    return {name: values for part in parts for name, values in part.items()}
+    rows = {name: values for part in parts for name, values in part.items()}
+    if predictor.moves.added:
+        rows["bias"] = rows["bias"] + predictor.moves.bias * predictor.bound.y_scaling.unit
+    return rows
 
 
 def record_fit(bound: BoundModel, draws: Draws | None, run: Run, result: Record) -> Record:

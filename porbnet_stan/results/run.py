@@ -66,7 +66,7 @@ class Run:
     @classmethod
     def from_record(cls, record: Record) -> "Run":
         how = read_specification(record["request"]), record["options"], record["method"], Kind[record["kind"].upper()]
-        choices = None if record.get("choices") is None else tuple(record["choices"])
+        choices = None if record["choices"] is None else tuple(record["choices"])
         rest = record["seed"], record["chains"], record["seconds"], record["details"], record["versions"]
         return cls(*how, *rest, choices)
 

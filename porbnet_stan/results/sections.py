@@ -142,7 +142,7 @@ class Section:
         trials = np.unique((low + (high - low) * shares).clip(low, high))
         x = self._points(trials).x
         widths = _FEWEST_WIDTHS * (trials - low) / (high - low)
-        for term, draws in self.ensemble.chosen(self.quantity):
+        for term, draws in (*self.ensemble.chosen(self.quantity), *self.ensemble.added(self.quantity)):
             if self.axis in term.needs:
                 widths += term.count_widths(draws, x, self.axis)
         if (count := int(_NODES_PER_WIDTH * np.ptp(widths)) + 2) > _MOST_NODES:

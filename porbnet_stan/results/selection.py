@@ -51,5 +51,5 @@ def find_terms(bound: BoundModel, text: str) -> list[int]:
 
 def _stands_for(written: FormulaTerm, term: FormulaTerm) -> bool:
     if isinstance(term, SmoothTerm):
-        return written.identity == SmoothTerm(term.inputs).identity
+        return written.identity == SmoothTerm(term.inputs, times=term.times).identity
     return isinstance(term, GroupTerm) and written.identity == GroupTerm(term.grouping).identity

@@ -1,10 +1,11 @@
-"""The table of a fit's learned scalars."""
+"""The tables of a fit's learned scalars and of its terms."""
 
 import numpy as np
 import pandas as pd
 
 from porbnet_stan.parameters.time_options import LENGTHS
 from porbnet_stan.results.arviz_adapter import mixing
+from porbnet_stan.results.effects import tabulate
 from porbnet_stan.results.intervals import SUMMARY_COLUMNS, summarise_draws
 from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind
@@ -23,6 +24,14 @@ def summarise(posterior: Posterior, level: float = 0.9) -> pd.DataFrame:
         table = table.join(pd.DataFrame([mixing(posterior.by_chain(each)) for each in scalars.values()], table.index))
     units = time_units(posterior)
     return table.assign(unit=[units.get(name, "") for name in scalars]) if units else table
+
+
+def list_effects(posterior: Posterior, level: float = 0.9, parameter: str | None = None) -> pd.DataFrame:
+    """The table of `Fit.effects`."""
+    if parameter is not None:
+        return tabulate(posterior.effects.get(posterior.for_parameter(parameter).parameter, {}), level)
+    named = {f"{p}:{text}" if p else text: each for p, own in posterior.effects.items() for text, each in own.items()}
+    return tabulate(named, level)
 
 
 def time_units(posterior: Posterior) -> dict[str, str]:

@@ -32,12 +32,16 @@ class Summation:
     predictors, draws, points). Only a mean of y that f alone does not give has more predictors than f's.
     """
 
-    def __init__(self, bound: BoundModel, draws: Draws, quantity: Quantity) -> None:
+    def __init__(
+        self, bound: BoundModel, draws: Draws, quantity: Quantity, added: Sequence[tuple[Term, Arrays]] = ()
+    ) -> None:
+        """Some further terms of f may be `added` to the quantity's own."""
         self._bound, self._draws, self._quantity, self._link = bound, draws, quantity, bound.mean.link
         self._linked = quantity.scale == "response" and not self._link.is_identity
         self._orders = range(0 if self._linked else quantity.derivative, quantity.derivative + 1)
         numbers = range(len(bound.terms)) if quantity.terms is None else quantity.terms
         self.summands = [Summand(bound.terms[n], draws.terms[n], 0) for n in numbers]
+        self.summands += [Summand(*each, 0) for each in added]
         self._parameters = {option: bound.parameters[option] for option in quantity.parameter_terms(bound)}
         for place, (option, own) in enumerate(quantity.parameter_terms(bound).items(), 1):
             self.summands += [

@@ -13,11 +13,13 @@ from matplotlib.axis import XAxis, YAxis
 from matplotlib.dates import DateFormatter
 from matplotlib.figure import Figure
 
+from porbnet_stan.binding.centring import stand_in
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Points
 from porbnet_stan.data.inputs import Input
 from porbnet_stan.data.transforms import Transform
 from porbnet_stan.errors import naming
+from porbnet_stan.formula.parse import parse_smooth
 from porbnet_stan.results.axes import (
     AS_TYPED,
     CURVE,
@@ -34,7 +36,10 @@ from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.intervals import summarise_draws
 from porbnet_stan.results.quantity import Quantity
 from porbnet_stan.results.selection import find_terms
+from porbnet_stan.terms.formula_smooth import FormulaSmooth
 from porbnet_stan.terms.group_effects import GroupEffects
+from porbnet_stan.terms.product import Product
+from porbnet_stan.terms.waves import Harmonics
 
 _MOST_DRAWS, _MOST_ROWS, _SCORED_DRAWS = 1000, 3000, 50
 _MOST_IN_LEGEND, _MOST_CURVES, _MOST_INTERVALS = 10, 100, 300
@@ -136,6 +141,11 @@ class Panel:
             self.numbers = [each.position for each in self.smooth.inputs]
             if len(numbers) == 1 and self.smooth.covers(self.x).any():
                 self.name, self.x = self.smooth.label, self.x[self.smooth.covers(self.x)]
+        self.varies = self.smooth is not None and self.smooth.multiplier is not None
+        self._line = self._line_of_multiplier()
+        if self.smooth and self.varies:
+            whole, number = self._line is not None, parse_smooth(self.name).times
+            self.name = f"{'' if whole else 'change in the '}coefficient of {number}"
 
     def draw(self) -> None:
         if isinstance(self.term, GroupEffects):
@@ -147,6 +157,14 @@ class Panel:
         else:
             self._draw_levels()
         self.axes.spines[["top", "right"]].set_visible(False)
+
+    def _line_of_multiplier(self) -> np.ndarray | None:
+        """Draws of the linear term that a ``z:s(x)`` adds to, on the scale of its profile, if z has one of its own."""
+        ensemble = self.painter.ensemble
+        other = stand_in(ensemble.bound.terms, self.smooth) if self.smooth and self.varies else None
+        if other and isinstance(other.term, Product):
+            return ensemble.draws.terms[ensemble.bound.terms.index(other.term)]["coefficients"] / other.coefficients
+        return None
 
     def _draw_curves(self) -> None:
         """A curve for each combination of the factors' levels, over the range of its own rows."""
@@ -256,14 +274,18 @@ class Panel:
         x = np.tile(row, (max(map(len, changes.values()), default=1), 1))
         for position, values in changes.items():
             x[:, position] = values
-        return self.painter.ensemble.values(Points(x), self.quantity)
+        if not (self.smooth and self.smooth.multiplier):
+            return self.painter.ensemble.values(Points(x), self.quantity)
+        parts = [(self.smooth, self.draws), *self.painter.ensemble.added(self.quantity)]
+        profile = sum(term.profile(draws, x) for term, draws in parts if isinstance(term, FormulaSmooth))
+        return (profile + (0 if self._line is None else self._line)) * self.smooth.y_unit
 
     def _partial_residuals(self, like: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, str]]:
         """For each marker, some rows with the same levels as the given one, and the term plus their residuals."""
         rows, residuals = self.design.rows[self.painter.rows], self.painter.residuals
         alike = np.all(rows.x[:, self.factors] == like[self.factors], axis=1)
         for marker, marked, _ in markers(rows):
-            if residuals is not None and (own := alike & marked).any():
+            if residuals is not None and not self.varies and (own := alike & marked).any():
                 values = self.painter.ensemble.values(rows[own], self.quantity).mean(axis=0)
                 yield rows.x[own], values + residuals[own], marker
 
@@ -274,10 +296,13 @@ class Panel:
 
     def _cycle(self, position: int) -> Cycle | None:
         """The one cycle that is drawn of a periodic smooth. Dates start a day, a month or a year."""
-        if not (self.smooth and self.smooth.units.periodic):
+        if self.smooth and self.smooth.units.periodic:
+            count, period = self.smooth.inputs[0].map, float(self.smooth.units.scaling.unit[0])
+        elif isinstance(self.term, GroupEffects) and isinstance(self.term.waves, Harmonics):
+            count, period = self.term.waves.input.map, self.term.waves.period
+        else:
             return None
-        period, clock = float(self.smooth.units.scaling.unit[0]), self.design.x.clocks[position]
-        count = self.smooth.inputs[0].map
+        clock = self.design.x.clocks[position]
         if clock is None or clock.origin is None:
             return Cycle(count, 0.0, period)
         start = clock.times(0)[0].normalize()
@@ -314,6 +339,6 @@ class Panel:
     def _label_term(self, band: np.ndarray) -> None:
         """Name the term. Through a link a few working residuals can be huge, and those are left off the scale."""
         self.axes.set_ylabel(self.prefix + (self.name if self.smooth else f"effect of {self.name}"), **AS_TYPED)
-        if self.painter.residuals is not None and not self.painter.ensemble.family.link.is_identity:
+        if self.painter.residuals is not None and not self.varies and not self.painter.ensemble.family.link.is_identity:
             low, high = np.nanquantile(self.painter.residuals, [0.03, 0.97]).clip(-4, 4)
             self.axes.set_ylim(band.min() + min(low, -0.01), band.max() + max(high, 0.01))

@@ -16,16 +16,17 @@ class Lagger:
     The smooth touches the observations that it covers, and those that follow one. A few last rows stand for the rest.
     """
 
-    def __init__(self, places: np.ndarray, covered: np.ndarray, earlier: np.ndarray) -> None:
+    def __init__(self, places: np.ndarray, covered: np.ndarray, earlier: np.ndarray, factors: np.ndarray) -> None:
         self._touched = covered | covered[earlier]
         places = np.where(covered[:, None], places, places[earlier])
         self._order = np.flatnonzero(self._touched)[sorted_order(places[self._touched])]
         self._x = places[self._order].T
-        self._own, self._follows = covered[self._order], covered[earlier[self._order]]
+        factors = factors * covered  # of the network
+        self._own, self._follows = factors[self._order], factors[earlier[self._order]]
         rank = np.zeros(len(covered), np.int64)
         rank[self._order] = np.arange(len(self._order))
-        self._earlier = rank[np.where(self._follows, earlier[self._order], self._order)]
-        # Rows of one kind have the same two places. The kinds are numbered in the order of the rows' own places.
+        self._earlier = rank[np.where(self._follows != 0, earlier[self._order], self._order)]
+        # Rows of one kind have the same two places and factors. The kinds are in the order of the rows' own places.
         pairs = np.column_stack([self._x.T, self._x.T[self._earlier], self._own, self._follows])
         kinds, self._kinds = np.unique(pairs, axis=0, return_inverse=True)
         self._merges = len(kinds) < _MOST_KINDS * len(pairs)

@@ -57,12 +57,21 @@ class Observations(NamedTuple):
 class Merger:
     """A merger of observations whose inputs stay fixed, while their precisions and responses change between calls.
 
-    x has the shape (observations, inputs), and must be sorted by row. `linear` has a row for each coefficient.
+    x has the shape (observations, inputs), and must be sorted by row. `linear` has a row for each coefficient. The
+    `factors` multiply the network at each observation, and none is zero.
     """
 
-    def __init__(self, x: np.ndarray, linear: np.ndarray, shortest_lengthscale: float, often: bool = False) -> None:
+    def __init__(
+        self,
+        x: np.ndarray,
+        linear: np.ndarray,
+        shortest_lengthscale: float,
+        often: bool = False,
+        factors: np.ndarray | float = 1.0,
+    ) -> None:
         """If it will be called `often`, it leaves alone the bins that cost more to merge than to keep."""
         self._linear, self._most_kept = linear, ROWS_PER_BIN * (3 if often else 1)
+        self._factors = factors
         self._ties = np.flatnonzero(np.r_[True, np.diff(x, axis=0).any(axis=1)][: len(x)])
         self._distinct = np.ascontiguousarray(x[self._ties].T)
         self._bins = None
@@ -78,23 +87,24 @@ class Merger:
         `response` is already multiplied by `root_precision`. `others` has the weighted products of the linear columns
         and the response, summed over any further observations that no unit touches.
         """
-        root = root_precision
+        root = heights = root_precision * self._factors
         whole = columns = np.vstack([self._linear * root_precision, response])
         if len(self._ties) < len(root):
-            root = np.sqrt(np.add.reduceat(root_precision**2, self._ties))
-            columns = np.add.reduceat(columns * root_precision, self._ties, axis=1) / root
+            root = np.sqrt(np.add.reduceat(heights**2, self._ties))
+            columns = np.add.reduceat(columns * heights, self._ties, axis=1) / root
         if others is not None:
             return self._finish(root, columns, whole @ whole.T + others)
         merges = self._bins is not None or len(root) < len(root_precision)
         return self._finish(root, columns, whole @ whole.T if merges else None)
 
-    def of_ties(self, ones: np.ndarray, columns: np.ndarray, products: np.ndarray) -> Rows:
+    def of_ties(self, factors: np.ndarray, columns: np.ndarray, products: np.ndarray) -> Rows:
         """Merge observations whose noise has a covariance V that links only ties.
 
-        With C for the linear columns and the response, the arguments are V⁻¹ 1, (V⁻¹ C)' and C' V⁻¹ C.
+        With m for the factors and C for the linear columns and the response, the arguments are V⁻¹ m,
+        (V⁻¹ C)' and C' V⁻¹ C.
         """
-        root = np.sqrt(np.add.reduceat(ones, self._ties).clip(1e-100))
-        return self._finish(root, np.add.reduceat(columns, self._ties, axis=1) / root, products)
+        root = np.sqrt(np.add.reduceat(self._factors * factors, self._ties).clip(1e-100))
+        return self._finish(root, np.add.reduceat(self._factors * columns, self._ties, axis=1) / root, products)
 
     def _finish(self, root: np.ndarray, columns: np.ndarray, products: np.ndarray | None) -> Rows:
         """Merge the bins of the distinct inputs' rows, and add rows for what those leave of the whole's `products`."""

@@ -31,7 +31,8 @@ def _one_design(fit: Record) -> Record:
     terms = [_term(each, names, places, fit["y_scaling"]["unit"]) for each in fit["terms"]]
     terms = [_continued(each, fit["run"]["request"]) if "units" in each else each for each in terms]
     x_scaling = {"origin": np.zeros(0), "unit": np.ones(0)} if "predictors" in data else fit["x_scaling"]
-    return fit | {"data": design, "family": family, "terms": terms, "x_scaling": x_scaling}
+    run = fit["run"] | {"choices": None}
+    return fit | {"data": design, "family": family, "terms": terms, "x_scaling": x_scaling, "run": run}
 
 
 def _input_names(inputs: list[Record]) -> list[object]:
@@ -90,7 +91,7 @@ def _continued(smooth: Record, request: Record) -> Record:
 
 
 def _units(smooth: Record) -> Record:
-    return {"periodic": False} | _without(smooth, "kind", "inputs")
+    return {"periodic": False, "untouched": None} | _without(smooth, "kind", "inputs")
 
 
 def _quoted(name: object) -> str:

@@ -36,7 +36,8 @@ class Continuation(NamedTuple):
             return self._at(x[None])
         step = _STEP * self.finest[:, axis, None]
         above, below = (self._at(x + side * step[..., None] * np.eye(x.shape[1])[axis]) for side in (1, -1))
-        return (above - below) / (2 * step) if order == 1 else (above - 2 * self._at(x[None]) + below) / step**2
+        slopes = (above - below) / (2 * step) if order == 1 else (above - 2 * self._at(x[None]) + below) / step**2
+        return slopes * np.any((x < self.untouched[:, 0]) | (x > self.untouched[:, 1]), axis=1)
 
     def paired(self, draws: np.ndarray, x: np.ndarray) -> np.ndarray:
         """The value of each of the numbered draws at a point of its own."""

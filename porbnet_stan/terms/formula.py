@@ -66,12 +66,17 @@ class Formula(Specification):
 
     @cached_property
     def terms(self) -> tuple[FormulaTerm, ...]:
-        """The terms as written, with the factor of each ``by=`` added where it is lacking."""
-        terms: dict[FormulaTerm, None] = {}
-        for term in parse_one_sided(self.formula):
+        """The terms as written, with the factor of each ``by=`` and the z of each ``z:s(x)`` where it is lacking.
+
+        The line of ``s(z)`` counts as z.
+        """
+        written, terms = parse_one_sided(self.formula), dict[FormulaTerm, None]()
+        for term in written:
             terms[term] = None
             if isinstance(term, SmoothTerm) and term.by:
                 terms[LinearTerm((Variable(term.by),))] = None
+            if isinstance(term, SmoothTerm) and term.times and SmoothTerm((term.times,)) not in written:
+                terms[LinearTerm((term.times,))] = None
         return tuple(terms)
 
     @property

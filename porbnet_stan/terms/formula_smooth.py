@@ -1,5 +1,6 @@
-"""A smooth: a PoRB-Net's units and a line, in functions of some columns, perhaps for a factor's level."""
+"""A smooth: a PoRB-Net's units and a line, in functions of some columns, perhaps in a level or times a number."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -38,6 +39,17 @@ class Level(NamedTuple):
     code: int
 
 
+class Multiplier(NamedTuple):
+    """The number whose coefficient a smooth is."""
+
+    coding: Coding
+    size: float  # the root mean square of the coded number, which is its unit on the sampler's scale
+
+    def at(self, x: np.ndarray, order: int = 0, axis: int = 0) -> np.ndarray:
+        """Its values at rows of x, or their derivative along a column."""
+        return self.coding.columns(x, order, axis)[:, 0] / self.size
+
+
 class SmoothInput(NamedTuple):
     """An input along which a smooth can bend."""
 
@@ -48,11 +60,14 @@ class SmoothInput(NamedTuple):
     option: Callable[[str], str]  # from an option of the smooth, what a user types to give it
     lengthscale: Callable[[np.ndarray], np.ndarray] | None  # draws of it at such values, for a lone input
     warp: Warp | None
+    text: str  # of the smooth
 
 
 @dataclass(frozen=True, eq=False)
 class FormulaSmooth(AdditiveTerm):
     """The units plus the line, less their mean over the training rows. It is zero in rows of another level.
+
+    That is its profile, which any multiplier then multiplies.
 
     Its draws are those of the units, the line's ``coefficients`` in units of their prior sds, and that ``mean``.
     """
@@ -63,13 +78,14 @@ class FormulaSmooth(AdditiveTerm):
     inputs: tuple[Input, ...]
     slopes: tuple[Slope, ...]
     level: Level | None
-    y_unit: float
+    y_unit: float  # of the profile
+    multiplier: Multiplier | None = None
     kind = "formula_smooth"
     centred = True  # whether a fit moves the term's mean into the bias
 
     @property
     def needs(self) -> frozenset[int]:
-        return frozenset(each.position for each in (*self.inputs, self.level) if each)
+        return frozenset(each.position for each in (*self._numbers, self.level) if each)
 
     @property
     def own_hyperparameters(self) -> Hyperparameters:
@@ -87,20 +103,43 @@ class FormulaSmooth(AdditiveTerm):
         """The term's inputs in the rows that it covers. A periodic one is taken modulo its period."""
         return self._wrapped(own_column(self.inputs, x).take(self.covers(x.values)))
 
-    def columns(self, points: Points, order: int = 0, axis: int = 0) -> np.ndarray:
-        """What the line's draws multiply, or its derivative, with the shape (points, coefficients)."""
-        lines = [each.coding.columns(points.x, order, axis) * (each.sd / self.y_unit) for each in self.slopes]
-        return np.hstack([np.empty((len(points), 0)), *lines]) * self.covers(points.x)[:, None]
+    def factors(self, x: np.ndarray) -> np.ndarray:
+        """What the profile is multiplied by at rows of x."""
+        return self.multiplier.at(x) if self.multiplier else np.ones(len(x))
+
+    def lines(self, x: np.ndarray, order: int = 0, axis: int = 0) -> np.ndarray:
+        """What the line's draws multiply in the profile, or its derivative, with the shape (rows, coefficients)."""
+        lines = [each.coding.columns(x, order, axis) * (each.sd / self.y_unit) for each in self.slopes]
+        return np.hstack([np.empty((len(x), 0)), *lines]) * self.covers(x)[:, None]
+
+    def columns(self, points: Points) -> np.ndarray:
+        """What the line's draws multiply in the term."""
+        return self.lines(points.x) * self.factors(points.x)[:, None]
+
+    def profile(self, draws: Arrays, x: np.ndarray, order: int = 0, axis: int = 0) -> np.ndarray:
+        """The profile or its derivative along a column of x, with the shape (draws, rows)."""
+        values = draws["coefficients"] @ self.lines(x, order, axis).T
+        covered = slice(None) if self.level is None else self.covers(x)
+        if not order:
+            values[:, covered] += self.units.evaluate(draws, self.own(x[covered])) - draws["mean"][:, None]
+        elif any(each.position == axis for each in self.inputs):
+            values[:, covered] += self._differentiate_units(draws, x[covered], order, axis)
+        return values
 
     def evaluate(self, draws: Arrays, points: Points) -> np.ndarray:
-        values, covered = draws["coefficients"] @ self.columns(points).T, self._covered(points)
-        values[:, covered] += self.units.evaluate(draws, self.own(points.x[covered])) - draws["mean"][:, None]
-        return values
+        values = self.profile(draws, points.x)
+        return values * self.multiplier.at(points.x) if self.multiplier else values
 
     def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
-        values, covered = draws["coefficients"] @ self.columns(points, order, axis).T, self._covered(points)
-        values[:, covered] += self._differentiate_units(draws, points.x[covered], order, axis)
-        return values
+        if not self.multiplier:
+            return self.profile(draws, points.x, order, axis)
+        by_leibniz = (
+            math.comb(order, own)
+            * self.multiplier.at(points.x, order - own, axis)
+            * self.profile(draws, points.x, own, axis)
+            for own in range(order + 1)
+        )
+        return sum(by_leibniz, np.zeros(1))
 
     def _differentiate_units(self, draws: Arrays, x: np.ndarray, order: int, axis: int) -> np.ndarray:
         own = [each.position for each in self.inputs].index(axis)
@@ -112,7 +151,7 @@ class FormulaSmooth(AdditiveTerm):
 
     def count_widths(self, draws: Arrays, x: np.ndarray, axis: int) -> np.ndarray:
         inputs = [each.elapsed for each in self.inputs]  # a calendar's count falls when the clocks go back
-        total = count_bends([Coding(each) for each in inputs], x, axis)
+        total = count_bends([Coding(each.elapsed) for each in self._numbers], x, axis)
         for own, each in enumerate(inputs):
             if each.position == axis and self.covers(x).any():
                 total += each.at(x) / self.units.finest(draws, self.own(x), own)
@@ -149,7 +188,7 @@ class FormulaSmooth(AdditiveTerm):
                 watched[f"{name}[{i}] at {places.label} = {places.describe(place)}"] = values
 
         if len(rows) > 1:  # or else the term is its own mean
-            watch(self.label, _WATCHED_VALUES, lambda x: self.evaluate(draws, Points(x)))
+            watch(self.label, _WATCHED_VALUES, partial(self.profile, draws))
         if self.units.field.n_coordinates:
             watch(f"lengthscale of {self.label}", _WATCHED_LENGTHSCALES, partial(self._mean_lengthscale, draws))
         return watched
@@ -164,12 +203,14 @@ class FormulaSmooth(AdditiveTerm):
         columns = self._wrapped(own_column(unwarped, x)).columns
         length = partial(self._lengthscale_before_warp, draws) if len(columns) == 1 and not periodic else None
         return [
-            SmoothInput(column, each.position, self.covers(x.values), periodic, self.option, length, each.warp)
+            SmoothInput(
+                column, each.position, self.covers(x.values), periodic, self.option, length, each.warp, self.text
+            )
             for column, each in zip(columns, self.inputs, strict=True)
         ]
 
     def check_inputs(self, new: Column, training: Column) -> None:
-        for each in self.inputs:
+        for each in self._numbers:
             each.check(new)
         try:
             self.units.check_inputs(own_column(self.inputs, new), own_column(self.inputs, training))
@@ -209,8 +250,9 @@ class FormulaSmooth(AdditiveTerm):
     def _wrapped(self, column: Column) -> Column:
         return replace(column, values=column.values % self.units.scaling.unit[0]) if self.units.periodic else column
 
-    def _covered(self, points: Points) -> np.ndarray | slice:
-        return slice(None) if self.level is None else self.covers(points.x)
+    @property
+    def _numbers(self) -> tuple[Input, ...]:
+        return (*self.inputs, self.multiplier.coding.input) if self.multiplier else self.inputs
 
     def _labelled(self, rows: Arrays) -> Arrays:
         """Rows named ``name`` or ``name[input]``, as ``name[label]`` or ``name[label: input]``."""
@@ -224,7 +266,8 @@ class FormulaSmooth(AdditiveTerm):
         return f"{name}: {advice} Its options go in {self.option('...')}."
 
     def record(self) -> Record:
-        return {
+        times = self.multiplier
+        return ({"multiplier": {"coding": times.coding.record(), "size": times.size}} if times else {}) | {
             "text": self.text,
             "label": self.label,
             "units": self.units.record(),
@@ -236,6 +279,7 @@ class FormulaSmooth(AdditiveTerm):
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
+        times = record.get("multiplier")
         return cls(
             text=record["text"],
             label=record["label"],
@@ -244,6 +288,7 @@ class FormulaSmooth(AdditiveTerm):
             slopes=tuple(Slope(Coding.from_record(each["coding"]), each["sd"]) for each in record["slopes"]),
             level=record["level"] and Level(*record["level"]),
             y_unit=record["y_unit"],
+            multiplier=times and Multiplier(Coding.from_record(times["coding"]), times["size"]),
         )
 
 

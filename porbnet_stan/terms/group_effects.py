@@ -14,7 +14,7 @@ from porbnet_stan.numerics.hashing import hashed_uniforms
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.records import Record
 from porbnet_stan.terms.base import AdditiveTerm, Drawn
-from porbnet_stan.terms.waves import WAVES, Waves, wave_sds
+from porbnet_stan.terms.waves import WAVES, Harmonics, Waves, read_waves, wave_sds
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class GroupEffects(AdditiveTerm):
     products: tuple[tuple[Coding, ...], ...]  # the intercept is the empty one, and comes first
     names: tuple[str, ...]  # of the products' columns, and then of the waves
     means: np.ndarray  # that are taken from the products' columns, so that the intercept's prior is among the data
-    waves: Waves | None
+    waves: Waves | Harmonics | None
     hyperparameters: Hyperparameters
     y_unit: float
     kind = "group_effects"
@@ -54,14 +54,14 @@ class GroupEffects(AdditiveTerm):
 
     def columns(self, x: np.ndarray, order: int = 0, axis: int = 0) -> np.ndarray:
         """What a group's effects multiply, or its derivative, with the shape (rows, width)."""
-        columns = np.hstack([product_columns(each, x, order, axis) for each in self.products])
+        columns = np.hstack([x[:, :0], *(product_columns(each, x, order, axis) for each in self.products)])
         columns = columns if order else columns - self.means
         return np.hstack([columns, self.waves.columns(x, order, axis)]) if self.waves else columns
 
     def root(self, values: Values) -> np.ndarray:
         """The Cholesky factor of the covariance of a group's effects, in the last two dimensions."""
         size = len(self.means)
-        root = np.zeros((*np.shape(values["sd_0"]), self.width, self.width))
+        root = np.zeros((*np.shape(values["sd_0" if size else "wave_sd"]), self.width, self.width))
         for i in range(size):
             left = values[f"sd_{i}"]
             for j in range(i):
@@ -71,7 +71,7 @@ class GroupEffects(AdditiveTerm):
             root[..., i, i] = left
         if self.waves:
             rest = np.arange(size, self.width)
-            root[..., rest, rest] = wave_sds(values["wave_sd"], values["wave_decay"])
+            root[..., rest, rest] = wave_sds(self.waves.orders, values["wave_sd"], values["wave_decay"])
         return root
 
     def draw(self, values: Values, effects: np.ndarray, rng: np.random.Generator) -> Drawn:
@@ -117,7 +117,8 @@ class GroupEffects(AdditiveTerm):
 
     @property
     def _codings(self) -> list[Coding]:
-        return [coding for product in self.products for coding in product]
+        codings = [coding for product in self.products for coding in product]
+        return [*codings, Coding(self.waves.input.elapsed)] if self.waves and not codings else codings
 
     @property
     def _to_user(self) -> np.ndarray:
@@ -170,7 +171,7 @@ class GroupEffects(AdditiveTerm):
             products=tuple(tuple(map(Coding.from_record, product)) for product in record["products"]),
             names=tuple(record["names"]),
             means=record["means"],
-            waves=record["waves"] and Waves.from_record(record["waves"]),
+            waves=record["waves"] and read_waves(record["waves"]),
             hyperparameters=Hyperparameters.from_record(record["hyperparameters"]),
             y_unit=record["y_unit"],
         )

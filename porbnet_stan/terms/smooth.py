@@ -236,5 +236,5 @@ class BoundSmooth:
             pilot=None,
             amplitude=record["amplitude"],
             periodic=record["periodic"],
-            untouched=np.array(record["untouched"]) if record.get("untouched") else None,
+            untouched=np.array(record["untouched"]) if record["untouched"] else None,
         )

@@ -1,4 +1,4 @@
-"""The basis in which a group's own curve bends: cosines over the quantiles of one input."""
+"""The bases in which a group's own curve bends: cosines over the quantiles of an input, or harmonics of a cycle."""
 
 from typing import NamedTuple
 
@@ -19,6 +19,10 @@ class Waves(NamedTuple):
 
     input: Input
     knots: tuple[float, ...]
+
+    @property
+    def orders(self) -> np.ndarray:
+        return _ORDERS
 
     @classmethod
     def over(cls, input: Input, x: np.ndarray) -> "Waves":
@@ -59,12 +63,39 @@ class Waves(NamedTuple):
     def record(self) -> Record:
         return {"input": self.input.record(), "knots": list(self.knots)}
 
-    @classmethod
-    def from_record(cls, record: Record) -> "Waves":
-        return cls(Input.from_record(record["input"]), tuple(record["knots"]))
+
+class Harmonics(NamedTuple):
+    """√2 cos(2 π k x / period) and √2 sin(2 π k x / period), for k from 1 to half of `WAVES`."""
+
+    input: Input
+    period: float
+
+    @property
+    def orders(self) -> np.ndarray:
+        return (_ORDERS + 1) // 2
+
+    def columns(self, x: np.ndarray, order: int = 0, axis: int = 0) -> np.ndarray:
+        """The harmonics or their derivative along a column of x, with the shape (rows, waves)."""
+        speeds = 2 * np.pi * self.orders / self.period
+        if order:  # a calendar's count is straight between its kinks
+            speeds = np.outer(self.input.at(x, 1) * (axis == self.input.position), speeds)
+        turns = np.outer(self.input.at(x) / self.period % 1, self.orders) + (order - (_ORDERS + 1) % 2) / 4
+        return np.sqrt(2) * speeds**order * np.cos(2 * np.pi * turns)
+
+    def count_widths(self, x: np.ndarray, axis: int) -> np.ndarray:
+        """The radians of the fastest wave."""
+        return (axis == self.input.position) * np.pi * WAVES * self.input.elapsed.at(x) / self.period
+
+    def record(self) -> Record:
+        return {"input": self.input.record(), "period": self.period}
 
 
-def wave_sds(sd: np.ndarray, decay: np.ndarray) -> np.ndarray:
+def read_waves(record: Record) -> Waves | Harmonics:
+    own = Input.from_record(record["input"])
+    return Harmonics(own, record["period"]) if "period" in record else Waves(own, tuple(record["knots"]))
+
+
+def wave_sds(orders: np.ndarray, sd: np.ndarray, decay: np.ndarray) -> np.ndarray:
     """The sds of the waves' coefficients, in a new last dimension. They fall as k^−decay, and have the norm `sd`."""
-    shares = _ORDERS ** -np.asarray(decay, float)[..., None]
+    shares = orders ** -np.asarray(decay, float)[..., None]
     return np.asarray(sd)[..., None] * shares / np.linalg.norm(shares, axis=-1, keepdims=True)

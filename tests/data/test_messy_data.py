@@ -114,7 +114,6 @@ def test_time_can_be_one_of_several_inputs():
     [
         (lambda fit: fit.predict([3.0]), "must hold dates"),
         (lambda fit: fit.predict(["01/02/2024"]), "not a date of the form"),
-        (lambda fit: fit.predict("2030-01-01"), "outside the model's region, from 2023-.* the first is 2030-01-01"),
         (lambda fit: fit.predict([DATES[0], pd.NaT]), "1 missing"),
         (lambda fit: fit.predict(DATES, derivative=1, time_unit="fortnight"), "time_unit must be"),
         (lambda fit: fit.sample_integral(between=(1, 2)), "between must hold dates"),

@@ -30,6 +30,7 @@ GAUSSIAN = {
     "three inputs": pn.Additive("y ~ s(x, z, w)", priors={"s(x, z, w)": CONSTANT}),
     "nested and crossed": pn.Additive("y ~ s(x) + (1 + z | g) + (1 | c) + (1 + x + z + w + a | h)"),
     "one grouping twice": pn.Additive("y ~ x + (1 | g) + (0 + z | g)"),
+    "coefficients and seasons": pn.Additive("y ~ z:s(x) + (s(w, period=1) | g)"),
     "group curves": pn.Additive("y ~ s(x) + (s(z) | g)"),
 }
 SERIAL = {

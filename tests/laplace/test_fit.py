@@ -134,7 +134,7 @@ def test_ctrl_c_gives_a_fit_that_is_not_complete(monkeypatch):
 def test_too_many_crossed_effects_are_refused(monkeypatch):
     monkeypatch.setattr(approximating, "MOST_CROSSED", 5)
     with pytest.raises(ValueError, match=r'\(1 \| c\) has 7 effects that cross.*method="mcmc"'):
-        laplace_fit(pn.Additive("y ~ (1 | g) + (1 | c)"), TABLE)
+        laplace_fit(pn.Additive("y ~ (1 | g) + (1 | c)", family=pn.Gaussian()), TABLE)
 
 
 def test_many_fits_take_the_method():

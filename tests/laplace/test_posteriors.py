@@ -77,7 +77,7 @@ def test_a_rate_from_few_events_is_centred_on_its_mean_and_not_on_its_mode():
 
 
 def test_it_agrees_with_the_sampler(fit, motorcycle):
-    quick = laplace_fit(pn.PoRBNet(), "times", "accel", data=motorcycle)
+    quick = laplace_fit(pn.PoRBNet(family=pn.Gaussian()), "times", "accel", data=motorcycle)
     table = pn.compare({"quick": quick, "exact": fit})
     assert table.loc["quick", "mean_distance"] < 0.4
     assert 0.8 < table.loc["quick", "sd_ratio"] < 1.25

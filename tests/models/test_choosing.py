@@ -175,7 +175,7 @@ def test_one_far_date_gets_a_warp_in_dates():
     center, width = warp_of(result)
     assert table.x[98] <= center <= table.x[0]
     assert width < pd.Timedelta(days=20)
-    assert_same_table(quietly(result.model.fit, table, **QUICK).predict(table), result.predict(table))
+    assert quietly(result.model.fit, table, **QUICK).model == result.model
 
 
 @pytest.mark.parametrize(

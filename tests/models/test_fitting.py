@@ -154,6 +154,7 @@ def test_a_script_without_a_main_guard_runs_in_parallel_with_a_progress_bar(tmp_
 
 def test_chains_start_from_the_priors_where_laplaces_method_cannot_serve(monkeypatch):
     monkeypatch.setattr("porbnet_stan.models.approximating._MOST_CROSSED_FOR_STARTS", 5)
+    monkeypatch.setattr("porbnet_stan.models.choosing.choice.MOST_CROSSED", 5)
     model, options = pn.Additive("y ~ s(x) + (1 | g) + (1 | c)"), {"chains": 1, "cores": 1, "progress": False}
     assert quietly(model.fit, every_column(), warmup=5, draws=5, seed=seeded(1), **options).complete
     with pytest.raises(TimeoutError, match="before the chains had draws"):

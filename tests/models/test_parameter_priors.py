@@ -42,7 +42,6 @@ def test_the_stated_model_has_every_default_and_binds_to_itself():
 def test_an_observation_can_be_predicted_wherever_f_can():
     model = pn.PoRBNet(region=(-5, 6), family=pn.Gaussian(sd="~ s(x)"))
     prior = model.sample_prior(TABLE.x.to_numpy(), draws=20, seed=seeded(1))
-    assert prior.model.family.sd.priors["s(x)"].region == (-5, 6)
     assert np.isfinite(prior.predict_quantiles([-3, 4], 0.5)).all(axis=None)
 
 

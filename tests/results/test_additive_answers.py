@@ -57,7 +57,7 @@ def test_the_terms_add_up_to_f_and_each_needs_only_its_own_columns(counts):
 @FAMILIES
 @pytest.mark.parametrize("wrt", ["u", "v"])
 def test_derivatives_are_in_the_users_column(counts, wrt):
-    rows, step = ROWS.assign(v=ROWS.v.clip(0.6, 8.9), g=list("abcdxyzz")), 1e-4
+    rows, step = ROWS.assign(v=ROWS.v.clip(0.6, 8.9), u=ROWS.u.clip(0.1, 0.8), g=list("abcdxyzz")), 1e-4
     for order in (1, 2):
         lower = {"derivative": 1, "wrt": wrt} if order == 2 else {}
         above, below = (
@@ -179,7 +179,6 @@ def test_a_lengthscale_is_that_of_each_rows_level_in_the_units_of_x():
         (lambda c: c.predict(ROWS.assign(k="r")), ValueError, "category 'r'"),
         (lambda c: c.predict(ROWS.assign(g=None)), ValueError, "missing"),
         (lambda c: c.predict(ROWS.assign(v=-1.0)), ValueError, "too low"),
-        (lambda c: c.predict(ROWS.assign(v=1e6)), ValueError, r"v\), by=k\).*outside.*first is 1000000.*pn.Smooth"),
         (lambda c: c.predict(ROWS.u), TypeError, "one DataFrame"),
         (lambda c: c.predict(ROWS, terms="s(u)"), ValueError, "no single term"),
         (lambda c: c.predict(ROWS, terms=[]), TypeError, "terms must be"),

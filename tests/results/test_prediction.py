@@ -14,6 +14,7 @@ from helpers import (
     flat,
     independent_mean,
     quick_fit,
+    quietly,
     small_model,
     z_score,
 )
@@ -91,17 +92,23 @@ def test_a_million_points_never_form_draws_times_points():
     assert peak < 8 * 200 * 1_000_000 / 8
 
 
+@pytest.fixture(scope="module")
+def boxed(motorcycle):
+    model = pn.PoRBNet(region=(-15, 75), family=pn.Gaussian())
+    return quietly(model.fit, "times", "accel", data=motorcycle, method="laplace", draws=200, seed=seeded(1))
+
+
 @pytest.mark.parametrize("method", ["predict", "sample_function", "sample_observations", "sample_lengthscale"])
-def test_prediction_outside_the_region_is_refused(fit, method):
+def test_prediction_outside_a_stated_region_is_refused(boxed, method):
     with pytest.raises(ValueError, match=r"1 of 2 values outside .* 500.* region="):
-        getattr(fit, method)([10, 500])
+        getattr(boxed, method)([10, 500])
 
 
-def test_prediction_warns_only_near_the_edge(fit, recwarn):
-    fit.predict([-1.0, 30, 61])
+def test_prediction_warns_only_near_the_edge_of_a_stated_region(boxed, recwarn):
+    boxed.predict([-1.0, 30, 61])
     assert not recwarn.list
     with pytest.warns(pn.EdgeWarning, match="region="):
-        fit.predict([30, fit.model.region[1] - 0.5])
+        boxed.predict([30, 74.5])
 
 
 @pytest.mark.parametrize(

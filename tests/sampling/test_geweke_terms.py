@@ -18,6 +18,7 @@ from porbnet_stan.sampling.collapsed import effects, elimination, predictor_move
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 from porbnet_stan.sampling.nuts import NUTS
 from porbnet_stan.sampling.problem import Problem
+from porbnet_stan.sampling.rows import Merger
 
 SWEEPS = 1500  # CI runs this many, which is enough to catch the bugs that are planted below.
 
@@ -87,7 +88,18 @@ def slow_while_large(right, moves, state, target, sweep):
     return right(moves, state, target, sweep._replace(tuning=replace(sweep.tuning, paces=(1.0, pace))))
 
 
+def off_the_circle(right, number, term, x):
+    return right(number, replace(term, waves=term.waves._replace(period=5.0)), x)
+
+
+def without_factors(right, merger, *arguments):
+    merger._factors = 1.0
+    return right(merger, *arguments)
+
+
 BUGS = bugs.BUGS | {
+    "seasons of another period": (effects.GroupRows, "of", off_the_circle),
+    "rows without their multiplier": (Merger, "__call__", without_factors),
     "a pace that follows the state": (predictor_moves.PredictorMoves, "_move_in_turn", slow_while_large),
     "determinant of the effects": (elimination.EffectsPrecision, "factorise", smaller_determinant),
     "spread of the effects": (
@@ -111,6 +123,8 @@ BUGS = bugs.BUGS | {
         ("slopes and crossed groups", "spread of the effects"),
         ("smooth of the groups", "determinant of the effects"),
         ("smooth of the groups", "too few units"),
+        ("coefficients and seasons", "seasons of another period"),
+        ("coefficients and seasons", "rows without their multiplier"),
         ("counts", "held terms too small"),
     ],
 )

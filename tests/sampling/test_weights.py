@@ -126,7 +126,7 @@ def test_a_stored_draw_has_the_samplers_f_and_centred_smooths(model):
     assert_close(stored.f(rows)[0], bound.y_scaling.to_user(sampler.summands.f(state)), atol=1e-7)
     for term, draws in stored.terms:
         if term in sampler.prior.smooths:
-            assert term.evaluate(draws, rows).sum() == pytest.approx(0, abs=1e-7)
+            assert term.profile(draws, rows.x).sum() == pytest.approx(0, abs=1e-7)
 
 
 def test_nested_groups_fill_nothing_and_large_crossed_ones_are_kept_apart():

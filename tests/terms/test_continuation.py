@@ -19,11 +19,10 @@ PLANE = np.random.default_rng(seeded(2)).random((80, 2))
 STANDARD = {"amplitude": 2.0, "bias_mean": 0.0, "bias_sd": 1e-6}
 
 
-def covariance_scores(prior, x, lengthscale):
-    """For each point, the z scores of its variance and of its covariance with a point one lengthscale on."""
-    f, moved = (flat(prior.sample_function(each)) for each in (x, x + lengthscale * np.eye(x.shape[1])[-1]))
-    scores = [z_score(independent_mean(f * other), (4 * r, 0)) for other, r in ((f, 1), (moved, np.exp(-0.5)))]
-    return dict(enumerate(np.ravel(scores)))
+def covariance_scores(prior, x, lengthscales, steps):
+    """The z score of each point's covariance with one that lies so many lengthscales on."""
+    f, moved = (flat(prior.sample_function(each)) for each in (x, x + steps * np.array(lengthscales)))
+    return dict(enumerate(z_score(independent_mean(f * moved), (4 * np.exp(-0.5 * steps**2), 0))))
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +35,8 @@ def test_the_variance_has_no_dip_at_the_end_of_the_region_and_far_away_the_covar
     prior = model.sample_prior(X, draws=4000, seed=seeded(1))
     low, high = prior.model.region
     x = np.array([low - 0.05, low, low + 0.05, high - 0.1, high, high + 0.1, -50, 1e6])[:, None]
-    assert_agree(covariance_scores(prior, x, 0.1))
+    assert_agree(covariance_scores(prior, x, [0.1], 0))
+    assert_agree(covariance_scores(prior, x[-2:], [0.1], 1))
 
 
 def test_a_surface_goes_on_beyond_its_sides_and_corners():
@@ -44,7 +44,8 @@ def test_a_surface_goes_on_beyond_its_sides_and_corners():
     prior = model.sample_prior(PLANE, draws=3000, seed=seeded(1))
     (_, right), (_, top) = prior.model.region
     x = np.array([(right, 0.5), (0.5, top), (right, top), (9, 0.5), (0.5, -9), (-9, 9), (9, top)])
-    assert_agree(covariance_scores(prior, x, 0.1))
+    assert_agree(covariance_scores(prior, x, [0, 0.1], 0))
+    assert_agree(covariance_scores(prior, x[3:6], [0, 0.1], 1))
 
 
 def test_a_row_does_not_depend_on_the_others_on_a_batch_of_draws_or_on_saving(fit, tmp_path):

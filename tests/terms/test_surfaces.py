@@ -56,8 +56,6 @@ def test_columns_are_matched_by_name_and_arrays_by_position(fit):
         fit.predict(TABLE[["km", "depth"]])
     with pytest.raises(ValueError, match="must have 2 columns"):
         fit.predict([0.5, 0.5])
-    with pytest.raises(ValueError, match=r"'metres'.* outside the model's region"):
-        fit.predict([[0.5, 9000]])
 
 
 def test_isotropic_inputs_share_one_lengthscale():

@@ -12,7 +12,7 @@ _RIDGE = 0.01
 
 
 def rough_basis(x: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """Bumps at even steps in the ranks of each column of x, for each set of rows that a column of `members` marks."""
+    """Bumps at even steps in the ranks of each column of x, times each column of `members`."""
     count, along = _BUMPS[x.shape[1]], []
     for values in x.T:
         ranks = np.unique(values, return_inverse=True)[1]

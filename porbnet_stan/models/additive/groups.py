@@ -6,13 +6,16 @@ import numpy as np
 
 from porbnet_stan.data.design import Design
 from porbnet_stan.data.inputs import product_columns
+from porbnet_stan.errors import naming
 from porbnet_stan.formula.syntax import GroupTerm, LinearTerm
 from porbnet_stan.models.additive.coding import Coded, code_slopes
+from porbnet_stan.models.additive.smooths import Site
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Hyperparameters
 from porbnet_stan.parameters.settings import Setting, rescale
 from porbnet_stan.priors import HalfNormal, LogNormal, Normal
 from porbnet_stan.terms.group_effects import GroupEffects
-from porbnet_stan.terms.waves import Waves
+from porbnet_stan.terms.smooth_prior import Smooth
+from porbnet_stan.terms.waves import Harmonics, Waves
 
 MOST_CORRELATED = 8  # effects of one term in each group
 MOST_EFFECTS = 200_000  # of all terms and groups
@@ -33,7 +36,7 @@ def bind_groups(
     If an earlier smooth departure of the same groups `has_level`, this one leaves its own out.
     """
     gauge = design.gauge
-    slopes = (LinearTerm((term.smooth,)),) if term.smooth else term.slopes
+    slopes = (LinearTerm((term.smooth,)),) if term.smooth and not term.period else term.slopes
     coded = [Coded((), ("1",), 1.0)] * (term.intercept and not has_level)
     coded += code_slopes(slopes, gauge, intercept=term.intercept)
     names, spreads = [name for each in coded for name in each.labels], [c.spread for c in coded for _ in c.labels]
@@ -42,16 +45,17 @@ def bind_groups(
             f"The term {term} has {len(names)} correlated effects in each group, and the limit is {MOST_CORRELATED}. "
             f"For a factor f, write (1 | {term.grouping_text}/f)."
         )
-    means = np.hstack(
-        [product_columns(each.codings, gauge.x.values).mean(axis=0) * bool(each.codings) for each in coded]
-    )
+    columns = (product_columns(each.codings, gauge.x.values) * bool(each.codings) for each in coded)
+    means = np.hstack([np.empty(0), *(each.mean(axis=0) for each in columns)])
     sds, waves = [f"sd_{i}" for i in range(len(names))], None
     others = [
         Hyperparameter(f"score_{i}_{j}", Normal(mean=0, sd=1), -math.inf) for i in range(len(names)) for j in range(i)
     ]
-    if term.smooth:
-        waves = Waves.over(coded[-1].codings[0].input, gauge.x.values)
-        names, spreads, sds = [*names, f"s({term.smooth})"], [*spreads, 1.0], [*sds, "wave_sd"]
+    if term.curve:
+        with naming(term):
+            site = Site.of(term.curve, Smooth(), gauge)
+        waves = Harmonics(site.inputs[0], site.period) if site.period else Waves.over(site.inputs[0], gauge.x.values)
+        names, spreads, sds = [*names, str(term.curve)], [*spreads, 1.0], [*sds, "wave_sd"]
         others.append(Hyperparameter("wave_decay", _WAVE_DECAY))
 
     settings = _settings(term, given, names) or tuple(HalfNormal(sd=sd / each) for each in spreads)

@@ -23,7 +23,7 @@ from porbnet_stan.parameters.hyperparameters import Hyperparameter
 from porbnet_stan.parameters.settings import or_default, rescale
 from porbnet_stan.parameters.time_options import model_in_days, model_in_time, warp_in_days
 from porbnet_stan.records import Default
-from porbnet_stan.terms.formula_smooth import FormulaSmooth, Level, PlainSmooth, Slope
+from porbnet_stan.terms.formula_smooth import FormulaSmooth, Level, Multiplier, PlainSmooth, Slope
 from porbnet_stan.terms.smooth_prior import Smooth
 
 MOST_SMOOTHS = 100  # with one for each level of a by=
@@ -41,9 +41,11 @@ class Site(NamedTuple):
     by: int | None  # the position of the factor
     levels: tuple[object, ...]
     plain: bool = False  # whether the smooth is a PoRB-Net's
+    multiplier: Multiplier | None = None
 
     @classmethod
-    def of(cls, term: SmoothTerm, request: Smooth, design: Design) -> "Site":
+    def of(cls, term: SmoothTerm, request: Smooth, design: Design, others: Sequence[SmoothTerm] = ()) -> "Site":
+        """The site of a formula's smooth, beside some `others`."""
         inputs = tuple(input_of(each, design) for each in term.inputs)
         period, calendar = _period(term, own_column(inputs, design.x))
         inputs = (Input(inputs[0].position, calendar.name),) if calendar else _warped(inputs, request, design)
@@ -53,7 +55,8 @@ class Site(NamedTuple):
             if np.ptp(x.values) == 0:
                 raise ValueError("Every row lies at the same place in the cycle. Check the period.")
         by = design.position([term.by], "factor") if term.by else None
-        return cls(term, inputs, x, period, by, (None,) if by is None else design.predictors[by].levels)
+        levels = (None,) if by is None else design.predictors[by].levels
+        return cls(term, inputs, x, period, by, levels, multiplier=_multiplier(term, others, design))
 
     @classmethod
     def over_inputs(cls, term: SmoothTerm, request: Smooth, design: Design) -> "Site":
@@ -75,15 +78,20 @@ class Site(NamedTuple):
 
     def margins(self, lines: Collection[Variable]) -> set[Margin]:
         """What the lines along these inputs span, over all the levels."""
-        return {frozenset([each, *factor]) for each in lines for factor in ((), self._factor)}
+        factors = [self._factor] if self.multiplier else [(), self._factor]
+        return {frozenset([each, *factor]) for each in lines for factor in factors}
 
     @property
     def _factor(self) -> tuple[Variable, ...]:
-        return (Variable(self.term.by),) if self.term.by else ()
+        return (Variable(self.term.by),) if self.term.by else (self.term.times,) if self.term.times else ()
 
     def members(self, x: np.ndarray) -> np.ndarray:
         """Which of the model's rows belong to each level, with the shape (rows, levels)."""
         return np.full((len(x), 1), True) if self.by is None else x[:, self.by, None] == np.arange(len(self.levels))
+
+    def factors(self, x: np.ndarray) -> np.ndarray:
+        """What the smooth is multiplied by in the model's rows."""
+        return self.multiplier.at(x) if self.multiplier else np.ones(len(x))
 
     def scaling(self, isotropic: bool = False) -> Scaling:
         return Scaling(np.zeros(1), np.full(1, self.period)) if self.period else scale_inputs(self.x, isotropic)
@@ -119,6 +127,8 @@ def bind_smooth(
     `sd` is that of the partial residuals, and `lines` has the inputs that get a line.
     """
     asked, term, pilot = model_in_days(request, site.x), site.term, pilots.min(axis=0)
+    if site.multiplier:  # the smooth is then in units of y for each unit of the number
+        sd, y_sd, y_unit = (each / site.multiplier.size for each in (sd, y_sd, y_unit))
     if site.period:
         placement = place_on_circle(site.x, site.period, pilot, asked.s0)
     else:
@@ -155,10 +165,19 @@ def bind_smooth(
     for code, level in enumerate(site.levels):
         label = f"{replace(term, by=None)}:{term.by}={level}" if term.by else str(term)
         own = None if site.by is None else Level(site.by, code)
-        smooths.append(
-            FormulaSmooth(str(term), label, replace(units, pilot=pilots[code]), site.inputs, slopes, own, y_unit)
-        )
+        piloted = replace(units, pilot=pilots[code])
+        smooths.append(FormulaSmooth(str(term), label, piloted, site.inputs, slopes, own, y_unit, site.multiplier))
     return smooths, stated
+
+
+def _multiplier(term: SmoothTerm, others: Sequence[SmoothTerm], design: Design) -> Multiplier | None:
+    """The z of ``z:s(x)``. Centring it adds a multiple of the smooth, so the formula must have ``s(x)`` for that."""
+    if not term.times:
+        return None
+    number, alone = input_of(term.times, design), replace(term, times=None).identity
+    values = number.at(design.x.values)
+    center = float(values.mean()) if any(replace(each, by=None).identity == alone for each in others) else 0.0
+    return Multiplier(Coding(number, center), float(np.sqrt(np.mean((values - center) ** 2))))
 
 
 def _warped(inputs: tuple[Input, ...], request: Smooth, design: Design) -> tuple[Input, ...]:

@@ -32,7 +32,8 @@ class Layout:
         self.smooths: list[Smooth] = [request.priors.get(str(term), Smooth()) for term in terms]
         for term, smooth in zip(terms, self.smooths, strict=True):
             with naming(None if request.plain else term):
-                self.sites.append((Site.over_inputs if request.plain else Site.of)(term, smooth, design))
+                site = Site.over_inputs(term, smooth, design) if request.plain else Site.of(term, smooth, design, terms)
+                self.sites.append(site)
         _check_smooths(self.sites)
 
         linear = [each for each in request.terms if isinstance(each, LinearTerm)]
@@ -76,7 +77,10 @@ def survey_response(layout: Layout, family: Family) -> Survey:
             partials, left = ([values[rows]], values[rows]) if lone else _backfit(layout, values[rows], rows, members)
             sds = [max(float(np.std(each)), least_sd, 0.01 * sd) for each in (left, *partials)]
         parts = zip(sites, members, partials, layout.smooths, strict=True)
-        pilots = [site.pilots(rows, own, y, smooth.isotropic) for site, own, y, smooth in parts]
+        pilots = [
+            site.pilots(rows, own, None if y is None else y * site.factors(x), smooth.isotropic)
+            for site, own, y, smooth in parts
+        ]
     return Survey(mean, sd, sds[0], sd * (_GROUP_SDS_ON_A_LINK if family.discrete else 1), sds[1:], pilots)
 
 
@@ -96,7 +100,8 @@ def _backfit(
     layout: Layout, y: np.ndarray, rows: np.ndarray, members: Sequence[np.ndarray]
 ) -> tuple[list[np.ndarray], np.ndarray]:
     x = layout.design.x.values[rows]
-    bases = [rough_basis(site.x.matrix[rows], own) for site, own in zip(layout.sites, members, strict=True)]
+    pairs = zip(layout.sites, members, strict=True)
+    bases = [rough_basis(site.x.matrix[rows], own * site.factors(x)[:, None]) for site, own in pairs]
     # A PoRB-Net's smooth can stand in for a line along one of its inputs, so the rough fit leaves that to it.
     coded = [each for each in layout.coded.values() if each.codings[0].input.position >= layout.design.n_inputs]
     linear = np.hstack([x[:, :0], *(product_columns(each.codings, x) for each in coded)])

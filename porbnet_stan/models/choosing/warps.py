@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import ndtri
 
+from porbnet_stan.binding.centring import stand_in
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.warps import Focus, Warp, unevenness
 from porbnet_stan.families.noise import AdditiveNoise
@@ -18,6 +19,7 @@ from porbnet_stan.terms.formula_smooth import FormulaSmooth
 _MARGIN = 4.0  # in nats
 _UNEVEN = 0.15  # a normal sample has about 0.1, and an exponential one 0.35
 _WIDTHS = 10.0 ** np.arange(-12, 0.01, 0.25)  # as shares of the range
+_WIDER = 10.0 ** np.arange(5)
 _MOST_PLACES = 400  # at which a warp's evenness is judged
 _CHANCE = 0.02  # that a run of residuals earns a trial when there is nothing to find
 _LEAST_RUN_MEAN = 1.0  # in noise sds
@@ -29,7 +31,10 @@ def open_smooths(model: Choosable, bound: BoundModel) -> list[str]:
     family, texts = model.family, []
     if isinstance(family, AdditiveNoise) and family.varying_lengthscale is not None:
         return []
-    for smooth in bound.mean.smooths.values():
+    # The line of s(z) must stay straight in z if it holds the mean coefficient of a z:s(x).
+    stand_ins = (stand_in(bound.terms, each) for each in bound.mean.smooths.values() if each.multiplier)
+    holders = [each.term for each in stand_ins if each]
+    for smooth in (each for each in bound.mean.smooths.values() if not each.multiplier and each not in holders):
         prior, (first, *others) = model.smooth_prior(smooth.text), smooth.inputs
         if prior and prior.leaves_warp_open and not (others or first.transform or smooth.units.periodic):
             texts.append(smooth.text)
@@ -46,14 +51,18 @@ def evening_warps(trial: Trial, text: str) -> Iterator[Candidate]:
         return
     centers = places[0], np.median(places), places[-1]
     foci = (Focus(float(center), float(width)) for center in centers for width in _WIDTHS * np.ptp(places))
-    focus, gain = min(foci, key=lambda each: round(unevenness(each.at(places)), 6)), 0.0
+    evenest = min(foci, key=lambda each: round(unevenness(each.at(places)), 6))
+    # The evenest can buy a little room from one far row with a great stretch of the rest, so wider ones compete.
+    foci = (evenest._replace(width=float(each)) for each in evenest.width * _WIDER if each < 2 * np.ptp(places))
+    gains = dict.fromkeys(foci, 0.0)
     for smooth in levels:
         rows = smooth.covers(trial.bound.design.x.values)
         if len(np.unique(x[rows])) > 1:
             partial = trial.approximation.partial_residuals(smooth)[rows]
-            gain += pilot_score(focus.at(x[rows]), partial) - pilot_score(x[rows], partial)
-    if gain > _MARGIN / 2:
-        yield _candidate(trial, levels[0], focus, "that spreads its rows more evenly")
+            plain = pilot_score(x[rows], partial)
+            gains = {focus: gain + pilot_score(focus.at(x[rows]), partial) - plain for focus, gain in gains.items()}
+    if gains[best := max(gains, key=gains.__getitem__)] > _MARGIN / 2:
+        yield _candidate(trial, levels[0], best, "that spreads its rows more evenly")
 
 
 def focusing_warps(trial: Trial, text: str) -> Iterator[Candidate]:

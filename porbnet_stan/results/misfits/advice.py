@@ -1,6 +1,6 @@
 """Write out a changed model, as a user would type it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.formula.parse import parse_terms
-from porbnet_stan.formula.syntax import GroupTerm, LinearTerm, SmoothTerm, Variable, quoted, writable
+from porbnet_stan.formula.syntax import FormulaTerm, GroupTerm, LinearTerm, SmoothTerm, Variable, quoted, writable
 from porbnet_stan.results.ensemble import Ensemble
 
 _FEW_VALUES = 3  # of a number, to which a line does as well as a smooth
@@ -22,7 +22,7 @@ def add_term(fit: Ensemble, term: str, *columns: object) -> str:
         return refusal
     if not design.n_inputs:
         return _change_formula(fit, term)
-    whole = f"{quoted(y)} ~ {fit.bound.mean.text} + {term}"
+    whole = f"{quoted(y)} ~ {' + '.join(map(str, _with_term(parse_terms(fit.bound.mean.text), term)))}"
     return f"Refit with pn.Additive({whole!r}){'' if _is_plain(fit) else ' and the same family='}."
 
 
@@ -70,23 +70,38 @@ def _rounded(value: float, error: float) -> str:
 
 
 def _change_formula(fit: Ensemble, text: str) -> str:
-    """A group's curve includes its level and its slope, so it takes the place of a term that has either."""
-    (new,) = parse_terms(text)
     terms = parse_terms(fit.bound.mean.text)
-    if new.identity in {each.identity for each in terms}:
+    if parse_terms(text)[0].identity in {each.identity for each in terms}:
         return f"The formula's {text} does not follow that."
-    replaced, kept = [], [text]
-    if isinstance(new, GroupTerm) and new.smooth:
-        slope = LinearTerm((new.smooth,))
-        for old in dict.fromkeys(terms):
-            if isinstance(old, GroupTerm) and not old.smooth and set(old.grouping) == set(new.grouping):
-                rest = replace(old, intercept=False, slopes=tuple(each for each in old.slopes if each != slope))
-                if rest != old:
-                    replaced.append(str(old))
-                    kept += [str(rest)] if rest.slopes else []
-    if replaced:
-        return f"Replace {' + '.join(replaced)} with {' + '.join(kept)} in the formula."
+    changed = _with_term(terms, text)
+    gone, added = ([str(t) for t in own if t not in other] for own, other in ((terms, changed), (changed, terms)))
+    if gone:
+        return f"Replace {' + '.join(gone)} with {' + '.join(added)} in the formula."
     return f"Add {text} to the formula."
+
+
+def _with_term(terms: Sequence[FormulaTerm], text: str) -> list[FormulaTerm]:
+    """The terms with a new one, less what that includes.
+
+    A smooth by a factor includes the common smooth. A group's curve includes its level, and off a circle its slope.
+    """
+    (new,), kept, rests = parse_terms(text), [], []
+    for old in terms:
+        if isinstance(new, SmoothTerm) and new.by and old == replace(new, by=None):
+            continue
+        curve = new if isinstance(new, GroupTerm) else None
+        if (
+            curve
+            and curve.smooth
+            and isinstance(old, GroupTerm)
+            and not old.smooth
+            and {*old.grouping} == {*curve.grouping}
+        ):
+            slopes = tuple(each for each in old.slopes if curve.period or each != LinearTerm((curve.smooth,)))
+            rests += [replace(old, intercept=False, slopes=slopes)] if slopes else []
+        else:
+            kept.append(old)
+    return [*kept, new, *rests]
 
 
 def _is_plain(fit: Ensemble) -> bool:

@@ -34,7 +34,7 @@ def axes_of(residuals: Residuals) -> Iterator[Axis]:
     fit, smoothed = residuals.fit, set()
     x = replace(fit.x, values=residuals.points.x, index=None)
     for term, draws in fit.drawn(FormulaSmooth):
-        for each in term.smooth_inputs(draws, x):
+        for each in () if term.multiplier else term.smooth_inputs(draws, x):
             yield Axis(each.column, in_order(np.where(each.covered, each.column.values, np.nan)), each.position, each)
             smoothed |= set() if each.periodic else {each.position}
     for position, column in enumerate(x.columns[: len(fit.design.numbers)]):

@@ -1,8 +1,7 @@
 """A y that scatters otherwise than its family says."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -11,27 +10,17 @@ from scipy.special import chdtrc, ndtr, ndtri
 from porbnet_stan.families.distribution import Distribution
 from porbnet_stan.families.log_normal import LogNormalNoise
 from porbnet_stan.families.student_t import StudentNoise
-from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.misfits.advice import model_scatter
 from porbnet_stan.results.misfits.finding import CHANCE, Misfit, Picture
 from porbnet_stan.results.misfits.residuals import LABEL, Residuals
+from porbnet_stan.results.misfits.sizes import regress_sizes, shapes_along
 
 _LEAST_DISPERSION = 1.3  # a ratio of variances
 _LEAST_GAIN, _LEAST_TOTAL_GAIN = 0.04, 8.0  # in nats, for each row and for all
 _LEAST_UNEVENNESS = 1.5  # of the noise's greatest sd to its least
 _LEAST_INFLATION = 1.15  # of the noise's variance, by outliers
 _GROSS = 6.0  # sds of the noisiest third of the rows, which an uneven noise alone does not reach
-_WAVES = 4  # cosines along each input
 _MOST_ROWS = 3000  # for the checks that fit something
-
-
-class Unevenness(NamedTuple):
-    """What one test of the residuals' sizes has found."""
-
-    chance: float
-    ratio: float  # of the median size where it is expected to be greatest to that where it is expected to be least
-    largest: float  # the first of those medians
-    position: int  # of the column of x that accounts for most of it
 
 
 def wrong_scatter(residuals: Residuals, explained: float) -> list[Misfit]:
@@ -101,12 +90,12 @@ def _unevenness(residuals: Residuals) -> Misfit | None:
     numbers = () if fit.bound.family.variation else tuple(range(len(fit.design.numbers)))  # which a field follows
     factors = [(position,) for position, each in enumerate(fit.design.predictors) if each.role == "factor"]
     blocks, sizes = [each for each in (numbers, *factors) if each], np.abs(residuals.standard[:, : len(x)])
-    shapes = {position: shapes_along(fit, x, position) for block in blocks for position in block}
-    tests = {block: _test_sizes(sizes, {position: shapes[position] for position in block}) for block in blocks}
+    shapes = {position: shapes_along(fit.design, x, position) for block in blocks for position in block}
+    tests = {block: regress_sizes(sizes, {position: shapes[position] for position in block}) for block in blocks}
     tests = {b: t for b, t in tests.items() if t.chance * len(blocks) < CHANCE and t.ratio > _LEAST_UNEVENNESS}
     if not tests:
         return None
-    joint = _test_sizes(sizes, {position: shapes[position] for block in tests for position in block})
+    joint = regress_sizes(sizes, {position: shapes[position] for block in tests for position in block})
     # f bends toward gross outliers, which makes the residuals around them large too.
     if np.abs(residuals.mean).max() > _GROSS * joint.largest / ndtri(0.75) and (outliers := _outliers(residuals)):
         return outliers
@@ -120,40 +109,6 @@ def _unevenness(residuals: Residuals) -> Misfit | None:
     )
     shown = joint.position
     return Misfit(text, residuals.against(x[:, shown], labels[shown], shown, slice(len(x))))
-
-
-def shapes_along(fit: Ensemble, x: np.ndarray, position: int) -> np.ndarray:
-    """Centred columns for the ways in which a size can follow a column of x: cosines of its ranks, or its levels."""
-    from scipy.stats import rankdata  # slow to import
-
-    if levels := fit.design.predictors[position].levels:
-        shapes = 1.0 * (x[:, position, None] == np.arange(len(levels)))
-    else:
-        shapes = np.cos(np.outer(np.pi * (rankdata(x[:, position]) - 0.5) / len(x), np.arange(1, _WAVES + 1)))
-    return shapes - shapes.mean(axis=0)
-
-
-def _test_sizes(sizes: np.ndarray, shapes: Mapping[int, np.ndarray]) -> Unevenness:
-    """Regress the ranks of the residuals' sizes, of shape (draws, rows), on the shapes of some columns of x."""
-    from scipy.stats import rankdata  # slow to import
-
-    columns, count = np.hstack([*shapes.values()]), sizes.shape[1]
-    scores = (rankdata(sizes, axis=1) - (count + 1) / 2).T
-    slopes, _, rank, _ = np.linalg.lstsq(columns, scores, rcond=1e-8)
-    fitted = columns @ slopes
-    statistic = count * np.median(np.sum(fitted**2, axis=0) / np.sum(scores**2, axis=0))
-    # The thirds of the rows that are expected to scatter least and most. Rows that tie at a cut go with the middle.
-    expected = fitted.mean(axis=1).round(6)
-    low, high = np.quantile(expected, [1 / 3, 2 / 3])
-    least, most = (
-        np.median(sizes[:, (side * expected > side * cut) | (side * expected == np.max(side * expected))])
-        for side, cut in ((-1, low), (1, high))
-    )
-    parts = np.split(slopes.mean(axis=1), np.cumsum([each.shape[1] for each in shapes.values()])[:-1])
-    spreads = {position: np.std(own @ part) for (position, own), part in zip(shapes.items(), parts, strict=True)}
-    return Unevenness(
-        chdtrc(rank, statistic) if rank else 1.0, most / least, most, max(spreads, key=spreads.__getitem__)
-    )
 
 
 def _outliers(residuals: Residuals) -> Misfit | None:

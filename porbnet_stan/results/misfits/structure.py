@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from porbnet_stan.data.unused import Unused
-from porbnet_stan.formula.syntax import quoted
+from porbnet_stan.formula.parse import parse_smooth
+from porbnet_stan.formula.syntax import SmoothTerm, Variable, quoted
 from porbnet_stan.results.misfits.advice import add_term, written_period
 from porbnet_stan.results.misfits.finding import CHANCE, FEWEST_ROWS, Misfit, Picture
 from porbnet_stan.results.misfits.orders import Axis, axes_of, groupings_of, in_order
@@ -145,16 +146,21 @@ def _in_time(
     codes: np.ndarray | None = None,
 ) -> Misfit | None:
     """Correlation along an axis that the model lacks: a column of dates, or an input within each group."""
+    serial = residuals.fit.family.correlation
+    if serial and axis.position is not None and axis.column.names[0] != serial.time:
+        return None  # what a serial noise leaves within a group shows in any order of its rows
     order = axis.order if codes is None else axis.order[np.argsort(codes[axis.order], kind="stable")]
     follows = np.full(len(order[1:]), True) if codes is None else np.diff(codes[order]) == 0
     first, second = order[:-1][follows], order[1:][follows]
     if len(first) < FEWEST_ROWS or not _matters(linked := correlation(residuals.tamed, first, second), chance):
         return None
-    term = f"s({axis.name})" if by is None else f"(s({axis.name}) | {':'.join(quoted(str(each)) for each in by)})"
+    period = parse_smooth(axis.smooth.text).period if axis.smooth and axis.smooth.periodic else None
+    term = str(SmoothTerm((Variable(axis.column.label),), period=period))
+    term = term if by is None else f"({term} | {':'.join(quoted(str(each)) for each in by)})"
     within = "" if by is None else f" within each {':'.join(map(str, by))}"
     text = f"Neighbouring residuals along {axis.name}{within} have a correlation of {linked.size:.2f}. "
     text += add_term(residuals.fit, term, *axis.column.names)
-    if np.all(axis.column.values[first] < axis.column.values[second]) and len(by or ()) < 2:
+    if np.all(axis.column.values[first] < axis.column.values[second]) and len(by or ()) < 2 and not serial:
         text += f" Or, for serial noise, refit with {_serial_remedy(residuals, axis, by and by[0])}"
     return Misfit(text, _lags(residuals, first, second), linked.size)
 

@@ -14,7 +14,7 @@ from porbnet_stan.families.zeros import PROBABILITY, WithZeros
 from porbnet_stan.results.misfits.advice import model_scatter
 from porbnet_stan.results.misfits.finding import CHANCE, Misfit, Picture
 from porbnet_stan.results.misfits.residuals import Residuals
-from porbnet_stan.results.misfits.scatter import shapes_along
+from porbnet_stan.results.misfits.sizes import shapes_along
 
 RANK = 0.4  # the share of the residuals' variance that another misfit must explain to come first
 _LEAST_GAIN = ndtri(CHANCE) ** 2 / 2  # in nats; a probability of zero lies on the boundary, so the test has one side
@@ -101,7 +101,7 @@ def _uneven(residuals: Residuals) -> Misfit | None:
     positions = [position for position, each in enumerate(fit.design.predictors) if each.role != "grouping"]
     found = {}
     for position in positions:
-        shapes = shapes_along(fit, x, position)
+        shapes = shapes_along(fit.design, x, position)
         scores, information = errors @ shapes, shapes.T @ (variances[:, None] * shapes)
         slopes, _, rank, _ = np.linalg.lstsq(information, scores.T, rcond=1e-8)
         chance = chdtrc(rank, np.median(np.sum(scores.T * slopes, axis=0))) if rank else 1.0

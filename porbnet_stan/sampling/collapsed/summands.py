@@ -5,13 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
+from porbnet_stan.binding.centring import stand_in
 from porbnet_stan.sampling.collapsed.effects import Groupings, GroupRows
 from porbnet_stan.sampling.collapsed.elimination import EffectsFactor
 from porbnet_stan.sampling.collapsed.state import CollapsedState, SmoothState
 from porbnet_stan.sampling.lagged_rows import Lagger
 from porbnet_stan.sampling.problem import Problem
 from porbnet_stan.sampling.rows import Merger, Observations, Rows, sorted_order
-from porbnet_stan.terms.product import Product
+
+_LEAST_FACTOR = 1e-9  # which stands for a multiplier of zero, so that every observation can merge
 
 
 class Summands:
@@ -39,7 +41,7 @@ class Summands:
         """Sum the terms at each observation."""
         total = state.coefficients @ self.linear
         for rows, own in zip(self.smooths, state.smooths, strict=True):
-            total[rows.order] += rows.units_at(own, rows.x)
+            total[rows.order] += rows.network_at(own)
         for term in self.groups:
             total += term.at(state)
         return total
@@ -72,13 +74,18 @@ class SmoothRows:
         self.places = self.smooth.scaled(term.own(problem.x)) * self.covered[:, None]  # the observations' own inputs
         self.order = np.flatnonzero(self.covered)[sorted_order(self.places[self.covered])]
         self.x = np.ascontiguousarray(self.places[self.order].T)
+        factors = term.factors(problem.x)
+        self.factors = np.where(np.abs(factors) < _LEAST_FACTOR, _LEAST_FACTOR, factors) * self.covered
+        self._sorted_factors = self.factors[self.order] if term.multiplier else 1.0
 
         self._line = problem.prior.places[term]
-        self._line_means = linear[self._line] @ self.covered / max(len(self.order), 1)
+        self._line_means = term.lines(problem.x).sum(axis=0) / max(len(self.order), 1)
         self.free = np.arange(len(linear)) if problem.prior.lone else _free_coefficients(problem, number)
         self.linear = linear if len(self.free) == len(linear) else linear[self.free]
-        self._merger = Merger(self.x.T, self.linear[:, self.order], self.smooth.shortest_lengthscale, merges_often)
-        self._lagger = None if earlier is None else Lagger(self.places, self.covered, earlier)
+        self._merger = Merger(
+            self.x.T, self.linear[:, self.order], self.smooth.shortest_lengthscale, merges_often, self._sorted_factors
+        )
+        self._lagger = None if earlier is None else Lagger(self.places, self.covered, earlier, self.factors)
         constant = [g for g in groups if g.holds_constant(self.places) and g.holds_constant(self.covered)]
         self.groupings = next(iter(Groupings.partition(constant)), None) if len(self.order) else None
 
@@ -86,10 +93,14 @@ class SmoothRows:
         """Sum the units at sorted points of shape (inputs, points)."""
         return (own.network.unrolled() if self.smooth.periodic else own.network).at_sorted(x)
 
+    def network_at(self, own: SmoothState) -> np.ndarray:
+        """Find what the units add to f at the covered observations, in their `order`."""
+        return self.units_at(own, self.x) * self._sorted_factors
+
     def at(self, state: CollapsedState) -> np.ndarray:
         """Sum the units and the free coefficients' terms at each observation."""
         total = state.coefficients[self.free] @ self.linear
-        total[self.order] += self.units_at(state.smooths[self.number], self.x)
+        total[self.order] += self.network_at(state.smooths[self.number])
         return total
 
     def mean(self, own: SmoothState, coefficients: np.ndarray) -> float:
@@ -114,7 +125,7 @@ class SmoothRows:
         """
         assert self.groupings is not None
         design, precision = self.groupings.design, observations.precision[:, None]
-        columns = np.column_stack([np.ones(len(precision)), self.linear.T, observations.response])
+        columns = np.column_stack([self.factors, self.linear.T, observations.response])
         solved = precision * (columns - design @ factor.solve(design.T @ (precision * columns)))
         return self._merger.of_ties(solved[self.order, 0], solved[self.order, 1:].T, columns[:, 1:].T @ solved[:, 1:])
 
@@ -127,8 +138,7 @@ class SmoothRows:
 def _free_coefficients(problem: Problem, number: int) -> np.ndarray:
     """Find the places of the bias, of a smooth's line, and of the coefficient of its level."""
     term, places = problem.prior.smooths[number], problem.prior.places
-    free = [0, *places[term]]
-    if term.level and term.level.code:
-        factor = next(each for each in places if isinstance(each, Product) and each.needs == {term.level.position})
-        free.append(places[factor][term.level.code - 1])
+    free, other = [0, *places[term]], stand_in(problem.prior.terms, term)
+    if other and other.term:
+        free.extend(places[other.term][other.coefficients > 0])
     return np.array(free)

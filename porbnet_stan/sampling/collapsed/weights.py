@@ -164,7 +164,7 @@ class JointWeights:
         """Sum the terms outside the block."""
         total, groupings = np.zeros(self._summands.linear.shape[1]), self._block.groupings
         for rows in (each for each in self._summands.smooths if each.number not in self._block.smooths):
-            total[rows.order] += rows.units_at(state.smooths[rows.number], rows.x)
+            total[rows.order] += rows.network_at(state.smooths[rows.number])
         inside = [each.number for each in groupings.members] if groupings else []
         return sum((each.at(state) for each in self._summands.groups if each.number not in inside), total)
 
@@ -189,7 +189,7 @@ class JointWeights:
                 touched = gaps * network.inverse_widths[:, 0] < REACH
                 network = Network(network.centers[touched], network.inverse_widths[touched], np.zeros(touched.sum()), 0)
             columns = network.columns(places, rows.smooth.periodic)
-            columns *= sd * rows.covered[some, None]
+            columns *= sd * rows.factors[some, None]
             yield touched, columns
 
     def _eliminate(self, state: CollapsedState, products: np.ndarray, crossed: np.ndarray) -> Elimination:
