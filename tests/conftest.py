@@ -41,8 +41,8 @@ def motorcycle():
 @pytest.fixture(scope="session")
 def fit(motorcycle):
     """The paper's model, run until it converges."""
+    model = pn.PoRBNet(family=pn.Gaussian())
     with pytest.warns(pn.MisfitWarning, match=r"Gaussian\(sd='~ s\(times\)'\)"):
-        model = pn.PoRBNet(family=pn.Gaussian())
         return model.fit("times", "accel", data=motorcycle, seed=seeded(1), cores=1, progress=False)
 
 

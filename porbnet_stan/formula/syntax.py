@@ -95,7 +95,7 @@ class GroupTerm:
 
     @property
     def curve(self) -> SmoothTerm | None:
-        return self.smooth and SmoothTerm((self.smooth,), period=self.period)
+        return SmoothTerm((self.smooth,), period=self.period) if self.smooth else None
 
     @property
     def identity(self) -> object:

@@ -1,6 +1,7 @@
 """Put an input on a matplotlib axis, whether it holds numbers, dates or durations."""
 
 import math
+import textwrap
 from collections.abc import Iterator, Sequence
 from datetime import UTC
 from typing import Any
@@ -21,8 +22,8 @@ from porbnet_stan.data.warps import Warp
 CURVE = "#1f6fb2"  # the colour of f
 # The style of any text that holds a user's words. It is a property of the text, so it holds whenever that is drawn.
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
-_WARPED_TICKS = 7
-_MOST_LABELS = 25
+_MOST_SLANTED, _MOST_LABELS, _LONGEST_LABEL = 16, 50, 24
+_CHARACTERS_PER_INCH = 11  # of an axis label
 
 
 def axes_or_new(axes: Axes | None) -> Axes:
@@ -61,7 +62,7 @@ def grid_over(values: np.ndarray, count: int, warp: Warp | None) -> np.ndarray:
     return np.union1d(grid, warp.transform.undo(np.linspace(low, high, count))[1:-1])
 
 
-def warp_axis(axes: Axes, x: Column, warp: Warp | None) -> None:
+def warp_axis(axes: Axes, x: Column, warp: Warp | None, most_ticks: int = 7) -> None:
     """Stretch the horizontal axis by so much of a warp as spreads the rows more evenly. Dates keep their even ticks."""
     if x.clock or not (warp := warp and warp.evening(x.values)):
         return
@@ -70,9 +71,7 @@ def warp_axis(axes: Axes, x: Column, warp: Warp | None) -> None:
     axes.set_xscale("function", functions=(apply, undo))
     axes.set_xlim(*undo(np.array([low, high]) + 0.04 * (high - low) * np.array([-1, 1])))
     # Each tick is the roundest number in its own stretch of the axis.
-    stretches = undo(
-        np.linspace(low, high, _WARPED_TICKS)[:, None] + (high - low) / _WARPED_TICKS * np.array([-0.3, 0.3])
-    )
+    stretches = undo(np.linspace(low, high, most_ticks)[:, None] + (high - low) / most_ticks * np.array([-0.3, 0.3]))
     ticks = [_roundest(*each) for each in stretches.tolist()]
     axes.set_xticks([each for each in ticks if axes.get_xlim()[0] <= each <= axes.get_xlim()[1]])
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:.10g}"))
@@ -97,11 +96,23 @@ def add_legend(axes: Axes, handles: Sequence[Artist], labels: Sequence[str], **s
 
 def label_categories(axes: Axes, labels: Sequence[str], name: str) -> None:
     """Label the places 0, 1, 2 and so on along the horizontal axis, unless they are too many."""
-    if len(labels) <= _MOST_LABELS:
-        slanted = sum(len(label) + 1 for label in labels) > 36
-        style: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor", "size": "small"}
-        axes.set_xticks(range(len(labels)), labels, **AS_TYPED, **(style if slanted else {}))
+    labels = [each if len(each) <= _LONGEST_LABEL else f"{each[:12]}…{each[-11:]}" for each in labels]
+    style: dict[str, Any] = {}
+    if len(labels) > _MOST_SLANTED:
+        style = {"rotation": 90, "size": "x-small" if len(labels) <= 32 else 5.5}
+    elif sum(len(label) + 1 for label in labels) > 36:
+        style = {"rotation": 45, "ha": "right", "rotation_mode": "anchor", "size": "small"}
+    shown = labels if len(labels) <= _MOST_LABELS else []
+    axes.set_xticks(range(len(shown)), shown, **AS_TYPED, **style)
     axes.set_xlabel(name, **AS_TYPED)
+
+
+def wrap_labels(axes: Axes) -> None:
+    """Break the title and the axes' labels into lines that are no longer than their sides."""
+    width, height = axes.get_position().size * axes.figure.bbox.size / axes.figure.dpi
+    for text, side in ((axes.title, width), (axes.xaxis.label, width), (axes.yaxis.label, height)):
+        if len(text.get_text()) > (room := max(int(_CHARACTERS_PER_INCH * side), 32)):
+            text.set_text(textwrap.fill(text.get_text(), room))
 
 
 def markers(rows: Points) -> Iterator[tuple[str, np.ndarray, str]]:

@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtri
 
 from porbnet_stan.data.columns import Column
-from porbnet_stan.results.axes import AS_TYPED, CURVE, along, label_axis
+from porbnet_stan.results.axes import AS_TYPED, CURVE, along, label_axis, warp_axis, wrap_labels
 from porbnet_stan.results.diagnosis import HIGH_PARETO_K
 from porbnet_stan.results.misfits.finding import Picture
 from porbnet_stan.results.posterior import Posterior
@@ -52,6 +52,8 @@ def plot_checks(posterior: Posterior, rows: np.ndarray, levels: np.ndarray, rng:
     by_rank.axline((0, 0), slope=1, color=CURVE, lw=1)
     by_rank.plot(normal, np.sort(residuals), ".", color="0.2", markersize=3)
     by_rank.set(xlabel="normal quantile", ylabel="quantile residual")
+    for axes in (whole, by_place):
+        wrap_labels(axes)
     return figure
 
 
@@ -68,6 +70,7 @@ def plot_misfit(posterior: Posterior, picture: Picture) -> Figure:
         codes = range(0, len(factor.levels), -(-len(factor.levels) // _MOST_LEVELS))
         axes.set_xticks(codes, [*map(factor.label, codes)], **AS_TYPED)
     axes.set_ylabel(picture.y_label, **AS_TYPED)
+    wrap_labels(axes)
     return figure
 
 
@@ -131,3 +134,5 @@ def _against_input(axes: Axes, posterior: Posterior, rows: np.ndarray, values: n
     first, *_ = *posterior.design.numbers, Column(np.arange(posterior.n_rows), "row")
     axes.plot(along(first, first.values[rows]), values, ".", color="0.2", markersize=3 if len(rows) < 1000 else 1)
     label_axis(axes.xaxis, first, most_ticks)
+    warps = (each.inputs[0].warp for each in posterior.bound.mean.smooths.values() if each.inputs[0].position == 0)
+    warp_axis(axes, first, next(warps, None), most_ticks - 1)

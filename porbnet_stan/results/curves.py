@@ -240,10 +240,10 @@ class Curves(Shapes):
     def plot(self, *, level: float = 0.9) -> "Figure":
         """A matplotlib figure of the data and f, with bands of the given level.
 
-        A PoRB-Net's lengthscale is drawn beneath, and so is a noise or a parameter that varies along x alone.
-        Two inputs get maps of the mean and
-        sd of f and of those, and three get the same maps at three values of the last input. An `Additive` model
-        gets the panel of `plot_term` for each term, those of the family's formulas included.
+        A PoRB-Net's lengthscale is drawn beneath, and so is a noise or a parameter that varies along x alone. Two
+        inputs get maps of the mean and sd of f and of those, and three get the same maps at three values of the last
+        input. An `Additive` model gets the panel of `plot_term` for each term, those of the family's formulas
+        included, and one for each input along which its noise varies.
         """
         from porbnet_stan.results.plots import plot_curves  # matplotlib is slow to import
 

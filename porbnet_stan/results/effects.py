@@ -54,7 +54,7 @@ def explain(fit: Ensemble) -> np.ndarray:
     points, fewer = fit.design.rows[rows], fit.thinned(_MOST_DRAWS)
     with np.errstate(all="ignore"):
         means, variances = np.broadcast_arrays(*fewer.independent(points).moments())
-        sizes = points.known[fit.family.per] if fit.family.per in points.known else 1.0
+        sizes = points.known[fit.family.per] if fit.family.per else 1.0
         between = np.var(means / sizes, axis=1)
         return between / (between + np.mean(variances / sizes**2, axis=1))
 

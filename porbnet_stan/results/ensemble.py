@@ -22,6 +22,7 @@ from porbnet_stan.errors import EdgeWarning, about, naming
 from porbnet_stan.families.distribution import Distribution
 from porbnet_stan.families.gaussian import NormalNoise
 from porbnet_stan.families.links import Link
+from porbnet_stan.families.noise_level import NoiseLevel
 from porbnet_stan.numerics.chunks import chunks
 from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.parameters.local import LocalParameter
@@ -306,8 +307,8 @@ class Ensemble:
             raise ValueError(f"For {type(self.family).__name__}, parameter must be {offered}, not {option!r}.")
         if option in self.bound.parameters:
             return self.bound.parameters[option], self.draws.parameters[option]
-        if self.bound.family.variation:
-            raise ValueError('With varying=True the sd has no terms. Call sample_noise_sd, or refit with sd="~ s(x)".')
         name, link, unscaled = known[option].name, known[option].link, Scaling(0.0, 1.0)
+        if name == "noise_sd" and self.bound.family.variation:
+            return LinearPredictor((NoiseLevel(self.bound.family),), link, unscaled), (self.draws.family,)
         values = self.draws.family[name] * (self.bound.family.y_unit if name == "noise_sd" else 1)
         return LinearPredictor((Bias(0.0, unscaled),), link, unscaled), ({"bias": link.forward(values)},)

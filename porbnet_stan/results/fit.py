@@ -85,7 +85,7 @@ class Fit(Curves):
         level : float
             Of the interval for the size.
         parameter : str, optional
-            One that has a formula, such as "sd", for its terms alone. By default they follow the mean's, as ``sd:s(x)``.
+            One that has a formula, such as "sd", for its terms alone. By default they follow f's, as ``sd:s(x)``.
 
         Returns
         -------

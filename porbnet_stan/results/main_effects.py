@@ -51,7 +51,7 @@ def move_main_effects(predictor: LinearPredictor, draws: Sequence[Arrays], x: np
 
 
 def _shares(number: int, smooths: dict[int, FormulaSmooth]) -> Counter[tuple[int, Axes]]:
-    """How often each smooth gains each margin of the numbered one. An effect goes to the smallest smooth with its inputs."""
+    """How often each smooth gains each margin of the numbered one. The smallest that has an effect's inputs gets it."""
     surface, shares = smooths[number], Counter[tuple[int, Axes]]()
     alike = {n: s for n, s in smooths.items() if (s.level, s.multiplier) == (surface.level, surface.multiplier)}
     lower = {n: _inputs(s) for n, s in alike.items() if _inputs(s) < _inputs(surface) and not s.units.periodic}
@@ -85,7 +85,7 @@ class Averages:
         self.constant: np.ndarray = self._of_units + self._of_lines.sum(axis=1) - draws["mean"]
 
     def margin(self, axes: Axes, factor: int) -> tuple[FormulaSmooth, Arrays]:
-        """A multiple of the average over all but some inputs, less the constant, as a smooth of those with its draws."""
+        """A multiple of the average over all but some inputs, less the constant, as a smooth with its draws."""
         surface, draws, kept = self._surface, self._draws, list(axes)
         inputs, scaling = tuple(surface.inputs[axis] for axis in axes), surface.units.scaling
         lines = [i for i, each in enumerate(surface.slopes) if each.coding.input in inputs]

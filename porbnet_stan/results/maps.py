@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from porbnet_stan.data.columns import Column
-from porbnet_stan.results.axes import AS_TYPED, along, label_axis
+from porbnet_stan.results.axes import AS_TYPED, along, label_axis, wrap_labels
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
@@ -52,6 +52,8 @@ def plot_maps(ensemble: Ensemble, examples: int) -> Figure:
         label_axis(axes.xaxis, columns[0], most_ticks=5)
     for axes in panels[:, 0]:
         label_axis(axes.yaxis, columns[1], most_ticks=5)
+    for axes in panels.flat:
+        wrap_labels(axes)
     return figure
 
 

@@ -12,7 +12,17 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from porbnet_stan.data.dates import natural_unit
 from porbnet_stan.data.design import Points
 from porbnet_stan.data.warps import Warp
-from porbnet_stan.results.axes import AS_TYPED, CURVE, add_legend, along, grid_over, label_axis, markers, warp_axis
+from porbnet_stan.results.axes import (
+    AS_TYPED,
+    CURVE,
+    add_legend,
+    along,
+    grid_over,
+    label_axis,
+    markers,
+    warp_axis,
+    wrap_labels,
+)
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.family_plots import plot_probabilities
 from porbnet_stan.results.intervals import summarise_draws
@@ -108,6 +118,7 @@ def _finish(panels: np.ndarray, ensemble: Ensemble, named: Sequence[Artist] = ()
     add_legend(panels[0], handles, labels, loc="lower left", bbox_to_anchor=(0, 1), ncols=4)
     for axes in panels:
         axes.spines[["top", "right"]].set_visible(False)
+        wrap_labels(axes)
 
 
 def _divisor(ensemble: Ensemble, points: Points) -> np.ndarray | float:

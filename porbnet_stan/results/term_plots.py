@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import XAxis, YAxis
 from matplotlib.dates import DateFormatter
 from matplotlib.figure import Figure
+from scipy.spatial import KDTree
 
 from porbnet_stan.binding.centring import stand_in
 from porbnet_stan.data.columns import Column
@@ -31,6 +32,7 @@ from porbnet_stan.results.axes import (
     label_categories,
     markers,
     warp_axis,
+    wrap_labels,
 )
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.intervals import summarise_draws
@@ -44,8 +46,10 @@ from porbnet_stan.terms.waves import Harmonics
 _MOST_DRAWS, _MOST_ROWS, _SCORED_DRAWS = 1000, 3000, 50
 _MOST_IN_LEGEND, _MOST_CURVES, _MOST_INTERVALS = 10, 100, 300
 _NODES, _SIDE = 300, 45  # of a curve, and along each axis of a map
+_TOO_FAR = 0.15  # from any row, as a share of a map's side, beyond which the map is veiled
 _CYCLE_FORMATS = {1: "%H:%M", 7: "%a", 30: "%d", 365: "%b"}  # by the days in the period
-_SIZE = (4.3, 3.3)  # of a panel, in inches
+_SIZE, _ROOM_FOR_LABELS = (4.3, 3.3), 0.8  # in inches, of a panel and of slanted labels beneath it
+_MOST_TICKS, _NOISE = 6, "#3c8452"
 
 
 def plot_terms(predictors: Sequence[Ensemble], level: float, examples: int) -> Figure:
@@ -57,13 +61,37 @@ def plot_terms(predictors: Sequence[Ensemble], level: float, examples: int) -> F
             panels.setdefault((painter, surfaces.get(number, term.text)), []).append(number)
     if not panels:
         raise ValueError("The formula has no terms to draw. The summary shows its bias.")
-    across = 2 if len(panels) == 4 else min(len(panels), 3)
-    down = math.ceil(len(panels) / across)
-    size = (_SIZE[0] * across, _SIZE[1] * down) if len(panels) > 1 else (7, 4.4)
-    figure = plt.figure(figsize=size, layout="constrained")
-    for place, ((painter, _), numbers) in enumerate(panels.items(), 1):
-        Panel(painter, numbers, figure.add_subplot(down, across, place)).draw()
+    variation, (first, _) = predictors[0].bound.family.variation, next(iter(panels))
+    noises = {own.position: own for each in (variation.along if variation else ()) for own in each.inputs}
+    count = len(panels) + len(noises) * (first.ensemble.parameter is None)
+    across = 2 if count == 4 else min(count, 3)
+    down = math.ceil(count / across)
+    figure = plt.figure(figsize=(_SIZE[0] * across, _SIZE[1] * down) if count > 1 else (7, 4.4), layout="constrained")
+    every = [figure.add_subplot(down, across, place + 1) for place in range(count)]
+    for axes, ((painter, _), numbers) in zip(every, panels.items(), strict=False):
+        Panel(painter, numbers, axes).draw()
+    for axes, own in zip(every[len(panels) :], noises.values(), strict=False):
+        _draw_noise(first, own, axes)
+    turned = {
+        place // across for place, axes in enumerate(every) if any(t.get_rotation() for t in axes.get_xticklabels())
+    }
+    figure.set_figheight(figure.get_figheight() + _ROOM_FOR_LABELS * len(turned))
     return figure
+
+
+def _draw_noise(painter: "Painter", own: Input, axes: Axes) -> None:
+    """The sd of a varying noise along one input, with the others at their medians."""
+    column, grid = painter.design.x.columns[own.position], painter.design.x.values[:, own.position]
+    x = np.tile(np.median(painter.design.x.values, axis=0), (len(grid := grid_over(grid, _NODES, own.warp)), 1))
+    x[:, own.position] = grid
+    mean, _, *band = summarise_draws(painter.ensemble.noise_sd(x), painter.level).T
+    axes.fill_between(along(column, grid), *band, color=_NOISE, alpha=0.22, lw=0)
+    axes.plot(along(column, grid), mean, color=_NOISE, lw=1.6)
+    axes.set(ylabel="noise sd", ylim=(0, None))
+    warp_axis(axes, column, own.warp, _MOST_TICKS)
+    label_axis(axes.xaxis, column, _MOST_TICKS)
+    axes.spines[["top", "right"]].set_visible(False)
+    wrap_labels(axes)
 
 
 def plot_term(ensemble: Ensemble, text: str, axes: Axes | None, level: float) -> Axes:
@@ -89,6 +117,13 @@ def _scaled_scores(ensemble: Ensemble, points: Points, y: np.ndarray) -> np.ndar
     derivatives = ensemble.family.derivatives(ensemble.independent(points), y, points.known)
     slope, _, information = (each.mean(axis=0) for each in np.broadcast_arrays(*derivatives))
     return np.where(slope != 0, slope / information[slope != 0].mean(), np.nan) if slope.any() else slope
+
+
+def _distances(rows: np.ndarray, across: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """How far each node of a map is from the nearest row, where each side of the map has a length of one."""
+    sides = [np.linspace(0, 1, len(each)) for each in (across, up)]
+    places = np.column_stack([*map(np.interp, rows.T, (across, up), sides)])
+    return KDTree(places).query(np.stack(np.meshgrid(*sides), axis=-1))[0]
 
 
 class Cycle(NamedTuple):
@@ -143,9 +178,10 @@ class Panel:
                 self.name, self.x = self.smooth.label, self.x[self.smooth.covers(self.x)]
         self.varies = self.smooth is not None and self.smooth.multiplier is not None
         self._line = self._line_of_multiplier()
-        if self.smooth and self.varies:
+        if self.smooth and self.smooth.multiplier:
             whole, number = self._line is not None, parse_smooth(self.name).times
             self.name = f"{'' if whole else 'change in the '}coefficient of {number}"
+            self.name += ", per day" * bool(self.design.x.clocks[self.smooth.multiplier.coding.input.position])
 
     def draw(self) -> None:
         if isinstance(self.term, GroupEffects):
@@ -157,6 +193,7 @@ class Panel:
         else:
             self._draw_levels()
         self.axes.spines[["top", "right"]].set_visible(False)
+        wrap_labels(self.axes)
 
     def _line_of_multiplier(self) -> np.ndarray | None:
         """Draws of the linear term that a ``z:s(x)`` adds to, on the scale of its profile, if z has one of its own."""
@@ -167,21 +204,27 @@ class Panel:
         return None
 
     def _draw_curves(self) -> None:
-        """A curve for each combination of the factors' levels, over the range of its own rows."""
+        """A curve for each combination of the factors' levels, over the range of its own rows.
+
+        Those that are too many for a legend get one colour, and no bands or residuals, which would hide them.
+        """
         (position,), cells = self.numbers, self._cells()
         column, lines, bands = self.design.x.columns[position], [], []
         for number, rows in enumerate(cells.values()):
-            colour = CURVE if len(cells) == 1 else f"C{number % 10}"
+            colour = CURVE if len(cells) == 1 else f"C{number}"
             grid = self._grid(rows[:, position], position)
             values, x = self._values(rows[0], {position: grid}), along(column, grid)
             mean, _, *band = summarise_draws(values, self.painter.level).T
+            bands += band
+            if len(cells) > _MOST_IN_LEGEND:
+                self.axes.plot(x, values[0] if self.painter.examples else mean, color=CURVE, lw=0.8, alpha=0.6)
+                continue
             self.axes.fill_between(x, *band, color=colour, alpha=0.22, lw=0)
             curves = values[: self.painter.examples].T if self.painter.examples else mean
             lines += self.axes.plot(x, curves, color=colour, lw=0.8 if self.painter.examples else 1.6)[:1]
             for own, partial, marker in self._partial_residuals(rows[0]):
                 x = along(column, self._wrapped(own[:, position], position))
                 self._scatter(x, partial, marker, colour if self.factors else "0.3")
-            bands += band
         if 1 < len(cells) <= _MOST_IN_LEGEND:
             title = ":".join(str(self.design.predictors[each].name) for each in self.factors)
             add_legend(self.axes, lines, list(cells), title=title, fontsize="small")
@@ -210,7 +253,9 @@ class Panel:
         row[self.factors] = self.x[:, self.factors].max(axis=0)
         values = self._values(row, {first: across.ravel(), second: up.ravel()})
         values = (values[0] if self.painter.examples else values.mean(axis=0)).reshape(across.shape)
-        reach = np.abs(values).max() + 1e-300
+        shown = self.x[:: -(-len(self.x) // _MOST_ROWS)]
+        far = (distances := _distances(shown[:, [first, second]], across[0], up[:, 0])) > _TOO_FAR
+        reach = np.abs(values[~far]).max() + 1e-300
         style: dict[str, Any] = {
             "shading": "gouraud",
             "cmap": "RdBu_r",
@@ -219,7 +264,9 @@ class Panel:
             "rasterized": True,
         }
         mesh = self.axes.pcolormesh(along(columns[first], across), along(columns[second], up), values, **style)
-        shown = self.x[:: -(-len(self.x) // _MOST_ROWS)]
+        if far.any():
+            places = along(columns[first], across), along(columns[second], up)
+            self.axes.contourf(*places, distances, [_TOO_FAR, 2], colors="white", alpha=0.8)
         self.axes.plot(
             *(along(columns[each], shown[:, each]) for each in (first, second)), ".", color="0.2", markersize=2
         )
@@ -278,7 +325,7 @@ class Panel:
             return self.painter.ensemble.values(Points(x), self.quantity)
         parts = [(self.smooth, self.draws), *self.painter.ensemble.added(self.quantity)]
         profile = sum(term.profile(draws, x) for term, draws in parts if isinstance(term, FormulaSmooth))
-        return (profile + (0 if self._line is None else self._line)) * self.smooth.y_unit
+        return np.asarray(profile + (0 if self._line is None else self._line)) * self.smooth.y_unit
 
     def _partial_residuals(self, like: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, str]]:
         """For each marker, some rows with the same levels as the given one, and the term plus their residuals."""
@@ -329,8 +376,8 @@ class Panel:
         column: Column = self.design.x.columns[position]
         if self._is_logged(position):
             self.axes.set(**{f"{axis.axis_name}scale": "log"})
-        warp_axis(self.axes, column, self.smooth.inputs[0].warp if self.smooth else None)
-        label_axis(axis, column, most_ticks=7)
+        warp_axis(self.axes, column, self.smooth.inputs[0].warp if self.smooth else None, _MOST_TICKS)
+        label_axis(axis, column, _MOST_TICKS + 1)
         if cycle := self._cycle(position):
             axis.set_label_text(f"{axis.get_label_text()}, over one cycle", **AS_TYPED)
             if column.clock and column.clock.origin is not None and (form := _CYCLE_FORMATS.get(round(cycle.period))):

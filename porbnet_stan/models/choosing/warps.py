@@ -42,19 +42,14 @@ def open_smooths(model: Choosable, bound: BoundModel) -> list[str]:
 
 
 def evening_warps(trial: Trial, text: str) -> Iterator[Candidate]:
-    """The warp that spreads the input most evenly, if a stationary GP fits the smooth's partial residuals better so."""
+    """A warp that spreads the input more evenly, if a stationary GP fits the smooth's partial residuals better so."""
     levels = _levels(trial, text)
     x = trial.bound.design.x.values[:, levels[0].inputs[0].position]
     places = np.unique(x)
     places = places[np.linspace(0, len(places) - 1, min(len(places), _MOST_PLACES)).round().astype(int)]
     if len(places) < 4 or unevenness(places) < _UNEVEN:
         return
-    centers = places[0], np.median(places), places[-1]
-    foci = (Focus(float(center), float(width)) for center in centers for width in _WIDTHS * np.ptp(places))
-    evenest = min(foci, key=lambda each: round(unevenness(each.at(places)), 6))
-    # The evenest can buy a little room from one far row with a great stretch of the rest, so wider ones compete.
-    foci = (evenest._replace(width=float(each)) for each in evenest.width * _WIDER if each < 2 * np.ptp(places))
-    gains = dict.fromkeys(foci, 0.0)
+    gains = dict.fromkeys(_evening_foci(places), 0.0)
     for smooth in levels:
         rows = smooth.covers(trial.bound.design.x.values)
         if len(np.unique(x[rows])) > 1:
@@ -63,6 +58,20 @@ def evening_warps(trial: Trial, text: str) -> Iterator[Candidate]:
             gains = {focus: gain + pilot_score(focus.at(x[rows]), partial) - plain for focus, gain in gains.items()}
     if gains[best := max(gains, key=gains.__getitem__)] > _MARGIN / 2:
         yield _candidate(trial, levels[0], best, "that spreads its rows more evenly")
+
+
+def _evening_foci(places: np.ndarray) -> Iterator[Focus]:
+    """The evenest focus at each end and at the median, unless it is far behind the best, and some wider ones.
+
+    The evenest can buy a little room from one far row with a great stretch of all the others.
+    """
+    scores = {}
+    for center in (places[0], np.median(places), places[-1]):
+        foci = (Focus(float(center), float(width)) for width in _WIDTHS * np.ptp(places))
+        score, focus = min((round(unevenness(each.at(places)), 6), each) for each in foci)
+        scores[focus] = score
+    for focus in (each for each, score in scores.items() if score <= min(scores.values()) + _UNEVEN / 2):
+        yield from (focus._replace(width=float(each)) for each in focus.width * _WIDER if each < 2 * np.ptp(places))
 
 
 def focusing_warps(trial: Trial, text: str) -> Iterator[Candidate]:

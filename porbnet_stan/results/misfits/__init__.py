@@ -8,7 +8,7 @@ from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.misfits.aliasing import aliased_terms
 from porbnet_stan.results.misfits.clusters import clustering
 from porbnet_stan.results.misfits.finding import FEWEST_ROWS, Misfit, Review
-from porbnet_stan.results.misfits.interactions import missing_interactions
+from porbnet_stan.results.misfits.interactions import missing_interaction
 from porbnet_stan.results.misfits.residuals import Residuals
 from porbnet_stan.results.misfits.scatter import wrong_scatter
 from porbnet_stan.results.misfits.structure import leftover_structure, wiggle_notes
@@ -27,9 +27,11 @@ def review(fit: Ensemble, unused: Unused | None, earlier: tuple[Misfit, ...] = (
             return Review(tuple(aliased), ())
         residuals = Residuals(fit)
         # Each of these can pass for another, so only the one that explains most is given.
-        links = [*leftover_structure(residuals, unused), *missing_interactions(residuals), *earlier]
-        links += clustering(residuals, unused) if unused else ()
+        links = [*leftover_structure(residuals, unused), *(clustering(residuals, unused) if unused else ()), *earlier]
         link = max(links, key=lambda each: each.share, default=None)
+        # A season that grows leaves cycles and runs too, so an interaction needs only half of their share.
+        if (product := missing_interaction(residuals)) and not (link and link.share > 2 * product.share):
+            link = product
         # Where f misses the data, the residuals have any size and shape, and zeros can seem too many.
         found = wrong_values(residuals) or (
             None if link and link.in_f and link.share > RANK else wrong_zeros(residuals)

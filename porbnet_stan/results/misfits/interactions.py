@@ -33,7 +33,7 @@ class Side(NamedTuple):
 
     @property
     def period(self) -> float | str | None:
-        return self.smooth and self.smooth.period
+        return self.smooth.period if self.smooth else None
 
 
 class Product(NamedTuple):
@@ -44,14 +44,14 @@ class Product(NamedTuple):
     fitted: np.ndarray
 
 
-def missing_interactions(residuals: Residuals) -> Iterator[Misfit]:
+def missing_interaction(residuals: Residuals) -> Misfit | None:
     """The strongest interaction that the model lacks, if there is one."""
     z, sides = residuals.tamed[:, :_MOST_ROWS], list(_sides(residuals))[:_MOST_SIDES]
     pairs = [pair for pair in combinations(sides, 2) if not _is_modelled(residuals, *pair)]
     found = [(_explain(z, first.shapes, second.shapes), first, second) for first, second in pairs]
     found = [each for each in found if each[0].chance * len(pairs) < CHANCE and each[0].share >= _LEAST_SHARE]
     if not found:
-        return
+        return None
     product, first, second = max(found, key=lambda each: each[0].share)
     term = _simplest_term(z, first, second, _ENOUGH * product.share)
     names = [f"the cycle in {each.variable}" if each.period else str(each.variable) for each in (first, second)]
@@ -60,7 +60,7 @@ def missing_interactions(residuals: Residuals) -> Iterator[Misfit]:
         f"residuals' variance. {add_term(residuals.fit, str(term), *term.columns)}"
     )
     picture = residuals.against(product.fitted, "the interaction's estimate", rows=slice(_MOST_ROWS))
-    yield Misfit(text, picture, product.share, in_f=True)
+    return Misfit(text, picture, product.share, in_f=True)
 
 
 def _sides(residuals: Residuals) -> Iterator[Side]:
