@@ -20,7 +20,7 @@ import porbnet_stan as pn
 def score(table: pd.DataFrame, noise: str, method: str, seed: int) -> dict[str, object]:
     split, inputs = Split.of(table), inputs_of(table)
     train, test = split
-    model = pn.PoRBNet(family=pn.Gaussian(varying=noise == "varying"))
+    model = pn.PoRBNet(family=None if noise == "chosen" else pn.Gaussian(varying=noise == "varying"))
     started = time.perf_counter()
     fit = model.fit(inputs, "y", data=train, method=method, seed=seed, progress=False)
     seconds = time.perf_counter() - started
@@ -38,7 +38,7 @@ def score(table: pd.DataFrame, noise: str, method: str, seed: int) -> dict[str, 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="of CSV files; default: generate the data")
-    parser.add_argument("--noise", choices=("constant", "varying"), default="constant")
+    parser.add_argument("--noise", choices=("chosen", "constant", "varying"), default="chosen")
     parser.add_argument("--method", choices=("mcmc", "laplace"), default="mcmc")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()

@@ -17,7 +17,7 @@ import psutil
 
 import porbnet_stan as pn
 
-MODELS = {"PoRB-Net": pn.PoRBNet(), "LGP": pn.baselines.LGP()}
+MODELS = {"PoRB-Net": pn.PoRBNet(family=pn.Gaussian(), warp=False), "LGP": pn.baselines.LGP()}
 SHORTEST, LONGEST = 50, 1000
 
 

@@ -34,7 +34,7 @@ def subjects(seed: int) -> Iterator[dict[str, Any]]:
     table["treated"] = table.subject % 2 == 1
     table["y"] = rng.normal(np.sin(5 * table.t) + 0.5 * table.treated + rng.normal(0, 0.6, 24)[table.subject], 0.3)
     for formula in ("y ~ s(t) + treated", "y ~ s(t) + treated + (1 | subject)"):
-        summary = pn.Additive(formula).fit(table, seed=seed, **OPTIONS).summary()
+        summary = pn.Additive(formula, family=pn.Gaussian()).fit(table, seed=seed, **OPTIONS).summary()
         yield {"case": formula, **judge(summary.filter(like="coefficient", axis=0), 0.5)}
 
 

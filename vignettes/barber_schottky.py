@@ -95,7 +95,7 @@ for axes, names in zip(panels, (["variational"], ["laplace"], ["plug-in", "ridge
 
 # %%
 fits["nuts"] = model.fit(x, y, method="nuts", seed=1)
-fits["porbnet"] = pn.PoRBNet().fit(x, y, seed=1, progress=False)
+fits["porbnet"] = pn.PoRBNet(family=pn.Gaussian()).fit(x, y, seed=1, progress=False)
 print(pn.compare(fits, test=simulate(500), reference="nuts").round(2))
 
 shown = {name: fits[name] for name in ("variational", "laplace", "nuts", "porbnet")}

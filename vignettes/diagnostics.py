@@ -69,7 +69,7 @@ for column, (name, fit) in zip(panels.T, {"Too short": short, "Noise fixed at 2"
 # ## The cure
 #
 # The data sheet describes the instrument, not the crash. Keep it as a known part of the error, and let the model learn
-# the rest. The first fit's misfit said that the scatter changes with time, so we allow that too.
+# the rest. The scatter also changes with time, as the first fit chose for itself, so we allow that too.
 
 # %%
 family = pn.Gaussian(known_sd="instrument", varying=True)

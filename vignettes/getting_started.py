@@ -11,19 +11,21 @@ import arviz as az
 import porbnet_stan as pn
 
 data = pn.datasets.motorcycle()
-quick = pn.PoRBNet().fit("times", "accel", data=data, method="laplace", seed=1)
-print(quick.predict([10, 21, 32]))
+quick = pn.Additive("accel ~ s(times)").fit(data, method="laplace", seed=1)
+print(quick.effects().round(3))
+figure = quick.plot()
 
 # %% [markdown]
-# That is the way to try models out. The default method samples the exact posterior with Stan, and takes longer.
+# The curve matters and it bends, and the data have chosen a noise that varies. That is the way to try models out. The
+# default method samples the exact posterior with Stan, and takes longer. For one curve, `PoRBNet` needs no formula.
 
 # %%
 fit = pn.PoRBNet().fit("times", "accel", data=data, seed=1, progress=False)
 print(fit)
 
 # %% [markdown]
-# The fit sampled until its diagnostics passed. In the plot, the lower panel is the lengthscale: short and
-# well determined during the impact, long and vague where the curve is flat.
+# The fit sampled until its diagnostics passed. In the plot, the middle panel is the lengthscale: short and
+# well determined during the impact, long and vague where the curve is flat. The noise is far smaller before the impact.
 
 # %%
 figure = fit.plot()
@@ -61,6 +63,5 @@ constant = pn.PoRBNet(intensity=pn.ConstantIntensity()).fit("times", "accel", da
 print(az.compare({"changing": fit.to_arviz(), "constant": constant.to_arviz()}))
 
 # %% [markdown]
-# Not here: the difference is well within its standard error. Both models share a larger fault, which the plot shows:
-# the noise is far smaller before the impact than after it, and they take it as constant. That is what
-# the misfit under the first fit was about, and the vignette on varying noise follows it up.
+# Read `elpd_diff` against its standard error, `dse`. The vignette on learning a lengthscale has a curve on which
+# the gain is plain.

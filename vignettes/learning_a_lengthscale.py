@@ -47,7 +47,10 @@ def swinging(x):
 
 f = true_curve(swinging)
 data = observe(f, np.append([-5, 5], rng.uniform(-5, 5, 1598)))
-fits = {n: pn.PoRBNet().fit("x", "y", data=data[:n], seed=1, progress=False) for n in (25, 100, 400, 1600)}
+fits = {
+    n: pn.PoRBNet(family=pn.Gaussian(), warp=False).fit("x", "y", data=data[:n], seed=1, progress=False)
+    for n in (25, 100, 400, 1600)
+}
 
 figure = fits[400].plot()
 figure.axes[0].plot(grid, f(grid), "k--", lw=1)
@@ -102,7 +105,11 @@ figure, panels = plt.subplots(2, 4, figsize=(11, 5.5), sharex="row", sharey="row
 for row, (label, (table, held)) in zip(panels, splits.items(), strict=True):
     train, test = table[~held], table[held]
     gp = GP().fit("x", "y", data=train, seed=1)
-    models = {"PoRB-Net": pn.PoRBNet(), "LGP": LGP(), "BNN": match_prior(BNN(n_units=25), gp, seed=1)}
+    models = {
+        "PoRB-Net": pn.PoRBNet(family=pn.Gaussian(), warp=False),
+        "LGP": LGP(),
+        "BNN": match_prior(BNN(n_units=25), gp, seed=1),
+    }
     rivals = {name: model.fit("x", "y", data=train, seed=1, progress=False) for name, model in models.items()}
     x = np.linspace(table["x"].min(), table["x"].max(), 300)
     row[0].set_ylabel(label)

@@ -54,8 +54,7 @@ for term in ("s(date)", 's(date, period="year")'):
 # ## A forecast
 #
 # The season repeats without limit. The trend goes on from where it stands, and drifts toward its long-run line while
-# its band widens. It can be predicted only within its region, which by default reaches at least a quarter of the data's
-# range past each end. For more, pass `priors={"s(date)": pn.Smooth(region=...)}`.
+# its band widens. It can be predicted any way ahead.
 
 # %%
 forecast = fit.predict(future, kind="observation")

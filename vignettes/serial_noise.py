@@ -22,12 +22,12 @@ lake["level"] = trend + lfilter([0.2], [1, -0.8], rng.normal(size=300))
 # It fits well, and its note says what else the wiggles could be.
 
 # %%
-plain = pn.PoRBNet().fit("month", "level", data=lake, seed=1, progress=False)
+plain = pn.PoRBNet(family=pn.Gaussian()).fit("month", "level", data=lake, seed=1, progress=False)
 print(plain.diagnose())
 
 # %% [markdown]
 # `AR1` gives the noise a memory, whose timescale is learned with the curve. A correlation of 0.8 from month to month is
-# a timescale of 136 days, and the noise's true sd is 0.33.
+# a timescale of 136 days, and the noise's true sd is 0.33. With no family stated, the data would choose this one.
 
 # %%
 family = pn.Gaussian(correlation=pn.AR1(time="month"))

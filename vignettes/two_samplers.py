@@ -26,7 +26,7 @@ data = pn.datasets.motorcycle()
 # warning and read the diagnostics ourselves.
 
 # %%
-model = pn.PoRBNet(intensity=pn.CoxIntensity(min_lengthscale=3.0))
+model = pn.PoRBNet(intensity=pn.CoxIntensity(min_lengthscale=3.0), family=pn.Gaussian())
 warnings.simplefilter("ignore", pn.ConvergenceWarning)
 
 fits, rates = {}, {}

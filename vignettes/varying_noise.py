@@ -2,7 +2,7 @@
 # # Noise that varies, and outliers
 #
 # Before the impact, the motorcycle data (Silverman, 1985) hardly scatter at all. After it they scatter widely. The
-# default model takes the noise as constant, and its diagnosis notices.
+# default would choose a noise that varies here. To see why, we first state a constant one, and its diagnosis notices.
 
 # %%
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 import porbnet_stan as pn
 
 data = pn.datasets.motorcycle()
-constant = pn.PoRBNet().fit("times", "accel", data=data, seed=1, progress=False)
+constant = pn.PoRBNet(family=pn.Gaussian(), warp=False).fit("times", "accel", data=data, seed=1, progress=False)
 print(constant.diagnose())
 
 # %% [markdown]
@@ -54,7 +54,7 @@ print(pn.compare({"constant": constant, "varying": varying})[["elpd_loo", "elpd_
 glitched = data.copy()
 glitched.loc[[6, 15, 55, 90, 125], "accel"] += [-150, 120, 200, -220, 160]
 robust = pn.PoRBNet(family=pn.StudentT(varying=True)).fit("times", "accel", data=glitched, seed=1, progress=False)
-swayed = pn.PoRBNet().fit("times", "accel", data=glitched, seed=1, progress=False)
+swayed = pn.PoRBNet(family=pn.Gaussian(), warp=False).fit("times", "accel", data=glitched, seed=1, progress=False)
 figure = pn.plot_comparison({"Student's t": robust, "Gaussian": swayed})
 
 # %%

@@ -89,7 +89,8 @@ def demo(options: Namespace) -> None:
         flush=True,
     )
     result = _fit_motorcycle(options, draws=options.draws, warmup=options.warmup, seed=options.seed)
-    distance, ratio = pn.compare({"quick": quick, "exact": result}).loc["quick", ["mean_distance", "sd_ratio"]]
+    table = pn.compare({"quick": quick, "exact": result}, reference="exact")
+    distance, ratio = table.loc["quick", ["mean_distance", "sd_ratio"]]
     print(
         f"\n{result}\n\nThe approximation's f is off by {distance:.2f} sds, and its band is {ratio:.2f} times as wide."
     )

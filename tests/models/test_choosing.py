@@ -262,3 +262,14 @@ def test_the_command_chooses_unless_told_not_to(tmp_path, capsys):
     quietly(main, [*command, "--no-warp", "--family", "gaussian"])
     assert "The data chose a warp" in chosen
     assert "To overrule" not in capsys.readouterr().out
+
+
+def test_data_that_would_pass_the_limit_on_units_are_fitted_at_the_limit_with_a_note(monkeypatch):
+    for module in ("models.smooths", "terms.fields", "numerics.dimensions"):
+        monkeypatch.setattr(f"porbnet_stan.{module}.unit_limit", lambda *_: 60)
+    x = np.linspace(0, 1, 600)
+    table = pd.DataFrame({"x": x, "y": np.random.default_rng(seeded(0)).normal(np.sin(65 * x), 0.1)})
+    assert "The limit of 60 units" in " ".join(fit(table, family=pn.Gaussian()).diagnose().notes)
+    own = pn.Smooth(intensity=pn.CoxIntensity(min_lengthscale=0.002))
+    with pytest.raises(ValueError, match="limit is 60"):
+        fit(table, family=pn.Gaussian(), priors={"s(x)": own})

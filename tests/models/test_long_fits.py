@@ -1,5 +1,6 @@
 """A limit on a fit's time, and what a long fit says while it runs."""
 
+import itertools
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from examples import TABLE
-from helpers import X, Y, assert_same, quick_fit, quietly, small_model
+from helpers import X, Y, assert_same, quick_fit, quietly, small_model, wrap
 from seeds import seeded
 
 import porbnet_stan as pn
@@ -117,6 +118,21 @@ def test_a_long_fit_says_so_once_and_early(sweeps_take, capsys, pace, limit, not
     said = capsys.readouterr().err
     assert re.findall(r"will take about (.*?)\.", said) == notices
     assert not notices or all(cure in said for cure in ("fewer draws", "min_lengthscale", "max_seconds"))
+
+
+def test_a_fit_that_slows_down_revises_its_estimate(sweeps_take, capsys, monkeypatch):
+    draws = itertools.count()
+
+    def slow_down(right, *arguments):
+        sweeps_take(10.0 if next(draws) < 10 else 100.0)
+        return right(*arguments)
+
+    sweeps_take(10.0)
+    wrap(monkeypatch, CollapsedSampler, "draw", slow_down)
+    quick_fit(small_model("matern32"), X, Y, warmup=2, draws=36)
+    first, *later = map(int, re.findall(r"will take about (\d+) more minutes", capsys.readouterr().err))
+    assert first == 12
+    assert max(later) > first
 
 
 @pytest.mark.slow

@@ -39,10 +39,11 @@ class Additive(Model):
     Parameters
     ----------
     formula : str
-        ``s(x)`` is a smooth of one to three inputs, which takes ``by=g`` or ``period=P``. ``x``, ``a:b`` and ``a*b``
-        are linear. ``(1 + x | g)`` and ``(s(x) | g)`` are group effects. ``log``, ``sqrt`` and ``log1p`` may be applied
-        to a column, and a name with spaces goes in backticks. A formula is only parsed, and never run as code.
-    family : Gaussian, StudentT, LogNormal, Gamma, Beta, Binomial, BetaBinomial, Poisson or NegativeBinomial
+        ``s(x)`` is a smooth of one to three inputs, which takes ``by=g`` or ``period=P``, and ``z:s(x)`` is a
+        coefficient of z that varies with x. ``x``, ``a:b`` and ``a*b`` are linear. ``(1 + x | g)``, ``(s(x) | g)`` and
+        ``(s(x, period=P) | g)`` are group effects. ``log``, ``sqrt`` and ``log1p`` may be applied to a column, and a
+        name with spaces goes in backticks. A formula is only parsed, and never run as code.
+    family : a family, such as Gaussian or Poisson, optional
         How y scatters around f. By default the data choose a Gaussian noise: constant, varying or serial.
     priors : dict, optional
         The keys are terms as the formula writes them. A smooth takes a `Smooth`. A linear term takes the sd of its

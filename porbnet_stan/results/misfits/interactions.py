@@ -19,6 +19,7 @@ from porbnet_stan.terms.formula_smooth import FormulaSmooth
 _LEAST_SHARE = 0.08  # of the residuals' variance
 _MOST_ROWS, _MOST_SIDES, _MOST_LEVELS = 3000, 12, 12
 _ROWS_PER_COLUMN = 8  # the fewest for each column of a product
+_HOPELESS = 0.05  # a p value of a whole product, above which its simpler forms are not tested
 _ENOUGH = 0.75  # of what a product explains, for a simpler form of it to be advised
 
 
@@ -48,7 +49,7 @@ def missing_interaction(residuals: Residuals) -> Misfit | None:
     """The strongest interaction that the model lacks, if there is one."""
     z, sides = residuals.tamed[:, :_MOST_ROWS], list(_sides(residuals))[:_MOST_SIDES]
     pairs = [pair for pair in combinations(sides, 2) if not _is_modelled(residuals, *pair)]
-    found = [(_explain(z, first.shapes, second.shapes), first, second) for first, second in pairs]
+    found = [(_test(z, first, second), first, second) for first, second in pairs]
     found = [each for each in found if each[0].chance * len(pairs) < CHANCE and each[0].share >= _LEAST_SHARE]
     if not found:
         return None
@@ -111,6 +112,18 @@ def _is_modelled(residuals: Residuals, first: Side, second: Side) -> bool:
         return any(both <= each.needs for each in curves)
     cycles = (each for each in f.smooths.values() if each.units.periodic and both == each.needs)
     return any(each.inputs[0].position == first.position and (each.level or each.multiplier) for each in cycles)
+
+
+def _test(z: np.ndarray, first: Side, second: Side) -> Product:
+    """The whole product, with the evidence of the clearest of its forms. In those, a number brings only its line."""
+    whole = _explain(z, first.shapes, second.shapes)
+    if whole.chance > _HOPELESS:
+        return whole
+    forms = [
+        [each.shapes, *[each.shapes[:, :1]] * (not each.is_factor and not each.period)] for each in (first, second)
+    ]
+    chances = [_explain(z, one, other).chance for one in forms[0] for other in forms[1]]
+    return whole._replace(chance=min(chances) * len(chances))
 
 
 def _explain(z: np.ndarray, first: np.ndarray, second: np.ndarray) -> Product:
