@@ -41,8 +41,8 @@ def test_it_works_in_a_pipeline_and_in_cross_validation(motorcycle):
 
 def test_rows_far_beyond_the_data_get_the_prior_spread(motorcycle):
     X, y = motorcycle[["times"]].to_numpy(), motorcycle["accel"]
-    regressor = clone(REGRESSOR).set_params(model=pn.PoRBNet(family=pn.Gaussian()), method="laplace", draws=4000)
-    regressor.set_params(chains=4, warmup=None).fit(X, y)
+    regressor = PoRBNetRegressor(pn.PoRBNet(family=pn.Gaussian()), method="laplace", draws=4000, random_state=seeded(1))
+    regressor.fit(X, y)
     mean, sd = regressor.predict([[500], [20]], return_std=True)
     posterior = regressor.fit_.to_arviz(["posterior"])["posterior"]
     variance = posterior["bias"].var() + (posterior["amplitude"] ** 2 + posterior["noise_sd"] ** 2).mean()

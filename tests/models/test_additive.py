@@ -48,7 +48,7 @@ def test_terms_get_the_parameters_that_r_would_give_them(formula, expected):
         ("y ~ s(g)", ValueError, r"s\(g\) needs numbers.*Write g for.*\(1 \| g\)"),
         ("y ~ log(g)", ValueError, r"log\(g\) needs numbers"),
         ("y ~ s(u, by=h) + s(h)", ValueError, r"s\(h\) needs numbers.*factor of s\(u, by=h\)"),
-        ("y ~ s(u, by=v)", ValueError, r"by= needs categories.*write s\(u, v\)"),
+        ("y ~ s(u, by=v)", ValueError, r"by= needs categories.*write v:s\(u\)"),
         ("y ~ s(log(zero))", ValueError, r"s\(log\(zero\)\).*2 too low values, the first in row 0.*log1p"),
         ("y ~ s(log(day))", TypeError, "holds dates"),
         ("y ~ s(day, period=7)", TypeError, 's\\(day, period=7\\): .*period="7D"'),

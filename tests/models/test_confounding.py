@@ -40,9 +40,9 @@ def test_plain_codes_get_a_curve_each(codes):
 )
 def test_measurements_are_not_taken_for_codes(values):
     table = ROWS.assign(dose=np.resize(values, 60))
-    with pytest.raises(ValueError, match=r"'dose'.*write s\(x, dose\)\..*astype"):
+    with pytest.raises(ValueError, match=r"'dose'.*write dose:s\(x\)\..*astype"):
         bound("y ~ s(x, by=dose)", table=table)
-    with pytest.raises(ValueError, match=r"write s\(x, period=1\) \+ s\(dose\)\."):
+    with pytest.raises(ValueError, match=r"write dose:s\(x, period=1\)\."):
         bound("y ~ s(x, by=dose, period=1)", table=table)
 
 

@@ -97,10 +97,11 @@ def test_a_column_with_gaps_comes_with_the_option_that_it_needs():
 
 
 @pytest.mark.parametrize("term", ["(1 | g)", "(1 + x | g)"])
-def test_a_groups_curve_takes_the_place_of_its_intercept(term):
+@pytest.mark.parametrize("family", [pn.Gaussian(), None], ids=["stated", "chosen"])
+def test_a_groups_curve_takes_the_place_of_its_intercept(term, family):
     t, g = np.arange(300) % 10, np.arange(300) // 10
     table = with_effect(t, np.random.default_rng(seeded(1)).normal(0, 0.5, 30)[g] * t).assign(g=g)
-    formula = follow(f"y ~ x + c + {term}", advice(f"y ~ x + c + {term}", table))
+    formula = follow(f"y ~ x + c + {term}", advice(f"y ~ x + c + {term}", table, family=family))
     assert "(s(c) | g)" in formula
     assert ("(0 + x | g)" in formula) == ("x" in term)
     pn.Additive(formula).sample_prior(table, draws=1)

@@ -146,10 +146,12 @@ def _in_time(
     codes: np.ndarray | None = None,
 ) -> Misfit | None:
     """Correlation along an axis that the model lacks: a column of dates, or an input within each group."""
-    serial = residuals.fit.family.correlation
-    if serial and axis.position is not None and axis.column.names[0] != serial.time:
-        return None  # what a serial noise leaves within a group shows in any order of its rows
-    order = axis.order if codes is None else axis.order[np.argsort(codes[axis.order], kind="stable")]
+    order, serial = axis.order, residuals.fit.family.correlation
+    if serial and by is not None and axis.position is not None:
+        if axis.column.names[0] != serial.time:
+            return None
+        order = np.sort(order)  # the timescale has taken out the neighbours' correlation, so the pairs are random
+    order = order if codes is None else order[np.argsort(codes[order], kind="stable")]
     follows = np.full(len(order[1:]), True) if codes is None else np.diff(codes[order]) == 0
     first, second = order[:-1][follows], order[1:][follows]
     if len(first) < FEWEST_ROWS or not _matters(linked := correlation(residuals.tamed, first, second), chance):
@@ -158,7 +160,8 @@ def _in_time(
     term = str(SmoothTerm((Variable(axis.column.label),), period=period))
     term = term if by is None else f"({term} | {':'.join(quoted(str(each)) for each in by)})"
     within = "" if by is None else f" within each {':'.join(map(str, by))}"
-    text = f"Neighbouring residuals along {axis.name}{within} have a correlation of {linked.size:.2f}. "
+    pairs = "Beside the serial noise, residuals" if serial and by else f"Neighbouring residuals along {axis.name}"
+    text = f"{pairs}{within} have a correlation of {linked.size:.2f}. "
     text += add_term(residuals.fit, term, *axis.column.names)
     if np.all(axis.column.values[first] < axis.column.values[second]) and len(by or ()) < 2 and not serial:
         text += f" Or, for serial noise, refit with {_serial_remedy(residuals, axis, by and by[0])}"
