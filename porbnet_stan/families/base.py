@@ -51,6 +51,7 @@ class Family(Specification, ABC):
     flag: ClassVar[str]  # its name for the command's --family
     link: Link = Link()
     discrete: bool = False  # whether y is a whole number, and so has a probability in place of a density
+    lumped: bool = False  # whether it is continuous, but for a probability of exactly zero
     per: str | None = None  # the key of `known` by which y is divided to give the scale of the response
     parameters: tuple[Parameter, ...] = ()  # those that take a formula
     coupled: ClassVar[bool] = False  # whether its parameters can make up for each other, or for the level of f

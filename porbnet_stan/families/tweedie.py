@@ -46,7 +46,7 @@ class Tweedie(Events):
     dispersion: Setting | Formula | str | None = None
     parameters = (DISPERSION,)
     flag = "tweedie"
-    discrete, coupled, picture = False, True, None
+    discrete, lumped, coupled, picture = False, True, True, None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -43,7 +43,8 @@ class Wrapper(Family):
         self._check_parameters()
         inner = self.inner
         taken = {"discrete": inner.discrete, "per": inner.per, "picture": inner.picture, "link": Partial(inner.link)}
-        for member, value in (taken | {"parameters": (*inner.parameters, PROBABILITY)}).items():
+        own = {"lumped": not inner.discrete, "parameters": (*inner.parameters, PROBABILITY)}
+        for member, value in (taken | own).items():
             object.__setattr__(self, member, value)
 
     @property

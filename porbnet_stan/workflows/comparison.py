@@ -128,7 +128,7 @@ def _check_same_rows(fits: Mapping[str, Fit]) -> Fit:
                 f"{name!r} and {first_name!r} were fitted to different data, so their scores cannot be compared. "
                 "Fit each to the same rows of y, in the same order and units, and with the same index."
             )
-        if fit.ensemble.family.discrete != first.ensemble.family.discrete:
+        if not np.array_equal(_with_mass(fit), _with_mass(first)):
             raise ValueError(
                 f"Of {name!r} and {first_name!r}, one gives y a probability and the other a density, "
                 "so their scores cannot be compared."
@@ -136,6 +136,12 @@ def _check_same_rows(fits: Mapping[str, Fit]) -> Fit:
         if not np.array_equal(_censoring(fit), _censoring(first)):
             raise ValueError(f"{name!r} and {first_name!r} censor different rows, so their scores cannot be compared.")
     return first
+
+
+def _with_mass(fit: Fit) -> np.ndarray:
+    """Which rows have a y to which the family gives a probability, in place of a density."""
+    family = fit.ensemble.family
+    return family.discrete | (family.lumped & (fit.ensemble.design.response.values == 0))
 
 
 def _censoring(fit: Fit) -> np.ndarray:
