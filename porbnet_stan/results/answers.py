@@ -116,9 +116,8 @@ def contrast(
 
 def _integral_of_mean(ensemble: Ensemble, box: np.ndarray) -> np.ndarray:
     """The integral of the mean of y over a box of several inputs, by a product of Gauss–Legendre rules."""
-    widths = np.ptp(box, axis=0) / (
-        ensemble.bound.x_scaling.unit * ensemble.networks.narrowest(ensemble.bound.x_scaling.points(box).T)
-    )
+    scaled = ensemble.bound.x_scaling.points(box).T
+    widths = np.ptp(scaled, axis=1) / ensemble.curves(scaled).narrowest(scaled)
     counts = np.ceil(_NODES_PER_WIDTH * widths).clip(*_NODES[box.shape[1]]).astype(int)
     rules = [np.polynomial.legendre.leggauss(count) for count in counts]
     places, masses = (

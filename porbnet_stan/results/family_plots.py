@@ -10,8 +10,19 @@ from matplotlib.ticker import MaxNLocator
 
 from porbnet_stan.data.design import Points
 from porbnet_stan.data.new_rows import hold
+from porbnet_stan.data.warps import Warp
 from porbnet_stan.results.answers import probabilities
-from porbnet_stan.results.axes import AS_TYPED, CURVE, add_legend, along, axes_or_new, label_axis, label_categories
+from porbnet_stan.results.axes import (
+    AS_TYPED,
+    CURVE,
+    add_legend,
+    along,
+    axes_or_new,
+    grid_over,
+    label_axis,
+    label_categories,
+    warp_axis,
+)
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.intervals import summarise_draws
 from porbnet_stan.results.sections import read_at
@@ -58,7 +69,7 @@ def plot_probabilities(fit: Ensemble, axes: Axes | None, wrt: Hashable = None, a
     if position is not None:
         predictor, values = design.predictors[position], design.x.values[:, position]
         labels = [*map(predictor.label, range(len(predictor.levels)))]
-        places = np.arange(len(labels), dtype=float) if labels else np.linspace(values.min(), values.max(), _NODES)
+        places = np.arange(len(labels), dtype=float) if labels else grid_over(values, _NODES, _warp(fit, position))
         points = points[np.zeros(len(places), int)]
         points.x[:, position] = places
     fit.check_inputs(points.x, "at=")
@@ -70,7 +81,9 @@ def plot_probabilities(fit: Ensemble, axes: Axes | None, wrt: Hashable = None, a
         label_categories(axes, labels, "" if position is None else design.x.columns[position].label)
     else:
         handles = [*axes.stackplot(along(column := design.x.columns[position], places), shares, colors=colours)]
+        warp_axis(axes, column, _warp(fit, position))
         label_axis(axes.xaxis, column)
+        axes.set_xlim(*along(column, places[[0, -1]]))
     title = design.y.label if design.y else None
     names = [*map(str, table.columns)]
     add_legend(axes, handles[::-1], names[::-1], title=title, loc="upper left", bbox_to_anchor=(1, 1))
@@ -113,6 +126,12 @@ PICTURES: dict[str | None, Callable[[Ensemble, Axes | None], Axes]] = {
     "probabilities": plot_probabilities,
     "survival": partial(plot_survival, level=0.9),
 }
+
+
+def _warp(fit: Ensemble, position: int) -> Warp | None:
+    """The warp of a column of x, if a smooth of f has one."""
+    inputs = (each for smooth in fit.bound.mean.smooths.values() for each in smooth.inputs)
+    return next((each.warp for each in inputs if each.position == position and each.warp), None)
 
 
 def _cohorts(fit: Ensemble, points: Points | None) -> Iterator[tuple[str, Points]]:
