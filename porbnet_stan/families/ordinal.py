@@ -94,7 +94,8 @@ class Ordinal(Family):
 
     def _edges(self, values: Values) -> np.ndarray:
         """The cutpoints between −∞ and ∞, in the last dimension."""
-        gaps = np.hstack([values[name] for name in self._gaps] or [np.empty(0)])
+        gaps = np.array([values[name] for name in self._gaps])
+        gaps = gaps[..., 0].T if gaps.ndim > 1 else gaps  # draws come as columns
         edges = np.zeros((*gaps.shape[:-1], len(self._gaps) + 3))
         edges[..., 0], edges[..., 2:-1], edges[..., -1] = -np.inf, gaps.cumsum(axis=-1), np.inf
         return edges

@@ -326,7 +326,7 @@ BUGS = bugs.BUGS | {
     "tails too light": (uneven, "log_tail", lambda right, bounds, df: right(2 * bounds, df)),
     "surrogate half corrected": (correction.Correction, "log_ratios", lambda right, *rest: right(*rest) / 2),
     "smooth's moves left uncorrected": (correction.Correction, "accepts", lambda right, *rest: True),
-    "tilted ridge": (coupled, "slice_step", lambda right, density, *rest: right(lambda v: density(v) + v / 2, *rest)),
+    "tilted ridge": (coupled.Ridge, "_log_density", lambda right, ridge, place: right(ridge, place) + place[-1] / 2),
     "drift left in the bias": (coupled.Ridge, "_bias", lambda right, ridge, position, values: position[0]),
     "no zeros among the counts": (zeros.WithZeros, "_mix", no_zeros_among_the_counts),
     "counts not truncated": (
