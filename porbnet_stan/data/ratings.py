@@ -31,7 +31,9 @@ def read_ratings(source: object, data: object, levels: Levels | None = None) -> 
     scores = dict(zip(map(canonical, levels), scores_of(levels), strict=True))
     values = np.array([*(scores.get(canonical(each), np.nan) for each in plain_values(coded.categories)), np.nan])
     values = values[coded.codes]  # a missing value has the code −1
-    column.refuse(np.isnan(values) & series.notna().to_numpy(), "unknown", f"The categories are {list(levels)}.")
+    if (unknown := np.isnan(values) & series.notna().to_numpy()).any():
+        first = plain_values(coded.categories)[coded.codes[unknown].iloc[0]]
+        column.refuse(unknown, "unknown", f"It is {first!r}, and the categories are {list(levels)}.")
     return replace(column, values=values, levels=levels, ordered=True)
 
 
