@@ -1,5 +1,6 @@
 """The families with zeros, of ratings and of times, as a user meets them."""
 
+import re
 from functools import cache
 
 import numpy as np
@@ -8,8 +9,10 @@ import pytest
 from helpers import (
     assert_agree,
     assert_close,
+    assert_detected,
     assert_recovered,
     assert_same_table,
+    chain_mean,
     flat,
     independent_mean,
     posterior_of,
@@ -92,24 +95,37 @@ def sampled(y):
     return quietly(model_of(y).fit, TABLE, chains=1, cores=1, warmup=150, draws=500, seed=seeded(1), progress=False)
 
 
-def distances(quick, exact):
-    """The approximation's errors in the sampler's sds, and the ratios of their sds, for f and for the mean of y."""
-    for scale in ("link", "response"):
-        own, other = (each.predict(TABLE, scale=scale) for each in (quick, exact))
-        yield np.sqrt(np.mean(((own["mean"] - other["mean"]) / other["sd"]) ** 2)), np.median(own["sd"] / other["sd"])
+def compared(fit):
+    """Draws of f and of the log of the response at some rows, and of the family's own parameters, by name."""
+    values = {
+        "f": flat(fit.sample_function(TABLE[:8], scale="link")),
+        "mean": np.log(flat(fit.sample_function(TABLE[:8]))),
+    }
+    posterior = fit.to_arviz(["posterior"])["posterior"]
+    for name in (each for each in posterior.data_vars if re.match("prob|pow|disp|cut|shape|noise", each)):
+        values[name] = posterior[name].values.reshape(fit.ensemble.n_draws, -1)
+    return {f"{name} {n}": draws for name, each in values.items() for n, draws in enumerate(each.T)}
+
+
+def errors_beyond_the_allowance(quick, exact):
+    """An approximation may miss a mean by a fifth of an sd, and an sd by a fifth. The rest is in standard errors."""
+    scores = {}
+    for name, draws in compared(exact).items():
+        both = quick[name], draws
+        means, variances = [*map(chain_mean, both)], [chain_mean((each - each.mean()) ** 2) for each in both]
+        log_sds = [(np.log(variance) / 2, error / variance / 2) for variance, error in variances]
+        for what, (own, other), allowed in (("mean", means, 0.2 * draws.std()), ("sd", log_sds, 0.2)):
+            scores[f"{what} of {name}"] = max(abs(own[0] - other[0]) - allowed, 0) / np.hypot(own[1], other[1])
+    return scores
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("y", FAMILIES)
 def test_the_approximation_agrees_with_the_sampler(y):
-    for distance, ratio in distances(fitted(y), sampled(y)):
-        assert distance < 0.4
-        assert 0.75 < ratio < 1.25
-    own, other = (
-        each.summary().filter(regex="^(prob|pow|disp|cut|shape|noise)", axis=0) for each in (fitted(y), sampled(y))
-    )
-    assert_close((own["mean"] - other["mean"]) / other["sd"], 0, atol=0.6)
-    assert_close(own["sd"] / other["sd"], 1, atol=0.35)
+    quick = compared(fitted(y))
+    assert_agree(errors_beyond_the_allowance(quick, sampled(y)))
+    narrower = {name: (each + each.mean()) / 2 for name, each in quick.items()}
+    assert_detected(errors_beyond_the_allowance(narrower, sampled(y)))
 
 
 def against_quadrature():
@@ -185,6 +201,39 @@ def test_slopes_averages_and_shapes_are_those_of_the_mean_of_y(y):
     band = fit.predict(grid[::20], band="simultaneous")
     inside = (curves[:, ::20] >= band["lower"].to_numpy()) & (curves[:, ::20] <= band["upper"].to_numpy())
     assert inside.all(axis=1).mean() == pytest.approx(0.9, abs=0.01)
+
+
+@cache
+def warped(y):
+    return laplace_fit(pn.PoRBNet(family=FAMILIES[y], warp=(0, 1)), np.sinh(9 * TABLE.x), TABLE[y], draws=100)
+
+
+@pytest.mark.parametrize("y", ["clumps", "grade"])
+def test_the_mean_of_y_is_in_the_users_x_under_a_warp_and_far_beyond_the_data(y):
+    fit, x = warped(y), np.geomspace(2, 1e6, 4001)
+    curves = flat(fit.sample_function(x))
+    slopes = x[100::400] * np.gradient(curves, x, axis=1)[:, 100::400]
+    found = x[100::400] * flat(fit.sample_function(x[100::400], derivative=1))
+    assert_close(found, slopes, atol=3e-3 * np.abs(slopes).max())
+    assert_close(fit.sample_integral(between=(2, 1e6))[0], integrate.simpson(curves, x=x), rtol=1e-4)
+    assert_close(fit.sample_maximum(between=(2, 1e6))["height"][0], curves.max(axis=1), rtol=1e-3)
+    assert fit.predict([1e12], scale="link")["sd"].item() > 2 * fit.predict([50], scale="link")["sd"].item()
+
+
+def test_stacked_probabilities_follow_a_warp():
+    axes = warped("grade").plot().axes[0]
+    assert axes.get_xscale() == "function"
+    assert np.sum(np.unique(axes.collections[0].get_paths()[0].vertices[:, 0]) < 10) > 50
+
+
+def test_a_probability_of_zero_is_not_ranked_beside_a_density_there():
+    fits = {
+        type(each).__name__: laplace_fit(pn.Additive("costs ~ x", family=each), TABLE, draws=100)
+        for each in (pn.Hurdle(pn.Gamma()), pn.Tweedie(), pn.Gaussian())
+    }
+    with pytest.raises(ValueError, match="'Gaussian' and 'Hurdle', one gives y a probability"):
+        pn.compare(fits)
+    assert len(pn.compare({name: fits[name] for name in ("Hurdle", "Tweedie")})) == 2
 
 
 def test_a_surfaces_mean_is_integrated_over_both_inputs():
@@ -334,7 +383,7 @@ def test_the_status_behind_the_censoring_is_not_offered_as_a_term():
         (pn.Ordinal(), {"cost": [1, 1.5, 2, 1]}, "'cost'.* 1 fractional"),
         (pn.Ordinal(), {"cost": [3, 3, 3, 3]}, "'cost'.* at least two categories"),
         (pn.Ordinal(), {"cost": [0, 1, 2, 900]}, "'cost'.* more than 30 categories"),
-        (pn.Ordinal(categories=[0, 1]), {}, "'cost'.* 1 unknown value, the first in row 3"),
+        (pn.Ordinal(categories=[0, 1]), {}, "'cost'.* 1 unknown value, the first in row 3. It is 2,"),
     ],
 )
 def test_bad_values_are_named(no_stan, family, changes, message):

@@ -224,7 +224,8 @@ def z_scores(case, draws):
     bound = bind(model, x, y_name, table)
     prior = Ensemble(bound, simulate_prior(bound, 15 * draws, np.random.default_rng(seeded(0))))
     own, exact = quantities(prior)
-    weights = softmax(log_likelihood(y, prior.f(bound.design.rows), **own))
+    with np.errstate(divide="ignore"):
+        weights = softmax(log_likelihood(y, prior.f(bound.design.rows), **own))
     assert 1 / np.sum(weights**2) > 100
 
     options = {"chains": 1, "cores": 1, "warmup": 150, "draws": draws, "seed": seeded(1), "progress": False}
@@ -335,7 +336,7 @@ BUGS = bugs.BUGS | {
         lambda right, own, y: right(own, y) + np.log(own._mass),
     ),
     "no zeros below a bound": (hurdle.AmountsWithZeros, "log_tail", no_zeros_below_a_bound),
-    "series too steep": (tweedie, "log_wright", lambda right, a, log_x: right(a, log_x + 0.3)),
+    "series too flat": (tweedie, "log_wright", lambda right, a, log_x: right(a, log_x - 0.5)),
     "ratings too sharp": (ordinal.Ratings, "log_density", lambda right, *rest: 1.5 * right(*rest)),
     "bounds taken as times": (weibull.WeibullTimes, "log_tail", lambda right, own, y, side: own.log_density(y)),
 }
@@ -363,7 +364,7 @@ BUGS = bugs.BUGS | {
         ("inflated, smooth probability", "no zeros among the counts"),
         ("hurdle of counts", "counts not truncated"),
         ("censored hurdle", "no zeros below a bound"),
-        ("tweedie", "series too steep"),
+        ("tweedie", "series too flat"),
         ("ordinal, no lowest", "ratings too sharp"),
         ("ordinal, no lowest", "drift left in the bias"),
         ("censored weibull", "bounds taken as times"),
