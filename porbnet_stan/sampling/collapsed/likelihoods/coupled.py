@@ -13,7 +13,7 @@ import numpy as np
 from porbnet_stan.binding.joint_prior import PartStart
 from porbnet_stan.data.columns import Arrays
 from porbnet_stan.families.base import Family
-from porbnet_stan.numerics.slice import shrink, slice_step
+from porbnet_stan.numerics.slice import slice_step
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.sampling.collapsed.likelihoods.base import Likelihood, move_for
 from porbnet_stan.sampling.collapsed.likelihoods.surrogate import SurrogateLikelihood
@@ -24,8 +24,7 @@ from porbnet_stan.sampling.nuts import Statistics
 from porbnet_stan.sampling.problem import Problem
 from porbnet_stan.sampling.rows import Observations
 
-_WIDTH = 6.0  # of a slice, in the sds that the information implies
-_STEPPING_SHARE = 0.2  # of the settled sweeps. Stepping out doubles the cost, and only a long tail needs it
+_WIDTH = 4.0  # of a slice, in the sds that the information implies
 _LEAST_PRECISION = 0.5  # of a scalar's prior, which can be all but straight
 
 
@@ -50,9 +49,8 @@ class CoupledLikelihood(SurrogateLikelihood):
     ) -> tuple[CollapsedState, Observations, Statistics]:
         ridge = Ridge(self, state)
         position, root = ridge.start, np.linalg.cholesky(state.latent["information"])
-        step_out = settling or rng.random() < _STEPPING_SHARE
         for direction in np.linalg.inv(root)[1:]:  # the first is the mean's bias alone, which its own moves serve
-            position = ridge.slide(position, direction, step_out, rng)
+            position = ridge.slide(position, direction, rng)
         state = ridge.state_at(position)
         log_likelihoods = partial(self.row_log_likelihoods, values=self.values(state))
         center = state.latent["center"] + self.drift(state.values)
@@ -90,22 +88,11 @@ class Ridge:
         level = state.coefficients[0] - likelihood.drift(state.values) / self._sd
         self._first = 1 + len(biases)  # the place of the first scalar
         self.start = np.array([level, *biases, *(each.unconstrain(state.values[each.name]) for each in self._scalars)])
-        self._latest = np.empty(0), 0.0  # a position with its log density, since a slide starts where the last ended
 
-    def slide(
-        self, position: np.ndarray, direction: np.ndarray, step_out: bool, rng: np.random.Generator
-    ) -> np.ndarray:
-        """Take a slice sampling step along a direction, which stays within one width unless it may step out."""
-
-        def log_density(step: float) -> float:
-            if not np.array_equal(place := position + step * direction, self._latest[0]):
-                self._latest = place, self._log_density(place)
-            return self._latest[1]
-
-        if step_out:
-            return position + slice_step(log_density, 0.0, _WIDTH, rng) * direction
-        level, low = log_density(0.0) - rng.standard_exponential(), -_WIDTH * rng.random()
-        return position + shrink(log_density, 0.0, level, low, low + _WIDTH, rng) * direction
+    def slide(self, position: np.ndarray, direction: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Take a slice sampling step along a direction."""
+        step = slice_step(lambda step: self._log_density(position + step * direction), 0.0, _WIDTH, rng)
+        return position + step * direction
 
     def information(self) -> np.ndarray:
         """Estimate the precision at the start, from the products of the rows' scores and the priors' curvatures."""
