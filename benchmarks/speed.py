@@ -171,6 +171,7 @@ def zeros() -> Iterator[dict[str, Any]]:
         "Hurdle NegativeBinomial": (pn.Hurdle(pn.NegativeBinomial()), y["clumps"]),
         "Tweedie": (pn.Tweedie(), y["claims"]),
         "Ordinal, five categories": (pn.Ordinal(), y["ratings"]),
+        "Gaussian, on the same ratings": (pn.Gaussian(), y["ratings"]),
         "Weibull, censored at 2": (pn.Weibull(censored="alive"), y["times"].clip(max=2)),
     }
     return mixing(table.assign(alive=y["times"] > 2), cases)
