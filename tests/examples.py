@@ -20,7 +20,7 @@ from porbnet_stan.storage.netcdf import FORMAT_VERSION, SAMPLER_VERSION
 FILES = Path(__file__).with_name("storage") / "files"
 PRESENT = FILES / f"version-{FORMAT_VERSION}.{SAMPLER_VERSION}"
 # What the present version's folder keeps. Files of earlier versions cover the rest, once they are migrated.
-NEW = ("parameters", "approximation", "products")
+NEW = ("parameters", "approximation", "products", "zeros", "ratings")
 STEPS = np.arange(12)
 TABLE = pd.DataFrame(
     {
@@ -91,6 +91,8 @@ EXAMPLES = {
     "approximation": lambda: quietly(
         pn.Additive("y ~ s(x)", priors={"s(x)": PLAIN}).fit, TABLE, method="laplace", draws=8, seed=seeded(1)
     ),
+    "zeros": additive("count ~ x", family=pn.ZeroInflated(pn.Poisson(), probability="~ flag")),
+    "ratings": additive("n ~ x", family=pn.Ordinal()),
     "products": lambda: quietly(
         pn.Additive(
             "y ~ s(x) + z:s(x) + (s(x, period=2) | kind)",
