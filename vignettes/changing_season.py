@@ -46,8 +46,8 @@ print(second.effects().round(3))
 
 # %% [markdown]
 # `size` is a term's sd over the rows, in thousands of passengers. A small `p_flat` says that the term matters, and a
-# small `p_straight` that it bends. The season's growth matters. The fare does too, and a line will do for it. The rain's
-# effect is small, and cannot be told from none, so we leave it out.
+# small `p_straight` that it bends. The season's growth matters. The fare does too, and a line will do for it. The
+# rain's effect is small, and cannot be told from none, so we leave it out.
 #
 # ## The sampler
 #

@@ -63,5 +63,5 @@ constant = pn.PoRBNet(intensity=pn.ConstantIntensity()).fit("times", "accel", da
 print(az.compare({"changing": fit.to_arviz(), "constant": constant.to_arviz()}))
 
 # %% [markdown]
-# Read `elpd_diff` against its standard error, `dse`. The vignette on learning a lengthscale has a curve on which
+# Not clearly: the difference is about one standard error. The vignette on learning a lengthscale has a curve on which
 # the gain is plain.
