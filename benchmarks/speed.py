@@ -6,6 +6,7 @@ additive  converged fits of three smooths, and of two smooths with group effects
 samplers  effective draws a second of the slowest quantity, for each sampler and engine
 rows      the cost of a fixed number of sweeps as the rows grow
 large     a converged fit of 10,000 rows, on all cores
+choosing  the share of a default fit's time that goes on choosing its noise and warps
 varying   the cost of a converged fit with a noise that varies, in fits with a constant one
 counts    how well the chains mix for each family, from rare events to large counts
 zeros     the same for the families with zeros, of ratings and of times
@@ -96,7 +97,7 @@ def against_truth(fit: Callable[..., pn.Fit], table: pd.DataFrame) -> dict[str, 
 
 
 def samplers() -> Iterator[dict[str, Any]]:
-    model = pn.PoRBNet(intensity=pn.CoxIntensity(min_lengthscale=2.0))
+    model = pn.PoRBNet(intensity=pn.CoxIntensity(min_lengthscale=2.0), family=pn.Gaussian())
     for sampler in ("collapsed", "paper"):
         for engine in ("resident", "cmdstanpy"):
             fit, seconds = timed_fit(MOTORCYCLE, model, sampler=sampler, engine=engine, chains=2, warmup=200, draws=500)
@@ -131,9 +132,17 @@ def large() -> Iterator[dict[str, Any]]:
     }
 
 
+def choosing() -> Iterator[dict[str, Any]]:
+    """Both fits sample the same model for as long, but the second is told what the first has chosen."""
+    for name, table in {"motorcycle": MOTORCYCLE, "chirp": curves.sample("chirp", 150)}.items():
+        fit, seconds = timed_fit(table)
+        _, told = timed_fit(table, fit.model)
+        yield {"data": name, "seconds": seconds, "added by choosing": seconds / told - 1}
+
+
 def varying() -> Iterator[dict[str, Any]]:
     for seed in (1, 2, 3):
-        _, constant = timed_fit(MOTORCYCLE, seed=seed)
+        _, constant = timed_fit(MOTORCYCLE, pn.PoRBNet(family=pn.Gaussian()), seed=seed)
         fit, seconds = timed_fit(MOTORCYCLE, pn.PoRBNet(family=pn.Gaussian(varying=True)), seed=seed)
         yield {"seed": seed, "constant fits": seconds / constant, "converged": fit.diagnose().converged}
 
@@ -201,7 +210,7 @@ def run_chosen(description: str | None, *choices: Callable[[], Iterator[dict[str
 
 
 def main() -> None:
-    run_chosen(__doc__, converge, surface, additive, samplers, rows, large, varying, counts, zeros, digits=2)
+    run_chosen(__doc__, converge, surface, additive, samplers, rows, large, choosing, varying, counts, zeros, digits=2)
 
 
 if __name__ == "__main__":

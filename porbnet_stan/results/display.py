@@ -66,6 +66,8 @@ def effects_text(posterior: Posterior) -> pd.DataFrame | None:
 
 def explained_text(posterior: Posterior) -> str:
     mean, _, lower, upper = describe_share(posterior.explained, 0.9)
+    if math.isnan(mean):
+        return f"Under this family {posterior.y.label} has no finite variance to explain."
     interval = f"90% interval {lower:.1%} to {upper:.1%}"
     return f"The model explains {mean:.1%} of the variance of {posterior.y.label} ({interval})."
 

@@ -56,7 +56,8 @@ def explain(fit: Ensemble) -> np.ndarray:
         means, variances = np.broadcast_arrays(*fewer.independent(points).moments())
         sizes = points.known[fit.family.per] if fit.family.per else 1.0
         between = np.var(means / sizes, axis=1)
-        return between / (between + np.mean(variances / sizes**2, axis=1))
+        within = np.mean(variances / sizes**2, axis=1)
+        return np.where(np.isfinite(within), between / (between + within), np.nan)
 
 
 def describe_share(shares: np.ndarray, level: float) -> pd.Series:

@@ -70,6 +70,12 @@ def test_the_share_of_counts_is_for_each_unit_of_exposure():
     assert quietly(pn.Additive("y ~ x", family=pn.Poisson(exposure="n")).fit, data, **QUICK).explained()["mean"] < 0.05
 
 
+def test_a_noise_with_no_variance_leaves_no_share():
+    fit = quietly(pn.Additive("y ~ b", family=pn.StudentT(df=1)).fit, table(), **QUICK)
+    assert fit.explained().isna().all()
+    assert "no finite variance" in repr(fit)
+
+
 def test_a_ball_through_zero_leaves_out_the_share_of_draws_that_it_says():
     rng = np.random.default_rng(seeded(0))
     draws = rng.normal(np.r_[1.5, 1.5, 1, np.zeros(37)], np.r_[np.ones(4), 0.7, 0.4, np.full(34, 0.05)], (20_000, 40))
