@@ -109,7 +109,7 @@ def label_categories(axes: Axes, labels: Sequence[str], name: str) -> None:
 
 def wrap_labels(axes: Axes) -> None:
     """Break the title and the axes' labels into lines that are no longer than their sides."""
-    width, height = axes.get_position().size * axes.figure.bbox.size / axes.figure.dpi
+    width, height = (each / axes.figure.dpi for each in axes.bbox.size)
     for text, side in ((axes.title, width), (axes.xaxis.label, width), (axes.yaxis.label, height)):
         if len(text.get_text()) > (room := max(int(_CHARACTERS_PER_INCH * side), 32)):
             text.set_text(textwrap.fill(text.get_text(), room))
