@@ -42,7 +42,12 @@ def case(model: Any, y: Callable[..., Any], count: int = 200, **columns: Any) ->
 
 
 def net(family: Any = None, **options: Any) -> pn.PoRBNet:
-    return pn.PoRBNet(family=family or pn.Gaussian(), **options)
+    """A model for which the data choose nothing, so that it stays as wrong as it is."""
+    return pn.PoRBNet(family=family or pn.Gaussian(), warp=False, **options)
+
+
+def additive(terms: str) -> pn.Additive:
+    return pn.Additive(f"y ~ {terms}", family=pn.Gaussian())
 
 
 def steps(rng: np.random.Generator, table: pd.DataFrame) -> np.ndarray:
@@ -121,10 +126,14 @@ WRONG = {
     "A noise that triples along x": (case(net(), lambda r, t: r.normal(t.f, 0.2 + 0.4 * t.x)), "sd='~ s(x)'"),
     "Student's t with 2 degrees": (case(net(), lambda r, t: t.f + 0.2 * r.standard_t(2, len(t))), "StudentT"),
     "Two smooths of nearly one input": (
-        case(pn.Additive("y ~ s(x) + s(z)"), plain, z=lambda r, t: r.normal(t.x, 0.005)),
+        case(additive("s(x) + s(z)"), plain, z=lambda r, t: r.normal(t.x, 0.005)),
         "s(z)",
     ),
-    "A line that should bend": (case(pn.Additive("y ~ x"), lambda r, t: r.normal(4 * (t.x - 0.5) ** 2, 0.3)), "s(x)"),
+    "A line that should bend": (case(additive("x"), lambda r, t: r.normal(4 * (t.x - 0.5) ** 2, 0.3)), "s(x)"),
+    "A coefficient that varies": (
+        case(additive("s(x) + z"), lambda r, t: plain(r, t) + 2 * (t.z - 0.5) * np.cos(6 * t.x)),
+        "z:s(x)",
+    ),
     "One x a thousand ranges away": (
         case(net(), plain, x=lambda r, t: np.r_[1000, t.x[1:]], f=lambda r, t: np.sin(8 * t.x)),
         "Row 0",
@@ -143,6 +152,13 @@ WRONG = {
     ),
 }
 SOUND = {
+    "Five terms that add up": case(
+        additive("s(x) + s(z) + w + a + b"),
+        lambda r, t: plain(r, t) + t.z**2 + t.w + (t.a == "p"),
+        w=lambda r, t: r.normal(t.x, 0.3),
+        a=lambda r, t: r.choice(list("pqr"), len(t)),
+        b=lambda r, t: t.z + r.normal(0, 0.3, len(t)) > 0.5,
+    ),
     "Gaussian, 30 rows": case(net(), plain, 30),
     "Gaussian, positive": case(net(), lambda r, t: 3 + plain(r, t)),
     "Gaussian, 20,000 rows and faint sites": case(
@@ -169,16 +185,14 @@ SOUND = {
     "Tweedie": case(net(pn.Tweedie()), lambda r, t: r.gamma(r.poisson(2 * np.exp(t.f / 2)), np.exp(t.f / 2))),
     "Ordinal": case(net(pn.Ordinal()), scores),
     "Weibull": case(net(pn.Weibull()), lambda r, t: np.exp(t.f) * r.weibull(1.5, len(t))),
-    "Two smooths and sites": case(
-        pn.Additive("y ~ s(x) + s(z) + (1 | site)"), by_site, z=lambda r, t: r.normal(t.x, 0.2)
-    ),
+    "Two smooths and sites": case(additive("s(x) + s(z) + (1 | site)"), by_site, z=lambda r, t: r.normal(t.x, 0.2)),
 }
 
 
 def diagnose(make: Callable[[np.random.Generator], Case], seed: int, **options: Any) -> pn.Diagnosis:
     model, table = make(np.random.default_rng(seed))
     columns = () if isinstance(model, pn.Additive) else ("x", "y")
-    options = {"chains": 1, "cores": 1, "warmup": 150, "draws": 150, "seed": seed, "progress": False} | options
+    options = {"cores": 1, "seed": seed, "progress": False} | (options or {"method": "laplace"})
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pn.ConvergenceWarning)
         warnings.simplefilter("ignore", pn.MisfitWarning)

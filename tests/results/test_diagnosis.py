@@ -72,7 +72,10 @@ def spikes(x):
         (pn.PoRBNet(), spikes, 0.02, "gp_lengthscale=priors.LogNormal"),
         (pn.PoRBNet(), np.sin, 0, "family=Gaussian(sd="),
         (
-            pn.PoRBNet(intensity=pn.ConstantIntensity(lengthscale=pn.priors.LogNormal(median=0.8, sigma=0.12))),
+            pn.PoRBNet(
+                intensity=pn.ConstantIntensity(lengthscale=pn.priors.LogNormal(median=0.8, sigma=0.12)),
+                family=pn.Gaussian(),
+            ),
             lambda x: np.sin(14 * x),
             0.01,
             "merged",

@@ -49,13 +49,15 @@ def fit():
 @pytest.mark.parametrize("name", STUDY["WRONG"])
 def test_a_wrong_model_is_told_its_cure_first(name):
     make, cure = STUDY["WRONG"][name]
-    found = STUDY["diagnose"](make, seeded(1), warmup=80, draws=40)
+    found = STUDY["diagnose"](make, seeded(1), chains=1, warmup=80, draws=40)
     assert cure in (found.misfits or found.notes)[0 if found.misfits else -1]
 
 
 @pytest.mark.slow
 def test_sound_models_pass():
-    found = [STUDY["diagnose"](make, seeded(1), warmup=80, draws=40).misfits for make in STUDY["SOUND"].values()]
+    found = [
+        STUDY["diagnose"](make, seeded(1), chains=1, warmup=80, draws=40).misfits for make in STUDY["SOUND"].values()
+    ]
     assert sum(map(bool, found)) <= 1, found
 
 
@@ -67,12 +69,12 @@ def test_the_advice_can_be_typed_and_cures_the_misfit(fit):
 
 
 @pytest.mark.slow
-def test_the_intensity_that_a_spike_is_given_finds_it():
+def test_the_warp_that_a_spike_is_given_finds_it():
     x = np.linspace(-1000, 0, 2000)
     table = pd.DataFrame({"x": x, "y": np.random.default_rng(seeded(2)).normal(np.exp(-0.5 * (x + 397) ** 2), 0.2)})
-    (misfit,) = misfits(pn.PoRBNet(), table)
-    intensity = eval(re.search(r"intensity=(.*\))\.", misfit)[1], vars(pn) | {"np": np})
-    cured = quietly(pn.PoRBNet(intensity=intensity).fit, "x", "y", data=table, **SHORT)
+    (misfit,) = misfits(pn.PoRBNet(family=pn.Gaussian(), warp=False), table)
+    warp = eval(re.search(r"warp=(\(.*?\))", misfit)[1])
+    cured = quietly(pn.PoRBNet(warp=warp).fit, "x", "y", data=table, **SHORT)
     assert cured.diagnose().misfits == ()
     assert abs(cured.predict([-397])["mean"].item() - 1) < 0.4
 

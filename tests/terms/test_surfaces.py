@@ -109,7 +109,7 @@ def test_two_inputs_are_plotted_as_maps(fit):
 def test_three_inputs_are_fitted_and_plotted_as_slices():
     fit = quick_fit(pn.PoRBNet(), [*INPUTS, "depth"], "y", data=TABLE, chains=1, warmup=100)
     assert np.sqrt(np.mean((present(fit.predict(TABLE))["mean"] - surface(TABLE)) ** 2)) < 0.08
-    titles = [axes.get_title() for axes in fit.plot().axes if axes.get_title()]
+    titles = [axes.get_title().replace("\n", " ") for axes in fit.plot().axes if axes.get_title()]
     assert len(titles) == 9
     assert all(" at depth = " in title for title in titles)
     plt.close("all")
