@@ -47,7 +47,11 @@ def specify(name: str, split: Split, family: pn.Gaussian, matched: bool, seed: i
         model = baselines.BNN(n_units=int(name[3:]), lengthscale=span / 10, weight_sd=split.unit, family=family)
     elif not matched:
         intensity = pn.ConstantIntensity() if name == "constant" else pn.CoxIntensity()
-        return baselines.LGP(family=family) if name == "lgp" else pn.PoRBNet(intensity=intensity, family=family)
+        return (
+            baselines.LGP(family=family)
+            if name == "lgp"
+            else pn.PoRBNet(intensity=intensity, family=family, warp=False)
+        )
     elif name == "lgp":
         model = baselines.LGP(median_lengthscale=span / 10, amplitude=split.unit, family=family)
     else:
