@@ -56,8 +56,10 @@ def test_the_closed_forms_match_monte_carlo(inputs, centers):
     parts = pairs.terms(problem.x, 1.0)
     with_constant = np.dstack([terms, np.ones(terms.shape[:2])])
     for first, second, exact in list(zip(pairs.first, pairs.second, parts.z * parts.product, strict=True))[:-1]:
-        sampled = independent_mean(with_constant[..., first] * with_constant[..., second])  # eqs. 14 and 15, k = l too
-        assert_agree(dict(enumerate(z_score(sampled, (exact, 1e-7)))))
+        products = with_constant[..., first] * with_constant[..., second]  # eqs. 14 and 15, k = l too
+        # A far unit's mean comes from draws so rare that the sample may have none, so one such draw is allowed for.
+        rare = np.abs(products).max() / len(products) + 1e-7
+        assert_agree(dict(enumerate(z_score(independent_mean(products), (exact, rare)))))
 
     f, (mean, variance) = terms.sum(axis=2), expectations.function_moments(problem.x, *whole)
     assert_agree(dict(enumerate(z_score(independent_mean(f), (mean, 0)))))

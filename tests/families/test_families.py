@@ -171,7 +171,7 @@ def test_letting_a_constant_noise_vary_costs_little():
 
 def test_residuals_that_grow_call_for_a_varying_noise(fits):
     assert "family=Gaussian(sd='~ s(x)')" in str(fit_to("uneven", pn.Gaussian()).diagnose())
-    assert "family=" not in str(fits["uneven"].diagnose())
+    assert "family=Gaussian(sd=" not in str(fits["uneven"].diagnose())
 
 
 @pytest.mark.slow

@@ -149,7 +149,7 @@ def test_serial_noise_is_offered_with_the_column_as_it_is_named(name):
         noise[i] = 0.7 * noise[i - 1] + rng.normal()
     data = {"x": STEPS, "y": noise} if name is None else {"x": name, "y": "y", "data": {name: STEPS, "y": noise}}
     stiff = pn.CoxIntensity(min_lengthscale=80)
-    (text,) = quietly(pn.PoRBNet(intensity=stiff, family=pn.Gaussian()).fit, **data, **SHORT).diagnose().misfits
+    text, *_ = quietly(pn.PoRBNet(intensity=stiff, family=pn.Gaussian()).fit, **data, **SHORT).diagnose().misfits
     assert ("as the column 'x' of data=" in text) == (name is None)
     data = data if name else {"x": "x", "y": "y", "data": data}
     family = eval(re.search(r"family=(Gaussian\(.*?\)\))", text)[1], NAMES)

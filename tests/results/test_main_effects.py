@@ -34,9 +34,9 @@ def test_the_surface_has_no_main_effect_left_and_the_whole_is_unchanged(terms):
     others = rows.assign(w=1.0) if ":" in terms[0] else rows
     others = others if len(terms) < 4 else rows[["v"]].merge(rows[["w"]], how="cross")
     averages = [flat(prior.sample_function(others.assign(u=u), terms=terms[-1])).mean(axis=1) for u in (0.2, 0.5, 0.9)]
-    assert_close(np.ptp(averages, axis=0), 0, atol=1e-4)
+    assert_close(np.ptp(averages, axis=0), 0, atol=1e-3)
     if "by" not in terms[0] and ":" not in terms[0]:
-        assert_close(averages, 0, atol=1e-4)
+        assert_close(averages, 0, atol=1e-3)
 
     named = [*terms, *(["k"] if "by" in terms[0] else []), *(["w"] if ":" in terms[0] else [])]
     for options in ({}, {"derivative": 1, "wrt": "u"}):

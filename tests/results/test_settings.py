@@ -69,6 +69,7 @@ def test_underflow_is_no_error_even_if_numpy_is_told_to_raise(model):
 @pytest.mark.parametrize("draws", [3, 400])
 def test_a_row_whose_ratios_have_no_tail_to_fit_costs_no_other_row(draws):
     ordinary = np.random.default_rng(seeded(0)).normal(-1, 0.3, (2, draws, 3))
+    ordinary[0, :2, 0] = -1.5, -0.5  # so that the cap ties some draws, but not all
     constant, capped = np.full((2, draws, 1), -0.7), np.maximum(ordinary[..., :1], -1.0)
     densities, shapes = leave_one_out(np.dstack([constant, ordinary, capped]), 1.0)
     np.testing.assert_array_equal([densities[1:4], shapes[1:4]], leave_one_out(ordinary, 1.0))
