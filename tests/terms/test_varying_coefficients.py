@@ -44,8 +44,9 @@ def fit(formula, data=None, options=QUICK, **model):
 @pytest.mark.parametrize("options", [QUICK, SHORT], ids=["laplace", "mcmc"])
 @pytest.mark.parametrize("formula", ["y ~ z:s(x)", "y ~ z*s(x)", "y ~ s(z) + s(x):z"])
 def test_the_coefficient_is_recovered_and_its_mean_is_the_line_in_z(formula, options):
-    result, new = fit(formula, options=options), pd.DataFrame({"x": GRID, "z": 30.0})
-    assert_recovered(result.sample_function(new, derivative=1, wrt="z").values, coefficient(GRID), widest=0.02)
+    result = fit(formula, options=options)
+    low, high = (result.sample_function(pd.DataFrame({"x": GRID, "z": z})).values for z in (20.0, 40.0))
+    assert_recovered((high - low) / 20, coefficient(GRID), widest=0.02)
     assert ("z" in result.effects().index) == ("s(z)" not in formula)
     own = result.sample_function(table().assign(z=1000.0), terms="z:s(x)")
     assert_close(own.mean("point"), 0, atol=0.01 * float(own.std()))
