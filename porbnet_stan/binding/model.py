@@ -68,6 +68,10 @@ class BoundModel:
         """The positions of the training rows that have a likelihood. A row with no trials, for one, has none."""
         return np.arange(len(self.design.rows))[self.family.specification.informative(self.design.known)]
 
+    def some_rows(self, most: int) -> np.ndarray:
+        """At most so many of the `informative_rows`, in a random order that is the same at every call."""
+        return np.random.default_rng(0).permutation(self.informative_rows)[:most]
+
     def scaled_rows(self) -> tuple[np.ndarray, np.ndarray]:
         """The training inputs, with the shape (rows, inputs), and a Gaussian response, on the sampler's scale."""
         return self.x_scaling.points(self.design.x.values), self.y_scaling.to_sampler(self.design.response.values)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self, TypeVar
 
 from porbnet_stan.data.scaling import Scaling
+from porbnet_stan.data.warps import Warp
 from porbnet_stan.families.links import Link
 from porbnet_stan.records import Record
 from porbnet_stan.terms.base import AdditiveTerm, Curve, Term, read_term, record_term
@@ -46,6 +47,11 @@ class LinearPredictor:
     def text(self) -> str:
         """The right side of the predictor's formula."""
         return " + ".join(dict.fromkeys(term.text for term in self.written.values())) or "1"
+
+    def warp_of(self, position: int) -> Warp | None:
+        """The warp of a column of x, if a smooth has one."""
+        inputs = (each for smooth in self.smooths.values() for each in smooth.inputs)
+        return next((each.warp for each in inputs if each.position == position and each.warp), None)
 
     def numbered(self, role: type[Role]) -> dict[int, Role]:
         """The terms that are instances of a class, by their numbers."""

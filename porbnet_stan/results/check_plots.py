@@ -134,5 +134,4 @@ def _against_input(axes: Axes, posterior: Posterior, rows: np.ndarray, values: n
     first, *_ = *posterior.design.numbers, Column(np.arange(posterior.n_rows), "row")
     axes.plot(along(first, first.values[rows]), values, ".", color="0.2", markersize=3 if len(rows) < 1000 else 1)
     label_axis(axes.xaxis, first, most_ticks)
-    warps = (each.inputs[0].warp for each in posterior.bound.mean.smooths.values() if each.inputs[0].position == 0)
-    warp_axis(axes, first, next(warps, None), most_ticks - 1)
+    warp_axis(axes, first, posterior.bound.mean.warp_of(0), most_ticks - 1)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import orth
 
 from porbnet_stan.data.design import Points
 from porbnet_stan.numerics.threads import single_thread
@@ -50,8 +51,7 @@ def tabulate(effects: dict[str, Effect], level: float) -> pd.DataFrame:
 
 def explain(fit: Ensemble) -> np.ndarray:
     """Draws of the variance of y's mean over the rows, as a share of that plus the mean of y's own variance."""
-    rows = np.random.default_rng(0).permutation(fit.bound.informative_rows)[:_MOST_EXPLAINED]
-    points, fewer = fit.design.rows[rows], fit.thinned(_MOST_DRAWS)
+    points, fewer = fit.design.rows[fit.bound.some_rows(_MOST_EXPLAINED)], fit.thinned(_MOST_DRAWS)
     with np.errstate(all="ignore"):
         means, variances = np.broadcast_arrays(*fewer.independent(points).moments())
         sizes = points.known[fit.family.per] if fit.family.per else 1.0
@@ -105,6 +105,5 @@ def _simple_shapes(smooths: Sequence[FormulaSmooth], x: np.ndarray, lines: bool)
 
 def _without(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Each draw less its projection on the columns."""
-    basis, sizes, _ = np.linalg.svd(columns, full_matrices=False)
-    basis = basis[:, sizes > 1e-9 * sizes[0]]
+    basis = orth(columns, 1e-9)
     return values - values @ basis @ basis.T if basis.shape[1] < len(basis) else 0 * values

@@ -10,7 +10,6 @@ from matplotlib.ticker import MaxNLocator
 
 from porbnet_stan.data.design import Points
 from porbnet_stan.data.new_rows import hold
-from porbnet_stan.data.warps import Warp
 from porbnet_stan.results.answers import probabilities
 from porbnet_stan.results.axes import (
     AS_TYPED,
@@ -38,7 +37,7 @@ def plot_rootogram(fit: Ensemble, axes: Axes | None, level: float) -> Axes:
     if not fit.family.discrete or fit.family.categories:
         raise ValueError(f"A rootogram is for counts, which {type(fit.family).__name__} does not describe.")
     axes, rng, fewer = axes_or_new(axes), np.random.default_rng(0), fit.thinned(_MOST_DRAWS)
-    y = fit.design.response.values[rows := _some_rows(fit, _MOST_ROWS)]
+    y = fit.design.response.values[rows := fit.bound.some_rows(_MOST_ROWS)]
     width = np.ceil((top := max(np.quantile(y, _SHOWN, method="higher"), 1)) / _MOST_BARS)
     edges = np.r_[-0.5, 0.5 + width * np.arange(np.ceil(top / width) + 1)]
     replicates = np.hstack(
@@ -69,7 +68,11 @@ def plot_probabilities(fit: Ensemble, axes: Axes | None, wrt: Hashable = None, a
     if position is not None:
         predictor, values = design.predictors[position], design.x.values[:, position]
         labels = [*map(predictor.label, range(len(predictor.levels)))]
-        places = np.arange(len(labels), dtype=float) if labels else grid_over(values, _NODES, _warp(fit, position))
+        places = (
+            np.arange(len(labels), dtype=float)
+            if labels
+            else grid_over(values, _NODES, fit.bound.mean.warp_of(position))
+        )
         points = points[np.zeros(len(places), int)]
         points.x[:, position] = places
     fit.check_inputs(points.x, "at=")
@@ -81,7 +84,7 @@ def plot_probabilities(fit: Ensemble, axes: Axes | None, wrt: Hashable = None, a
         label_categories(axes, labels, "" if position is None else design.x.columns[position].label)
     else:
         handles = [*axes.stackplot(along(column := design.x.columns[position], places), shares, colors=colours)]
-        warp_axis(axes, column, _warp(fit, position))
+        warp_axis(axes, column, fit.bound.mean.warp_of(position))
         label_axis(axes.xaxis, column)
         axes.set_xlim(*along(column, places[[0, -1]]))
     title = design.y.label if design.y else None
@@ -128,16 +131,10 @@ PICTURES: dict[str | None, Callable[[Ensemble, Axes | None], Axes]] = {
 }
 
 
-def _warp(fit: Ensemble, position: int) -> Warp | None:
-    """The warp of a column of x, if a smooth of f has one."""
-    inputs = (each for smooth in fit.bound.mean.smooths.values() for each in smooth.inputs)
-    return next((each.warp for each in inputs if each.position == position and each.warp), None)
-
-
 def _cohorts(fit: Ensemble, points: Points | None) -> Iterator[tuple[str, Points]]:
     """The rows over which each survival curve is averaged, under a label that has the columns in which they differ."""
     if points is None:
-        yield "the fit, averaged over the rows", fit.design.rows[_some_rows(fit, _AVERAGED_ROWS)]
+        yield "the fit, averaged over the rows", fit.design.rows[fit.bound.some_rows(_AVERAGED_ROWS)]
         return
     columns = [*zip(fit.design.predictors, fit.x.columns, points.x.T, strict=True)]
     columns = [(p, x, v) for p, x, v in columns if np.ptp(v) or len(points) == 1]
@@ -145,10 +142,6 @@ def _cohorts(fit: Ensemble, points: Points | None) -> Iterator[tuple[str, Points
         known = [(p, x, v[row]) for p, x, v in columns if not p.levels or 0 <= v[row] < len(p.levels)]
         words = (f"{x.label} = {p.label(int(v)) if p.levels else x.describe(v)}" for p, x, v in known)
         yield ", ".join(words) or f"row {row if points.index is None else points.index[row]}", points[row : row + 1]
-
-
-def _some_rows(fit: Ensemble, most: int) -> np.ndarray:
-    return np.random.default_rng(0).permutation(fit.bound.informative_rows)[:most]
 
 
 def _finish(axes: Axes, across: str, up: str) -> Axes:

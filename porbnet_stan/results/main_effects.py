@@ -21,6 +21,7 @@ from porbnet_stan.numerics.chunks import chunks
 from porbnet_stan.terms.base import Term
 from porbnet_stan.terms.bias import Bias
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
+from porbnet_stan.terms.network_draws import networks_of
 
 _BINS = 32  # of an input that has over twice as many values. Two places in each keep its mean and its variance
 
@@ -79,7 +80,7 @@ class Averages:
         self._surface, self._draws = surface, draws
         along = zip(surface.units.scaled(surface.own(x)).T, draws["centers"].T, draws["inverse_widths"].T, strict=True)
         self._bumps = np.column_stack([_average_bumps(*each) for each in along])  # by unit and input
-        owners = np.repeat(np.arange(len(draws["n_units"])), draws["n_units"])
+        owners = networks_of(draws).owners
         self._of_units = np.bincount(owners, draws["weights"] * self._bumps.prod(axis=1), len(draws["n_units"]))
         self._of_lines = draws["coefficients"] * surface.lines(x).mean(axis=0)
         self.constant: np.ndarray = self._of_units + self._of_lines.sum(axis=1) - draws["mean"]

@@ -92,7 +92,7 @@ class Painter:
     def __init__(self, ensemble: Ensemble, level: float, examples: int) -> None:
         self.ensemble, self.design = ensemble.thinned(_MOST_DRAWS), ensemble.design
         self.level, self.examples = level, examples
-        self.rows = np.sort(np.random.default_rng(0).permutation(ensemble.bound.informative_rows)[:_MOST_ROWS])
+        self.rows = np.sort(ensemble.bound.some_rows(_MOST_ROWS))
 
     @cached_property
     def residuals(self) -> np.ndarray | None:

@@ -11,7 +11,6 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from porbnet_stan.data.dates import natural_unit
 from porbnet_stan.data.design import Points
-from porbnet_stan.data.warps import Warp
 from porbnet_stan.results.axes import (
     AS_TYPED,
     CURVE,
@@ -85,11 +84,7 @@ def plot_overlay(fits: Mapping[str, Ensemble], level: float) -> Figure:
 
 
 def _grid(ensemble: Ensemble) -> np.ndarray:
-    return grid_over(ensemble.x.values[:, 0], 600, _warp(ensemble))
-
-
-def _warp(ensemble: Ensemble) -> Warp | None:
-    return next((each.inputs[0].warp for each in ensemble.bound.mean.smooths.values()), None)
+    return grid_over(ensemble.x.values[:, 0], 600, ensemble.bound.mean.warp_of(0))
 
 
 def _finish(panels: np.ndarray, ensemble: Ensemble, named: Sequence[Artist] = ()) -> None:
@@ -111,7 +106,7 @@ def _finish(panels: np.ndarray, ensemble: Ensemble, named: Sequence[Artist] = ()
             x = along(ensemble.x.columns[0], rows.x[own, 0])
             panels[0].plot(x, values[own], marker, color="0.2", label=word or label, **style)
     panels[0].set_ylabel(name, **AS_TYPED)
-    warp_axis(panels[-1], ensemble.x.columns[0], _warp(ensemble))
+    warp_axis(panels[-1], ensemble.x.columns[0], ensemble.bound.mean.warp_of(0))
     label_axis(panels[-1].xaxis, ensemble.x.columns[0])
     handles = list(dict.fromkeys([*named, *panels[0].get_legend_handles_labels()[0]]))
     labels = [str(each.get_label()) for each in handles]

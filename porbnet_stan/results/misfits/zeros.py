@@ -38,13 +38,9 @@ def wrong_zeros(residuals: Residuals) -> Misfit | None:
     if np.sum(residuals.y == 0) < _FEWEST_ZEROS:
         return None
     family = residuals.fit.family
-    return (
-        _excess(residuals)
-        if "zeros" in family.remedies
-        else _uneven(residuals)
-        if PROBABILITY in family.parameters
-        else None
-    )
+    if "zeros" in family.remedies:
+        return _excess(residuals)
+    return _uneven(residuals) if PROBABILITY in family.parameters else None
 
 
 def inflation(family: Family, f: np.ndarray, scatter: np.ndarray, y: np.ndarray, known: Arrays) -> Inflation | None:
