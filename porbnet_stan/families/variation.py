@@ -41,12 +41,11 @@ class Variation:
         """For each field, where rows of x lie on its grid."""
         return [each.places(x, field) for each, field in zip(self.along, self.fields, strict=True)]
 
-    def split(self, coefficients: np.ndarray) -> list[np.ndarray]:
-        """Each field's own coefficients."""
-        return np.split(coefficients, np.cumsum([len(field.squares) for field in self.fields[:-1]], dtype=int))
-
     def at_nodes(self, coefficients: np.ndarray) -> np.ndarray:
-        return np.concatenate([own @ f.functions for own, f in zip(self.split(coefficients), self.fields, strict=True)])
+        start = 0
+        return np.concatenate(
+            [coefficients[start : (start := start + len(f.squares))] @ f.functions for f in self.fields]
+        )
 
     def h(self, at_nodes: np.ndarray, places: list[np.ndarray]) -> np.ndarray:
         """h with the shape (draws, points), from its values at the nodes with the shape (draws, nodes)."""

@@ -160,8 +160,8 @@ def larger_errors(right, family, y, known, scaling):
     return right(family, y, {"known_sd": 2 * known["known_sd"]}, scaling)
 
 
-def wider_variation(right, coefficients, h, walk, *rest):
-    return right(coefficients, h, walk._replace(prior_sd=1.15 * walk.prior_sd), *rest)
+def wider_variation(right, design, start, conditional, *rest):
+    return right(design, start, conditional._replace(prior_sd=1.15 * conditional.prior_sd), *rest)
 
 
 def larger_covariates(right, likelihood, problem):
@@ -170,7 +170,7 @@ def larger_covariates(right, likelihood, problem):
 
 BUGS = bugs.BUGS | {
     "mixing variables": (student_t.StudentLikelihood, "_mixing", lambda right, *rest: 1.25 * right(*rest)),
-    "prior of the variation": (uneven, "walk_coefficients", wider_variation),
+    "prior of the variation": (uneven, "move_position", wider_variation),
     "auxiliary observation off center": (surrogate, "draw_auxiliary", lambda right, f, *rest: right(f + 3.0, *rest)),
     "tilted slice": (base, "slice_step", lambda right, density, *rest: right(lambda v: density(v) + v / 2, *rest)),
     "larger errors": (pn.Gaussian, "_to_sampler", larger_errors),

@@ -3,44 +3,26 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from porbnet_stan.binding.joint_prior import PartStart
 from porbnet_stan.data.columns import Arrays
-from porbnet_stan.families.noise_field import FLOOR, relative_variance
-from porbnet_stan.families.variation import Variation
-from porbnet_stan.numerics.compiled import compiled, leaf
-from porbnet_stan.numerics.grid import Grid, interpolate
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.sampling.collapsed.likelihoods.censored import draw_above, log_tail
 from porbnet_stan.sampling.collapsed.likelihoods.noise import NoiseLikelihood
+from porbnet_stan.sampling.collapsed.likelihoods.residuals import Residuals, total_log_density
+from porbnet_stan.sampling.collapsed.likelihoods.varying import (
+    Conditional,
+    NoiseDesign,
+    move_position,
+    posterior_sds,
+    relative_variances,
+    standard_log_density,
+)
 from porbnet_stan.sampling.collapsed.state import CollapsedState
 from porbnet_stan.sampling.nuts import Statistics
 from porbnet_stan.sampling.rows import Observations
-
-_STEPS_PER_FUNCTION = 2
-_STEP = 2.4  # in posterior sds, the best for a random walk in one dimension
-
-
-class Residuals(NamedTuple):
-    """Residuals from Student's t, or a Gaussian if `df` is infinite, with the squared scale known² + sd² · relative."""
-
-    squares: np.ndarray
-    known: np.ndarray
-    sd: float
-    df: float
-
-
-class Walk(NamedTuple):
-    """What the random walk of one field's coefficients holds fixed."""
-
-    prior_sd: float
-    steps: np.ndarray  # the sd of each coefficient's step
-    functions: np.ndarray  # (functions, nodes)
-    grid: Grid
-    x: np.ndarray  # where the rows lie on the grid
 
 
 class UnevenNoise(NoiseLikelihood):
@@ -61,9 +43,9 @@ class UnevenNoise(NoiseLikelihood):
         return np.flatnonzero(self.known.get("censored", 0))
 
     @cached_property
-    def places(self) -> list[np.ndarray]:
-        """The rows lie at these points on the grid of each field of a varying noise."""
-        return self.prior.family.variation.places(self.x) if self.prior.family.variation else []
+    def design(self) -> NoiseDesign | None:
+        """A noise that varies has this design for its h."""
+        return NoiseDesign.of(self.prior.family.variation, self.x) if self.prior.family.variation else None
 
     def initial_latent(self, start: PartStart) -> Arrays:
         return {"variation": start.values["varying_sd"] * start.whitened} if self.prior.family.variation else {}
@@ -71,7 +53,7 @@ class UnevenNoise(NoiseLikelihood):
     def augment(
         self, state: CollapsedState, settling: bool, rng: np.random.Generator
     ) -> tuple[CollapsedState, Observations, Statistics]:
-        f, statistics = self.f(state), {}
+        f, statistics = self.f(state), Statistics()
         relative = self._relative_variance(state, settling)
 
         def log_likelihood(values: Values) -> float:
@@ -80,8 +62,8 @@ class UnevenNoise(NoiseLikelihood):
         state = self._move_scales(state, log_likelihood, rng) if len(self.bounded) else state
         y = self._complete(f, relative, state.values, rng)
         squares = (y - f) ** 2
-        if (variation := self.prior.family.variation) and not settling:
-            state, statistics["noise_acceptance"] = self._move_variation(variation, state, squares, rng)
+        if self.design and not settling:
+            state, statistics["noise_acceptance"] = self._move_variation(self.design, state, squares, rng)
             relative = self._relative_variance(state)
         if not len(self.bounded):
             state = self._move_scales(state, log_likelihood, rng)
@@ -153,82 +135,35 @@ class UnevenNoise(NoiseLikelihood):
 
     def _relative_variance(self, state: CollapsedState, settling: bool = False) -> np.ndarray:
         spread = 1 / self.weighted(self.modelled(state), settling)
-        if (variation := self.prior.family.variation) is None:
+        if self.design is None:
             return spread
-        return spread * relative_variance(self._h(variation, state.latent["variation"]))
-
-    def _h(self, variation: Variation, coefficients: np.ndarray) -> np.ndarray:
-        return variation.h(variation.at_nodes(coefficients)[None], self.places)[0]
+        return spread * relative_variances(self.design, self.design.axes @ state.latent["variation"])
 
     def _move_variation(
-        self, variation: Variation, state: CollapsedState, squares: np.ndarray, rng: np.random.Generator
+        self, design: NoiseDesign, state: CollapsedState, squares: np.ndarray, rng: np.random.Generator
     ) -> tuple[CollapsedState, float]:
-        """Move each coefficient of h, and then their prior sd."""
-        sd, df, spread = state.values["noise_sd"], self._df(state.values), 1 / self.weights
-        # Fisher's information on each coefficient. It only sets the moves' sizes, so it need not be exact.
-        information = 2 * variation.squares * np.mean((1 + (self.errors / sd) ** 2 / spread) ** -2) / (1 + 3 / df)
-
-        def posterior_sds(values: Values) -> np.ndarray:
-            return (information + values["varying_sd"] ** -2) ** -0.5
-
-        coefficients, prior_sd = state.latent["variation"].copy(), state.values["varying_sd"]
-        h, steps, accepted = self._h(variation, coefficients), variation.split(_STEP * posterior_sds(state.values)), 0
-        residuals = Residuals(squares=squares / spread, known=self.errors / spread**0.5, sd=sd, df=df)
-        for own, step, field, x in zip(
-            variation.split(coefficients), steps, variation.fields, self.places, strict=True
-        ):
-            walk = Walk(prior_sd=prior_sd, steps=step, functions=field.functions, grid=field.grid, x=x)
-            accepted += walk_coefficients(own, h, walk, residuals, rng)
-        rate = accepted / (_STEPS_PER_FUNCTION * len(coefficients))
+        """Move the coefficients of h, and then their prior sd."""
+        sd, df, prior_sd = state.values["noise_sd"], self._df(state.values), state.values["varying_sd"]
+        residuals = Residuals(squares=squares * self.weights, known=self.errors * self.weights**0.5, sd=sd, df=df)
+        of_row = 2 * np.mean((1 + (residuals.known / sd) ** 2) ** -2) / (1 + 3 / df)  # Fisher's information on its h
+        information = of_row * design.squares
+        conditional = Conditional(prior_sd=prior_sd, information=information)
+        position, rate = move_position(design, design.axes @ state.latent["variation"], conditional, residuals, rng)
         # Holding the coefficients in posterior sds lets those that the data do not pin down follow their prior
         # sd, while the others stay. Holding them as they are, or in prior sds, would jam one kind or the other.
-        standard = coefficients / posterior_sds(state.values)
+        standard = position / posterior_sds(conditional)
+
+        def given(values: Values) -> Conditional:
+            return Conditional(prior_sd=values["varying_sd"], information=information)
 
         def log_likelihood(values: Values) -> float:
-            shrinkage = posterior_sds(values) / values["varying_sd"]
-            relative = self._relative_variance(state._replace(latent={"variation": standard * posterior_sds(values)}))
-            log_prior = np.sum(np.log(shrinkage) - 0.5 * (standard * shrinkage) ** 2)
-            return log_prior + self._total(squares, relative, values)
+            return standard_log_density(design, standard, given(values), residuals)
 
         values = self._slice(state.values, "varying_sd", log_likelihood, rng, width=1.5)
-        return state._replace(values=values, latent={"variation": standard * posterior_sds(values)}), rate
+        coefficients = standard * posterior_sds(given(values)) @ design.axes
+        return state._replace(values=values, latent={"variation": coefficients}), rate
 
 
 def _sd(values: Values) -> float:
     """Return the constant sd. One that has a formula is part of the rows' relative variances instead."""
     return values.get("noise_sd", 1.0)
-
-
-@leaf
-def total_log_density(residuals: Residuals, relative: np.ndarray) -> float:
-    """Sum the residuals' log densities, given each one's relative variance."""
-    squares, known, sd, df = residuals
-    total = 0.0
-    for i in range(len(squares)):
-        variance = known[i] ** 2 + sd**2 * relative[i]
-        standard = squares[i] / variance
-        total -= 0.5 * (np.log(variance) + (standard if df == np.inf else (df + 1) * np.log1p(standard / df)))
-    if df == np.inf:
-        return total - 0.5 * len(squares) * np.log(2 * np.pi)
-    return total + len(squares) * (math.lgamma((df + 1) / 2) - math.lgamma(df / 2) - 0.5 * np.log(df * np.pi))
-
-
-@compiled
-def walk_coefficients(
-    coefficients: np.ndarray, h: np.ndarray, walk: Walk, residuals: Residuals, rng: np.random.Generator
-) -> int:
-    """Take Metropolis steps that change a field's coefficients and h in place. Returns the number accepted."""
-    prior_sd, steps, functions, grid, x = walk
-    accepted = 0
-    current = total_log_density(residuals, np.exp(2 * h) + FLOOR**2)
-    for j in range(len(coefficients)):
-        effect = interpolate(functions[j], grid, x)
-        for _ in range(_STEPS_PER_FUNCTION):
-            step = steps[j] * rng.standard_normal()
-            proposed = total_log_density(residuals, np.exp(2 * (h + step * effect)) + FLOOR**2)
-            if proposed - current - step * (coefficients[j] + step / 2) / prior_sd**2 > -rng.standard_exponential():
-                coefficients[j] += step
-                h += step * effect
-                current = proposed
-                accepted += 1
-    return accepted
