@@ -92,6 +92,14 @@ CASES = {
         2 * REAL,
         correlated,
     ),
+    "serial, a trend and a season": (
+        stated(
+            {"s(u)": smooth(slope_sd=0.5), "s(t, period=3)": smooth(3), "k": 7.0},
+            pn.Gaussian(sd=Gamma(shape=10, rate=6), correlation=SERIAL, weights="weight"),
+        ),
+        1.5 * REAL + 8 * (TABLE.k == "q").to_numpy(),
+        correlated,
+    ),
     "censored student": (
         stated(
             {"s(u)": smooth()},
@@ -302,6 +310,10 @@ def weaker_lag(right, *arguments):
     return observations._replace(lag=0.5 * observations.lag)
 
 
+def nothing_held(right, likelihood, *rest):
+    return likelihood.y, right(likelihood, *rest)[1]
+
+
 def narrower_effects(right, factor, projection, white):
     return right(factor, projection, 0.6 * white)
 
@@ -323,6 +335,7 @@ BUGS = bugs.BUGS | {
     "spread of the effects": (elimination.EffectsFactor, "colour", narrower_effects),
     "surrogate that follows the state": (modelled.ModelledParameter, "expand", expanded_where_it_stands),
     "weaker lag": (serial.SerialNoise, "_observations", weaker_lag),
+    "timescale blind to the other terms": (serial.SerialNoise, "_freed", nothing_held),
     "values at their bounds": (uneven, "draw_above", lambda right, bounds, *rest: bounds),
     "tails too light": (uneven, "log_tail", lambda right, bounds, df: right(2 * bounds, df)),
     "surrogate half corrected": (correction.Correction, "log_ratios", lambda right, *rest: right(*rest) / 2),
@@ -348,6 +361,7 @@ BUGS = bugs.BUGS | {
     [
         ("serial, lone smooth", "weaker lag"),
         ("serial, several terms", "weaker lag"),
+        ("serial, a trend and a season", "timescale blind to the other terms"),
         ("censored student", "values at their bounds"),
         ("censored log-normal", "tails too light"),
         ("gamma, lone smooth", "surrogate half corrected"),

@@ -10,7 +10,6 @@ from porbnet_stan.numerics.networks import Network
 from porbnet_stan.parameters.geometry import aspect_of
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.records import Record
-from porbnet_stan.sampling.collapsed.frontal import draw_weights
 from porbnet_stan.sampling.collapsed.regression import Regression, scale_rows
 from porbnet_stan.sampling.rows import Rows
 from porbnet_stan.sampling.sampler import read_values
@@ -101,10 +100,3 @@ def regression_of(smooth: BoundSmooth, rows: Rows, values: Values, noise_sd: flo
     return scale_rows(
         rows, smooth.weight_sd(values), float(noise_sd), aspect_of(values, smooth.inputs), smooth.periodic
     )
-
-
-def redraw_weights(own: SmoothState, data: Regression, rng: np.random.Generator) -> tuple[SmoothState, np.ndarray]:
-    """Draw a smooth's weights and the coefficients of its rows from their exact conditional."""
-    noise = rng.standard_normal(len(own.centers) + len(data.linear))
-    weights, coefficients = draw_weights(data, own.centers, own.inverse_widths, noise)
-    return own._replace(weights=weights), coefficients

@@ -13,11 +13,12 @@ from porbnet_stan.numerics.units import REACH
 from porbnet_stan.sampling.collapsed.effects import Groupings
 from porbnet_stan.sampling.collapsed.elimination import EffectsFactor, EffectsPrecision
 from porbnet_stan.sampling.collapsed.frontal import draw_weights, log_marginal
-from porbnet_stan.sampling.collapsed.state import CollapsedState, redraw_weights, regression_of
+from porbnet_stan.sampling.collapsed.state import CollapsedState, regression_of
 from porbnet_stan.sampling.collapsed.summands import SmoothRows, Summands
 from porbnet_stan.sampling.rows import Observations
 
 MOST_JOINT_UNITS = 800  # whose weights are drawn at once, since that costs their square for each row
+UNITS_IN_EVERY_DRAW = 100  # a smooth that is spared takes part with a probability of this over its units
 _MANY_UNITS, _ROWS_IN_RUN = 60, 400
 
 
@@ -28,38 +29,45 @@ class Block(NamedTuple):
     groupings: Groupings | None
 
 
-def choose_blocks(summands: Summands, state: CollapsedState, rng: np.random.Generator) -> list[Block]:
-    """Choose the blocks, usually one of everything, by the numbers of units, which no draw of a block changes."""
+def choose_blocks(
+    summands: Summands, state: CollapsedState, rng: np.random.Generator, sparing: bool = False
+) -> list[Block]:
+    """Choose the blocks, usually one of everything, by the numbers of units, which no draw of a block changes.
+
+    A `sparing` choice often leaves out the large smooths, which cost most. Their own moves draw their weights too.
+    """
     sizes, smooths = np.array([len(own.centers) for own in state.smooths]), np.arange(len(state.smooths))
-    if len(sizes) > 1 and sizes.sum() > MOST_JOINT_UNITS:
+    if sparing and len(sizes) > 1 and sizes.max() > UNITS_IN_EVERY_DRAW:
+        smooths = smooths[sizes * rng.random() <= UNITS_IN_EVERY_DRAW]
+    if len(sizes) > 1 and sizes[smooths].sum() > MOST_JOINT_UNITS:
         smooths = rng.permutation(smooths)
         smooths = smooths[sizes[smooths].cumsum() <= MOST_JOINT_UNITS]
     return [Block(smooths.tolist(), each) for each in summands.groupings] or [Block(smooths.tolist(), None)]
 
 
-class LoneWeights:
-    """The conditional of a lone smooth's weights and the coefficients, from merged rows."""
+class SmoothWeights:
+    """The conditional of one smooth's weights and its free coefficients, given observations of those terms alone."""
 
-    def __init__(self, summands: Summands, state: CollapsedState, observations: Observations) -> None:
-        (rows,), (own,) = summands.smooths, state.smooths
-        self._regression = regression_of(rows.smooth, rows.merge(observations), own.values, summands.noise_sd(state))
+    def __init__(self, rows: SmoothRows, state: CollapsedState, observations: Observations, noise_sd: float) -> None:
+        self._rows, self._own = rows, state.smooths[rows.number]
+        self._regression = regression_of(rows.smooth, rows.merge(observations), self._own.values, noise_sd)
 
     def log_marginal(self, state: CollapsedState) -> float:
-        """Find the log of the marginal likelihood, over the likelihood of an f that is zero."""
-        return log_marginal(self._regression, state.smooths[0].centers, state.smooths[0].inverse_widths)
+        """Find the log of the marginal likelihood, over the likelihood of terms that are zero."""
+        return log_marginal(self._regression, self._own.centers, self._own.inverse_widths)
 
     def draw(self, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
-        own, coefficients = redraw_weights(state.smooths[0], self._regression, rng)
-        return state._replace(smooths=(own,), coefficients=coefficients)
+        return self._with_noise(state, rng.standard_normal(len(self._own.centers) + len(self._rows.free)))
 
     def mean_and_draw(self, state: CollapsedState, rng: np.random.Generator) -> list[CollapsedState]:
         """Find the conditional mean, and make a draw."""
-        own, zeros = state.smooths[0], np.zeros(len(state.smooths[0].centers) + len(state.coefficients))
-        weights, coefficients = draw_weights(self._regression, own.centers, own.inverse_widths, zeros)
-        return [
-            state._replace(smooths=(own._replace(weights=weights),), coefficients=coefficients),
-            self.draw(state, rng),
-        ]
+        return [self._with_noise(state, np.zeros(len(self._own.centers) + len(self._rows.free))), self.draw(state, rng)]
+
+    def _with_noise(self, state: CollapsedState, noise: np.ndarray) -> CollapsedState:
+        """Give the state the weights and coefficients that some standard normal values stand for."""
+        weights, free = draw_weights(self._regression, self._own.centers, self._own.inverse_widths, noise)
+        state = state.with_smooth(self._rows.number, self._own._replace(weights=weights))
+        return self._rows.with_coefficients(state, free)
 
 
 class Elimination(NamedTuple):
@@ -89,14 +97,15 @@ class JointWeights:
         self._crossed = np.zeros((groupings.design.shape[1] if groupings else 0, size))
 
         response = observations.response - self._held(state)
-
-        lagged = len(observations.lag) > 0
         for rows in self._runs(state, size):
-            reached = np.concatenate([np.arange(len(response))[rows], observations.earlier[rows]]) if lagged else rows
+            reached = rows
+            if lagged := len(observations.lag) > 0:  # most of the earlier rows are in the run too
+                both = np.concatenate([np.arange(len(response))[rows], observations.earlier[rows]])
+                reached, places = np.unique(both, return_inverse=True)
             touched, units = zip(*self._units(state, reached), strict=True) if block.smooths else ((), ())
             columns = np.column_stack([*units, summands.linear[:, reached].T, response[reached]])
             if lagged:
-                columns, before = np.split(columns, 2)
+                columns, before = np.split(columns[places], 2)
                 columns -= observations.lag[rows, None] * before
             columns *= np.sqrt(observations.precision[rows, None])
             kept = np.flatnonzero(np.concatenate([*touched, np.full(size - self._n_units, True)]))
@@ -216,7 +225,7 @@ def _back_solve(root: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 def conditional_weights(
     summands: Summands, block: Block, state: CollapsedState, observations: Observations
-) -> LoneWeights | JointWeights:
+) -> SmoothWeights | JointWeights:
     if summands.prior.lone:
-        return LoneWeights(summands, state, observations)
+        return SmoothWeights(summands.smooths[0], state, observations, summands.noise_sd(state))
     return JointWeights(summands, block, state, observations)

@@ -1,6 +1,8 @@
 """The move of a Gaussian noise that is correlated in time."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -10,34 +12,51 @@ from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.sampling.collapsed.likelihoods.noise import NoiseLikelihood
 from porbnet_stan.sampling.collapsed.state import CollapsedState
 from porbnet_stan.sampling.collapsed.summands import Summands
-from porbnet_stan.sampling.collapsed.weights import choose_blocks, conditional_weights
+from porbnet_stan.sampling.collapsed.weights import JointWeights, SmoothWeights, choose_blocks, conditional_weights
 from porbnet_stan.sampling.nuts import Statistics
 from porbnet_stan.sampling.problem import Problem, gaussian_log_likelihood
 from porbnet_stan.sampling.rows import Observations
 
+Conditional = Callable[[CollapsedState, Observations], SmoothWeights | JointWeights]
+
 
 class SerialNoise(NoiseLikelihood):
-    """Each row is whitened by its predecessor in time. The timescale moves with the weights integrated out."""
+    """Each row is whitened by its predecessor in time. The timescale moves with weights integrated out."""
 
     def augment(
         self, state: CollapsedState, settling: bool, rng: np.random.Generator
     ) -> tuple[CollapsedState, Observations, Statistics]:
         if not self.prior.hyperparameters.learns("noise_timescale"):
             return state, self._observations(self.values(state), settling), {}
-        block = choose_blocks(self.summands, state, rng)[0]
+        response, conditional = self._freed(state, rng)
+
+        def observe(trial: CollapsedState) -> Observations:
+            return self._observations(self.values(trial), settling)._replace(response=response)
 
         def log_likelihood(values: Values) -> float:
             trial, log_prior = self._along_ridge(state, values)
-            observations, sd = self._observations(self.values(trial), settling), self.summands.noise_sd(trial)
             try:
-                marginal = conditional_weights(self.summands, block, trial, observations).log_marginal(trial)
+                marginal = conditional(trial, observations := observe(trial)).log_marginal(trial)
             except np.linalg.LinAlgError:
                 return -math.inf
-            return marginal + self._total(observations, self.y, sd) + log_prior
+            return marginal + self._total(observations, response, self.summands.noise_sd(trial)) + log_prior
 
         state, _ = self._along_ridge(state, self._slice(state.values, "noise_timescale", log_likelihood, rng))
-        observations = self._observations(self.values(state), settling)
-        return conditional_weights(self.summands, block, state, observations).draw(state, rng), observations, {}
+        state = conditional(state, observations := observe(state)).draw(state, rng)
+        return state, observations._replace(response=self.y), {}
+
+    def _freed(self, state: CollapsedState, rng: np.random.Generator) -> tuple[np.ndarray, Conditional]:
+        """Choose the terms to integrate out. Returns y less any that their conditional does not itself allow for.
+
+        Group effects can pass for serial noise, and so can a smooth with many units. One smooth costs far less than
+        all together, since its algebra is sparse.
+        """
+        summands = self.summands
+        if summands.groups or len(state.smooths) < 2:
+            return self.y, partial(conditional_weights, summands, choose_blocks(summands, state, rng)[0])
+        rows = max(summands.smooths, key=lambda each: len(state.smooths[each.number].centers))
+        response = self.y - self.f(state) + rows.at(state)
+        return response, lambda trial, observations: SmoothWeights(rows, trial, observations, summands.noise_sd(trial))
 
     def log_likelihood(self, state: CollapsedState) -> float:
         observations = self._observations(self.values(state))
