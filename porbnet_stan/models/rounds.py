@@ -16,6 +16,7 @@ FIRST_ROUND = 1600  # sweeps, shared among the chains
 MOST_STORED = 12_000  # draws of all chains; beyond that, every second one is dropped
 FAILED_WARMUP_RHAT = 1.1
 OVERTIME = 4  # chains that are likely to converge within this many times their limit may go on past it
+_ROUNDS_AFTER_RESTART = 6  # about as many first rounds as chains need whose first warm-up was too short
 _GROWTH = 1.08, 1.6  # the least and the most by which a round multiplies the chains' length
 
 
@@ -35,13 +36,14 @@ def plan_round(posterior: ChainPosterior, sampler: Sampler, state: RunState) -> 
         return None
     table = slowest(posterior.watched)  # it costs a tenth of the verdict, which only matters once these pass
     may_restart, state.may_restart = state.may_restart, False
+    state.limit = state.limit or sweep_limit(posterior, sampler)
     if may_restart and state.dropped and table["r_hat"].max() > FAILED_WARMUP_RHAT:
-        # The chains were still finding the posterior. Those draws would spoil R-hat for a long time.
+        # The chains were still finding the posterior. Those draws would spoil R-hat for a long time, and their ESS
+        # says little of the mixing to come.
         begin_warmup(state, 2 * state.dropped)
         state.dropped += state.length
-        return min(state.length * likely_shortfall(table), OVERTIME * sweep_limit(posterior, sampler))
+        return min(_ROUNDS_AFTER_RESTART * state.length, state.limit)
 
-    state.limit = state.limit or sweep_limit(posterior, sampler)
     if shortfall(table) <= 1:
         table = posterior.verdict.table
     likely = state.length * likely_shortfall(table)

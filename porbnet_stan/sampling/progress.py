@@ -3,6 +3,7 @@
 import math
 import sys
 import time
+from typing import NamedTuple
 
 from tqdm.auto import tqdm
 
@@ -12,6 +13,11 @@ _USUAL_SWEEPS = 3000  # of all chains, in a fit that converges with ease
 _LEAST_SECONDS = 5.0  # of sweeps, from which their pace is judged
 
 
+class _Lap(NamedTuple):
+    seconds: float
+    sweeps: int
+
+
 class Progress:
     """A bar whose end is where the run is likely to end."""
 
@@ -19,14 +25,17 @@ class Progress:
         self.likely_length: float | None = None  # of each chain, once their mixing has been judged
         self._bar, self._done, self._left = bar, 0, 0
         self._reported: set[int] = set()
-        self._timed_from = math.nan, 0
+        self._last = math.nan  # the time of the last report
+        self._timed, self._longest = _Lap(0.0, 0), _Lap(0.0, 0)
 
     @property
     def seconds_left(self) -> float:
-        """The likely time to the end, which is NaN until the pace of the sweeps is known."""
-        started, done = self._timed_from
-        seconds = time.monotonic() - started
-        return self._left * seconds / max(self._done - done, 1) if seconds >= _LEAST_SECONDS else math.nan
+        """The likely time to the end, which is NaN until the pace of the sweeps is known.
+
+        The pace leaves out the longest wait for a report, in which a move may have been compiled at its first use.
+        """
+        seconds, sweeps = self._timed.seconds - self._longest.seconds, self._timed.sweeps - self._longest.sweeps
+        return self._left * seconds / max(sweeps, 1) if seconds >= _LEAST_SECONDS else math.nan
 
     def seconds_until(self, state: RunState, length: int) -> float:
         """The likely time until each chain has so many sweeps after its warm-up."""
@@ -43,9 +52,12 @@ class Progress:
     def advance(self, state: RunState, chain: int, sweeps: int) -> None:
         self._done, self._left = self._done + sweeps, self._left - sweeps
         self._bar.update(sweeps)
+        lap, self._last = _Lap(time.monotonic() - self._last, sweeps), time.monotonic()
         if len(self._reported) < len(state.chains):  # a chain's first part may have had to start a process and compile
             self._reported.add(chain)
-            self._timed_from = time.monotonic(), self._done
+        else:
+            self._timed = _Lap(self._timed.seconds + lap.seconds, self._timed.sweeps + sweeps)
+            self._longest = max(self._longest, lap)
 
     def finish(self) -> None:
         self._bar.total = self._done

@@ -135,6 +135,31 @@ def test_a_fit_that_slows_down_revises_its_estimate(sweeps_take, capsys, monkeyp
     assert max(later) > first
 
 
+def test_a_pause_to_compile_does_not_pass_for_a_slow_pace(sweeps_take, capsys, monkeypatch):
+    draws = itertools.count()
+
+    def pause_once(right, *arguments):
+        sweeps_take(60.0 if next(draws) == 3 else 1.0)
+        return right(*arguments)
+
+    sweeps_take(1.0)
+    wrap(monkeypatch, CollapsedSampler, "draw", pause_once)
+    quick_fit(MODEL, X, Y, warmup=2, draws=60)
+    assert "will take" not in capsys.readouterr().err
+
+
+def test_a_second_warm_up_foresees_a_few_rounds_and_the_most_that_they_can_take(sweeps_take, capsys, monkeypatch):
+    """The ESS of a round that has failed could be any number."""
+    monkeypatch.setattr(rounds, "FIRST_ROUND", 200)
+    monkeypatch.setattr(rounds, "FAILED_WARMUP_RHAT", 0.5)
+    monkeypatch.setattr(rounds, "likely_shortfall", lambda table: 1000.0)
+    monkeypatch.setattr(progress, "_USUAL_SWEEPS", 0)
+    monkeypatch.setattr(CollapsedSampler, "most_sweeps", lambda *_: 3000)
+    sweeps_take(0.5)
+    quick_fit(MODEL, X, Y, draws=None, max_seconds=305)
+    assert "will take about 11 more minutes, and at most 3 more hours" in capsys.readouterr().err
+
+
 @pytest.mark.slow
 def test_the_bar_ends_where_the_mixing_so_far_says(monkeypatch):
     """The fit needs several rounds, and the bar foresees them after the first.

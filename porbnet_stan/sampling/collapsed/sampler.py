@@ -137,14 +137,14 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
 
     def most_sweeps(self, n_units: float) -> int:
         """Allow as many sweeps as take a few minutes in all. The `cost` is about the microseconds of a sweep."""
-        cost = 0.0 if self.prior.lone else 400 * len(self.prior.terms) + self.n_rows / 5
+        cost = 0.0 if self.prior.lone else 400 * len(self.prior.terms) + self.n_rows * (10 + min(n_units, 100)) / 50
         merged = [(each, each.merge(self.likelihood.rough)) for each in self.summands.smooths]
         for moves in self.parameters.values():
             cost += 400 * len(moves.prior.terms) + self.n_rows / 2
             even = Observations(np.ones(self.n_rows), np.zeros(self.n_rows))
             merged += [(each, each.merge(even)) for each in moves.summands.smooths]
         for smooth, own in merged:
-            rows, units = len(own.response), n_units / len(self.moves)
+            rows, units = len(own.response) + len(own.lag), n_units / len(self.moves)
             cost += 1000 + (18 * units + 4 * rows if smooth.smooth.inputs == 1 else 65 * units + rows * units**2 / 450)
         return int(np.clip(8e7 * max(len(self.moves), 1) ** 0.5 / cost, _FEWEST_SWEEPS, 40_000))
 
