@@ -22,6 +22,7 @@ from porbnet_stan.stan.build import SOURCES
 
 _FIRST_STEPS = {NUTS: 0.1, "shift_acceptance": 1.0, "flip_acceptance": 0.5}
 _POOLED_WARMUP = 560  # sweeps of all chains, which is enough to learn the tuning
+_MICROSECONDS = 8e7  # that a chain may take before a fit asks whether it is likely to converge
 _FEWEST_SWEEPS = 400  # of the limit on a chain's length, however much each costs
 # How the smooths' statistics are pooled. Any other is averaged.
 _POOLING: dict[str, Callable[[list[float]], float]] = {"diverging": sum, "n_steps": sum, "tree_depth": max}
@@ -146,7 +147,7 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
         for smooth, own in merged:
             rows, units = len(own.response) + len(own.lag), n_units / len(self.moves)
             cost += 1000 + (18 * units + 4 * rows if smooth.smooth.inputs == 1 else 65 * units + rows * units**2 / 450)
-        return int(np.clip(8e7 * max(len(self.moves), 1) ** 0.5 / cost, _FEWEST_SWEEPS, 40_000))
+        return int(np.clip(_MICROSECONDS / cost, _FEWEST_SWEEPS, 40_000))
 
     def _for_each(self, values: Mapping[str, float]) -> dict[str, float]:
         return {name: value for n in range(len(self.moves)) for name, value in numbered(values, n).items()}
