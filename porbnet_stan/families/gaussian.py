@@ -43,7 +43,7 @@ class Gaussian(AdditiveNoise):
         The column that marks rows whose y is only a bound. It holds "left" where the true value is lower, "right"
         where it is higher, and "none" elsewhere; or booleans, with True for "right".
     correlation : AR1, optional
-        For noise that is correlated in time. It goes with `weights`, but with none of the other options above.
+        For noise that is correlated in time. It does not go with `known_sd` or `censored`.
     """
 
     known_sd: str | None = None
@@ -59,11 +59,7 @@ class Gaussian(AdditiveNoise):
         if self.correlation is not None:
             if not isinstance(self.correlation, AR1):
                 raise TypeError(f'correlation must be pn.AR1(time="..."), not {self.correlation!r}.')
-            used = {
-                "varying": self.varying,
-                "known_sd": self.known_sd is not None,
-                "censored": self.censored is not None,
-            }
+            used = {"known_sd": self.known_sd is not None, "censored": self.censored is not None}
             for name in (name for name, is_used in used.items() if is_used):
                 raise ValueError(f"correlation= does not go with {name}=. Leave one of them out.")
 
@@ -112,12 +108,12 @@ class Gaussian(AdditiveNoise):
     def remedies(self) -> Mapping[str, str]:
         if self.correlation:
             return {}
-        remedies: dict[str, str] = {}
+        remedies, varying = dict[str, str](), ["varying=True"] * self.varying
         if self.known_sd is None:
-            heavier = self._written("StudentT", *["varying=True"] * self.varying)
+            heavier = self._written("StudentT", *varying)
             remedies |= {"outliers": f"family={heavier}", "positive": self._for_positive}
         if self.known_sd is None and self.censored is None:
-            remedies["serial"] = f"family={self._written('Gaussian', 'correlation=...')}"
+            remedies["serial"] = f"family={self._written('Gaussian', *varying, 'correlation=...')}"
         return remedies
 
 
@@ -139,13 +135,16 @@ class NormalNoise(Distribution):
     def log_tail(self, y: np.ndarray, side: np.ndarray) -> np.ndarray:
         return special.log_ndtr(side * (self.f - y) / self.sd)
 
-    def given(self, y: np.ndarray, earlier: np.ndarray, decay: np.ndarray) -> tuple[Self, np.ndarray]:
+    def given(
+        self, y: np.ndarray, earlier: np.ndarray, decay: np.ndarray, stretch: np.ndarray | float = 1.0
+    ) -> tuple[Self, np.ndarray]:
         """Each row's distribution given the y of an earlier one, with which it has the correlation exp(−decay).
 
-        The second result is the share of the earlier row's residual that carries over.
+        The second result is the share of the earlier row's residual that carries over. For a derivative, each row can
+        `stretch` the sd that it takes the earlier one to have.
         """
         before = self[:, earlier]
-        shares = np.exp(-decay) * self.sd / before.sd
+        shares = np.exp(-decay) * self.sd / (stretch * before.sd)
         f, sd = self.f + shares * (y[earlier] - before.f), self.sd * np.sqrt(-np.expm1(-2 * decay))
         return replace(self, f=f, sd=sd), shares
 

@@ -57,9 +57,11 @@ class Approximation:
 
     @cached_property
     def residuals(self) -> np.ndarray:
-        """Each row's residual at the mode, in sds of its noise."""
+        """Each row's residual at the mode, in sds of its noise. Under a serial noise, it is what is fresh in that."""
         expansion = self._peak.conditional.expansion
-        return expansion.score / np.sqrt(expansion.weights.clip(1e-300))
+        if expansion.lags is None:
+            return expansion.score / np.sqrt(expansion.weights.clip(1e-300))
+        return expansion.lags.whiten(self._family.rough_f() - expansion.f) * np.sqrt(expansion.weights)
 
     def partial_residuals(self, smooth: FormulaSmooth) -> np.ndarray:
         """One smooth at the mode, with its line, plus residuals on the same scale."""

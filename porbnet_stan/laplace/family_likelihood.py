@@ -13,7 +13,7 @@ from porbnet_stan.families.distribution import Distribution
 from porbnet_stan.families.gaussian import NormalNoise
 from porbnet_stan.families.noise_field import relative_variance
 from porbnet_stan.laplace.coordinates import Coordinates
-from porbnet_stan.laplace.likelihood import Expansion, Lags, Likelihood
+from porbnet_stan.laplace.likelihood import Expansion, Lags, Likelihood, Loading
 from porbnet_stan.laplace.process import Process
 from porbnet_stan.parameters.hyperparameters import Hyperparameters
 from porbnet_stan.terms.bias import Bias
@@ -25,6 +25,9 @@ _LEAST_INFORMATION = 0.1  # on a coefficient of h at its prior's median scale, f
 class FamilyLikelihood(Likelihood):
     """Its row parameters are the family's learned scalars, and then h if the noise varies.
 
+    If that noise is also serial, a last one is the rise in h from each row to its predecessor, on whose sd the row's
+    likelihood depends too.
+
     A parameter that has a formula is held at the values in `modelled`, which are on the scale of its predictor.
     """
 
@@ -34,9 +37,6 @@ class FamilyLikelihood(Likelihood):
         self.coupled = self._family.specification.coupled
         self._places = self._family.variation.places(design.x.values) if self._family.variation else []
         self.coordinates = Coordinates(self._family.hyperparameters, self._process())
-        self.loadings = [np.ones((self.size, 1))] * len(self.coordinates.scalars)
-        if process := self.coordinates.process:
-            self.loadings.append(self._h_at_rows(process.effects.T).T)
         self._predictors, self.modelled = bound.parameters, {each: np.zeros(self.size) for each in bound.parameters}
         self._anchor, self._carried = np.empty(0), dict[str, np.ndarray]()
         self.halves = [np.ones(self.size)]  # sets of rows, no two in one of which enter the same row's likelihood
@@ -44,6 +44,7 @@ class FamilyLikelihood(Likelihood):
             self.earlier, self._gaps = predecessors(self._known)
             odd = np.argsort(np.argsort(series_and_times(self._known), kind="stable")) % 2.0
             self.halves = [odd, 1 - odd]
+        self.loadings = self._loadings()
         parameters = self.row_parameters(self.coordinates.start({}))
         near, far = (self.expand(np.full(self.size, f), parameters) for f in (0.0, 1.0))
         self.quadratic = np.array_equal(near.curvatures, far.curvatures) and np.array_equal(far.curvatures, far.weights)
@@ -95,8 +96,9 @@ class FamilyLikelihood(Likelihood):
     def row_parameters(self, free: np.ndarray, remainder: np.ndarray | None = None) -> list[np.ndarray]:
         parameters = list(free[: len(self.coordinates.scalars)])
         if process := self.coordinates.process:
-            h = self.loadings[-1] @ free[self.coordinates.of_process]
-            parameters.append(h if remainder is None else h + self._h_at_rows((process.functions @ remainder)[None])[0])
+            h = self.loadings[len(parameters)].effects @ free[self.coordinates.of_process]
+            h = h if remainder is None else h + self._h_at_rows((process.functions @ remainder)[None])[0]
+            parameters += [h] if self.earlier is None else [h, h[self.earlier] - h]
         return parameters
 
     def expand(self, f: np.ndarray, parameters: Sequence[np.ndarray]) -> Expansion:
@@ -116,8 +118,9 @@ class FamilyLikelihood(Likelihood):
         family = self._family
         scalars = self.coordinates.values(free := np.array(parameters[: len(self.coordinates.scalars)]))
         values = {name: (each * family.hyperparameters[name].unit).reshape(1, 1) for name, each in scalars.items()}
-        if family.variation:
-            values["noise_sd"] = values["noise_sd"] * np.sqrt(relative_variance(parameters[-1]))
+        of_h = parameters[len(free) :]
+        if of_h:
+            values["noise_sd"] = values["noise_sd"] * np.sqrt(relative_variance(of_h[0]))
         for option, predictor in self._predictors.items():
             own = predictor.scaling.to_user(self.modelled[option] + self.shift(option, free))
             values[family.modelled[option].name] = predictor.link.inverse(own)[None]
@@ -125,8 +128,21 @@ class FamilyLikelihood(Likelihood):
         if self.earlier is None:
             return distribution, None
         assert isinstance(distribution, NormalNoise)
-        distribution, shares = distribution.given(self._y, self.earlier, self._gaps / values["noise_timescale"])
+        stretch = (
+            np.sqrt(relative_variance(of_h[0] + of_h[1]) / relative_variance(of_h[0][self.earlier])) if of_h else 1.0
+        )
+        distribution, shares = distribution.given(
+            self._y, self.earlier, self._gaps / values["noise_timescale"], stretch
+        )
         return distribution, Lags(self.earlier, shares[0])
+
+    def _loadings(self) -> list[Loading]:
+        loadings = [Loading(slice(n, n + 1), np.ones((self.size, 1))) for n in range(len(self.coordinates.scalars))]
+        if process := self.coordinates.process:
+            h = self._h_at_rows(process.effects.T).T
+            effects = [h] if self.earlier is None else [h, h[self.earlier] - h]
+            loadings += [Loading(self.coordinates.of_process, each) for each in effects]
+        return loadings
 
     def _h_at_rows(self, at_nodes: np.ndarray) -> np.ndarray:
         assert self._family.variation is not None

@@ -119,26 +119,26 @@ class Differentiator:
 
     def _of_family(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The gradient and information of the family's coordinates, and the derivatives in them of the nodes' score."""
-        loadings, center = self._evidence.likelihood.loadings, self._expansion.log_likelihoods
-        if not loadings:
-            return np.empty(0), np.empty((0, 0)), np.empty((self._layout.design.shape[1], 0))
-        gradient, of_score, rises = [], [], []
-        blocks = [[np.empty(0)] * len(loadings) for _ in loadings]
-        for number, loading in enumerate(loadings):
+        likelihood, center = self._evidence.likelihood, self._expansion.log_likelihoods
+        loadings, size, rises = likelihood.loadings, likelihood.coordinates.size, []
+        gradient, information = np.zeros(size), np.zeros((size, size))
+        of_score = np.zeros((self._layout.design.shape[1], size))
+        for number, (own, effects) in enumerate(loadings):
             above, below = self._shifted(STEP, number), self._shifted(-STEP, number)
             score = (above.score - below.score) / (2 * STEP)
             direct = (above.log_likelihoods - below.log_likelihoods) / (2 * STEP)
-            gradient.append((direct + self.through_posterior(above, below, np.ptp(loading) == 0)) @ loading)
-            of_score.append(self._layout.transposed @ (score[:, None] * loading))
+            gradient[own] += (direct + self.through_posterior(above, below, np.ptp(effects) == 0)) @ effects
+            of_score[:, own] += self._layout.transposed @ (score[:, None] * effects)
             rises.append(above.log_likelihoods - center)
             bends = (center - below.log_likelihoods - rises[-1]) / STEP**2
-            blocks[number][number] = loading.T @ (bends[:, None] * loading)
-        for first, second in itertools.combinations(range(len(loadings)), 2):
+            information[own, own] += effects.T @ (bends[:, None] * effects)
+        for (first, one), (second, other) in itertools.combinations(enumerate(loadings), 2):
             both = self._shifted(STEP, first, second).log_likelihoods - center
             bends = (rises[first] + rises[second] - both) / STEP**2
-            blocks[first][second] = (bends[:, None] * loadings[first]).T @ loadings[second]
-            blocks[second][first] = blocks[first][second].T
-        return np.concatenate(gradient), np.block(blocks), np.hstack(of_score)
+            block = (bends[:, None] * one.effects).T @ other.effects
+            information[one.places, other.places] += block
+            information[other.places, one.places] += block.T
+        return gradient, information, of_score
 
     def _shifted(self, step: float, *numbers: int) -> Expansion:
         parameters = [each + step * (number in numbers) for number, each in enumerate(self._parameters)]

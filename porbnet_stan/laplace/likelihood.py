@@ -45,14 +45,21 @@ class Expansion(NamedTuple):
         return self.lags.whiten_transposed(diagonal * self.lags.whiten(values))
 
 
+class Loading(NamedTuple):
+    """How one row parameter follows from some of a likelihood's coordinates."""
+
+    places: slice
+    effects: np.ndarray  # with the shape (rows, those coordinates)
+
+
 class Likelihood(ABC):
     """The training rows' log likelihood, as a function of the sum of one predictor's terms, which is called f here.
 
-    Its own coordinates act through row parameters, each of which is one of the `loadings` times some of them.
+    Its own coordinates act through row parameters, each of which has one of the `loadings`.
     """
 
     coordinates: Coordinates
-    loadings: Sequence[np.ndarray] = ()  # each with the shape (rows, coordinates)
+    loadings: Sequence[Loading] = ()
     earlier: np.ndarray | None = None  # under a serial noise, each row's predecessor
     quadratic = False  # whether it is quadratic in f
     coupled = False  # whether f can make up for a change in its coordinates

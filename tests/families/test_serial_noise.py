@@ -110,7 +110,7 @@ def test_dates_in_a_file_give_the_fit_of_numbers_in_days(tmp_path):
         found.predict(NEW.assign(when=NEW.day), kind="observation")
 
 
-@pytest.mark.parametrize("option", [{"varying": True}, {"known_sd": "se"}, {"censored": "status"}], ids=str)
+@pytest.mark.parametrize("option", [{"known_sd": "se"}, {"censored": "status"}], ids=str)
 def test_an_option_that_does_not_go_with_it_is_named(option):
     with pytest.raises(ValueError, match=f"does not go with {next(iter(option))}="):
         pn.Gaussian(correlation=pn.AR1(time="day"), **option)

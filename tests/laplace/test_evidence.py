@@ -39,6 +39,7 @@ SERIAL = {
 }
 FAMILIES = {
     "varying": ("y", pn.Gaussian(varying=True)),
+    "varying and serial": ("y", pn.Gaussian(varying=True, correlation=pn.AR1(time="time", by="c"), weights="weight")),
     "known errors": ("y", pn.Gaussian(known_sd="z")),
     "heavy": ("y", pn.StudentT()),
     "heavy and censored": ("y", pn.StudentT(censored="side", varying=True)),

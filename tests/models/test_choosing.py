@@ -40,6 +40,24 @@ def serial(x=None, rows=500):
     return pd.DataFrame({"x": x, "y": np.sin(np.arange(rows) / 80) + noise})
 
 
+def slow_trend(rows):
+    return np.sin(np.arange(rows) / 150)
+
+
+def uneven_series(correlation=0.7, rows=1000):
+    """Daily rows whose noise is five times as large at some times as at others."""
+    steps = np.random.default_rng(seeded(3)).normal(size=rows + 50)
+    noise = lfilter([np.sqrt(1 - correlation**2)], [1, -correlation], steps)[50:]
+    sds = 0.3 * np.exp(0.8 * np.sin(np.arange(rows) / 120))
+    return pd.DataFrame({"x": pd.date_range("2020-01-01", periods=rows), "y": slow_trend(rows) + sds * noise})
+
+
+def uneven_panel():
+    table = panel()
+    lab = np.where(table.shop < "e", "old", "new")
+    return table.assign(lab=lab, y=table.x / 20 + (table.y - table.x / 20) * np.where(lab == "old", 4, 1))
+
+
 def panel():
     noise = lfilter([0.3], [1, -0.8], np.random.default_rng(seeded(3)).normal(size=(8, 90)))[:, 50:]
     x = np.tile(np.arange(40.0), 8)
@@ -106,6 +124,8 @@ def test_the_evidence_of_a_formula_for_the_sd_is_the_integral_over_its_terms():
         (two_labs, "y ~ x + lab", "pn.Gaussian(sd='~ lab"),
         (serial, "y ~ s(x)", "pn.Gaussian(correlation=pn.AR1(time='x'))"),
         (panel, "y ~ x + (1 | shop)", "pn.Gaussian(correlation=pn.AR1(time='x', by='shop'))"),
+        (uneven_series, "y ~ s(x)", "pn.Gaussian(varying=True, correlation=pn.AR1(time='x'))"),
+        (uneven_panel, "y ~ x + lab + (1 | shop)", "lab', correlation=pn.AR1(time='x', by='shop'))"),
         (doses, "y ~ s(x)", "a warp of x that spreads"),
     ],
 )
@@ -121,6 +141,21 @@ def test_a_choice_is_made_shown_saved_and_repeated_by_the_fits_model(make, formu
     for other in (loaded, again):
         expected = result.predict(table, kind="observation")
         assert_same_table(other.predict(table, kind="observation"), expected, rtol=1e-5)
+
+
+def test_a_noise_that_is_both_uneven_and_serial_is_not_taken_for_the_trend():
+    table = uneven_series()
+    result = fit(table)
+    assert (result.predict(table)["mean"] - slow_trend(len(table))).std() < 0.15
+    band = result.predict(table.assign(x=table.x + pd.Timedelta(hours=12)), kind="observation")
+    widths = band["upper"] - band["lower"]
+    assert widths[150:230].median() > 2.5 * widths[520:600].median()
+
+
+def test_an_uneven_noise_in_a_series_is_not_taken_for_a_serial_one():
+    family = fit(uneven_series(correlation=0.0)).model.family
+    assert family.varying
+    assert not family.correlation
 
 
 def test_the_report_and_the_notebook_show_the_choice_as_text(tmp_path):

@@ -36,7 +36,7 @@ from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.priors import Gamma, LogNormal
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.sampling.collapsed import surrogate
-from porbnet_stan.sampling.collapsed.likelihoods import base, likelihood_for, student_t, uneven
+from porbnet_stan.sampling.collapsed.likelihoods import base, likelihood_for, noise, student_t
 from porbnet_stan.sampling.collapsed.sampler import CollapsedSampler
 from porbnet_stan.sampling.nuts import NUTS
 from porbnet_stan.sampling.problem import Problem
@@ -170,7 +170,7 @@ def larger_covariates(right, likelihood, problem):
 
 BUGS = bugs.BUGS | {
     "mixing variables": (student_t.StudentLikelihood, "_mixing", lambda right, *rest: 1.25 * right(*rest)),
-    "prior of the variation": (uneven, "move_position", wider_variation),
+    "prior of the variation": (noise, "move_position", wider_variation),
     "auxiliary observation off center": (surrogate, "draw_auxiliary", lambda right, f, *rest: right(f + 3.0, *rest)),
     "tilted slice": (base, "slice_step", lambda right, density, *rest: right(lambda v: density(v) + v / 2, *rest)),
     "larger errors": (pn.Gaussian, "_to_sampler", larger_errors),

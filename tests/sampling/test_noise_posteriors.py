@@ -100,6 +100,20 @@ CASES = {
         1.5 * REAL + 8 * (TABLE.k == "q").to_numpy(),
         correlated,
     ),
+    "serial and varying": (
+        small_model(
+            "lengthscale",
+            family=pn.Gaussian(
+                sd=Gamma(shape=20, rate=10),
+                varying=True,
+                varying_sd=Gamma(shape=6, rate=12),
+                correlation=pn.AR1(time="t", by="k", timescale=LogNormal(median=4, sigma=0.3)),
+                weights="weight",
+            ),
+        ),
+        np.array([2.1, 1.7, 1.3, 2.9, 1.6, -2.4, -2.8, -1.5]),
+        lambda y, f, varying_sd, **noise: correlated(y, f, **noise),
+    ),
     "censored student": (
         stated(
             {"s(u)": smooth()},
@@ -214,6 +228,9 @@ def quantities(curves):
     constant = bound.family.hyperparameters.report(curves.draws.family)
     own, named = {name: each[:, None] for name, each in constant.items()}, {n: np.log(v) for n, v in constant.items()}
     named |= curves.counts()
+    if bound.family.variation:
+        own["noise_sd"] = curves.noise_sd(rows.x)
+        named |= {f"log sd at row {i}": each for i, each in enumerate(np.log(own["noise_sd"].T))}
     for option in bound.predictors:
         for term, draws in curves.for_parameter(option).terms:
             scales = {n: each for n, each in term.reported(draws).items() if n.startswith(("group", "amplitude"))}
@@ -314,6 +331,11 @@ def nothing_held(right, likelihood, *rest):
     return likelihood.y, right(likelihood, *rest)[1]
 
 
+def taken_as_independent(right, *arguments):
+    residuals = right(*arguments)
+    return residuals._replace(correlations=0 * residuals.correlations)
+
+
 def narrower_effects(right, factor, projection, white):
     return right(factor, projection, 0.6 * white)
 
@@ -336,6 +358,7 @@ BUGS = bugs.BUGS | {
     "surrogate that follows the state": (modelled.ModelledParameter, "expand", expanded_where_it_stands),
     "weaker lag": (serial.SerialNoise, "_observations", weaker_lag),
     "timescale blind to the other terms": (serial.SerialNoise, "_freed", nothing_held),
+    "variation blind to the correlation": (serial.SerialNoise, "_residuals", taken_as_independent),
     "values at their bounds": (uneven, "draw_above", lambda right, bounds, *rest: bounds),
     "tails too light": (uneven, "log_tail", lambda right, bounds, df: right(2 * bounds, df)),
     "surrogate half corrected": (correction.Correction, "log_ratios", lambda right, *rest: right(*rest) / 2),
@@ -362,6 +385,7 @@ BUGS = bugs.BUGS | {
         ("serial, lone smooth", "weaker lag"),
         ("serial, several terms", "weaker lag"),
         ("serial, a trend and a season", "timescale blind to the other terms"),
+        ("serial and varying", "variation blind to the correlation"),
         ("censored student", "values at their bounds"),
         ("censored log-normal", "tails too light"),
         ("gamma, lone smooth", "surrogate half corrected"),

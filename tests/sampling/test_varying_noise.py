@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from helpers import assert_agree, assert_close, assert_detected, bind, chain_mean, z_score
 from scipy import stats
+from scipy.signal import lfilter
 from scipy.special import softmax
 from seeds import seeded
 
@@ -25,7 +26,7 @@ def variation_and_rows(formula, rows, rng):
 
 
 def chain(design, start, residuals, sweeps, rng, prior_sd=0.7):
-    conditional, positions, rates = varying.Conditional(prior_sd, 2 * design.squares), [start], []
+    conditional, positions, rates = varying.Conditional(prior_sd, design.information(residuals)), [start], []
     for _ in range(sweeps):
         position, rate = varying.move_position(design, positions[-1], conditional, residuals, rng)
         positions.append(position), rates.append(rate)
@@ -42,20 +43,38 @@ def test_the_design_gives_the_h_that_predictions_use(formula):
     assert h @ h == pytest.approx(design.squares @ (design.axes @ coefficients) ** 2)
 
 
-def z_scores(df, prior_sd):
-    """One residual lies so far out that the force on it is cut. The answer is by importance sampling."""
-    rng = np.random.default_rng(seeded(1))
+EARLIER, CORRELATIONS = np.array([0, 0, 1, 2, 4, 4, 5, 6]), np.array([0, 0.9, 0.5, 0.8, 0, 0.7, 0.95, 0.3])
+KNOWN = np.tile([0.0, 0.3], 4)
+VALUES = np.array([0.1, -0.4, 5.5, 0.8, -0.2, 1.2, 0.05, -0.9])
+
+
+def serial(variances):
+    standard = 0.4 * VALUES / np.sqrt(variances)
+    given = stats.norm(CORRELATIONS * standard[:, EARLIER], np.sqrt(1 - CORRELATIONS**2))
+    return given.logpdf(standard) - np.log(variances) / 2
+
+
+# Each has the residuals, and their log densities given their relative variances.
+NOISES = {
+    "gaussian": (Residuals(VALUES, KNOWN, 1.0, np.inf), lambda v: stats.norm(0, np.sqrt(KNOWN**2 + v)).logpdf(VALUES)),
+    "student": (Residuals(VALUES, KNOWN, 1.0, 4.0), lambda v: stats.t(4, 0, np.sqrt(KNOWN**2 + v)).logpdf(VALUES)),
+    "serial": (Residuals(0.4 * VALUES, 0 * KNOWN, 1.0, np.inf, CORRELATIONS, EARLIER), serial),
+}
+
+
+def z_scores(noise, prior_sd):
+    """The answer is by importance sampling."""
+    rng, (residuals, log_densities) = np.random.default_rng(seeded(1)), NOISES[noise]
     variation, x = variation_and_rows("y ~ s(u) + s(v)", 8, rng)
-    design, known = varying.NoiseDesign.of(variation, x), np.tile([0.0, 0.3], 4)
-    values = np.array([0.1, -0.4, 5.5, 0.8, -0.2, 1.2, 0.05, -0.9])
+    design = varying.NoiseDesign.of(variation, x, EARLIER)
 
     def log_variances(coefficients):
         at_nodes = np.array([variation.at_nodes(each) for each in coefficients])
         return np.log(relative_variance(variation.h(at_nodes, variation.places(x))))
 
     prior = log_variances(rng.normal(0, 0.7, (20_000, len(design.axes))))
-    weights = softmax(stats.t(df, 0, np.sqrt(known**2 + np.exp(prior))).logpdf(values).sum(axis=1))
-    positions, _ = chain(design, np.zeros(len(design.axes)), Residuals(values**2, known, 1.0, df), 6000, rng, prior_sd)
+    weights = softmax(log_densities(np.exp(prior)).sum(axis=1))
+    positions, _ = chain(design, np.zeros(len(design.axes)), residuals, 6000, rng, prior_sd)
     sampled, scores = log_variances(positions[100:] @ design.axes), {}
     for power in (1, 2):
         for row, (own, exact) in enumerate(zip(sampled.T**power, prior.T**power, strict=True)):
@@ -66,25 +85,30 @@ def z_scores(df, prior_sd):
     return scores
 
 
-@pytest.mark.parametrize("df", [np.inf, 4.0])
-def test_the_move_is_exact(df):
-    assert_agree(z_scores(df, prior_sd=0.7))
+@pytest.mark.parametrize("noise", NOISES)
+def test_the_move_is_exact(noise):
+    assert_agree(z_scores(noise, prior_sd=0.7))
 
 
 @pytest.mark.calibration
-@pytest.mark.parametrize("df", [np.inf, 4.0])
-def test_a_wider_prior_is_detected(df):
-    assert_detected(z_scores(df, prior_sd=0.9))
+@pytest.mark.parametrize("noise", NOISES)
+def test_a_wider_prior_is_detected(noise):
+    assert_detected(z_scores(noise, prior_sd=0.9))
 
 
-def test_a_long_table_is_crossed_in_a_sweep_and_reached_from_far_away():
-    rng = np.random.default_rng(seeded(2))
+@pytest.mark.parametrize("correlation", [0.0, 0.9])
+@pytest.mark.parametrize("outlier", [0, 12])
+def test_a_long_table_is_crossed_in_a_sweep_and_reached_from_far_away(correlation, outlier):
+    """The rows' order in time has nothing to do with their inputs, so h is rough along it. Real tables have outliers."""
+    rng, earlier = np.random.default_rng(seeded(2)), np.arange(-1, 4999).clip(0)
     variation, x = variation_and_rows("y ~ s(u) + s(v) + s(w)", 5000, rng)
-    design = varying.NoiseDesign.of(variation, x)
+    design = varying.NoiseDesign.of(variation, x, earlier)
     truth = varying.relative_variances(design, rng.normal(0, 0.7, len(design.axes)))
-    residuals = Residuals(truth * rng.normal(size=5000) ** 2, np.zeros(5000), 1.0, np.inf)
+    steps = rng.normal(size=5000) + outlier * (np.arange(5000) % 1000 == 500)
+    noise = np.sqrt(truth) * lfilter([np.sqrt(1 - correlation**2)], [1, -correlation], steps)
+    residuals = Residuals(noise, np.zeros(5000), 1.0, np.inf, np.r_[0, np.full(4999, correlation)], earlier)
     arrived, _ = chain(design, rng.normal(0, 0.7, len(design.axes)), residuals, 140, rng)
     positions, rate = chain(design, arrived[-1], residuals, 200, rng)
-    assert np.std(np.log(varying.relative_variances(design, positions[0]) / truth)) < 0.25
+    assert np.std(np.log(varying.relative_variances(design, positions[0]) / truth)) < 0.4
     assert rate > 0.7
     assert np.mean(np.diff(positions, axis=0) ** 2 / (2 * positions.var(axis=0))) > 0.8  # one less the autocorrelation

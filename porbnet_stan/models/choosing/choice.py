@@ -57,7 +57,9 @@ def _with_noise(trial: Trial, keep_going: Callable[[], bool]) -> Trial:
         return trial
     rivals = list(_fit(trial, other_noises(trial), keep_going))
     if (best := _winner(trial, rivals)) is not trial:
-        return best
+        # The residuals under one feature of the noise screen the other, and the line compares both with neither.
+        both = (each._replace(margin=each.margin + best.margins - trial.margins) for each in other_noises(best))
+        return _winner(best, _fit(trial, both, keep_going))
     reason = "the residuals suggest no other"
     if rivals:
         gain = max(each.approximation.log_evidence for each in rivals) - trial.approximation.log_evidence

@@ -1,6 +1,7 @@
 """Noises that are worth a trial in place of a constant and independent one."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,14 +29,26 @@ _ON_THE_GRID = 0.05  # how far a step may be from a whole number of the usual on
 
 
 def other_noises(trial: Trial) -> Iterator[Candidate]:
-    rows = len(trial.bound.design.rows)
-    if rows >= FEWEST_ROWS:
-        for family, margin, name in (*_uneven(trial), *_serial(trial)):
-            margin = max(margin, _MARGIN_PER_ROW * rows)
-            yield Candidate(trial.model.with_options(family=family), margin, name, OVERRULED_BY)
+    """The trial's noise with a feature that it lacks, and for which its residuals give some reason."""
+    rows, family = len(trial.bound.design.rows), trial.model.family or Gaussian()
+    if rows < FEWEST_ROWS or not isinstance(family, Gaussian):
+        return
+    uneven = () if family.varying or family.formulas else _uneven(trial, family)
+    serial = () if family.correlation else _serial(trial, family)
+    for others, margin in ((uneven, _UNEVEN_MARGIN), (serial, _SERIAL_MARGIN)):
+        for other in others:
+            model = trial.model.with_options(family=other)
+            yield Candidate(model, max(margin, _MARGIN_PER_ROW * rows), _name(other), OVERRULED_BY)
 
 
-def _uneven(trial: Trial) -> Iterator[tuple[Gaussian, float, str]]:
+def _name(family: Gaussian) -> str:
+    uneven = ["varying=True"] * family.varying + [f"sd={each.formula!r}" for each in family.formulas.values()]
+    serial = [f"correlation=pn.{family.correlation.written}"] if family.correlation else []
+    kind = f"a {'serial ' * bool(serial)}noise{' that varies' * bool(uneven)}"
+    return f"{kind}, family=pn.Gaussian({', '.join(uneven + serial)})"
+
+
+def _uneven(trial: Trial, family: Gaussian) -> Iterator[Gaussian]:
     """A noise that varies along the columns that the residuals' sizes follow."""
     design, f = trial.bound.design, trial.bound.mean
     rows = np.random.default_rng(0).permutation(len(design.rows))[:_MOST_ROWS]
@@ -46,13 +59,12 @@ def _uneven(trial: Trial) -> Iterator[tuple[Gaussian, float, str]]:
     of_field = {each.position for smooth in f.smooths.values() for each in smooth.inputs} or range(len(design.numbers))
     found = [i for i in found if i in of_field or writable(design.x.names[i])]
     if found and all(i in of_field for i in found):
-        yield Gaussian(varying=True), _UNEVEN_MARGIN, "a noise that varies, family=pn.Gaussian(varying=True)"
+        yield replace(family, varying=True)
     elif terms := [term_along(trial.bound, i) for i in found if writable(design.x.names[i])]:
-        formula = "~ " + " + ".join(terms)
-        yield Gaussian(sd=formula), _UNEVEN_MARGIN, f"a noise that varies, family=pn.Gaussian(sd={formula!r})"
+        yield replace(family, sd="~ " + " + ".join(terms))
 
 
-def _serial(trial: Trial) -> Iterator[tuple[Gaussian, float, str]]:
+def _serial(trial: Trial, family: Gaussian) -> Iterator[Gaussian]:
     """A noise that is serial along each input that could be a time, if the residuals or the curve suggest one."""
     design, residuals = trial.bound.design, trial.approximation.residuals
     for position, column in enumerate(design.numbers if design.n_inputs < 2 else ()):
@@ -66,9 +78,7 @@ def _serial(trial: Trial) -> Iterator[tuple[Gaussian, float, str]]:
                 tamed = (residuals - residuals.mean()).clip(-3, 3)[None]
                 linked = correlation(tamed, order[:-1][follows], order[1:][follows])
                 if linked.score > _LEAST_SCORE or _lengthscale(trial, position) < _WIGGLY * np.median(steps):
-                    noise = AR1(time=column.names[0], by=by)
-                    name = f"a serial noise, family=pn.Gaussian(correlation=pn.{noise.written})"
-                    yield Gaussian(correlation=noise), _SERIAL_MARGIN, name
+                    yield replace(family, correlation=AR1(time=column.names[0], by=by))
             break
 
 

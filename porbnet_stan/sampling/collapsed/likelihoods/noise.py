@@ -4,18 +4,43 @@ from functools import cached_property
 
 import numpy as np
 
+from porbnet_stan.binding.joint_prior import PartStart
+from porbnet_stan.data.columns import Arrays
 from porbnet_stan.families.noise import LEAST_NOISE
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.sampling.collapsed.likelihoods.base import Likelihood
+from porbnet_stan.sampling.collapsed.likelihoods.residuals import Residuals
+from porbnet_stan.sampling.collapsed.likelihoods.varying import (
+    Conditional,
+    NoiseDesign,
+    move_position,
+    posterior_sds,
+    relative_variances,
+    standard_log_density,
+)
+from porbnet_stan.sampling.collapsed.state import CollapsedState
+from porbnet_stan.sampling.nuts import Statistics
 
 
 class NoiseLikelihood(Likelihood):
-    """The sd is either the constant ``noise_sd`` among a state's values, or a formula, which `weighted` allows for."""
+    """The sd is either the constant ``noise_sd`` among a state's values, or a formula, which `weighted` allows for.
+
+    A noise that varies multiplies the first by a function of h, whose coefficients are the latent ``variation``.
+    """
 
     @cached_property
     def weights(self) -> np.ndarray:
         """Each row has the user's weight, or else a weight of one."""
         return self.known.get("weights", np.ones(len(self.y)))
+
+    @cached_property
+    def design(self) -> NoiseDesign | None:
+        """A noise that varies has this design for its h."""
+        variation = self.prior.family.variation
+        return NoiseDesign.of(variation, self.x, self.linked_rows) if variation else None
+
+    def initial_latent(self, start: PartStart) -> Arrays:
+        return {"variation": start.values["varying_sd"] * start.whitened} if self.prior.family.variation else {}
 
     def weighted(self, values: Values, settling: bool = False) -> np.ndarray:
         """Divide each row's weight by the square of any sd that a formula gives it, on the sampler's scale.
@@ -27,3 +52,32 @@ class NoiseLikelihood(Likelihood):
             return self.weights
         squares = (values["noise_sd"] / self.prior.family.y_unit) ** 2
         return np.minimum(self.weights / (np.mean(squares) if settling else squares), LEAST_NOISE**-2)
+
+    def _relative_variance(self, state: CollapsedState, settling: bool = False) -> np.ndarray:
+        """Find each row's variance over the square of a constant sd, from its weight and any formula or h."""
+        spread = 1 / self.weighted(self.modelled(state), settling)
+        if self.design is None:
+            return spread
+        return spread * relative_variances(self.design, self.design.axes @ state.latent["variation"])
+
+    def _move_variation(
+        self, design: NoiseDesign, state: CollapsedState, residuals: Residuals, rng: np.random.Generator
+    ) -> tuple[CollapsedState, Statistics]:
+        """Move the coefficients of h and then their prior sd, given residuals that have been brought to unit weight."""
+        information = design.information(residuals)
+
+        def given(values: Values) -> Conditional:
+            return Conditional(prior_sd=values["varying_sd"], information=information)
+
+        start = design.axes @ state.latent["variation"]
+        position, rate = move_position(design, start, given(state.values), residuals, rng)
+        # Holding the coefficients in posterior sds lets those that the data do not pin down follow their prior
+        # sd, while the others stay. Holding them as they are, or in prior sds, would jam one kind or the other.
+        standard = position / posterior_sds(given(state.values))
+
+        def log_likelihood(values: Values) -> float:
+            return standard_log_density(design, standard, given(values), residuals)
+
+        values = self._slice(state.values, "varying_sd", log_likelihood, rng, width=1.5)
+        coefficients = standard * posterior_sds(given(values)) @ design.axes
+        return state._replace(values=values, latent={"variation": coefficients}), {"noise_acceptance": rate}

@@ -10,6 +10,7 @@ from porbnet_stan.families.correlation import predecessors
 from porbnet_stan.families.noise import SD
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.sampling.collapsed.likelihoods.noise import NoiseLikelihood
+from porbnet_stan.sampling.collapsed.likelihoods.residuals import Residuals
 from porbnet_stan.sampling.collapsed.state import CollapsedState
 from porbnet_stan.sampling.collapsed.summands import Summands
 from porbnet_stan.sampling.collapsed.weights import JointWeights, SmoothWeights, choose_blocks, conditional_weights
@@ -26,12 +27,38 @@ class SerialNoise(NoiseLikelihood):
     def augment(
         self, state: CollapsedState, settling: bool, rng: np.random.Generator
     ) -> tuple[CollapsedState, Observations, Statistics]:
-        if not self.prior.hyperparameters.learns("noise_timescale"):
-            return state, self._observations(self.values(state), settling), {}
+        statistics = Statistics()
+        if self.design and not settling:
+            state, statistics = self._move_variation(self.design, state, self._residuals(state), rng)
+        if self.prior.hyperparameters.learns("noise_timescale"):
+            state = self._move_timescale(state, settling, rng)
+        return state, self._observe(state, settling), statistics
+
+    def log_likelihood(self, state: CollapsedState) -> float:
+        return self._total(self._observe(state), self.y - self.f(state), self.summands.noise_sd(state))
+
+    def row_log_likelihoods(self, f: np.ndarray, values: Values) -> np.ndarray:
+        """Each row's likelihood is that given its predecessor, for an sd that has a formula."""
+        with np.errstate(all="ignore"):
+            observations = self._observations(self.weighted(values), values)
+            return 0.5 * (np.log(observations.precision) - observations.whiten(self.y - f) ** 2)
+
+    def _residuals(self, state: CollapsedState) -> Residuals:
+        return Residuals(
+            values=(self.y - self.f(state)) * np.sqrt(self.weights),
+            known=np.zeros(len(self.y)),
+            sd=state.values["noise_sd"],
+            df=math.inf,
+            correlations=np.exp(-self._gaps / state.values["noise_timescale"]),
+            earlier=self._earlier,
+        )
+
+    def _move_timescale(self, state: CollapsedState, settling: bool, rng: np.random.Generator) -> CollapsedState:
+        """Take a slice sampling step, and then draw again what it has integrated out."""
         response, conditional = self._freed(state, rng)
 
         def observe(trial: CollapsedState) -> Observations:
-            return self._observations(self.values(trial), settling)._replace(response=response)
+            return self._observe(trial, settling)._replace(response=response)
 
         def log_likelihood(values: Values) -> float:
             trial, log_prior = self._along_ridge(state, values)
@@ -42,8 +69,7 @@ class SerialNoise(NoiseLikelihood):
             return marginal + self._total(observations, response, self.summands.noise_sd(trial)) + log_prior
 
         state, _ = self._along_ridge(state, self._slice(state.values, "noise_timescale", log_likelihood, rng))
-        state = conditional(state, observations := observe(state)).draw(state, rng)
-        return state, observations._replace(response=self.y), {}
+        return conditional(state, observe(state)).draw(state, rng)
 
     def _freed(self, state: CollapsedState, rng: np.random.Generator) -> tuple[np.ndarray, Conditional]:
         """Choose the terms to integrate out. Returns y less any that their conditional does not itself allow for.
@@ -57,16 +83,6 @@ class SerialNoise(NoiseLikelihood):
         rows = max(summands.smooths, key=lambda each: len(state.smooths[each.number].centers))
         response = self.y - self.f(state) + rows.at(state)
         return response, lambda trial, observations: SmoothWeights(rows, trial, observations, summands.noise_sd(trial))
-
-    def log_likelihood(self, state: CollapsedState) -> float:
-        observations = self._observations(self.values(state))
-        return self._total(observations, self.y - self.f(state), self.summands.noise_sd(state))
-
-    def row_log_likelihoods(self, f: np.ndarray, values: Values) -> np.ndarray:
-        """Each row's likelihood is that given its predecessor, for an sd that has a formula."""
-        with np.errstate(all="ignore"):
-            observations = self._observations(values)
-            return 0.5 * (np.log(observations.precision) - observations.whiten(self.y - f) ** 2)
 
     def _along_ridge(self, state: CollapsedState, values: Values) -> tuple[CollapsedState, float]:
         """Give a state new values, and the sd that keeps the size of the noise's steps, which the data pin down.
@@ -89,8 +105,10 @@ class SerialNoise(NoiseLikelihood):
         """Find the share of each row's variance that its predecessor does not explain."""
         return -np.expm1(-2 * self._gaps / values["noise_timescale"])
 
-    def _observations(self, values: Values, settling: bool = False) -> Observations:
-        weights = self.weighted(values, settling)
+    def _observe(self, state: CollapsedState, settling: bool = False) -> Observations:
+        return self._observations(1 / self._relative_variance(state, settling), state.values)
+
+    def _observations(self, weights: np.ndarray, values: Values) -> Observations:
         lag = np.exp(-self._gaps / values["noise_timescale"]) * np.sqrt(weights[self._earlier] / weights)
         return Observations(weights / self._fresh_shares(values), self.y, lag, self._earlier)
 
@@ -104,4 +122,4 @@ class SerialNoise(NoiseLikelihood):
         return Summands(problem, absorbs=False, earlier=self._earlier)
 
     def _rough(self) -> Observations:
-        return self._observations(self.typical_values())
+        return self._observations(self.weighted(values := self.typical_values()), values)

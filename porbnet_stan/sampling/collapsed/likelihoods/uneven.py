@@ -6,20 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from porbnet_stan.binding.joint_prior import PartStart
-from porbnet_stan.data.columns import Arrays
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.sampling.collapsed.likelihoods.censored import draw_above, log_tail
 from porbnet_stan.sampling.collapsed.likelihoods.noise import NoiseLikelihood
 from porbnet_stan.sampling.collapsed.likelihoods.residuals import Residuals, total_log_density
-from porbnet_stan.sampling.collapsed.likelihoods.varying import (
-    Conditional,
-    NoiseDesign,
-    move_position,
-    posterior_sds,
-    relative_variances,
-    standard_log_density,
-)
 from porbnet_stan.sampling.collapsed.state import CollapsedState
 from porbnet_stan.sampling.nuts import Statistics
 from porbnet_stan.sampling.rows import Observations
@@ -42,14 +32,6 @@ class UnevenNoise(NoiseLikelihood):
         """These are the positions of the censored rows."""
         return np.flatnonzero(self.known.get("censored", 0))
 
-    @cached_property
-    def design(self) -> NoiseDesign | None:
-        """A noise that varies has this design for its h."""
-        return NoiseDesign.of(self.prior.family.variation, self.x) if self.prior.family.variation else None
-
-    def initial_latent(self, start: PartStart) -> Arrays:
-        return {"variation": start.values["varying_sd"] * start.whitened} if self.prior.family.variation else {}
-
     def augment(
         self, state: CollapsedState, settling: bool, rng: np.random.Generator
     ) -> tuple[CollapsedState, Observations, Statistics]:
@@ -61,15 +43,15 @@ class UnevenNoise(NoiseLikelihood):
 
         state = self._move_scales(state, log_likelihood, rng) if len(self.bounded) else state
         y = self._complete(f, relative, state.values, rng)
-        squares = (y - f) ** 2
         if self.design and not settling:
-            state, statistics["noise_acceptance"] = self._move_variation(self.design, state, squares, rng)
+            residuals = self._residuals(y - f, state.values, np.sqrt(self.weights))
+            state, statistics = self._move_variation(self.design, state, residuals, rng)
             relative = self._relative_variance(state)
         if not len(self.bounded):
             state = self._move_scales(state, log_likelihood, rng)
 
         variance = self._variance(relative, state.values)
-        precision = self._mixing(squares / variance, state.values, rng) / variance
+        precision = self._mixing((y - f) ** 2 / variance, state.values, rng) / variance
         return state, Observations(precision * self.summands.noise_sd(state) ** 2, y), statistics
 
     def log_likelihood(self, state: CollapsedState) -> float:
@@ -106,10 +88,10 @@ class UnevenNoise(NoiseLikelihood):
     def _observed_total(self, residuals: np.ndarray, relative: np.ndarray, values: Values) -> float:
         """Find the log likelihood, in which a censored row has the probability of its tail."""
         if not len(rows := self.bounded):
-            return self._total(residuals**2, relative, values)
+            return total_log_density(self._residuals(residuals, values), relative)
         sides, df = self.known["censored"], self._df(values)
         exact, bounds = sides == 0, (sides * residuals / np.sqrt(self._variance(relative, values)))[rows]
-        measured = Residuals(squares=residuals[exact] ** 2, known=self.errors[exact], sd=_sd(values), df=df)
+        measured = Residuals(values=residuals[exact], known=self.errors[exact], sd=_sd(values), df=df)
         return total_log_density(measured, relative[exact]) + log_tail(bounds, df).sum()
 
     def _variance(self, relative: np.ndarray, values: Values) -> np.ndarray:
@@ -128,40 +110,9 @@ class UnevenNoise(NoiseLikelihood):
         """Draw a factor on each row's precision, given its squared standard residual."""
         return 1.0
 
-    def _total(self, squares: np.ndarray, relative: np.ndarray, values: Values) -> float:
-        return total_log_density(
-            Residuals(squares=squares, known=self.errors, sd=_sd(values), df=self._df(values)), relative
-        )
-
-    def _relative_variance(self, state: CollapsedState, settling: bool = False) -> np.ndarray:
-        spread = 1 / self.weighted(self.modelled(state), settling)
-        if self.design is None:
-            return spread
-        return spread * relative_variances(self.design, self.design.axes @ state.latent["variation"])
-
-    def _move_variation(
-        self, design: NoiseDesign, state: CollapsedState, squares: np.ndarray, rng: np.random.Generator
-    ) -> tuple[CollapsedState, float]:
-        """Move the coefficients of h, and then their prior sd."""
-        sd, df, prior_sd = state.values["noise_sd"], self._df(state.values), state.values["varying_sd"]
-        residuals = Residuals(squares=squares * self.weights, known=self.errors * self.weights**0.5, sd=sd, df=df)
-        of_row = 2 * np.mean((1 + (residuals.known / sd) ** 2) ** -2) / (1 + 3 / df)  # Fisher's information on its h
-        information = of_row * design.squares
-        conditional = Conditional(prior_sd=prior_sd, information=information)
-        position, rate = move_position(design, design.axes @ state.latent["variation"], conditional, residuals, rng)
-        # Holding the coefficients in posterior sds lets those that the data do not pin down follow their prior
-        # sd, while the others stay. Holding them as they are, or in prior sds, would jam one kind or the other.
-        standard = position / posterior_sds(conditional)
-
-        def given(values: Values) -> Conditional:
-            return Conditional(prior_sd=values["varying_sd"], information=information)
-
-        def log_likelihood(values: Values) -> float:
-            return standard_log_density(design, standard, given(values), residuals)
-
-        values = self._slice(state.values, "varying_sd", log_likelihood, rng, width=1.5)
-        coefficients = standard * posterior_sds(given(values)) @ design.axes
-        return state._replace(values=values, latent={"variation": coefficients}), rate
+    def _residuals(self, residuals: np.ndarray, values: Values, factors: np.ndarray | float = 1.0) -> Residuals:
+        """Describe the noise of some residuals, which are first multiplied by any `factors`."""
+        return Residuals(values=factors * residuals, known=factors * self.errors, sd=_sd(values), df=self._df(values))
 
 
 def _sd(values: Values) -> float:

@@ -15,12 +15,14 @@ from porbnet_stan.families.noise_field import FLOOR
 from porbnet_stan.families.variation import Variation
 from porbnet_stan.numerics.compiled import compiled
 from porbnet_stan.numerics.grid import Grid, corner
-from porbnet_stan.sampling.collapsed.likelihoods.residuals import Residuals, total_log_density
+from porbnet_stan.sampling.collapsed.likelihoods.residuals import Residuals, standard_squares, total_log_density
 
 _TRANSITIONS = 2  # in a sweep; with one, a stretch of low noise holds the fit back
 _STEP = 1.1  # in posterior sds, over the fourth root of the dimension, which keeps the energy's error near 0.25
 _LENGTH = 1.8  # of a path, in posterior sds. At π / 2 its end would be independent of its start.
-_MOST_SQUARE = 25.0  # of a standard residual in the force, so that an sd which is far too small cannot throw a path off
+# In posterior sds, of which a chain meets a few. Under an sd that is far too small, the full force would throw a path
+# off. Leapfrog steps are exact under any force.
+_MOST_FORCE = 8.0
 
 
 class NoiseDesign(NamedTuple):
@@ -28,13 +30,14 @@ class NoiseDesign(NamedTuple):
 
     axes: np.ndarray  # the principal axes of the coefficients, one to a row
     squares: np.ndarray  # of h over the rows, for a step of one along each axis
+    roughness: np.ndarray  # the same for the changes in h from each row to an earlier one
     functions: np.ndarray  # h at the nodes, for a step of one along each axis
     nodes: np.ndarray  # those around each row, with the shape (rows, corners)
     shares: np.ndarray  # of those nodes in the row's value
 
     @classmethod
-    def of(cls, variation: Variation, x: np.ndarray) -> Self:
-        """The design at the rows of x."""
+    def of(cls, variation: Variation, x: np.ndarray, earlier: np.ndarray | None = None) -> Self:
+        """The design at the rows of x. A serial noise gives each one's `earlier` row."""
         functions = block_diag(*(field.functions for field in variation.fields))
         firsts = np.cumsum([0, *(field.functions.shape[1] for field in variation.fields)])
         corners = [_corners(field.grid, own) for field, own in zip(variation.fields, variation.places(x), strict=True)]
@@ -43,7 +46,17 @@ class NoiseDesign(NamedTuple):
         starts = np.arange(0, nodes.size + 1, nodes.shape[1])
         to_rows = sparse.csr_array((shares.ravel(), nodes.ravel(), starts), shape=(len(x), firsts[-1]))
         squares, columns = np.linalg.eigh(functions @ (to_rows.T @ to_rows @ functions.T))
-        return cls(columns.T.copy(), squares.clip(0), columns.T @ functions, nodes, shares)
+        functions, roughness = columns.T @ functions, np.zeros(len(squares))
+        if earlier is not None:
+            changes = to_rows - to_rows[earlier]
+            roughness = np.sum(functions.T * (changes.T @ changes @ functions.T), axis=0)
+        return cls(columns.T.copy(), squares.clip(0), roughness.clip(0), functions, nodes, shares)
+
+    def information(self, residuals: Residuals) -> np.ndarray:
+        """Find about how much Fisher's information the residuals hold along each axis."""
+        of_row = 2 * np.mean((1 + (residuals.known / residuals.sd) ** 2) ** -2) / (1 + 3 / residuals.df)
+        correlation = np.median(residuals.correlations) if len(residuals.correlations) else 0.0
+        return of_row * self.squares + correlation**2 / (1 - correlation**2) * self.roughness
 
 
 @compiled
@@ -118,11 +131,12 @@ def _transition(
         momentum[j] = rng.standard_normal()
     for n in range(count + 1):
         relative, is_end = relative_variances(design, position), n == 0 or n == count
-        force = _pull_of_rows(design, relative, residuals)
+        pulls = _pull_of_rows(design, relative, residuals)
         if n == 0:
             log_ratio -= total_log_density(residuals, relative) - _energy(position, momentum, prior_sd)
         for j in range(len(start)):
-            momentum[j] += (step / 2 if is_end else step) * sds[j] * (force[j] - position[j] / prior_sd**2)
+            force = sds[j] * (pulls[j] - position[j] / prior_sd**2)
+            momentum[j] += (step / 2 if is_end else step) * min(max(force, -_MOST_FORCE), _MOST_FORCE)
             position[j] += step * sds[j] * momentum[j] * (n < count)
         if n == count:
             log_ratio += total_log_density(residuals, relative) - _energy(position, momentum, prior_sd)
@@ -138,13 +152,12 @@ def _energy(position: np.ndarray, momentum: np.ndarray, prior_sd: float) -> floa
 
 @compiled
 def _pull_of_rows(design: NoiseDesign, relative: np.ndarray, residuals: Residuals) -> np.ndarray:
-    """Find the log likelihood's gradient, with far residuals drawn in. Leapfrog steps are exact under any force."""
-    squares, known, sd, df = residuals
+    """Find the log likelihood's gradient along the axes."""
+    squares, known, sd, df = standard_squares(residuals, relative), residuals.known, residuals.sd, residuals.df
     on_nodes = np.zeros(design.functions.shape[1])
     for i in range(len(relative)):
-        precision = 1 / (known[i] ** 2 + sd**2 * relative[i])
-        standard = min(squares[i] * precision, _MOST_SQUARE)
-        slope = (standard * (1 + 1 / df) / (1 + standard / df) - 1) * sd**2 * (relative[i] - FLOOR**2) * precision
+        share = sd**2 * (relative[i] - FLOOR**2) / (known[i] ** 2 + sd**2 * relative[i])  # of the variance that h moves
+        slope = share * (squares[i] * (1 + 1 / df) / (1 + squares[i] / df) - 1)
         for n in range(design.nodes.shape[1]):
             on_nodes[design.nodes[i, n]] += design.shares[i, n] * slope
     return design.functions @ on_nodes
