@@ -10,6 +10,7 @@ from porbnet_stan.binding.draws import Draw
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.binding.predictor import LinearPredictor
 from porbnet_stan.binding.simulate import draw_hyperparameters
+from porbnet_stan.data.columns import Arrays
 from porbnet_stan.data.design import Points
 from porbnet_stan.families.bound import BoundFamily
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
@@ -19,8 +20,6 @@ from porbnet_stan.terms.formula_smooth import FormulaSmooth
 from porbnet_stan.terms.group_effects import GroupEffects
 from porbnet_stan.terms.product import Product
 from porbnet_stan.terms.smooth import BoundSmooth
-
-_MOST_LONE_COEFFICIENTS = 20  # of a formula; more would slow each of the smooth's moves
 
 
 class PartStart(NamedTuple):
@@ -62,8 +61,7 @@ class JointPrior:
             zip(self.linear, map(np.arange, ends, ends[1:]), strict=False)
         )  # in that vector
         # A lone smooth sees the response itself, and its moves integrate all else out. It is then a PoRB-Net.
-        few = ends[-1] <= _MOST_LONE_COEFFICIENTS or predictor.curve is not None
-        self.lone = len(self.smooths) == 1 and not self.groups and not self.smooths[0].multiplier and bool(few)
+        self.lone = len(self.smooths) == 1 and not self.groups and self.smooths[0].can_be_lone(int(ends[-1]))
         # Those of the family, and of a lone smooth, whose NUTS moves the noise too.
         own = self.smooth.hyperparameters.values() if self.lone else ()
         self.hyperparameters = Hyperparameters([*family.hyperparameters.values(), *own])
@@ -109,6 +107,7 @@ class JointPrior:
         statistics: Mapping[str, float],
     ) -> Draw:
         """A sampler's state as a fit stores it, given the smooths' and the groups' `own` draws and the bias's."""
-        curve = self.predictor.curve  # which has no line
-        linear = {term: {"coefficients": coefficients[at]} for term, at in self.places.items() if term is not curve}
+        linear: dict[Term, Arrays] = {
+            term: term.name_coefficients(coefficients[self.places[term]]) for term in self.linear
+        }
         return Draw([{**own.get(term, {}), **linear.get(term, {})} for term in self.terms], family, statistics)

@@ -1,12 +1,13 @@
 """A model bound to its data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
 
 from porbnet_stan.binding.predictor import LinearPredictor
+from porbnet_stan.data.conventions import read_design
 from porbnet_stan.data.design import Design
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.bound import BoundFamily
@@ -18,6 +19,9 @@ class Bindable(Protocol):
     """What the layers below the models ask of one. `porbnet_stan.models.base.Model` describes these members."""
 
     @property
+    def figure(self) -> str: ...
+
+    @property
     def options(self) -> Record: ...
 
     def bind(self, design: Design) -> "BoundModel": ...
@@ -25,6 +29,8 @@ class Bindable(Protocol):
     def within(self, stated: Self) -> Self: ...
 
     def portable(self, bound: "BoundModel") -> Self: ...
+
+    def advise_term(self, bound: "BoundModel", term: str, columns: Sequence[object]) -> str: ...
 
     def record(self) -> Record: ...
 
@@ -38,7 +44,7 @@ class BoundModel:
 
     model: Bindable  # the specification with every default filled in, as the user would write it
     design: Design
-    x_scaling: Scaling  # of the inputs, for a model that is fitted to an x
+    x_scaling: Scaling  # of the inputs of a `Curve`. It is empty if f has none
     family: BoundFamily
     mean: LinearPredictor  # whose sum is f
     parameters: Mapping[str, LinearPredictor] = field(default_factory=dict)  # by the family's option, such as "sd"
@@ -97,7 +103,7 @@ class BoundModel:
         links = {option: each.link for option, each in family.modelled.items()}
         return cls(
             model=read_specification(record["model"]),
-            design=Design.from_record(record["data"]),
+            design=read_design(record["data"]),
             x_scaling=x_scaling,
             family=family,
             mean=LinearPredictor.from_record(record, family.specification.link),

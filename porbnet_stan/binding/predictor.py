@@ -7,7 +7,7 @@ from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.data.warps import Warp
 from porbnet_stan.families.links import Link
 from porbnet_stan.records import Record
-from porbnet_stan.terms.base import AdditiveTerm, Curve, Term, read_term, record_term
+from porbnet_stan.terms.base import AdditiveTerm, Term, read_term, record_term
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 Role = TypeVar("Role", bound=Term)
@@ -28,11 +28,6 @@ class LinearPredictor:
     def needs(self) -> frozenset[int]:
         """The positions of the columns of x that the terms read."""
         return frozenset().union(*(term.needs for term in self.terms))
-
-    @property
-    def curve(self) -> Curve | None:
-        """The network over all the inputs, in a model that is fitted to an x. It is the first term."""
-        return next(iter(self.numbered(Curve).values()), None)
 
     @property
     def smooths(self) -> dict[int, FormulaSmooth]:

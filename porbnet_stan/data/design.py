@@ -1,14 +1,15 @@
 """A model's training rows, checked and coded."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from porbnet_stan.data.columns import Arrays, Column, Levels, side_by_side
+from porbnet_stan.data.columns import Arrays, Column, Levels
 from porbnet_stan.data.dates import Clock
 from porbnet_stan.data.known import Observer
 from porbnet_stan.data.predictors import Predictor, Role, read_name
@@ -43,20 +44,52 @@ class Codings(NamedTuple):
     levels: Levels | None
 
 
+class Convention(ABC):
+    """How the user passes rows to a model, and so how answers name them. There are two, in `conventions.py`."""
+
+    role: ClassVar[str]  # what a message calls a column of x
+    labels_dicts: ClassVar[bool]  # whether the answers for a dict of Series keep their index
+    n_inputs: int  # how many of the first predictors may come by position
+    named: bool  # whether the columns have names by which a table can give them
+
+    @abstractmethod
+    def inputs(self, x: Column) -> Column:
+        """The part of a design's x that the user thinks of as the model's inputs."""
+
+    @abstractmethod
+    def read_values(self, design: "Design", source: object, needs: Collection[int], family: Observer | None) -> Points:
+        """New rows that come as plain values, of which the predictors at the positions `needs` are wanted."""
+
+    @abstractmethod
+    def given_by(self, source: object) -> list[int]:
+        """The positions of the predictors that plain values stand for, whatever the question."""
+
+    @abstractmethod
+    def row_labels(self, design: "Design", labels: pd.Index) -> list[Hashable]:
+        """The names that a Series with these labels must have, if it is to count as one row."""
+
+    @abstractmethod
+    def describe(self, design: "Design", point: np.ndarray) -> str:
+        """A value of the inputs, as text for a message."""
+
+    @abstractmethod
+    def regressors(self, design: "Design", terms: str) -> str:
+        """The words that follow y in a headline, given the terms of f as a formula writes them."""
+
+    @abstractmethod
+    def variables(self, design: "Design") -> list[tuple[str, np.ndarray]]:
+        """The training inputs as the user would know them, each with its name."""
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
-    """The training rows. x has two dimensions, and a column for each predictor, with the numbers first.
-
-    A model that is fitted to an x of the user's, and not through a formula, has that x's columns as its first
-    `n_inputs`. New values of those may come without names.
-    """
+    """The training rows. x has two dimensions, and a column for each predictor, with the numbers first."""
 
     x: Column
     y: Column | None  # None for a prior that was scaled to x alone
     predictors: tuple[Predictor, ...]
     known: Arrays  # such as errors, trials or exposures, by the name of the family's option
-    n_inputs: int = 0
-    named: bool = True  # whether the inputs came with names
+    convention: Convention
     dropped: int = 0  # the number of rows that had a missing value
     whole: "Design | None" = None  # the rows from which these were taken, if these cannot set the scales alone
     like: Codings | None = None  # those of a larger table, if these rows were read as a part of one
@@ -70,10 +103,11 @@ class Design:
     @cached_property
     def inputs(self) -> Column:
         """The user's x as it came, with one dimension if it is one column. For a formula it is all of `x`."""
-        if not self.n_inputs:
-            return self.x
-        inputs = side_by_side(self.x.columns[: self.n_inputs])
-        return replace(inputs, values=np.ascontiguousarray(inputs.values), name=inputs.name if self.named else None)
+        return self.convention.inputs(self.x)
+
+    @property
+    def n_inputs(self) -> int:
+        return self.convention.n_inputs
 
     @property
     def response(self) -> Column:
@@ -95,6 +129,11 @@ class Design:
     def numbers(self) -> list[Column]:
         """The columns of x that hold numbers or times."""
         return self.x.columns[: sum(each.role == "number" for each in self.predictors)]
+
+    @property
+    def lone_input(self) -> Column | None:
+        """The input, if there is only one and it holds numbers or times."""
+        return self.numbers[0] if self.numbers and len(self.inputs.names) == 1 else None
 
     def position(self, columns: Sequence[str], *roles: Role) -> int:
         """The position in x of the predictor that reads these columns in one of the roles."""
@@ -126,13 +165,6 @@ class Design:
         x[:, : given.shape[1]] = given
         return Points(x)
 
-    def describe(self, point: np.ndarray) -> str:
-        """A value of the `inputs`, as text for a message."""
-        if self.n_inputs:
-            return f"x = {self.inputs.describe(point)}"
-        parts = zip(self.predictors, self.x.columns, point, strict=True)
-        return ", ".join(f"{p.name} = {p.label(int(v)) if p.levels else x.describe(v)}" for p, x, v in parts) or "any x"
-
     def take(self, rows: np.ndarray, family: Observer) -> "Design":
         """The training rows where the boolean array holds, coded as all of them were.
 
@@ -155,8 +187,8 @@ class Design:
         columns, y = zip(self.predictors, self.x.values.T, self.x.clocks, strict=True), self.response
         return {
             "predictors": [p.record() | {"values": v, "clock": clock and clock.record()} for p, v, clock in columns],
-            "n_inputs": self.n_inputs,
-            "named": self.named,
+            "n_inputs": self.convention.n_inputs,
+            "named": self.convention.named,
             "response": {"name": y.name, "values": y.values, "levels": y.levels and list(y.levels)}
             | ({"ordered": True} if y.ordered else {}),
             "known": dict(self.known),
@@ -164,12 +196,12 @@ class Design:
         }
 
     @classmethod
-    def from_record(cls, record: Record) -> Self:
-        columns, response, n_inputs = record["predictors"], record["response"], record["n_inputs"]
+    def from_record(cls, record: Record, convention: Convention) -> Self:
+        columns, response = record["predictors"], record["response"]
         predictors, levels = tuple(map(Predictor.from_record, columns)), response["levels"]
         y = Column(response["values"], "y", read_name(response["name"]), levels=levels and tuple(levels))
         y = replace(y, ordered=response.get("ordered", False))
         values = np.column_stack([np.empty((len(y.values), 0)), *(each["values"] for each in columns)])
         clocks = tuple(each["clock"] and Clock.from_record(each["clock"]) for each in columns)
-        x = Column(values, "x" if n_inputs else ROLE, tuple(each.name for each in predictors), None, clocks)
-        return cls(x, y, predictors, record["known"], n_inputs, record["named"], record["dropped"])
+        x = Column(values, convention.role, tuple(each.name for each in predictors), None, clocks)
+        return cls(x, y, predictors, record["known"], convention, record["dropped"])

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,10 @@ from porbnet_stan.data.columns import (
     Column,
     check_aligned,
     marked,
-    read_by_position,
     read_column,
     read_numbers_or_times,
 )
-from porbnet_stan.data.containers import Table, as_pandas, as_rows, as_series, has_index, is_name, resolve, select
+from porbnet_stan.data.containers import Table, as_pandas, as_rows, has_index, is_name, resolve, select
 from porbnet_stan.data.design import Design, Points
 from porbnet_stan.data.known import Observer, read_known
 from porbnet_stan.data.predictors import label_codes
@@ -25,31 +24,15 @@ from porbnet_stan.data.predictors import label_codes
 def read_points(
     design: Design, source: Any, needs: Collection[int] | None = None, family: Observer | None = None
 ) -> Points:
-    """The predictors at the positions `needs`, or by default all, and what a family knows of the rows.
-
-    The inputs may come as plain values, and so may a formula's column if no other is needed.
-    """
+    """The predictors at the positions `needs`, or by default all, and what a family knows of the rows."""
     needs = range(len(design.predictors)) if needs is None else sorted(needs)
     table = as_pandas(source := _as_rows(design, source, family))
-    if isinstance(table, pd.DataFrame | Mapping) and design.named:
-        inputs = [i for i in range(design.n_inputs) if design.x.names[i] in table]  # which label the results
-        return _read_table(design, table, sorted({*needs, *inputs}), family, has_index(source))
-    names = design.names([i for i in needs if i >= design.n_inputs], family)
-    if not design.n_inputs:
-        if len(names) > 1:
-            raise TypeError(f"This needs the columns {names}, so pass one DataFrame that has them all.")
-        lone = {names[0] if names else None: as_series(table, "x")}
-        return _read_table(design, lone, needs, family, has_index(source))
-    given = read_by_position(source, design.inputs)
-    if names := [name for name in names if name not in design.inputs.names]:
-        raise TypeError(
-            f"This needs the column{'s' * (len(names) > 1)} {', '.join(map(repr, names))} beside "
-            f"{design.inputs.label}, so pass one DataFrame that has them all."
-            + ("" if family else ' For the curve without the covariates, pass terms="smooth".')
-        )
-    x = np.full((len(given.values), len(design.predictors)), np.nan)
-    x[:, : design.n_inputs] = given.matrix
-    return Points(x, known_from(design, x, family) if family else {}, given.index)
+    if not _is_named(table, design):
+        return design.convention.read_values(design, source, needs, family)
+    inputs = [i for i in range(design.convention.n_inputs) if design.x.names[i] in table]  # which label the results
+    columns = source.values() if isinstance(source, Mapping) and design.convention.labels_dicts else ()
+    indexed = any(map(has_index, [source, *columns]))
+    return read_table(design, table, sorted({*needs, *inputs}), family, indexed)
 
 
 def known_from(design: Design, x: np.ndarray, family: Observer) -> dict[str, np.ndarray]:
@@ -85,10 +68,8 @@ def read_response(design: Design, source: Any, rows: Any, family: Observer) -> C
 def present(design: Design, source: Any) -> list[int]:
     """The positions of the predictors whose columns some new rows have."""
     table = as_pandas(_as_rows(design, source, None))
-    if not (isinstance(table, pd.DataFrame | Mapping) and design.named):
-        if design.n_inputs:
-            return list(range(design.n_inputs))
-        raise TypeError(f"This needs a DataFrame that names its columns, not {type(source).__name__} values.")
+    if not _is_named(table, design):
+        return design.convention.given_by(source)
     if len(list(table)) and not _positions_in(design, table):
         raise ValueError(f"The model uses none of the columns {list(table)}. It uses {design.names()}.")
     return _positions_in(design, table)
@@ -100,15 +81,20 @@ def hold(design: Design, at: Mapping[Hashable, object]) -> Points:
         raise ValueError(f"at= names the column {name!r}, but the model uses {design.names()}.")
     point, table = design.at_inputs(np.empty((1, 0))), {name: [value] for name, value in at.items()}
     given = _positions_in(design, table)
-    point.x[:, given] = _read_table(design, table, given, None, indexed=False).x[:, given]
+    point.x[:, given] = read_table(design, table, given, None, indexed=False).x[:, given]
     return point
+
+
+def _is_named(source: object, design: Design) -> TypeGuard[Table]:
+    """Whether new rows are a table whose columns the model finds by their names."""
+    return isinstance(source, pd.DataFrame | Mapping) and design.convention.named
 
 
 def _positions_in(design: Design, table: Table) -> list[int]:
     return [i for i, each in enumerate(design.predictors) if all(name in table for name in each.columns)]
 
 
-def _read_table(design: Design, table: Table, needs: Collection[int], family: Observer | None, indexed: bool) -> Points:
+def read_table(design: Design, table: Table, needs: Collection[int], family: Observer | None, indexed: bool) -> Points:
     """The table's rows, which keep their labels if the user's container was `indexed`."""
     named = {name: _select(design, table, name) for name in design.names(needs, family)}
     first = _first_column(table, named, design.x.role)
@@ -123,13 +109,12 @@ def _read_table(design: Design, table: Table, needs: Collection[int], family: Ob
     known = read_known(family, named, len(x), design.x) if family else {}
     if family and "by" in known:  # the labels of series are matched to those of the training rows
         known["by"] = label_codes(named[family.known["by"]], set(np.unique(design.known["by"])))
-    labelled = indexed or (design.n_inputs and not isinstance(table, pd.DataFrame))
-    return Points(x, known, first.index if labelled else None)
+    return Points(x, known, first.index if indexed else None)
 
 
 def _select(design: Design, table: Table, name: Hashable) -> pd.Series:
     if name not in table:
-        roles = {each.role for each in design.predictors[design.n_inputs :] if name in each.columns}
+        roles = {each.role for each in design.predictors[design.convention.n_inputs :] if name in each.columns}
         advice = ' For the group effects at zero, pass terms="population".' * (roles == {"grouping"})
         advice += " To average over the training rows' values of it, pass average=True." * bool(roles)
         raise ValueError(
@@ -154,7 +139,7 @@ def _first_column(table: Table, named: Mapping[Hashable, pd.Series], role: str) 
 
 def _as_rows(design: Design, source: Any, family: Observer | None) -> Any:
     """A Series that is one row of a table, as a table."""
-    if not (isinstance(source, pd.Series) and design.named):
+    if not (isinstance(source, pd.Series) and design.convention.named):
         return source
-    wanted = design.inputs.names if design.n_inputs else [name for name in design.names() if name in source.index]
+    wanted = design.convention.row_labels(design, source.index)
     return as_rows(source, wanted, [*design.names(None, family), *([design.y.name] if design.y else [])])

@@ -56,10 +56,8 @@ class Drawer:
             assert isinstance(basis, GroupBasis)
             effects = (effects.reshape(-1, len(basis.root)) @ basis.root.T).reshape(count, -1, len(basis.root))
             own[groups.term] |= {"effects": effects, "key": rng.integers(2**63, size=count)} | named
-        for linear, places in prior.places.items():
-            if linear is not prior.predictor.curve:
-                own[linear]["coefficients"] = coefficients[:, places]
-
+        for linear in prior.linear:
+            own[linear] |= linear.name_coefficients(coefficients[:, prior.places[linear]])
         family, coordinates = values[-1], evidence.coordinates[-1]
         if process := coordinates.process:
             h = process.effects @ conditional.free[evidence.places[-1]][coordinates.of_process]

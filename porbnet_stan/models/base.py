@@ -1,10 +1,10 @@
 """What models have in common: drawing from the prior, and for those with Poisson centers, the samplers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from os import PathLike
-from typing import Any, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from porbnet_stan.records import Specification
 from porbnet_stan.results.checked import PoRBNetFit
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.fit import Fit, warned
+from porbnet_stan.results.misfits.advice import write_formula
 from porbnet_stan.results.prior import PriorDraws
 from porbnet_stan.terms.smooth_prior import Smooth
 
@@ -30,6 +31,7 @@ class Model(Specification, ABC):
 
     family: Family | None  # None leaves the noise to the data
     fit: Callable[..., Fit]  # whose options differ between models
+    figure: ClassVar[str] = "curve"  # how a fit is drawn, as a key of `FIGURES` in results/plots.py
 
     @abstractmethod
     def read(self, x: Any, y: Any, data: Any, reading: Reading) -> Design:
@@ -51,6 +53,10 @@ class Model(Specification, ABC):
     def with_warp(self, text: str, warp: object) -> Self:
         """The model with a warp for that smooth."""
         raise NotImplementedError
+
+    def advise_term(self, bound: BoundModel, term: str, columns: Sequence[object]) -> str:
+        """A sentence that says what to type for one more term, which uses the given columns."""
+        return write_formula(bound, term, columns)
 
     def stated(self, design: Design) -> Self:
         """The model with its defaults filled in from the rows."""

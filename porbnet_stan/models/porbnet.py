@@ -16,6 +16,7 @@ from porbnet_stan.data.inputs import own_column
 from porbnet_stan.families.base import Family, check_family
 from porbnet_stan.formula.syntax import LinearTerm, Variable
 from porbnet_stan.models.additive.binding import bind_model
+from porbnet_stan.models.additive.siting import CurveSiting, curve_over
 from porbnet_stan.models.base import PoissonModel
 from porbnet_stan.models.reading import Reading, read_arrays
 from porbnet_stan.parameters.quantities import Box
@@ -134,11 +135,11 @@ class PoRBNet(PoissonModel):
         return read_arrays(x, y, data, self.plain_family, reading, self.linear or ())
 
     def bind(self, design: Design) -> BoundModel:
-        (smooth,) = Request.of_curve(design.inputs).terms
+        smooth = curve_over(design)
         linear = [LinearTerm((Variable(str(name)),)) for name in self.linear or ()]
         priors = {str(smooth): self.smooth} | dict(zip(map(str, linear), self.linear_sd or (), strict=False))
-        request = Request((smooth, *linear), priors, self.bias_mean, self.bias_sd, plain=True)
-        return bind_model(request, self.plain_family, design, self._stated)
+        request = Request((smooth, *linear), priors, self.bias_mean, self.bias_sd)
+        return bind_model(request, CurveSiting(), self.plain_family, design, self._stated)
 
     def _stated(self, mean: Request, family: Family) -> Self:
         smooth, *linear_sd = mean.priors.values()

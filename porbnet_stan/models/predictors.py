@@ -46,7 +46,7 @@ def code_predictors(
     values = np.column_stack([np.empty((len(rows.values), 0)), *(values for _, values in parts)])
     clocks = (*(each.clock for each in numbers.values()), *[None] * (len(parts) - len(numbers)))
     labels = tuple(each.name for each in predictors)
-    return predictors, Column(values, "x" if inputs else ROLE, labels, rows.index, clocks)
+    return predictors, Column(values, rows.role, labels, rows.index, clocks)
 
 
 def input_of(variable: Variable, design: Design) -> Input:

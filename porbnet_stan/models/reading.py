@@ -11,7 +11,8 @@ import pandas as pd
 from porbnet_stan.data.checks import check_choice
 from porbnet_stan.data.columns import Column, check_aligned, check_varies, marked, read_inputs, refuse_gaps
 from porbnet_stan.data.containers import Table, as_pandas, as_table, has_index, names_in, select
-from porbnet_stan.data.design import FEWEST_ROWS, ROLE, Codings, Design
+from porbnet_stan.data.conventions import ByName, ByPosition
+from porbnet_stan.data.design import FEWEST_ROWS, ROLE, Codings, Convention, Design
 from porbnet_stan.data.known import read_known
 from porbnet_stan.data.unused import Unused
 from porbnet_stan.errors import naming
@@ -63,7 +64,8 @@ def read_arrays(x: Any, y: Any, data: Any, family: Family, reading: Reading, lin
     _check_names(inputs, response, {name: role for name, role in roles.items() if table is not None})
     named = {str(name): select(table, name, "linear=") for name in linear}
     terms: Terms = {LinearTerm((Variable(name),)): "" for name in named}
-    return _design(_with_family(Columns(table, inputs, response, terms, named, {}), family), family, reading)
+    columns = _with_family(Columns(table, inputs, response, terms, named, {}), family)
+    return _design(columns, family, reading, ByPosition(len(inputs.names), named=inputs.name is not None))
 
 
 def _split(x: Any, roles: Mapping[Hashable, str], family: Family) -> tuple[Table | None, Any]:
@@ -88,11 +90,11 @@ def read_formula(formula: Equation, data: Any, family: Family, reading: Reading)
         if response.name in family.known_columns.values():
             raise ValueError(f"The family names the column {response.name!r}, which is y itself.")
     columns = Columns(table, None, response, dict.fromkeys(formula.terms, ""), named, {})
-    design = _design(_with_family(columns, family), family, reading)
+    design = _design(_with_family(columns, family), family, reading, ByName())
     return design if has_index(data) or design.dropped else replace(design, x=replace(design.x, index=None))
 
 
-def _design(columns: Columns, family: Family, reading: Reading) -> Design:
+def _design(columns: Columns, family: Family, reading: Reading, convention: Convention) -> Design:
     """Check the rows, and code those that are kept."""
     first, keep = _complete_rows(columns, reading)
     inputs, response = columns.inputs, columns.response
@@ -107,10 +109,8 @@ def _design(columns: Columns, family: Family, reading: Reading) -> Design:
             check_varies(response)
         family.check_response(response, known)
 
-    predictors, x = code_predictors(inputs, columns.terms, named, reading.like, first)
-    design = Design(x, response, predictors, known, dropped=int(np.sum(~keep)), like=reading.like)
-    if inputs:
-        design = replace(design, n_inputs=len(inputs.names), named=inputs.name is not None)
+    predictors, x = code_predictors(inputs, columns.terms, named, reading.like, replace(first, role=convention.role))
+    design = Design(x, response, predictors, known, convention, dropped=int(np.sum(~keep)), like=reading.like)
     check_functions(columns.terms, design)
     if reading.prior or columns.table is None:
         return design

@@ -67,12 +67,6 @@ class Networks(NamedTuple):
         return cls(np.full(*weights.shape), at, scales, weights.flatten(), np.array(bias))
 
     @classmethod
-    def without_units(cls, bias: np.ndarray, inputs: int, slopes: np.ndarray | None = None) -> "Networks":
-        """Make networks that are constants, or lines if they have slopes."""
-        none = np.empty((0, inputs))
-        return cls(np.zeros(len(bias), dtype=int), none, none, np.empty(0), bias, slopes)
-
-    @classmethod
     def collect(cls, networks: Sequence[Network]) -> "Networks":
         centers, inverse_widths, weights, bias = zip(*networks, strict=True)
         sizes = np.array([len(each) for each in weights])
@@ -93,17 +87,9 @@ class Networks(NamedTuple):
             f += self.slopes[:, axis, None] if derivative else self.slopes @ ordered
         return f if np.all(np.diff(order) == 1) else np.take(f, np.argsort(order), axis=1)
 
-    def plus(self, other: "Networks") -> "Networks":
-        """Add to each network its counterpart among the others."""
-        lines = [each for each in (self.slopes, other.slopes) if each is not None]
-        bias, slopes = self.bias + other.bias, np.sum(lines, axis=0) if lines else None
-        if not len(other.weights):
-            return self._replace(bias=bias, slopes=slopes)
-        order = np.argsort(np.concatenate([self.owners, other.owners]), kind="stable")
-        centers, inverse_widths, weights = (
-            np.concatenate(pair)[order] for pair in zip(self[1:4], other[1:4], strict=True)
-        )
-        return Networks(self.sizes + other.sizes, centers, inverse_widths, weights, bias, slopes)
+    def plus_line(self, level: np.ndarray, slopes: np.ndarray | None) -> "Networks":
+        """Add a constant and any slopes to each network, which has no line yet."""
+        return self._replace(bias=self.bias + level, slopes=slopes)
 
     def unrolled(self) -> "Networks":
         """Turn networks on a circle of length one into plain ones that have the same values between 0 and 1."""

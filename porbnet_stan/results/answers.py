@@ -1,4 +1,4 @@
-"""Labelled draws of what a user asks about whole curves. A box is its lowest and highest corners, as values of x."""
+"""Answers that take more than a sum of terms: lengthscales, the probabilities of ratings, and contrasts."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,53 +12,11 @@ from porbnet_stan.data.dates import as_durations
 from porbnet_stan.data.design import Points
 from porbnet_stan.data.inputs import own_column
 from porbnet_stan.data.ratings import scores_of
-from porbnet_stan.numerics.networks import Networks
-from porbnet_stan.results import features
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.intervals import SUMMARY_COLUMNS, summarise_draws, widen_to_simultaneous
 from porbnet_stan.results.quantity import Quantity
 from porbnet_stan.results.selection import find_terms
 from porbnet_stan.terms.base import Curve
-
-_NODES_PER_WIDTH = 3  # of the narrowest unit, in a quadrature
-_NODES = {2: (40, 150), 3: (20, 35)}  # the fewest and the most along each of so many inputs
-
-
-def extremum(ensemble: Ensemble, box: np.ndarray, scale: str, sign: int) -> xr.Dataset:
-    """Where f times `sign` is highest in the box, and f's height there."""
-    x, bound = ensemble.design.inputs, ensemble.bound
-    if scale != "link" and not ensemble.link.sufficient:
-        raise ValueError('Under this family the mean of y is searched along one input. Pass wrt=, or scale="link".')
-    scaled = bound.x_scaling.points(box).T
-    places, heights = features.extremum(ensemble.curves(scaled), scaled, sign)
-    places, heights = bound.x_scaling.to_user(places).clip(*box), bound.y_scaling.to_user(heights)
-    names = ["location"] if box.ndim == 1 else [f"location_{name}" for name in x.names]
-    found = {name: column.shown(each) for name, column, each in zip(names, x.columns, places.T, strict=True)}
-    found["height"] = heights if scale == "link" else ensemble.link.inverse(heights)
-    return xr.Dataset({name: ensemble.by_draw(values) for name, values in found.items()})
-
-
-def integral(ensemble: Ensemble, box: np.ndarray, scale: str) -> xr.DataArray:
-    """The integral of f over the box."""
-    x, y, link = ensemble.bound.x_scaling, ensemble.bound.y_scaling, ensemble.link
-    if scale != "link" and not link.sufficient:
-        return ensemble.by_draw(_integral_of_mean(ensemble, box)).rename("integral")
-    curves, linked = ensemble.curves(box := x.points(box).T), scale == "response" and not link.is_identity
-    if isinstance(curves, Networks) and not linked:
-        values = y.origin * np.ptp(box, axis=1).prod() + y.unit * curves.integral(box)
-    else:
-        values = features.integral_of(lambda f: link.inverse(y.to_user(f)) if linked else y.to_user(f), curves, box)
-    return ensemble.by_draw(values * np.prod(x.unit)).rename("integral")
-
-
-def upcrossings(ensemble: Ensemble, box: np.ndarray, height: float | None, scale: str) -> xr.DataArray:
-    """How often f rises through a height within the box. By default the height is f's prior mean."""
-    bound, level = ensemble.bound, 0.0
-    if height is not None:
-        level = bound.y_scaling.to_sampler(height if scale == "link" else ensemble.link.apply(height))
-    scaled = bound.x_scaling.points(box).T
-    counts = features.upcrossings(ensemble.curves(scaled), scaled, level)
-    return ensemble.by_draw(counts).rename("upcrossings")
 
 
 def lengthscale(ensemble: Ensemble, new: Any, term: str | None) -> xr.DataArray:
@@ -112,20 +70,6 @@ def contrast(
     if simultaneous:
         table[["lower", "upper"]] = widen_to_simultaneous(differences(), level)
     return table
-
-
-def _integral_of_mean(ensemble: Ensemble, box: np.ndarray) -> np.ndarray:
-    """The integral of the mean of y over a box of several inputs, by a product of Gauss–Legendre rules."""
-    scaled = ensemble.bound.x_scaling.points(box).T
-    widths = np.ptp(scaled, axis=1) / ensemble.curves(scaled).narrowest(scaled)
-    counts = np.ceil(_NODES_PER_WIDTH * widths).clip(*_NODES[box.shape[1]]).astype(int)
-    rules = [np.polynomial.legendre.leggauss(count) for count in counts]
-    places, masses = (
-        np.stack(np.meshgrid(*each), axis=-1).reshape(-1, len(rules)) for each in zip(*rules, strict=True)
-    )
-    points = ensemble.design.at_inputs(box.mean(axis=0) + places * np.ptp(box, axis=0) / 2)
-    mass = np.prod(masses * np.ptp(box, axis=0) / 2, axis=1)
-    return np.sum([ensemble.f(points[rows], "response") @ mass[rows] for rows in ensemble.chunks(len(points))], axis=0)
 
 
 def _lengths(ensemble: Ensemble, values: np.ndarray, points: Points, x: Column) -> xr.DataArray:

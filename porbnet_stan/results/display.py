@@ -32,7 +32,7 @@ def headline(posterior: Posterior) -> str:
 def subject(posterior: Posterior) -> str:
     """What was regressed on what."""
     mean, *others = (each.text for each in posterior.bound.predictors.values())
-    first = f"on {posterior.design.inputs.label}" if posterior.design.n_inputs else f"~ {mean}"
+    first = posterior.design.convention.regressors(posterior.design, mean)
     return ", ".join([f"{posterior.y.label} {first}", *map("{} ~ {}".format, posterior.bound.parameters, others)])
 
 

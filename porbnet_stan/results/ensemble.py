@@ -13,7 +13,7 @@ import xarray as xr
 from porbnet_stan.binding.draws import Draws
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.binding.predictor import LinearPredictor, Role
-from porbnet_stan.data.checks import check_box, check_choice, check_flag
+from porbnet_stan.data.checks import check_flag
 from porbnet_stan.data.columns import Arrays
 from porbnet_stan.data.design import Points
 from porbnet_stan.data.new_rows import present, read_points
@@ -24,10 +24,7 @@ from porbnet_stan.families.gaussian import NormalNoise
 from porbnet_stan.families.links import Link
 from porbnet_stan.families.noise_level import NoiseLevel
 from porbnet_stan.numerics.chunks import chunks
-from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.parameters.local import LocalParameter
-from porbnet_stan.parameters.quantities import Box
-from porbnet_stan.parameters.time_options import places_in_days
 from porbnet_stan.results.intervals import (
     SUMMARY_COLUMNS,
     mixture_quantiles,
@@ -41,7 +38,6 @@ from porbnet_stan.results.serial import Series
 from porbnet_stan.results.summation import Summation
 from porbnet_stan.terms.base import Curve, Term
 from porbnet_stan.terms.bias import Bias
-from porbnet_stan.terms.continuation import ContinuedNetworks
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 
@@ -72,14 +68,12 @@ class Ensemble:
         """The same draws with a parameter's predictor in the place of f, so that it answers all that f does."""
         if parameter is None:
             return self
-        predictor, terms = self._predictor_of(parameter)
-        bound, draws = replace(self.bound, mean=predictor, parameters={}), Draws(self.n_draws, terms, {}, {})
-        return Ensemble(bound, draws, self.chains, fitted=self.fitted, parameter=parameter)
+        return (isinstance(parameter, str) and self.parameters.get(parameter)) or self._in_place_of_f(parameter)
 
-    @property
+    @cached_property
     def parameters(self) -> dict[str, "Ensemble"]:
         """The result of `for_parameter` for each parameter that has a formula."""
-        return {name: self.for_parameter(name) for name in self.bound.parameters}
+        return {name: self._in_place_of_f(name) for name in self.bound.parameters}
 
     @property
     def predictors(self) -> list["Ensemble"]:
@@ -171,26 +165,6 @@ class Ensemble:
         chunks = (self.values(points[rows], quantity) for rows in self.chunks(len(points)))
         return line.inverse(widen_to_simultaneous(chunks if self.link.sufficient else map(line.forward, chunks), level))
 
-    @cached_property
-    def networks(self) -> Networks:
-        """A curve's f as a function of the inputs alone, with both on the sampler's scale."""
-        ((curve, own),), scaling = self.drawn(Curve), self.bound.x_scaling
-        # The other terms are linear in the inputs, so their values and slopes at one point settle them.
-        inputs = len(scaling.unit)
-        origin = self.design.at_inputs(scaling.to_user(np.zeros((1, inputs))))
-        level, slopes = np.zeros(self.n_draws), np.zeros((self.n_draws, inputs))
-        for term, draws in (each for each in self.terms if each[0] is not curve):
-            level += term.evaluate(draws, origin)[:, 0]
-            for axis in term.needs & curve.needs:
-                slopes[:, axis] += term.differentiate(draws, origin, 1, axis)[:, 0] * scaling.unit[axis]
-        return curve.networks(own).plus(Networks.without_units(level, inputs, slopes if slopes.any() else None))
-
-    def curves(self, box: np.ndarray) -> Networks | ContinuedNetworks:
-        """The `networks`, with the prior's continuation if a scaled box of shape (inputs, 2) goes beyond the data."""
-        ((curve, own),) = self.drawn(Curve)
-        continuation = curve.continuation(own, box)
-        return ContinuedNetworks(self.networks, continuation) if continuation else self.networks
-
     def noise_sd(self, x: np.ndarray) -> np.ndarray:
         """Draws of the noise's sd, with a single column if it is constant."""
         if "sd" in self.bound.parameters:
@@ -235,20 +209,6 @@ class Ensemble:
         given = present(self.design, x)
         return quantity._replace(averaged=tuple(i for i in range(len(self.x.names)) if i not in given))
 
-    def read_box(self, between: Box | None, scale: str) -> np.ndarray:
-        """The lowest and highest corners of a user's box, as two values of x. By default it spans the data."""
-        check_choice("scale", scale, ("response", "link"))
-        inputs = self.design.inputs
-        x = inputs.values
-        if between is None:
-            return np.array([x.min(axis=0), x.max(axis=0)])
-        box = np.array(places_in_days("between", check_box("between", between), inputs))
-        if box.size != 2 * len(inputs.names):
-            raise ValueError(f"between must have one pair (low, high) for each of the inputs, {inputs.names}.")
-        corners = box.T.reshape(2, *x.shape[1:])
-        self.check_inputs(self.design.at_inputs(corners).x, "between")
-        return corners
-
     def warn_if_unreliable(
         self, x: np.ndarray, quantity: Quantity = F, depth: int = 1, *, observed: bool = False
     ) -> None:
@@ -281,8 +241,8 @@ class Ensemble:
     def by_point(self, values: np.ndarray, points: Points, name: str, *extra: str) -> xr.DataArray:
         """The same as `by_draw`, for values at points, which are labelled as the user labelled them."""
         index = np.arange(len(points)) if points.index is None else points.index.to_flat_index().rename(None)
-        placed = self.design.n_inputs == 1 and not np.isnan(points.x[:, 0]).any()
-        places = {"x": ("point", self.design.inputs.shown(points.x[:, 0]))} if placed else {}
+        x = self.design.lone_input
+        places = {"x": ("point", x.shown(points.x[:, 0]))} if x and not np.isnan(points.x[:, 0]).any() else {}
         return self.by_draw(values, "point", *extra).assign_coords({"point": index, **places}).rename(name)
 
     def check_inputs(self, x: np.ndarray, role: str, quantity: Quantity = F, index: pd.Index | None = None) -> None:
@@ -298,6 +258,11 @@ class Ensemble:
     @cached_property
     def _series(self) -> Series:
         return Series(self.design, self.fitted)
+
+    def _in_place_of_f(self, parameter: str) -> "Ensemble":
+        predictor, terms = self._predictor_of(parameter)
+        bound, draws = replace(self.bound, mean=predictor, parameters={}), Draws(self.n_draws, terms, {}, {})
+        return Ensemble(bound, draws, self.chains, fitted=self.fitted, parameter=parameter)
 
     def _predictor_of(self, option: str) -> tuple[LinearPredictor, tuple[Arrays, ...]]:
         """A parameter's predictor and the draws of its terms. One that has no formula gets a bias alone."""

@@ -36,14 +36,19 @@ def extremum(networks: Searched, box: np.ndarray, sign: int) -> tuple[np.ndarray
 
 
 def integral_of(transform: Callable[[np.ndarray], np.ndarray], networks: Searched, box: np.ndarray) -> np.ndarray:
-    """The integral of a function of each network, by Gauss–Legendre panels as wide as the narrowest unit."""
+    """The integral of a function of each network."""
+    grid, mass = quadrature(networks, box)
+    return np.concatenate([transform(part(grid)) @ mass for _, part in _batches(networks, len(grid))])
+
+
+def quadrature(networks: Searched, box: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes and weights of Gauss–Legendre panels as wide as the narrowest unit."""
     nodes, weights = np.polynomial.legendre.leggauss(_GAUSS_NODES)
     axes, masses = [], []
     for (low, high), panels in zip(box, -(-_counts(networks, box, _GAUSS_NODES) // _GAUSS_NODES), strict=True):
         axes.append(low + (high - low) / panels * (np.arange(panels)[:, None] + (nodes + 1) / 2).ravel())
         masses.append(np.tile(weights, panels) * (high - low) / panels / 2)
-    grid, mass = _product(axes), _product(masses).prod(axis=1)
-    return np.concatenate([transform(part(grid)) @ mass for _, part in _batches(networks, len(grid))])
+    return _product(axes), _product(masses).prod(axis=1)
 
 
 def upcrossings(networks: Searched, box: np.ndarray, level: float) -> np.ndarray:

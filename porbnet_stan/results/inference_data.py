@@ -110,22 +110,19 @@ def _posterior_predictive(posterior: Posterior) -> xr.Dataset:
 
 
 def _observed_data(posterior: Posterior) -> xr.Dataset:
-    return _column("y", posterior.y.values.astype(_type_of_y(posterior)))
+    return xr.Dataset(
+        {"y": ("row", posterior.y.values.astype(_type_of_y(posterior)))}, {"row": np.arange(posterior.n_rows)}
+    )
 
 
 def _constant_data(posterior: Posterior) -> xr.Dataset:
     """x, or a formula's predictors by name. A DataTree reads a slash as a path, so that becomes a division slash."""
-    if (design := posterior.design).n_inputs:
-        return _column("x", design.inputs.shown(design.inputs.values))
     dataset = xr.Dataset(coords={"row": np.arange(posterior.n_rows)})
-    for predictor, column in zip(design.predictors, design.x.columns, strict=True):
-        labels, name = (
-            np.array([*map(predictor.label, range(len(predictor.levels)))]),
-            str(predictor.name).replace("/", "∕"),
-        )
+    for name, values in posterior.design.convention.variables(posterior.design):
+        name = name.replace("/", "∕")
         while name in dataset.variables or name in ("", "."):
             name += "_"
-        dataset[name] = "row", labels[column.values.astype(int)] if len(labels) else column.shown(column.values.copy())
+        dataset[name] = ("row", "input")[: values.ndim], values.copy()
     return dataset
 
 
@@ -147,10 +144,6 @@ def _sampled(posterior: Posterior, variables: dict[str, np.ndarray], *extra: str
     return dataset.assign_coords(
         chain=np.arange(posterior.chains), draw=np.arange(posterior.n_draws // posterior.chains)
     )
-
-
-def _column(name: str, values: np.ndarray) -> xr.Dataset:
-    return xr.Dataset({name: (("row", "input")[: values.ndim], values.copy())}, {"row": np.arange(len(values))})
 
 
 _GROUPS: dict[str, Callable[[Posterior], xr.Dataset]] = {

@@ -10,6 +10,7 @@ from porbnet_stan.results.axes import AS_TYPED, along, label_axis, wrap_labels
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
+MOST_INPUTS = 3
 _SIDE = 45  # points along each axis of a map
 _SLICES = (1 / 6, 1 / 2, 5 / 6)  # quantiles of the third input
 _COLOURS = {"mean of f": "viridis", "one draw of f": "viridis", "sd of f": "magma"}
@@ -18,7 +19,7 @@ _COLOURS = {"mean of f": "viridis", "one draw of f": "viridis", "sd of f": "magm
 def plot_maps(ensemble: Ensemble, examples: int) -> Figure:
     """Draw one map for each quantity. With a third input, each has a row of slices that share its colour scale."""
     x, columns = ensemble.design.inputs.values, ensemble.design.inputs.columns
-    if x.shape[1] > 3:
+    if x.shape[1] > MOST_INPUTS:
         raise ValueError(f"plot draws up to three inputs, not {x.shape[1]}. Plot predict() along a slice.")
     across, up = np.meshgrid(*np.linspace(x[:, :2].min(axis=0), x[:, :2].max(axis=0), _SIDE).T)
     grid, nearest = np.column_stack([across.ravel(), up.ravel()]), np.zeros(len(x), dtype=int)

@@ -1,6 +1,7 @@
 """Pictures of fits and priors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -25,17 +26,26 @@ from porbnet_stan.results.axes import (
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.family_plots import plot_probabilities
 from porbnet_stan.results.intervals import summarise_draws
-from porbnet_stan.results.maps import plot_maps
+from porbnet_stan.results.maps import MOST_INPUTS, plot_maps
 from porbnet_stan.results.term_plots import plot_terms
 from porbnet_stan.terms.product import Product
 
 _BENEATH = ("#c2571a", "#3c8452", "#7a4fa3")
 
 
+class Figures(NamedTuple):
+    """How a model is drawn, given its draws and the level of the bands."""
+
+    whole: Callable[[Ensemble, float, int], Figure]  # which takes a number of examples too
+    in_report: Callable[[Ensemble, float], Iterator[tuple[str, Figure]]]  # all that can be drawn, by name
+
+
 def plot_curves(ensemble: Ensemble, level: float, examples: int = 0) -> Figure:
     """The figure of `Curves.plot`. Given a number of `examples`, it shows those draws in place of the mean."""
-    if ensemble.bound.mean.curve is None:
-        return plot_terms(ensemble.predictors, level, examples)
+    return FIGURES[ensemble.bound.model.figure].whole(ensemble, level, examples)
+
+
+def _plot_curve(ensemble: Ensemble, level: float, examples: int) -> Figure:
     if (x := ensemble.design.inputs).values.ndim == 2:
         return plot_maps(ensemble, examples)
     grid, beneath = _grid(ensemble), ensemble.local_parameters()
@@ -63,9 +73,28 @@ def plot_curves(ensemble: Ensemble, level: float, examples: int = 0) -> Figure:
     return figure
 
 
+def _report_curve(ensemble: Ensemble, level: float) -> Iterator[tuple[str, Figure]]:
+    if len(ensemble.design.inputs.names) <= MOST_INPUTS:
+        yield "fit", _plot_curve(ensemble, level, 0)
+    if any(each.written for each in ensemble.bound.parameters.values()):
+        yield "parameters", plot_terms(list(ensemble.parameters.values()), level, 0)
+
+
+def _plot_terms(ensemble: Ensemble, level: float, examples: int) -> Figure:
+    return plot_terms(ensemble.predictors, level, examples)
+
+
+def _report_terms(ensemble: Ensemble, level: float) -> Iterator[tuple[str, Figure]]:
+    if ensemble.x.names:
+        yield "fit", _plot_terms(ensemble, level, 0)
+
+
+FIGURES = {"curve": Figures(_plot_curve, _report_curve), "terms": Figures(_plot_terms, _report_terms)}
+
+
 def plot_overlay(fits: Mapping[str, Ensemble], level: float) -> Figure:
     first = next(iter(fits.values()))
-    if len(first.design.inputs.names) != 1 or not first.design.numbers:
+    if first.design.lone_input is None:
         raise ValueError("Only fits with one input can be overlaid. Each fit's plot() draws more.")
     grid = _grid(first)
     x = along(first.x.columns[0], grid)
@@ -98,7 +127,7 @@ def _finish(panels: np.ndarray, ensemble: Ensemble, named: Sequence[Artist] = ()
     if y is not None:
         with np.errstate(invalid="ignore"):  # a row with no trials has no share, and is not drawn
             values, label = y.values / _divisor(ensemble, rows), "data"
-        if ensemble.drawn(Product) and ensemble.design.n_inputs and family.link.is_identity:
+        if any(term.needs != {0} for term, _ in ensemble.drawn(Product)) and family.link.is_identity:
             values, label = values - _covariates_effect(ensemble), "data less covariates"
         many = len(values) > 2000
         style = {"markersize": 1, "alpha": 0.3, "zorder": 0.5, "rasterized": True} if many else {"markersize": 4}

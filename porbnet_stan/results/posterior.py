@@ -76,8 +76,8 @@ class Posterior(Ensemble):
     @cached_property
     def grid(self) -> np.ndarray:
         """Where curves are watched: at even steps along one input, or with several or a warp, at rows all along it."""
-        x, curve = self.design.inputs.values, self.bound.mean.curve
-        if x.ndim == 1 and not (curve and curve.warped):
+        x = self.design.inputs.values
+        if x.ndim == 1 and not self.bound.mean.warp_of(0):
             return np.linspace(x.min(), x.max(), GRID_POINTS)
         rows = np.unique(x, axis=0)
         return rows[np.linspace(0, len(rows) - 1, min(GRID_POINTS, len(rows))).astype(int)]
@@ -183,7 +183,7 @@ class Posterior(Ensemble):
     def watched(self) -> dict[str, np.ndarray]:
         """The quantities by which the chains are judged, each with the shape (chain, draw)."""
         watched = self.scalars() | {"log likelihood": self.statistics()["total_log_likelihood"]}
-        places = [self.design.describe(point) for point in self.grid]
+        places = [self.design.convention.describe(self.design, point) for point in self.grid]
         for name, values in self.on_grid().items():
             # The position in the grid keeps the names apart when x has a large offset.
             watched |= {f"{name}[{i}] at {place}": values[:, i] for i, place in enumerate(places)}

@@ -84,7 +84,7 @@ def read_axis(design: Design, wrt: Hashable, among: frozenset[int] = frozenset()
     """The position of the input that `wrt` names. By default it is the only one, or the only one `among` some."""
     names = design.x.names[: len(design.numbers)]
     likely = [position for position in range(len(names)) if position in among or not among]
-    likely = [position for position in likely if position < design.n_inputs] or likely  # before any covariate
+    likely = [position for position in likely if position < len(design.inputs.names)] or likely  # before any covariate
     if wrt is None and len(likely) == 1:
         return likely[0]
     if wrt in names:

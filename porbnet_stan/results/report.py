@@ -18,10 +18,9 @@ from porbnet_stan.results.arviz_adapter import FEWEST_DRAWS, FEWEST_RATIOS
 from porbnet_stan.results.diagnosis import HIGH_PARETO_K
 from porbnet_stan.results.display import render, subject
 from porbnet_stan.results.family_plots import PICTURES
-from porbnet_stan.results.plots import plot_curves
+from porbnet_stan.results.plots import FIGURES
 from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind
-from porbnet_stan.results.term_plots import plot_terms
 from porbnet_stan.storage.files import write_whole
 
 MOST_ROWS = 5000  # the checks and LOO use a sample of at most this many
@@ -63,10 +62,7 @@ def _figures(
 ) -> Iterator[tuple[str, Figure]]:
     for number, misfit in enumerate(posterior.review.misfits):
         yield f"misfit {number}", check_plots.plot_misfit(posterior, misfit.picture)
-    if posterior.x.names and posterior.design.n_inputs <= 3:
-        yield "fit", plot_curves(posterior, 0.9)
-    if posterior.bound.mean.curve and any(each.written for each in posterior.bound.parameters.values()):
-        yield "parameters", plot_terms(list(posterior.parameters.values()), 0.9, 0)
+    yield from FIGURES[posterior.bound.model.figure].in_report(posterior, 0.9)
     if (units := posterior.counts().get("n_units")) is not None:
         yield "units", check_plots.plot_units(units)
     if posterior.family.picture and not posterior.family.binary:

@@ -6,7 +6,7 @@ them is then within about a millionth of that unit's height.
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -19,21 +19,16 @@ from porbnet_stan.data.new_rows import hold
 from porbnet_stan.parameters.quantities import Box
 from porbnet_stan.parameters.time_options import places_in_days
 from porbnet_stan.results.ensemble import Ensemble
-from porbnet_stan.results.quantity import read_axis, read_quantity
+from porbnet_stan.results.quantity import read_axis, read_quantity, time_step
 from porbnet_stan.results.selection import choose_terms
+
+if TYPE_CHECKING:
+    from scipy.interpolate import CubicSpline
 
 _NODES_PER_WIDTH = 8
 _FEWEST_WIDTHS = 8
 _MOST_NODES = 400_000
 _HALVINGS = 40  # of the step within which a crossing lies
-
-
-def needs_section(ensemble: Ensemble, **options: object) -> bool:
-    """Whether a question is one along a single input. Otherwise it concerns the whole of one network."""
-    usual = {"wrt": None, "at": None, "derivative": 0, "terms": "all", "time_unit": None}
-    differs = (value is not None if usual[name] is None else value != usual[name] for name, value in options.items())
-    curve, sufficient = ensemble.bound.mean.curve, ensemble.link.sufficient or ensemble.design.n_inputs > 1
-    return curve is None or curve.warped or not sufficient or any(differs)
 
 
 class Section:
@@ -44,7 +39,6 @@ class Section:
         ensemble: Ensemble,
         between: Box | None,
         scale: str,
-        *,
         wrt: Hashable,
         at: object,
         terms: str | Sequence[str],
@@ -78,9 +72,9 @@ class Section:
         found = {"location": self.column.shown(places), "height": heights}
         return xr.Dataset({name: self.ensemble.by_draw(values) for name, values in found.items()})
 
-    def integral(self) -> xr.DataArray:
+    def integral(self, time_unit: str | timedelta | None) -> xr.DataArray:
         values = self._each(lambda values: _spline(self._nodes, values).integrate(*self._nodes[[0, -1]]))
-        return self.ensemble.by_draw(values).rename("integral")
+        return self.ensemble.by_draw(values).rename("integral") / time_step(self.column, time_unit)
 
     def upcrossings(self, height: float | None) -> xr.DataArray:
         """By default the height is the quantity's prior mean."""
@@ -161,7 +155,7 @@ def read_at(at: object) -> Mapping[Hashable, object]:
     return at
 
 
-def _spline(nodes: np.ndarray, values: np.ndarray) -> Any:
+def _spline(nodes: np.ndarray, values: np.ndarray) -> "CubicSpline":
     from scipy.interpolate import CubicSpline  # slow to import
 
     return CubicSpline(nodes, values.T)

@@ -6,12 +6,10 @@ from typing import Any
 
 import xarray as xr
 
-from porbnet_stan.data.checks import check_number
 from porbnet_stan.parameters.quantities import Box
-from porbnet_stan.results import answers
+from porbnet_stan.results.boxes import BoxSearch, is_one_network
 from porbnet_stan.results.ensemble import Ensemble
-from porbnet_stan.results.quantity import time_step
-from porbnet_stan.results.sections import Section, needs_section
+from porbnet_stan.results.sections import Section
 
 
 class Shapes:
@@ -53,8 +51,7 @@ class Shapes:
             ``location`` and ``height``, with dimensions (chain, draw). In a search along several inputs, each has its
             own ``location_<name>``. Dates that have a time zone are in UTC.
         """
-        options = {"wrt": wrt, "at": at, "derivative": derivative, "time_unit": time_unit, "terms": terms}
-        return self._extremum(1, between, scale, options)
+        return self._search(between, scale, wrt, at, terms, derivative, time_unit).extremum(1)
 
     def sample_minimum(
         self,
@@ -68,8 +65,7 @@ class Shapes:
         terms: str | Sequence[str] = "all",
     ) -> xr.Dataset:
         """Draws of where f or a derivative is lowest, and how low. See `sample_maximum`."""
-        options = {"wrt": wrt, "at": at, "derivative": derivative, "time_unit": time_unit, "terms": terms}
-        return self._extremum(-1, between, scale, options)
+        return self._search(between, scale, wrt, at, terms, derivative, time_unit).extremum(-1)
 
     def sample_integral(
         self,
@@ -93,14 +89,8 @@ class Shapes:
         time_unit : str or Timedelta, optional
             For dates, the unit in which to measure x. The default is a day.
         """
-        options: dict[str, Any] = {"wrt": wrt, "at": at, "derivative": derivative, "terms": terms}
-        if needs_section(self.ensemble, **options):
-            section = Section(self.ensemble, between, scale, time_unit=time_unit if derivative else None, **options)
-            self.ensemble.warn_if_unreliable(section.ends, section.quantity)
-            return section.integral() / time_step(section.column, time_unit)
-        box, step = self.ensemble.read_box(between, scale), time_step(self.ensemble.design.inputs, time_unit)
-        self.ensemble.warn_if_unreliable(self.ensemble.design.at_inputs(box).x)
-        return answers.integral(self.ensemble, box, scale) / step
+        search = self._search(between, scale, wrt, at, terms, derivative, time_unit if derivative else None)
+        return search.integral(time_unit)
 
     def sample_crossing(
         self,
@@ -127,7 +117,7 @@ class Shapes:
         between, scale, wrt, at, terms
             As for `sample_maximum`, along one input.
         """
-        section = Section(self.ensemble, between, scale, wrt=wrt, at=at, terms=terms)
+        section = Section(self.ensemble, between, scale, wrt, at, terms)
         self.ensemble.warn_if_unreliable(section.ends, section.quantity)
         return section.crossing(height, fraction)
 
@@ -152,23 +142,30 @@ class Shapes:
         height : float, optional
             By default, the prior mean of f.
         """
-        if needs_section(self.ensemble, wrt=wrt, at=at, terms=terms):
-            section = Section(self.ensemble, between, scale, wrt=wrt, at=at, terms=terms)
-            self.ensemble.warn_if_unreliable(section.ends, section.quantity)
-            return section.upcrossings(height)
-        if (inputs := self.ensemble.design.n_inputs) > 1:
+        if self._is_of_whole(wrt, at, terms) and (inputs := len(self.ensemble.design.inputs.names)) > 1:
             raise ValueError(f"Upcrossings are counted along one input, and x has {inputs}. Name it with wrt=.")
-        box = self.ensemble.read_box(between, scale)
-        if height is not None:
-            check_number("height", height, positive=False)
-        self.ensemble.warn_if_unreliable(self.ensemble.design.at_inputs(box).x)
-        return answers.upcrossings(self.ensemble, box, height, scale)
+        return self._search(between, scale, wrt, at, terms).upcrossings(height)
 
-    def _extremum(self, sign: int, between: Box | None, scale: str, options: dict[str, Any]) -> xr.Dataset:
-        if needs_section(self.ensemble, **options):
-            section = Section(self.ensemble, between, scale, **options)
-            self.ensemble.warn_if_unreliable(section.ends, section.quantity, depth=2)
-            return section.extremum(sign)
-        box = self.ensemble.read_box(between, scale)
-        self.ensemble.warn_if_unreliable(self.ensemble.design.at_inputs(box).x, depth=2)
-        return answers.extremum(self.ensemble, box, scale, sign)
+    def _is_of_whole(self, wrt: Hashable, at: object, terms: str | Sequence[str]) -> bool:
+        """Whether a question concerns all of one network. Otherwise it is one along a single input."""
+        return wrt is None and at is None and terms == "all" and is_one_network(self.ensemble)
+
+    def _search(
+        self,
+        between: Box | None,
+        scale: str,
+        wrt: Hashable,
+        at: object,
+        terms: str | Sequence[str],
+        derivative: int = 0,
+        time_unit: str | timedelta | None = None,
+    ) -> BoxSearch | Section:
+        """What answers a question. This warns the caller of the public method if an edge bears on it."""
+        ensemble = self.ensemble
+        search: BoxSearch | Section
+        if derivative == 0 and time_unit is None and self._is_of_whole(wrt, at, terms):
+            search = BoxSearch(ensemble, between, scale)
+        else:
+            search = Section(ensemble, between, scale, wrt, at, terms, derivative, time_unit)
+        ensemble.warn_if_unreliable(search.ends, search.quantity, depth=2)
+        return search

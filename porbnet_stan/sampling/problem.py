@@ -23,18 +23,19 @@ class Problem:
     known: Arrays  # such as errors, trials or exposures
     offset: float = 0.0  # the prior mean of the bias, for a family that cannot take it out of y
     parameters: Mapping[str, "Problem"] = field(default_factory=dict)  # the same rows, for each modelled parameter
+    keys: int | None = None  # how many of the first columns of x the rows are sorted by, if not all
 
     @classmethod
     def of(cls, bound: BoundModel) -> "Problem":
         prior, rows = JointPrior.of(bound), bound.design.rows
         y, known = bound.family.specification.to_sampler(bound.design.response.values, rows.known, bound.y_scaling)
         parameters = {option: cls(own, rows.x, y, own.columns(rows), known) for option, own in prior.parameters.items()}
-        return cls(prior, rows.x, y, prior.columns(rows), known, bound.y_scaling.origin, parameters)
+        inputs = len(bound.design.inputs.names)
+        return cls(prior, rows.x, y, prior.columns(rows), known, bound.y_scaling.origin, parameters, inputs)
 
     def sorted(self) -> "Problem":
-        """Put the observations in the order of x, or of a curve's inputs alone."""
-        curve = self.prior.predictor.curve
-        return self.reordered(sorted_order(self.x[:, : len(curve.needs)] if curve else self.x))
+        """Put the observations in the order of the inputs."""
+        return self.reordered(sorted_order(self.x[:, : self.keys]))
 
     def reordered(self, order: np.ndarray) -> "Problem":
         """Put the observations in any order, which every predictor shares."""

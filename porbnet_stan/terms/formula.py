@@ -27,12 +27,6 @@ class Request(NamedTuple):
     priors: Mapping[str, Any]  # by each term's text, and of the kind that the term takes
     bias_mean: float | None
     bias_sd: float | None
-    plain: bool = False  # whether the one smooth is a PoRB-Net's, over the design's inputs
-
-    @classmethod
-    def of_curve(cls, inputs: Column) -> Self:
-        """A PoRB-Net's smooth alone, with no prior stated."""
-        return cls((SmoothTerm(tuple(Variable(str(name)) for name in inputs.names)),), {}, None, None, plain=True)
 
 
 @dataclass(frozen=True)

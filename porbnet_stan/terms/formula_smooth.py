@@ -23,6 +23,7 @@ from porbnet_stan.terms.network_draws import networks_of
 from porbnet_stan.terms.smooth import BoundSmooth
 
 _WATCHED_VALUES, _WATCHED_LENGTHSCALES = 9, 5  # places among the rows at which convergence is judged
+_MOST_LONE_COEFFICIENTS = 20  # more would slow each of the smooth's moves
 
 
 class Slope(NamedTuple):
@@ -115,6 +116,14 @@ class FormulaSmooth(AdditiveTerm):
     def columns(self, points: Points) -> np.ndarray:
         """What the line's draws multiply in the term."""
         return self.lines(points.x) * self.factors(points.x)[:, None]
+
+    def name_coefficients(self, coefficients: np.ndarray) -> Arrays:
+        """The line's part of a predictor's coefficients, as the draws hold that."""
+        return {"coefficients": coefficients}
+
+    def can_be_lone(self, coefficients: int) -> bool:
+        """Whether the smooth's own moves can integrate out so many coefficients, if there are no other terms."""
+        return not self.multiplier and coefficients <= _MOST_LONE_COEFFICIENTS
 
     def profile(self, draws: Arrays, x: np.ndarray, order: int = 0, axis: int = 0) -> np.ndarray:
         """The profile or its derivative along a column of x, with the shape (draws, rows)."""
@@ -312,6 +321,13 @@ class PlainSmooth(FormulaSmooth, Curve):
     @property
     def x_scaling(self) -> Scaling:
         return self.units.scaling
+
+    def name_coefficients(self, coefficients: np.ndarray) -> Arrays:
+        return {}
+
+    def can_be_lone(self, coefficients: int) -> bool:
+        """The saved chains of a PoRB-Net have a lone smooth, however many covariates it has."""
+        return True
 
     def evaluate(self, draws: Arrays, points: Points) -> np.ndarray:
         return self.units.evaluate(draws, self.own(points.x))

@@ -35,6 +35,10 @@ class Product(AdditiveTerm):
         """What the draws multiply, or its derivative, with the shape (points, coefficients)."""
         return product_columns(self.codings, points.x, order, axis) * (self.sd / self.y_unit)
 
+    def name_coefficients(self, coefficients: np.ndarray) -> Arrays:
+        """The term's part of a predictor's coefficients, as its draws hold that."""
+        return {"coefficients": coefficients}
+
     def evaluate(self, draws: Arrays, points: Points) -> np.ndarray:
         return draws["coefficients"] @ self.columns(points).T
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import flat, quick_fit
+from helpers import flat, quick_fit, quietly
 from scipy.integrate import simpson
 from seeds import seeded
 
@@ -71,3 +71,13 @@ def test_a_surface_has_the_line_along_its_own_input(z):
     coefficient = flat(prior.sample_function(table[:2]) - prior.sample_function(table[:2], terms="smooth")) @ [1, -1]
     slopes = [flat(prior.sample_function(table[:1], derivative=1, wrt="z", terms=each)) for each in ("all", "smooth")]
     np.testing.assert_allclose((slopes[0] - slopes[1])[:, 0] * (float(z[0]) - float(z[1])), coefficient)
+
+
+@pytest.mark.parametrize("model", [pn.PoRBNet(), pn.Additive("y ~ s(x)")], ids=["PoRBNet", "Additive"])
+def test_a_model_of_one_input_labels_its_points_and_scores_a_dict_of_lists(model):
+    columns = {"x": "x", "y": "y"} if isinstance(model, pn.PoRBNet) else {}
+    fit = quietly(model.fit, **columns, data=TABLE, method="laplace", draws=8, seed=seeded(1), progress=False)
+    rows = TABLE[5:8]
+    np.testing.assert_array_equal(fit.sample_function(rows)["x"], rows.x)
+    scores = fit.log_predictive_density({"x": rows.x.tolist()}, rows.y)
+    np.testing.assert_array_equal(scores, fit.log_predictive_density(rows, "y"))

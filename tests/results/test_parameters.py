@@ -172,3 +172,10 @@ def test_the_command_fits_a_formula_and_predicts_the_parameter_and_quantiles(mea
     assert [name for name in fit.summary().index if "coefficient" in name] == ["sd:coefficient[sex=2]"]
     assert_close(out["mean"], fit.predict(out[["sex"]], parameter="sd")["mean"])
     assert_close(out["quantile_0.1"], fit.predict_quantiles(out, 0.1)[0.1])
+
+
+def test_a_parameters_main_effects_are_averaged_once(monkeypatch):
+    prior = pn.Additive("y ~ 1", family=pn.Gaussian(sd="~ s(x) + s(x, z)")).sample_prior(TABLE, draws=3, seed=seeded(1))
+    first = prior.predict(NEW, parameter="sd", terms="s(x)")
+    monkeypatch.setattr("porbnet_stan.results.main_effects.Averages", None)
+    assert_close(prior.predict(NEW, parameter="sd", terms="s(x)"), first)

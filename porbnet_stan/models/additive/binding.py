@@ -15,11 +15,12 @@ from porbnet_stan.errors import naming
 from porbnet_stan.families.base import Family
 from porbnet_stan.families.bound import BoundFamily
 from porbnet_stan.families.links import Link
+from porbnet_stan.families.noise import AdditiveNoise
 from porbnet_stan.formula.syntax import FormulaTerm, GroupTerm, LinearTerm, SmoothTerm, Variable
 from porbnet_stan.models.additive.groups import bind_groups, check_effects
-from porbnet_stan.models.additive.smooths import bind_smooth
+from porbnet_stan.models.additive.siting import Siting
+from porbnet_stan.models.additive.smooths import bind_units
 from porbnet_stan.models.additive.survey import Layout, Survey, survey_parameter, survey_response
-from porbnet_stan.models.additive.variation import bind_variation
 from porbnet_stan.models.pilot import LINEAR_SDS
 from porbnet_stan.parameters.settings import or_default
 from porbnet_stan.parameters.time_options import warp_in_time
@@ -32,25 +33,27 @@ Bound = tuple[FormulaTerm, Sequence[Term], TermPrior]  # a term of the formula, 
 
 
 def bind_model(
-    mean: Request, family: Family, design: Design, stated: Callable[[Request, Family], Bindable]
+    mean: Request, siting: Siting, family: Family, design: Design, stated: Callable[[Request, Family], Bindable]
 ) -> BoundModel:
     """Bind the mean and each parameter that has a formula. `stated` gives the model from their priors in full."""
-    layout, gauge = Layout(mean, design.gauge), design.gauge
+    layout, gauge = Layout(mean, siting, design.gauge), design.gauge
     family = family.for_response(gauge.y)
     data = survey_response(layout, family)
     f, mean = Binder(layout, design, data, family.unit(data.left_sd)).bind(family.link)
-    variation, family = bind_variation(family, f, layout.sites, gauge)
+    variation = None
+    if isinstance(family, AdditiveNoise) and family.varying:
+        variation, lengths = siting.vary(family, f, layout.sites, gauge)
+        family = family.with_options(varying_lengthscale=or_default(family.varying_lengthscale, lengths))
     family, parameters = family.resolve(data.left_sd, gauge.known), {}
     for parameter in (each for each in family.parameters if each.option in family.formulas):
         with naming(f"The formula for {parameter.option}"):
             formula = _warped_alike(family.formulas[parameter.option], f, gauge)
-            layout = Layout(formula.request, gauge)
+            layout = Layout(formula.request, Siting(), gauge)
             binder = Binder(layout, design, survey_parameter(layout, parameter.spread), 1.0)
             parameters[parameter.option], full = binder.bind(parameter.link)
         family = family.with_options(**{parameter.option: replace(formula, priors=full.priors)})
-    x_scaling = f.curve.x_scaling if f.curve else Scaling(np.zeros(0), np.ones(0))
     bound = BoundFamily.of(family, f.scaling.unit, variation)
-    return BoundModel(stated(mean, family), design, x_scaling, bound, f, parameters)
+    return BoundModel(stated(mean, family), design, siting.x_scaling(f), bound, f, parameters)
 
 
 def _warped_alike(formula: Formula, f: LinearPredictor, design: Design) -> Formula:
@@ -78,17 +81,21 @@ class Binder:
         mean, sd = or_default(asked.bias_mean, self.data.mean), or_default(asked.bias_sd, self._bias_sd())
         scaling = Scaling(mean, self.y_unit)
         terms = [each for _, own, _ in bound for each in own]
-        terms.insert(int(asked.plain), Bias(float(sd) / self.y_unit, scaling))  # a curve comes before it
-        full = Request(self.terms, {str(term): prior for term, _, prior in bound}, mean, sd, asked.plain)
+        terms.insert(self.layout.siting.bias_place, Bias(float(sd) / self.y_unit, scaling))
+        full = Request(self.terms, {str(term): prior for term, _, prior in bound}, mean, sd)
         return LinearPredictor(tuple(terms), link, scaling), full
 
     def _smooths(self) -> Iterator[Bound]:
         data, layout = self.data, self.layout
         parts = zip(layout.sites, layout.smooths, layout.lines, data.smooth_sds, data.pilots, strict=True)
         for site, request, lines, sd, pilots in parts:
-            with naming(None if site.plain else site.term):
-                bound = bind_smooth(site, request, pilots, sd=sd, y_sd=data.sd, y_unit=self.y_unit, lines=lines)
-            yield site.term, *bound
+            size = site.multiplier.size if site.multiplier else 1  # the smooth is per unit of any multiplier
+            y_sd, unit = data.sd / size, self.y_unit / size
+            with naming(layout.siting.subject(site.term)):
+                units, prior = bind_units(
+                    site, request, pilots.min(axis=0), sd=sd / size, y_sd=y_sd, y_unit=unit, lines=lines
+                )
+            yield site.term, layout.siting.terms(site, units, prior, pilots, unit), prior
 
     def _linear(self) -> Iterator[Bound]:
         for term, coded in self.coded.items():

@@ -1,6 +1,6 @@
 """The additive model, whose terms a formula names."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
@@ -18,6 +18,7 @@ from porbnet_stan.families.base import Family, check_family
 from porbnet_stan.formula.parse import parse_formula
 from porbnet_stan.formula.syntax import Equation
 from porbnet_stan.models.additive.binding import bind_model
+from porbnet_stan.models.additive.siting import Siting
 from porbnet_stan.models.base import Model
 from porbnet_stan.models.fitting import fit_model
 from porbnet_stan.models.options import CHAINS, ENGINE, SAMPLER, FitOptions, Venue, check_method
@@ -25,6 +26,7 @@ from porbnet_stan.models.reading import Reading, read_formula
 from porbnet_stan.results.checked import PoRBNetFit
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.fit import warned
+from porbnet_stan.results.misfits.advice import change_formula
 from porbnet_stan.results.prior import PriorDraws
 from porbnet_stan.terms.formula import Formula, Request, TermPrior
 from porbnet_stan.terms.smooth_prior import Smooth
@@ -61,6 +63,8 @@ class Additive(Model):
     priors: Mapping[str, TermPrior] | None = field(default=None, hash=False)
     bias_mean: float | None = None
     bias_sd: float | None = None
+
+    figure = "terms"
 
     def __post_init__(self) -> None:
         check_family(self.plain_family)
@@ -142,10 +146,13 @@ class Additive(Model):
         return bound
 
     def _bind(self, design: Design) -> BoundModel:
-        return bind_model(self.mean.request, self.plain_family, design, self._stated)
+        return bind_model(self.mean.request, Siting(), self.plain_family, design, self._stated)
 
     def _stated(self, mean: Request, family: Family) -> Self:
         return replace(self, family=family, priors=mean.priors, bias_mean=mean.bias_mean, bias_sd=mean.bias_sd)
+
+    def advise_term(self, bound: BoundModel, term: str, columns: Sequence[object]) -> str:
+        return change_formula(bound, term, columns)
 
     def smooth_prior(self, text: str) -> Smooth:
         return self.mean.smooth(text)

@@ -23,7 +23,8 @@ from porbnet_stan.parameters.hyperparameters import Hyperparameter
 from porbnet_stan.parameters.settings import or_default, rescale
 from porbnet_stan.parameters.time_options import model_in_days, model_in_time, warp_in_days
 from porbnet_stan.records import Default
-from porbnet_stan.terms.formula_smooth import FormulaSmooth, Level, Multiplier, PlainSmooth, Slope
+from porbnet_stan.terms.formula_smooth import Multiplier
+from porbnet_stan.terms.smooth import BoundSmooth
 from porbnet_stan.terms.smooth_prior import Smooth
 
 MOST_SMOOTHS = 100  # with one for each level of a by=
@@ -40,15 +41,15 @@ class Site(NamedTuple):
     period: float | None
     by: int | None  # the position of the factor
     levels: tuple[object, ...]
-    plain: bool = False  # whether the smooth is a PoRB-Net's
     multiplier: Multiplier | None = None
+    absorbs: Collection[int] = ()  # the columns of x whose linear terms a rough fit leaves to the smooth
 
     @classmethod
     def of(cls, term: SmoothTerm, request: Smooth, design: Design, others: Sequence[SmoothTerm] = ()) -> "Site":
         """The site of a formula's smooth, beside some `others`."""
         inputs = tuple(input_of(each, design) for each in term.inputs)
         period, calendar = _period(term, own_column(inputs, design.x))
-        inputs = (Input(inputs[0].position, calendar.name),) if calendar else _warped(inputs, request, design)
+        inputs = (Input(inputs[0].position, calendar.name),) if calendar else warped(inputs, request, design)
         x = own_column(inputs, design.x)
         if period:
             x = replace(x, values=np.round(x.values / period, 9) % 1 * period)
@@ -56,15 +57,7 @@ class Site(NamedTuple):
                 raise ValueError("Every row lies at the same place in the cycle. Check the period.")
         by = design.position([term.by], "factor") if term.by else None
         levels = (None,) if by is None else design.predictors[by].levels
-        return cls(term, inputs, x, period, by, levels, multiplier=_multiplier(term, others, design))
-
-    @classmethod
-    def over_inputs(cls, term: SmoothTerm, request: Smooth, design: Design) -> "Site":
-        """The site of a PoRB-Net's smooth."""
-        scale_inputs(design.inputs, isotropic=False)  # which refuses too many
-        inputs = _warped(tuple(map(Input, range(design.n_inputs))), request, design)
-        x = own_column(inputs, design.x) if request.warp else design.inputs
-        return cls(term, inputs, x, None, None, (None,), plain=True)
+        return cls(term, inputs, x, period, by, levels, _multiplier(term, others, design))
 
     def lines(self, request: Smooth, linear: Sequence[LinearTerm]) -> list[Variable]:
         """The inputs along which the smooth has a line. By default it leaves out those that are linear terms."""
@@ -112,23 +105,21 @@ class Site(NamedTuple):
         return np.array([found.get(level, finest) for level in range(len(self.levels))])
 
 
-def bind_smooth(
+def bind_units(
     site: Site,
     request: Smooth,
-    pilots: np.ndarray,
+    pilot: np.ndarray,
     *,
     sd: float,
     y_sd: float,
     y_unit: float,
     lines: Collection[Variable],
-) -> tuple[list[FormulaSmooth], Smooth]:
-    """The smooth of each level, and their prior with its defaults filled in.
+) -> tuple[BoundSmooth, Smooth]:
+    """A smooth's units, and its prior with the defaults filled in.
 
     `sd` is that of the partial residuals, and `lines` has the inputs that get a line.
     """
-    asked, term, pilot = model_in_days(request, site.x), site.term, pilots.min(axis=0)
-    if site.multiplier:  # the smooth is then in units of y for each unit of the number
-        sd, y_sd, y_unit = (each / site.multiplier.size for each in (sd, y_sd, y_unit))
+    asked, term = model_in_days(request, site.x), site.term
     if site.period:
         placement = place_on_circle(site.x, site.period, pilot, asked.s0)
     else:
@@ -155,19 +146,7 @@ def bind_smooth(
     if not site.period and (request.region is None or isinstance(request.region, Default)):
         scaled = units.scaled(site.x.values)
         units = replace(units, untouched=np.column_stack([scaled.min(axis=0), scaled.max(axis=0)]))
-    if site.plain:
-        return [PlainSmooth.of(str(term), units, site.inputs, y_unit)], stated
-    parts = zip(
-        site.inputs, site.x.matrix.mean(axis=0).tolist(), np.broadcast_to(prior.slope_sd, len(pilot)), strict=True
-    )
-    slopes = tuple(Slope(Coding(each, mean), float(sd)) for each, mean, sd in parts if sd)
-    smooths = []
-    for code, level in enumerate(site.levels):
-        label = f"{replace(term, by=None)}:{term.by}={level}" if term.by else str(term)
-        own = None if site.by is None else Level(site.by, code)
-        piloted = replace(units, pilot=pilots[code])
-        smooths.append(FormulaSmooth(str(term), label, piloted, site.inputs, slopes, own, y_unit, site.multiplier))
-    return smooths, stated
+    return units, stated
 
 
 def _multiplier(term: SmoothTerm, others: Sequence[SmoothTerm], design: Design) -> Multiplier | None:
@@ -180,7 +159,8 @@ def _multiplier(term: SmoothTerm, others: Sequence[SmoothTerm], design: Design) 
     return Multiplier(Coding(number, center), float(np.sqrt(np.mean((values - center) ** 2))))
 
 
-def _warped(inputs: tuple[Input, ...], request: Smooth, design: Design) -> tuple[Input, ...]:
+def warped(inputs: tuple[Input, ...], request: Smooth, design: Design) -> tuple[Input, ...]:
+    """A smooth's inputs, with any warp that its prior states."""
     warp = warp_in_days(request.foci, own_column(inputs, design.x))
     return tuple(each._replace(warp=warp) for each in inputs)
 

@@ -12,6 +12,7 @@ from porbnet_stan.families.base import Family
 from porbnet_stan.formula.syntax import GroupTerm, LinearTerm, SmoothTerm
 from porbnet_stan.models.additive.backfit import partial_residuals, rough_basis
 from porbnet_stan.models.additive.coding import check_coefficients, code_linear
+from porbnet_stan.models.additive.siting import CurveSiting, Siting, curve_over
 from porbnet_stan.models.additive.smooths import MOST_SMOOTHS, Site
 from porbnet_stan.numerics.dimensions import DIMENSIONS
 from porbnet_stan.numerics.threads import single_thread
@@ -26,14 +27,13 @@ _SHRUNK_AMPLITUDE = 0.6  # of a smooth in a parameter's formula, as a share of t
 class Layout:
     """Where a predictor's smooths lie among the rows, and the columns of its linear terms."""
 
-    def __init__(self, request: Request, design: Design) -> None:
-        self.request, self.design, self.sites = request, design, []
+    def __init__(self, request: Request, siting: Siting, design: Design) -> None:
+        self.request, self.siting, self.design, self.sites = request, siting, design, []
         terms = [each for each in request.terms if isinstance(each, SmoothTerm)]
         self.smooths: list[Smooth] = [request.priors.get(str(term), Smooth()) for term in terms]
         for term, smooth in zip(terms, self.smooths, strict=True):
-            with naming(None if request.plain else term):
-                site = Site.over_inputs(term, smooth, design) if request.plain else Site.of(term, smooth, design, terms)
-                self.sites.append(site)
+            with naming(siting.subject(term)):
+                self.sites.append(siting.site(term, smooth, design, terms))
         _check_smooths(self.sites)
 
         linear = [each for each in request.terms if isinstance(each, LinearTerm)]
@@ -86,7 +86,7 @@ def survey_response(layout: Layout, family: Family) -> Survey:
 
 def survey_curve(design: Design, family: Family) -> Survey:
     """The survey for a model that is one curve over the design's inputs."""
-    return survey_response(Layout(Request.of_curve(design.inputs), design.gauge), family)
+    return survey_response(Layout(Request((curve_over(design),), {}, None, None), CurveSiting(), design.gauge), family)
 
 
 def survey_parameter(layout: Layout, spread: float) -> Survey:
@@ -102,8 +102,8 @@ def _backfit(
     x = layout.design.x.values[rows]
     pairs = zip(layout.sites, members, strict=True)
     bases = [rough_basis(site.x.matrix[rows], own * site.factors(x)[:, None]) for site, own in pairs]
-    # A PoRB-Net's smooth can stand in for a line along one of its inputs, so the rough fit leaves that to it.
-    coded = [each for each in layout.coded.values() if each.codings[0].input.position >= layout.design.n_inputs]
+    absorbed = {position for site in layout.sites for position in site.absorbs}
+    coded = [each for each in layout.coded.values() if each.codings[0].input.position not in absorbed]
     linear = np.hstack([x[:, :0], *(product_columns(each.codings, x) for each in coded)])
     return partial_residuals(y, bases, linear, [x[:, position].astype(int) for position in layout.groupings])
 

@@ -6,12 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from porbnet_stan.binding.predictor import LinearPredictor
 from porbnet_stan.data.dates import in_days
 from porbnet_stan.data.design import Design
 from porbnet_stan.data.inputs import Input, own_column
 from porbnet_stan.data.scaling import Scaling
-from porbnet_stan.families.base import Family
 from porbnet_stan.families.noise import AdditiveNoise
 from porbnet_stan.families.variation import Along, Variation
 from porbnet_stan.models.additive.smooths import Site
@@ -20,21 +18,10 @@ from porbnet_stan.numerics.dimensions import DIMENSIONS
 from porbnet_stan.parameters.geometry import Geometry
 from porbnet_stan.parameters.settings import or_default
 from porbnet_stan.parameters.time_options import model_in_days, model_in_time
-from porbnet_stan.terms.formula_smooth import PlainSmooth
+from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 
-def bind_variation(
-    family: Family, f: LinearPredictor, sites: Sequence[Site], design: Design
-) -> tuple[Variation | None, Family]:
-    """The fields of a noise that varies, and the family with the default of its ``varying_lengthscale``."""
-    if not (isinstance(family, AdditiveNoise) and family.varying):
-        return None, family
-    curves = [each for each in f.numbered(PlainSmooth).values() if not each.warped]
-    variation, lengths = _over_all(family, curves[0], design) if curves else _along_each(family, sites, design)
-    return variation, family.with_options(varying_lengthscale=or_default(family.varying_lengthscale, lengths))
-
-
-def _over_all(family: AdditiveNoise, smooth: PlainSmooth, design: Design) -> tuple[Variation, object]:
+def vary_over_all(family: AdditiveNoise, smooth: FormulaSmooth, design: Design) -> tuple[Variation, object]:
     """One field over a PoRB-Net's region, and its lengthscale."""
     geometry, asked = smooth.units.geometry(design.inputs), model_in_days(family, design.inputs)
     usual = DIMENSIONS[geometry.inputs].varying_lengthscale * geometry.unit
@@ -43,7 +30,7 @@ def _over_all(family: AdditiveNoise, smooth: PlainSmooth, design: Design) -> tup
     return variation, model_in_time(asked, family, design.inputs).varying_lengthscale
 
 
-def _along_each(family: AdditiveNoise, sites: Sequence[Site], design: Design) -> tuple[Variation, object]:
+def vary_along_each(family: AdditiveNoise, sites: Sequence[Site], design: Design) -> tuple[Variation, object]:
     """A field for each input of a smooth, or with no smooth for each number; and their lengthscales."""
     cycles = dict.fromkeys((_evened(each, design), site.period) for site in sites for each in site.inputs)
     cycles = cycles or dict.fromkeys((Input(i), None) for i, each in enumerate(design.numbers) if np.ptp(each.values))

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.families.base import Family
 from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.formula.parse import parse_terms
 from porbnet_stan.formula.syntax import FormulaTerm, GroupTerm, LinearTerm, SmoothTerm, Variable, quoted, writable
@@ -17,13 +18,32 @@ _DURATIONS = {"D": 1, "h": 24, "min": 1440, "s": 86_400}  # how many make a day
 
 def add_term(fit: Ensemble, term: str, *columns: object) -> str:
     """A sentence that says how to refit with one more term, which uses the given columns."""
-    design, y = fit.design, "y" if fit.design.response.name is None else fit.design.response.name
-    if refusal := _unwritable([*columns, y, *design.names()] if design.n_inputs else columns):
+    return fit.bound.model.advise_term(fit.bound, term, columns)
+
+
+def write_formula(bound: BoundModel, term: str, columns: Sequence[object]) -> str:
+    """The advice of `add_term` for a model that has no formula yet."""
+    y = "y" if bound.design.response.name is None else bound.design.response.name
+    if refusal := _unwritable([*columns, y, *bound.design.names()]):
         return refusal
-    if not design.n_inputs:
-        return _change_formula(fit, term)
-    whole = f"{quoted(y)} ~ {' + '.join(map(str, _with_term(parse_terms(fit.bound.mean.text), term)))}"
-    return f"Refit with pn.Additive({whole!r}){'' if _is_plain(fit) else ' and the same family='}."
+    whole = f"{quoted(y)} ~ {' + '.join(map(str, _with_term(parse_terms(bound.mean.text), term)))}"
+    return (
+        f"Refit with pn.Additive({whole!r}){'' if _is_plain(bound.family.specification) else ' and the same family='}."
+    )
+
+
+def change_formula(bound: BoundModel, text: str, columns: Sequence[object]) -> str:
+    """The advice of `add_term` for a model that has a formula."""
+    if refusal := _unwritable(columns):
+        return refusal
+    terms = parse_terms(bound.mean.text)
+    if parse_terms(text)[0].identity in {each.identity for each in terms}:
+        return f"The formula's {text} does not follow that."
+    changed = _with_term(terms, text)
+    gone, added = ([str(t) for t in own if t not in other] for own, other in ((terms, changed), (changed, terms)))
+    if gone:
+        return f"Replace {' + '.join(gone)} with {' + '.join(added)} in the formula."
+    return f"Add {text} to the formula."
 
 
 def model_scatter(fit: Ensemble, along: Iterable[int], option: str | None = None) -> str:
@@ -69,17 +89,6 @@ def _rounded(value: float, error: float) -> str:
     return np.format_float_positional(next(each for each in roundings if abs(each - value) <= error), trim="-")
 
 
-def _change_formula(fit: Ensemble, text: str) -> str:
-    terms = parse_terms(fit.bound.mean.text)
-    if parse_terms(text)[0].identity in {each.identity for each in terms}:
-        return f"The formula's {text} does not follow that."
-    changed = _with_term(terms, text)
-    gone, added = ([str(t) for t in own if t not in other] for own, other in ((terms, changed), (changed, terms)))
-    if gone:
-        return f"Replace {' + '.join(gone)} with {' + '.join(added)} in the formula."
-    return f"Add {text} to the formula."
-
-
 def _with_term(terms: Sequence[FormulaTerm], text: str) -> list[FormulaTerm]:
     """The terms with a new one, less what that includes.
 
@@ -104,9 +113,8 @@ def _with_term(terms: Sequence[FormulaTerm], text: str) -> list[FormulaTerm]:
     return [*kept, new, *rests]
 
 
-def _is_plain(fit: Ensemble) -> bool:
+def _is_plain(family: Family) -> bool:
     """Whether the family is the default one, with no columns or options of its own but its sd."""
-    family = fit.family
     return isinstance(family, Gaussian) and not (
         family.varying or family.correlation or family.known_columns or family.formulas
     )

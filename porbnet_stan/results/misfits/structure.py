@@ -194,7 +194,7 @@ def _freer(residuals: Residuals, axis: Axis, stretch: np.ndarray, lone: bool = F
 
 def _serial_remedy(residuals: Residuals, axis: Axis, by: Hashable = None) -> str:
     noise = f"correlation=AR1(time={axis.column.names[0]!r}{'' if by is None else f', by={by!r}'})"
-    unnamed = not residuals.fit.design.named and axis.position is not None
+    unnamed = not residuals.fit.design.convention.named and axis.position is not None
     table = f", and pass the input as the column {axis.column.label!r} of data=" * unnamed
     if remedy := residuals.fit.family.remedies.get("serial"):
         return f"{remedy.replace('correlation=...', noise)}{table}."

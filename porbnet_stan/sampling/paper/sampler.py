@@ -167,7 +167,7 @@ def _check_covers(prior: JointPrior) -> None:
     if prior.parameters:
         options = " or ".join(prior.parameters)
         raise ValueError(f'sampler="paper" does not cover a formula for {options}. Use the default sampler.')
-    if prior.predictor.curve is None or prior.parameters:
+    if not prior.lone or prior.smooths[0].centred:  # it moves one smooth, and never moves its mean into the bias
         raise ValueError('sampler="paper" does not cover a formula. Use the default sampler.')
     family, field = prior.family.specification, prior.smooth.field
     uncovered = [f"family={type(family).__name__}()"]
