@@ -4,8 +4,9 @@ A record is a dict of None, booleans, numbers, text, arrays, and lists and dicts
 possible classes names its own under the key ``kind``. Only registered classes are ever built, so a file runs no code.
 """
 
-from dataclasses import fields, replace
-from typing import Any, Generic, Self, TypeVar, cast
+from abc import ABC, abstractmethod
+from dataclasses import Field, fields, replace
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,35 @@ class Kinds(Generic[Base]):
 SPECIFICATIONS: Kinds["Specification"] = Kinds()
 
 
+class Recorded(ABC):
+    """An object whose class a file names by its `kind`. A base whose subclasses are such sets `kinds`."""
+
+    kind: ClassVar[str]
+    kinds: ClassVar[Kinds]
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "kind" in vars(cls):
+            cls.kinds.add(cls.kind, cls)
+
+    @abstractmethod
+    def record(self) -> Record:
+        """All that the object holds, but for its kind."""
+
+    @classmethod
+    @abstractmethod
+    def from_record(cls, record: Record) -> Self:
+        """The inverse of `record`."""
+
+    def record_with_kind(self) -> Record:
+        return {"kind": self.kind, **self.record()}
+
+    @classmethod
+    def read(cls, record: Record) -> Self:
+        """The inverse of `record_with_kind`."""
+        return cls.kinds[record["kind"]].from_record(record)
+
+
 class Default(tuple):
     """An option that was filled in from the data. It equals the plain tuple, but does not count as stated."""
 
@@ -47,6 +77,8 @@ class Specification:
     Its record is the call that makes it. Public names and options never change, so neither does the record, and an
     option that an older file lacks takes its default.
     """
+
+    __dataclass_fields__: ClassVar[dict[str, Field]]
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -60,11 +92,11 @@ class Specification:
     @property
     def options(self) -> Record:
         """The arguments of the call that makes the specification."""
-        return {each.name: getattr(self, each.name) for each in fields(cast(Any, self))}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def with_options(self, **changes: object) -> Self:
         """A copy with some options changed."""
-        return replace(cast(Any, self), **changes)
+        return replace(self, **changes)
 
     def record(self) -> Record:
         options = {name: _record_option(value) for name, value in self.options.items()}
@@ -107,18 +139,18 @@ def _record_option(value: object) -> object:
     return value
 
 
-def _read_option(value: Any) -> Any:
+def _read_option(value: object) -> object:
     match value:
         case list():
             return tuple(map(_read_option, value))
-        case {"kind": "default"}:
-            return Default(_read_option(value["value"]))
-        case {"kind": "mapping"}:
-            return {key: _read_option(each) for key, each in value["items"]}
-        case {"kind": "date"}:
-            return pd.Timestamp(value["value"])
-        case {"kind": "duration"}:
-            return pd.Timedelta(np.timedelta64(value["value"], value["unit"]))
+        case {"kind": "default", "value": list(ends)}:
+            return Default(map(_read_option, ends))
+        case {"kind": "mapping", "items": list(items)}:
+            return {key: _read_option(each) for key, each in items}
+        case {"kind": "date", "value": str(date)}:
+            return pd.Timestamp(date)
+        case {"kind": "duration", "value": int(count), "unit": unit}:
+            return pd.Timedelta(np.timedelta64(count, unit))
         case dict():
             return read_specification(value)
     return value

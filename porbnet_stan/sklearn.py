@@ -1,12 +1,12 @@
 """A PoRB-Net as a scikit-learn regressor. It needs the ``sklearn`` extra."""
 
 from collections.abc import Mapping
-from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from porbnet_stan.data.containers import Source
 from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.models.options import CHAINS
 from porbnet_stan.models.porbnet import PoRBNet
@@ -58,7 +58,7 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         self.warmup = warmup
         self.random_state = random_state
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
+    def get_params(self, deep: bool = True) -> dict[str, object]:
         """The estimator's parameters, and if `deep` the options of the model and of its parts."""
         own = super().get_params(deep=False)
         return own | _options(PoRBNet() if self.model is None else self.model, "model") if deep else own
@@ -71,11 +71,11 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
             self.model = _changed(PoRBNet() if self.model is None else self.model, "model", nested)
         return self
 
-    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: Source, y: Source, sample_weight: ArrayLike | None = None) -> float:
         """The R² of the posterior mean."""
         return super().score(X, _unmasked(y, "y"), _unmasked(sample_weight, "sample_weight"))
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Source, y: Source) -> Self:
         """Find the posterior, for X of shape (rows, inputs) and y of shape (rows,)."""
         model = PoRBNet() if self.model is None else self.model
         if not isinstance(model, PoRBNet):
@@ -96,19 +96,19 @@ class PoRBNetRegressor(RegressorMixin, BaseEstimator):
         self.fit_ = fit
         return self
 
-    def predict(self, X: Any, return_std: bool = False) -> np.ndarray | tuple[np.ndarray, ...]:
+    def predict(self, X: Source, return_std: bool = False) -> np.ndarray | tuple[np.ndarray, ...]:
         """The posterior mean, and with `return_std` the sd of a new observation, noise included."""
         check_is_fitted(self)
-        X, posterior = validate_data(self, _unmasked(X, "X"), reset=False), self.fit_.ensemble
-        points, moments = posterior.read(X, observed=True), np.empty((2, len(X)))
+        rows, posterior = validate_data(self, _unmasked(X, "X"), reset=False), self.fit_.ensemble
+        points, moments = posterior.read(rows, observed=True), np.empty((2, len(rows)))
         posterior.warn_if_unreliable(points.x)
-        for rows in posterior.chunks(len(X)):
-            means, variances = np.broadcast_arrays(*posterior.observation(points[rows]).moments())
-            moments[:, rows] = means.mean(axis=0), np.sqrt(means.var(axis=0) + variances.mean(axis=0))
+        for some in posterior.chunks(len(rows)):
+            means, variances = np.broadcast_arrays(*posterior.observation(points[some]).moments())
+            moments[:, some] = means.mean(axis=0), np.sqrt(means.var(axis=0) + variances.mean(axis=0))
         return tuple(moments) if return_std else moments[0]
 
 
-def _unmasked(values: Any, name: str) -> Any:
+def _unmasked(values: Source, name: str) -> Source:
     """Refuse a masked value, since scikit-learn would drop the mask and use whatever lies under it."""
     if np.ma.is_masked(values):
         count = int(np.ma.count_masked(values))
@@ -119,8 +119,8 @@ def _unmasked(values: Any, name: str) -> Any:
 def _options(part: object, path: str) -> dict[str, object]:
     """The options of a specification and of those within it, by their paths."""
     found = {}
-    for each in fields(part) if isinstance(part, Specification) else ():  # type: ignore[arg-type]
-        found[name := f"{path}__{each.name}"] = getattr(part, each.name)
+    for option, value in part.options.items() if isinstance(part, Specification) else ():
+        found[name := f"{path}__{option}"] = value
         found |= _options(_with_parts(name, found[name]), name)
     return found
 
@@ -140,4 +140,4 @@ def _changed(part: Any, path: str, changes: Mapping[str, object]) -> Any:
         options[option] = changes.get(name, known[name])
         if within:
             options[option] = _changed(_with_parts(name, options[option]), name, within)
-    return replace(part, **options)
+    return part.with_options(**options)

@@ -1,8 +1,7 @@
 """Turn a problem into draws, by the paper's methods or by Stan's."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -51,17 +50,24 @@ def estimate_own(problem: RBFProblem, modes: list[Mode], method: str, draws: int
 
 
 def estimate_stan(
-    problem: RBFProblem, modes: list[Mode], method: str, draws: int, rng: np.random.Generator, **nuts: Any
+    problem: RBFProblem,
+    modes: list[Mode],
+    method: str,
+    draws: int,
+    rng: np.random.Generator,
+    chains: int,
+    cores: int | None,
+    warmup: int,
 ) -> Estimate:
     """Run one of Stan's algorithms from the best mode. NUTS's chains start from the best few."""
     program, data, seed = whole_program(PROGRAM), stan_data(problem), int(rng.integers(2**31))
-    best = [modes[i % len(modes)].offsets for i in range(nuts.pop("chains"))]
+    best = [modes[i % len(modes)].offsets for i in range(chains)]
     # Stan's line search fails if it starts on the mode, and Pathfinder learns the curvature on its way there.
     starts = [_stan_values(problem, rng.normal(each, 0.1 if method == "pathfinder" else 0.01)) for each in best]
 
     if method == "nuts":
-        columns = program.nuts(data, starts, draws=draws, seed=seed, adapt_delta=0.95, **nuts)
-        return _from_columns(problem, columns, statistics=nuts_statistics(columns))
+        columns = program.nuts(data, starts, draws=draws, seed=seed, adapt_delta=0.95, cores=cores, warmup=warmup)
+        return replace(_from_columns(problem, columns), statistics=nuts_statistics(columns))
     if method == "pathfinder":
         columns = program.pathfinder(data, starts, draws=draws, seed=seed)
         return _from_columns(problem, columns, log_ratios=columns["lp__"] - columns["lp_approx__"])
@@ -70,7 +76,7 @@ def estimate_stan(
         return _from_columns(problem, columns, log_ratios=columns["log_p__"] - columns["log_q__"])
     columns, converged = program.advi(data, starts, draws=draws, seed=seed)
     complaint = None if converged else 'ADVI stopped at its limit of iterations. Use method="variational" or "nuts".'
-    return _from_columns(problem, columns, log_ratios=columns["log_p__"] - columns["log_g__"], complaint=complaint)
+    return replace(_from_columns(problem, columns, columns["log_p__"] - columns["log_g__"]), complaint=complaint)
 
 
 def stan_data(problem: RBFProblem) -> dict[str, object]:
@@ -78,7 +84,8 @@ def stan_data(problem: RBFProblem) -> dict[str, object]:
     precisions = problem.alpha, problem.beta
     return {
         **dict(zip("NDKP", (*problem.x.shape, len(problem.anchors), problem.size), strict=True)),
-        **{name: getattr(problem, name) for name in ("x", "y", "rates", "anchors", "own_precision")},
+        **{"x": problem.x, "y": problem.y, "rates": problem.rates, "anchors": problem.anchors},
+        "own_precision": problem.own_precision,
         "learned": [int(isinstance(each, Gamma)) for each in precisions],
         "shape": [each.shape if isinstance(each, Gamma) else each for each in precisions],
         "rate": [each.rate if isinstance(each, Gamma) else 1.0 for each in precisions],
@@ -90,13 +97,15 @@ def _stan_values(problem: RBFProblem, offsets: np.ndarray) -> dict[str, object]:
     return {"offsets": offsets} | {name: [mean_of(p)] if isinstance(p, Gamma) else [] for name, p in precisions.items()}
 
 
-def _from_columns(problem: RBFProblem, columns: dict[str, np.ndarray], **known: Any) -> Estimate:
+def _from_columns(
+    problem: RBFProblem, columns: dict[str, np.ndarray], log_ratios: np.ndarray | None = None
+) -> Estimate:
     offsets = np.column_stack([columns[f"offsets[{i + 1}]"] for i in range(problem.size)])
     alpha, beta = (
         columns.get(f"{name}[1]", np.full(len(offsets), mean_of(precision)))
         for name, precision in (("alpha", problem.alpha), ("beta", problem.beta))
     )
-    return Estimate(offsets, alpha, beta, **known)
+    return Estimate(offsets, alpha, beta, log_ratios)
 
 
 def _draw_precision(precision: Precision, count: int, rng: np.random.Generator) -> np.ndarray:

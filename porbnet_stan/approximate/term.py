@@ -48,10 +48,6 @@ class FixedUnits(Curve):
         """Evaluate the term with no unit's tails cut off, since a ridge fit's weights can be huge and cancel."""
         return evaluate(self.scaling.points(points.x), draws["centers"], draws["weights"], self.rates)
 
-    def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
-        networks = self.networks(draws)
-        return networks(self.scaling.points(points.x), order, axis) / self.scaling.unit[axis] ** order
-
     def networks(self, draws: Arrays) -> Networks:
         count, units, inputs = draws["centers"].shape
         inverse_widths = np.tile(np.sqrt(2 * self.rates), (count, 1))

@@ -2,13 +2,14 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.binding.predictor import LinearPredictor
 from porbnet_stan.data.checks import check_count, check_interval, check_number, check_quantity
+from porbnet_stan.data.containers import Source
 from porbnet_stan.data.dates import parse_date
 from porbnet_stan.data.design import Design
 from porbnet_stan.data.region import checked_region
@@ -75,7 +76,7 @@ class Baseline(Generative):
     def noise_default(self, data: Extent) -> Gaussian:
         return self.family.resolve(data.sd, {})
 
-    def read(self, x: Any, y: Any, data: Any, reading: Reading) -> Design:
+    def read(self, x: Source, y: Source, data: Source, reading: Reading) -> Design:
         design = replace(read_arrays(x, y, data, self.family, reading), unused=None)
         if design.inputs.values.ndim > 1:
             raise ValueError(f"A {type(self).__name__} takes one input, and x has {len(design.inputs.names)} columns.")
@@ -115,7 +116,7 @@ def check_rows(model: Baseline, design: Design, most: int) -> None:
         raise ValueError(f"A {type(model).__name__} takes at most {most:,} rows, and x has {rows:,}. Fit a sample.")
 
 
-def _checked(name: str, value: Any) -> object:
+def _checked(name: str, value: object) -> object:
     if name in LENGTHS:
         return checked_length(name, value)
     if name == "region":

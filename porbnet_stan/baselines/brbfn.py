@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self, cast
+from typing import Self, cast
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from porbnet_stan.baselines.scaled import hyperparameter
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.design import Design
 from porbnet_stan.data.inputs import Input
+from porbnet_stan.data.quantities import Interval, Length
 from porbnet_stan.families.bound import BoundFamily
 from porbnet_stan.formula.syntax import quoted
 from porbnet_stan.models.additive.survey import survey_curve
@@ -21,7 +22,7 @@ from porbnet_stan.numerics.slice import slice_step
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values, median_of
 from porbnet_stan.parameters.settings import Setting, or_default
 from porbnet_stan.parameters.time_options import model_in_days
-from porbnet_stan.priors import Gamma
+from porbnet_stan.priors import Gamma, Prior
 from porbnet_stan.terms.bias import Bias
 from porbnet_stan.terms.fields import NOTHING, KnownField
 from porbnet_stan.terms.formula_smooth import PlainSmooth
@@ -57,18 +58,18 @@ class BRBFN(PoissonModel, Baseline):
         With a constant noise.
     """
 
-    lengthscale: Any = None
+    lengthscale: Length | Prior | None = None
     expected_units: Setting | None = None
     weight_sd: Setting | None = None
     bias_sd: float | None = None
-    region: Any = None
+    region: Interval | None = None
 
     _height = "weight_sd"
     _learnable = ("lengthscale", "expected_units", "weight_sd")
 
     def defaults(self, data: Extent) -> dict[str, object]:
-        lengthscale, (low, high) = or_default(self.lengthscale, data.lengthscale), or_default(self.region, data.region)
-        lengths = (high - low) / median_of(lengthscale)
+        lengthscale = or_default(self.lengthscale, data.lengthscale)
+        lengths = float(np.ptp(np.array(or_default(self.region, data.region)))) / median_of(lengthscale)
         units = or_default(self.expected_units, Gamma(shape=_SHAPE, rate=_SHAPE / (_UNITS_PER_LENGTHSCALE * lengths)))
         return {
             "lengthscale": lengthscale,

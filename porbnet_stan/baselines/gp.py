@@ -4,7 +4,6 @@ import itertools
 import math
 import time
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,14 +16,16 @@ from porbnet_stan.baselines.term import with_curve
 from porbnet_stan.binding.draws import Draws
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.checks import check_count, resolve_seed
+from porbnet_stan.data.containers import Source
+from porbnet_stan.data.dates import in_days
 from porbnet_stan.data.design import Design
+from porbnet_stan.data.quantities import Interval, Length
 from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.families.noise import LEAST_NOISE
 from porbnet_stan.models.reading import Reading
 from porbnet_stan.numerics.dimensions import DIMENSIONS
 from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.numerics.threads import single_thread
-from porbnet_stan.parameters.quantities import Interval
 from porbnet_stan.parameters.settings import or_default
 from porbnet_stan.parameters.time_options import model_in_time
 from porbnet_stan.priors import Prior
@@ -59,8 +60,8 @@ class GP(Baseline):
         range, or up to the whole range for very smooth data.
     """
 
-    lengthscale: Any = None
-    min_lengthscale: Any = None
+    lengthscale: Length | None = None
+    min_lengthscale: Length | None = None
     amplitude: float | None = None
     region: Interval | None = None
 
@@ -70,7 +71,14 @@ class GP(Baseline):
             raise TypeError("A GP's noise sd takes a value, not a prior. Leave it out to maximise the likelihood.")
 
     def fit(
-        self, x: Any, y: Any, *, data: Any = None, draws: int = 4000, seed: int | None = None, missing: str = "raise"
+        self,
+        x: Source,
+        y: Source,
+        *,
+        data: Source = None,
+        draws: int = 4000,
+        seed: int | None = None,
+        missing: str = "raise",
     ) -> GPFit:
         """Fit at most 10,000 rows. Stan is not needed.
 
@@ -89,10 +97,11 @@ class GP(Baseline):
         return GPFit(GPPosterior(bound, found, run))
 
     def defaults(self, data: Extent) -> dict[str, object]:
-        if None not in (self.lengthscale, self.min_lengthscale) and self.lengthscale < self.min_lengthscale:
+        length = in_days(or_default(self.lengthscale, math.inf))
+        if length < in_days(or_default(self.min_lengthscale, 0.0)):
             raise ValueError("lengthscale is below min_lengthscale. The bound is only for one that is left out.")
         shortest = data.span * max(1 / (data.distinct - 1), 1 / 500)  # below the gaps, f could pass for noise
-        return {"region": data.region, "min_lengthscale": min(shortest, or_default(self.lengthscale, shortest))}
+        return {"region": data.region, "min_lengthscale": min(shortest, length)}
 
     def noise_default(self, data: Extent) -> Gaussian:
         return self.family

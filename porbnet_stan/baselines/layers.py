@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -12,10 +12,12 @@ from porbnet_stan.baselines.linear import LinearModel, bumps
 from porbnet_stan.baselines.scaled import Observed, x_unit
 from porbnet_stan.baselines.whitened import NutsModel, WhitenedModel
 from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.data.dates import in_days
+from porbnet_stan.data.quantities import Length, Place
 from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.parameters.hyperparameters import Values, median_of
-from porbnet_stan.parameters.quantities import Place
 from porbnet_stan.parameters.settings import Setting, or_default
+from porbnet_stan.priors import Prior
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,11 +25,11 @@ class OneLayer(WhitenedModel):
     """A network with a fixed number of units. A subclass says how their centers and widths are drawn."""
 
     n_units: int = 50
-    lengthscale: Any = None
+    lengthscale: Length | Prior | None = None
     weight_sd: Setting | None = None
     bias_sd: float | None = None
     origin: Place | None = None
-    center_spread: Any = None
+    center_spread: Length | None = None
 
     _height = "weight_sd"
     _learnable = ("lengthscale", "weight_sd")
@@ -38,7 +40,7 @@ class OneLayer(WhitenedModel):
         """Each unit's center, in spreads from the origin, and the ratio of the model's lengthscale to the unit's."""
 
     def defaults(self, data: Extent) -> dict[str, object]:
-        spread = or_default(self.center_spread, self._spread_in_ranges * data.span)
+        spread = in_days(or_default(self.center_spread, self._spread_in_ranges * data.span))
         lengthscale = or_default(self.lengthscale, data.lengthscale)
         mean_square = 1 / math.hypot(1, 2 * spread / median_of(lengthscale))  # a unit's, at the origin
         return {

@@ -12,9 +12,9 @@ from porbnet_stan.baselines.linear import EvenBasis
 from porbnet_stan.baselines.scaled import Observed, hyperparameter, scaled_region, x_unit
 from porbnet_stan.baselines.whitened import NutsModel
 from porbnet_stan.binding.model import BoundModel
+from porbnet_stan.data.quantities import Interval, Length
 from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values, median_of
-from porbnet_stan.parameters.quantities import Interval, Length
 from porbnet_stan.parameters.settings import Setting
 from porbnet_stan.priors import Gamma, Prior
 

@@ -42,12 +42,6 @@ class DrawnCurve(Curve):
     def evaluate(self, draws: Arrays, points: Points) -> np.ndarray:
         return networks_of(draws)(self.scaling.points(points.x))
 
-    def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
-        return networks_of(draws)(self.scaling.points(points.x), order) / self.scaling.unit[0] ** order
-
-    def networks(self, draws: Arrays) -> Networks:
-        return networks_of(draws)
-
     def scalars(self, draws: Arrays, training: Column) -> Arrays:
         return {name: draws[name] for name in self.learned}
 

@@ -13,6 +13,7 @@ from porbnet_stan.baselines.term import with_curve
 from porbnet_stan.binding.draws import Draws
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.checks import check_count, check_flag, resolve_seed
+from porbnet_stan.data.containers import Source
 from porbnet_stan.data.design import Design
 from porbnet_stan.models.reading import Reading
 from porbnet_stan.numerics.networks import Networks
@@ -73,10 +74,10 @@ class NutsModel(WhitenedModel):
 
     def fit(
         self,
-        x: Any,
-        y: Any,
+        x: Source,
+        y: Source,
         *,
-        data: Any = None,
+        data: Source = None,
         chains: int = 4,
         cores: int | None = None,
         draws: int = 1000,

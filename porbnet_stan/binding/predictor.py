@@ -7,7 +7,7 @@ from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.data.warps import Warp
 from porbnet_stan.families.links import Link
 from porbnet_stan.records import Record
-from porbnet_stan.terms.base import AdditiveTerm, Term, read_term, record_term
+from porbnet_stan.terms.base import AdditiveTerm, Term
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 Role = TypeVar("Role", bound=Term)
@@ -54,8 +54,8 @@ class LinearPredictor:
 
     def record(self) -> Record:
         """All but the link, which the family states."""
-        return {"y_scaling": self.scaling.record(), "terms": [record_term(term) for term in self.terms]}
+        return {"y_scaling": self.scaling.record(), "terms": [term.record_with_kind() for term in self.terms]}
 
     @classmethod
     def from_record(cls, record: Record, link: Link) -> Self:
-        return cls(tuple(map(read_term, record["terms"])), link, Scaling.from_record(record["y_scaling"]))
+        return cls(tuple(map(Term.read, record["terms"])), link, Scaling.from_record(record["y_scaling"]))

@@ -6,8 +6,8 @@ import time
 import warnings
 from argparse import Namespace
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import fields
 from functools import partial
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ from porbnet_stan.stan.folders import cache_folder
 from porbnet_stan.stan.toolchain import find_toolchain
 from porbnet_stan.storage.files import writable
 
-WRAPPERS: dict[str, Any] = {"inflated": pn.ZeroInflated, "hurdle": pn.Hurdle}
+WRAPPERS: dict[str, type[pn.ZeroInflated | pn.Hurdle]] = {"inflated": pn.ZeroInflated, "hurdle": pn.Hurdle}
 PARAMETERS = {each.option: each for kind in (*FAMILIES.values(), *WRAPPERS.values()) for each in kind.parameters}
 
 
@@ -151,14 +151,14 @@ def _uses(y: str, of_mean: Sequence[FormulaTerm], family: Family, categorical: l
 def _family(options: Namespace) -> Family | None:
     """The family that the options state, if any of them concerns it."""
     flag = options.family or "gaussian"
-    kind: Any = FAMILIES[flag]
+    kind = FAMILIES[flag]
     names = (*PARAMETERS, "varying", "known_sd", "weights", "censored", "trials", "exposure", "categories")
     given = {name: value for name in names if (value := vars(options)[name]) is not None}
     if (probability := given.pop("probability", None)) is not None and options.zeros is None:
         raise ValueError("--probability is that of a zero, so it needs --zeros.")
     if "categories" in given and all(re.fullmatch(r"-?\d+", each) for each in given["categories"]):
         given["categories"] = [*map(int, given["categories"])]
-    for name in sorted(given.keys() - {each.name for each in fields(kind)}):
+    for name in sorted(given.keys() - signature(kind).parameters.keys()):
         raise ValueError(f"--{name.replace('_', '-')} is not an option of --family {flag}.")
     if options.ar1_time is not None:
         if kind is not pn.Gaussian:

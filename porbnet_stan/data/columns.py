@@ -1,20 +1,29 @@
 """From the user's columns to checked arrays."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from porbnet_stan.data.containers import as_pandas, as_series, decoded, has_index, names_in, resolve, select
+from porbnet_stan.data.containers import (
+    Label,
+    as_pandas,
+    as_series,
+    decoded,
+    has_index,
+    names_in,
+    resolve,
+    select,
+)
 from porbnet_stan.data.dates import Clock, as_times, natural_unit
 from porbnet_stan.data.transforms import TRANSFORMS
 from porbnet_stan.data.warps import Warp
 
 Arrays = Mapping[str, np.ndarray]
-Levels = tuple[Any, ...]  # the categories of a y: a failure and a success, or ratings from the lowest up
+Levels = tuple[Label, ...]  # the categories of a y: a failure and a success, or ratings from the lowest up
 
 MISSING = "missing (NaN)"
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean")
@@ -29,7 +38,7 @@ class Column:
 
     values: np.ndarray
     role: str  # such as "x" or "y"
-    name: Any = None
+    name: Hashable = None
     index: pd.Index | None = None
     clocks: tuple[Clock | None, ...] = (None,)  # for each input; where there is one, the values are days
     levels: Levels | None = None  # the categories that the values stand for, in a y that held some
@@ -45,7 +54,7 @@ class Column:
     def label(self) -> str:
         """The column's name, for an axis or a headline. That of two categories says which counts as a success."""
         if self.values.ndim == 2 and self.name is not None:
-            return ", ".join(map(str, self.name))
+            return ", ".join(map(str, self.names))
         name = self.role if self.name is None else str(self.name)
         return f"{name} = {self.levels[1]}" if self.levels and not self.ordered else name
 
@@ -54,7 +63,7 @@ class Column:
         """The name of each input. Those that came without one are x, or x1, x2 and so on."""
         if self.values.ndim == 1:
             return [self.role if self.name is None else self.name]
-        return list(self.name or (f"x{number + 1}" for number in range(self.values.shape[1])))
+        return list(self.name) if isinstance(self.name, tuple) else [f"x{i + 1}" for i in range(self.values.shape[1])]
 
     @property
     def columns(self) -> list["Column"]:
@@ -84,13 +93,13 @@ class Column:
         """One input as the user gave it, with any zone."""
         return pd.Series(self.clock.times(self.values) if self.clock else self.values, self.index, name=self.names[0])
 
-    def describe(self, point: Any) -> str:
+    def describe(self, point: float | np.ndarray) -> str:
         """A value that this column could hold, as text for a message."""
         if self.values.ndim == 2:
-            return f"({', '.join(column.describe(each) for column, each in zip(self.columns, point, strict=True))})"
+            return f"({', '.join(map(Column.describe, self.columns, np.ravel(point)))})"
         applied = self.transforms[0] if self.transforms else None
         undo = (applied.transform if isinstance(applied, Warp) else TRANSFORMS[applied]).undo
-        value, span = undo(np.asarray(point).item()), np.ptp(undo(self.values))
+        value, span = undo(np.asarray(point)).item(), np.ptp(undo(self.values))
         if self.clock:
             return self.clock.describe(value, span)
         # An offset needs digits of its own.
@@ -114,18 +123,18 @@ class Column:
         return self.role if self.name in (None, self.role) else f"{self.role} (column {self.name!r})"
 
 
-def read_inputs(source: Any, data: Any) -> Column:
+def read_inputs(source: object, data: object) -> Column:
     """Each column of a table or matrix, or each named column of `data`. Missing values stay, as NaN."""
     return side_by_side([_read(part, "x", data, times=True) for part in names_in(source, data) or _parts(source)])
 
 
-def read_column(source: Any, role: str, data: Any = None, *, complete: bool = True) -> Column:
+def read_column(source: object, role: str, data: object = None, *, complete: bool = True) -> Column:
     """A sequence of numbers, a table with one column, or the name of a column of `data`."""
     column = _read(source, role, data)
     return _complete(column) if complete else column
 
 
-def read_by_position(source: Any, like: Column) -> Column:
+def read_by_position(source: object, like: Column) -> Column:
     """New values of a training column, in a container whose own names do not count."""
     if like.values.ndim == 1:
         parts = [[source] if like.clock and isinstance(source, str) else source]
@@ -174,11 +183,11 @@ def check_varies(column: Column) -> None:
         raise ValueError(f"{column} spans {spread:g}, which is too extreme to compute with. Change its units.")
 
 
-def _parts(source: Any) -> list[Any]:
+def _parts(source: object) -> list[object]:
     """The columns of a table or a matrix, one by one."""
     if isinstance(table := as_pandas(source), pd.DataFrame | Mapping) and list(table):
         return [select(table, name, "x") for name in table]
-    if not isinstance(table, pd.Series) and np.asarray(source, dtype=object).ndim == 2 and np.size(source):
+    if not isinstance(table, pd.Series) and (cells := np.asarray(source, dtype=object)).ndim == 2 and cells.size:
         return list(np.asanyarray(source).T)
     return [source]
 
@@ -197,7 +206,7 @@ def side_by_side(columns: list[Column]) -> Column:
     return Column(values, "x", names, columns[0].index, clocks, transforms=transforms)
 
 
-def _read(source: Any, role: str, data: Any, *, times: bool = False, clock: Clock | None = None) -> Column:
+def _read(source: object, role: str, data: object, *, times: bool = False, clock: Clock | None = None) -> Column:
     """Read one column. With `times`, dates get a clock of their own. Given a `clock`, the values must suit it."""
     source = resolve(source, role, data)
     series = decoded(as_series(source, role))

@@ -1,16 +1,19 @@
 """The containers that data come in, as pandas."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-Table: TypeAlias = pd.DataFrame | Mapping[Any, Any]  # whose columns can be selected by name
+# Whatever a user passes for rows: a table, a column, plain values or a column's name. It is checked as it is read.
+Source: TypeAlias = object
+Table: TypeAlias = pd.DataFrame | Mapping[Hashable, Source]  # whose columns can be selected by name
+Label: TypeAlias = str | int | float  # a category, as a file can hold it
 
 
-def as_pandas(source: Any) -> Any:
+def as_pandas(source: Any) -> Source:
     """A polars or Arrow table or column, or a pandas index, as a DataFrame or Series. Others are left as they are."""
     if isinstance(source, pd.Index) and not isinstance(source, pd.MultiIndex):
         return pd.Series(source, name=source.name)
@@ -26,12 +29,12 @@ def as_pandas(source: Any) -> Any:
     return _from_polars(source)
 
 
-def has_index(source: Any) -> bool:
+def has_index(source: Source) -> bool:
     """Whether the rows have labels of the caller's own, by which they could be out of step with others."""
     return isinstance(source, pd.Series | pd.DataFrame)
 
 
-def as_series(source: Any, role: str) -> pd.Series:
+def as_series(source: Source, role: str) -> pd.Series:
     """One column in any container, as a Series."""
     source = as_pandas(source)
     if source is None:
@@ -44,7 +47,7 @@ def as_series(source: Any, role: str) -> pd.Series:
         _check_one_column(source.shape[1], role)
         return source.iloc[:, 0]
     try:
-        array = np.atleast_1d(source)  # keeps a masked array's mask, which pandas reads as missing
+        array = np.atleast_1d(np.asanyarray(source))  # keeps a masked array's mask, which pandas reads as missing
     except ValueError:
         raise ValueError(f"{role} must be a single column, but its rows differ in length.") from None
     _check_one_column(int(np.prod(array.shape[1:])), role)
@@ -53,7 +56,7 @@ def as_series(source: Any, role: str) -> pd.Series:
     return pd.Series(array.reshape(-1))
 
 
-def as_table(data: Any) -> Table:
+def as_table(data: Source) -> Table:
     """The user's ``data``, as something whose columns can be selected by name."""
     data = as_pandas(data)
     if not isinstance(data, pd.DataFrame | Mapping):
@@ -63,7 +66,7 @@ def as_table(data: Any) -> Table:
     return data
 
 
-def select(data: Any, name: Any, role: str) -> pd.Series:
+def select(data: Source, name: Hashable, role: str) -> pd.Series:
     """The column of a table that has the given name."""
     data = as_table(data)
     if name not in data:
@@ -74,12 +77,12 @@ def select(data: Any, name: Any, role: str) -> pd.Series:
     return as_series(found, role).rename(name)
 
 
-def is_name(source: Any) -> bool:
+def is_name(source: Source) -> bool:
     """Whether this can name a column, as text or a whole number can."""
     return isinstance(source, str | Integral) and not isinstance(source, bool | np.timedelta64)
 
 
-def names_in(source: Any, data: Any) -> list[Any] | None:
+def names_in(source: Source, data: Source) -> list[Hashable] | None:
     """The names of the columns that an argument gives, or None if it holds values.
 
     A whole number is a name only beside a table. A list with an entry for each of the table's rows holds values,
@@ -94,11 +97,11 @@ def names_in(source: Any, data: Any) -> list[Any] | None:
     table = as_table(data)
     if is_text and any(name in table for name in names):
         return names
-    rows = len(table) if isinstance(table, pd.DataFrame) else np.size(next(iter(table.values()), []))
+    rows = len(table) if isinstance(table, pd.DataFrame) else np.asarray(next(iter(table.values()), [])).size
     return None if isinstance(source, list) and len(names) == rows else names
 
 
-def resolve(source: Any, role: str, data: Any) -> Any:
+def resolve(source: Source, role: str, data: Source) -> Source:
     """The column of `data` that an argument names, or else the argument itself."""
     if (names := names_in(source, data)) is None or (data is None and isinstance(source, list)):
         return source
@@ -108,7 +111,7 @@ def resolve(source: Any, role: str, data: Any) -> Any:
     return select(data, names[0], role)
 
 
-def as_rows(source: Any, names: Sequence[Any], columns: Collection[Any]) -> Any:
+def as_rows(source: Source, names: Sequence[Hashable], columns: Collection[Hashable]) -> Source:
     """A Series that is one row of a table, as a DataFrame. Anything else is left as it is.
 
     `names` are those of the columns that are wanted, and `columns` those of all that the model uses.
@@ -118,7 +121,7 @@ def as_rows(source: Any, names: Sequence[Any], columns: Collection[Any]) -> Any:
     return pd.DataFrame([source.to_list()], [0 if source.name is None else source.name], source.index)
 
 
-def _is_row(series: pd.Series, names: Sequence[Any], columns: Collection[Any]) -> bool:
+def _is_row(series: pd.Series, names: Sequence[Hashable], columns: Collection[Hashable]) -> bool:
     """Whether a Series is labelled by columns, as a row is, and does not hold the values of one column."""
     labels = series.index
     if isinstance(labels, pd.MultiIndex) or not labels.is_unique:
@@ -158,7 +161,7 @@ def decoded(series: pd.Series) -> pd.Series:
     return series.astype(pd.ArrowDtype(series.dtype.pyarrow_dtype.value_type)) if _is_dictionary(series) else series
 
 
-def plain_values(categories: pd.Index) -> list[Any]:
+def plain_values(categories: pd.Index) -> list[Label]:
     """Categories as values that a file can hold. Others, such as the intervals of pd.cut, go by their text."""
     return [each if isinstance(each, str | int | float) else str(each) for each in categories.tolist()]
 

@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from datetime import date, timedelta
-from typing import Any
+from datetime import date, datetime, timedelta
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from porbnet_stan.data.durations import read_duration
+from porbnet_stan.data.quantities import Length
 from porbnet_stan.records import Record
 
 DURATIONS = (timedelta, np.timedelta64)
@@ -38,7 +39,7 @@ class Clock:
     def kind(self) -> str:
         return "durations" if self.origin is None else "dates"
 
-    def days(self, values: Any, what: object) -> np.ndarray:
+    def days(self, values: object, what: object) -> np.ndarray:
         """Convert times of the clock's kind to days.
 
         Dates may be ISO 8601 text, and those with no zone are read in the clock's.
@@ -54,7 +55,7 @@ class Clock:
         days = (whole - float(self.origin or 0) + part / _TICKS[times.unit]) / _SECONDS
         return np.where(times.isna(), np.nan, days)
 
-    def array(self, days: Any) -> np.ndarray:
+    def array(self, days: ArrayLike) -> np.ndarray:
         """Convert days of any shape to NumPy's durations or dates. Dates are in UTC if the clock has a zone."""
         durations = as_durations(days)
         if self.origin is None:
@@ -62,7 +63,7 @@ class Clock:
         # A count of nanoseconds reaches only three centuries from 1970.
         return np.datetime64(self.origin, "s") + (durations.astype("m8[us]") if abs(self.origin) > 9e9 else durations)
 
-    def times(self, days: Any) -> pd.Index:
+    def times(self, days: ArrayLike) -> pd.Index:
         """Convert days to a pandas index of durations, or of dates in the clock's zone."""
         index = pd.Index(self.array(np.atleast_1d(days)))
         return index.tz_localize("UTC").tz_convert(self.zone) if self.zone else index
@@ -105,7 +106,7 @@ def as_times(series: pd.Series, what: object) -> pd.Index | None:
         return None
     if series.dtype != object:
         return pd.DatetimeIndex(series)
-    zones = {getattr(each, "tzinfo", None) and str(each.tzinfo) for each in series.dropna()}
+    zones = {str(each.tzinfo) if isinstance(each, datetime) and each.tzinfo else None for each in series.dropna()}
     if None in zones and len(zones) > 1:
         raise ValueError(f"{what} mixes dates that have a time zone with dates that have none.")
     return pd.DatetimeIndex(pd.to_datetime(series, utc=len(zones) > 1))
@@ -125,19 +126,19 @@ def parse_date(text: str, what: object) -> pd.Timestamp:
         raise ValueError(f"{what} has the text {text!r}, which is not a date of the form 2024-01-31.") from None
 
 
-def as_durations(days: Any) -> np.ndarray:
+def as_durations(days: ArrayLike) -> np.ndarray:
     """Convert days to NumPy's durations, in microseconds unless all are so short that nanoseconds matter."""
     days = np.clip(days, -_LONGEST, _LONGEST)
     unit = "ns" if np.abs(days).max() < 1e-3 else "us"
     return np.rint(days * _SECONDS * _TICKS[unit]).astype(np.int64).astype(f"timedelta64[{unit}]")
 
 
-def in_days(length: Any) -> Any:
+def in_days(length: Length) -> float:
     """Convert a duration to days. A number is left as it is."""
     return float(Clock(None).days([length], "")[0]) if isinstance(length, DURATIONS) else length
 
 
-def days_in(time_unit: Any) -> float:
+def days_in(time_unit: object) -> float:
     """The number of days in a duration, or in text such as "hour" or "30min". A month or a year is an average one."""
     if isinstance(time_unit, str):
         return read_duration(time_unit, "time_unit").days

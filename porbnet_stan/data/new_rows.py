@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
-from typing import Any, TypeGuard
+from typing import TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from porbnet_stan.data.predictors import label_codes
 
 
 def read_points(
-    design: Design, source: Any, needs: Collection[int] | None = None, family: Observer | None = None
+    design: Design, source: object, needs: Collection[int] | None = None, family: Observer | None = None
 ) -> Points:
     """The predictors at the positions `needs`, or by default all, and what a family knows of the rows."""
     needs = range(len(design.predictors)) if needs is None else sorted(needs)
@@ -47,16 +47,16 @@ def observed_by(design: Design, family: Observer) -> Design:
     return replace(design, known=known_from(design, design.x.values, family), whole=whole)
 
 
-def read_response(design: Design, source: Any, rows: Any, family: Observer) -> Column:
+def read_response(design: Design, source: object, rows: object, family: Observer) -> Column:
     """New values of y, or the column of the new `rows` that `source` names."""
     y, rows = design.response, as_pandas(_as_rows(design, rows, family))
-    is_table = isinstance(rows, pd.DataFrame | Mapping)
-    if is_table and is_name(source) and not isinstance(source, str) and source in rows:
+    table: Table = rows if isinstance(rows, pd.DataFrame | Mapping) else {}
+    if is_name(source) and not isinstance(source, str) and source in table:
         if len(named := select(rows, source, "y")) == 1 and named.iloc[0] != source:
             raise ValueError(f"y={source} could be a value or the name of a column. Pass [{source}] or the column.")
         source = named
     elif isinstance(source, str):
-        source = [source] if y.levels and not (is_table and source in rows) else resolve(source, "y", rows)
+        source = [source] if y.levels and source not in table else resolve(source, "y", rows)
     source = as_pandas(as_rows(source, [] if y.name is None else [y.name], [y.name, *design.names(None, family)]))
     if y.name is not None and isinstance(source, pd.DataFrame | Mapping):
         source = select(source, y.name, "y")
@@ -65,7 +65,7 @@ def read_response(design: Design, source: Any, rows: Any, family: Observer) -> C
     return column
 
 
-def present(design: Design, source: Any) -> list[int]:
+def present(design: Design, source: object) -> list[int]:
     """The positions of the predictors whose columns some new rows have."""
     table = as_pandas(_as_rows(design, source, None))
     if not _is_named(table, design):
@@ -137,7 +137,7 @@ def _first_column(table: Table, named: Mapping[Hashable, pd.Series], role: str) 
     return first
 
 
-def _as_rows(design: Design, source: Any, family: Observer | None) -> Any:
+def _as_rows(design: Design, source: object, family: Observer | None) -> object:
     """A Series that is one row of a table, as a table."""
     if not (isinstance(source, pd.Series) and design.convention.named):
         return source

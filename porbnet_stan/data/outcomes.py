@@ -1,7 +1,5 @@
 """A response that holds two categories, such as yes and no, as failures and successes."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -13,7 +11,7 @@ from porbnet_stan.data.labels import canonical, folded
 _PAIRS = (("no", "yes"), ("n", "y"), ("false", "true"), ("f", "t"), ("failure", "success"), ("0", "1"))
 
 
-def read_outcomes(source: Any, data: Any, levels: Levels | None = None) -> Column:
+def read_outcomes(source: object, data: object, levels: Levels | None = None) -> Column:
     """y, in which two categories have become 0 and 1. Numbers stay as they are, and missing values become NaN.
 
     Unless the `levels` are given or are words such as yes and no, the success is the second category.
@@ -48,6 +46,6 @@ def _find_levels(series: pd.Series, column: Column) -> Levels:
     return levels[0], levels[1]
 
 
-def _word(level: Any) -> str:
+def _word(level: object) -> str:
     """A category's canonical form, without differences of letter case."""
     return folded(canonical(level))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from porbnet_stan.data.columns import MISSING, Column, marked
-from porbnet_stan.data.containers import as_categories, plain_values
+from porbnet_stan.data.containers import Label, as_categories, plain_values
 from porbnet_stan.data.labels import canonical, locate, refuse_lookalikes, unified, usual_spellings
 from porbnet_stan.records import Record
 
@@ -119,7 +119,7 @@ def _complete(series: pd.Series, role: str) -> Column:
     return column
 
 
-def _combinations(columns: list[pd.Series]) -> tuple[list[tuple[Any, ...]], np.ndarray]:
+def _combinations(columns: list[pd.Series]) -> tuple[list[tuple[Label, ...]], np.ndarray]:
     """The distinct tuples of labels, in the order of the columns' categories, and each row's position among them."""
     for series in columns:
         _complete(series, "a grouping")

@@ -1,13 +1,11 @@
 """A box that holds all of a model's centers, and so limits its predictions. It has the shape (inputs, 2)."""
 
-from typing import Any
-
 import numpy as np
 
 from porbnet_stan.data.columns import Column
 
 
-def checked_region(given: Any, x: Column) -> np.ndarray:
+def checked_region(given: object, x: Column) -> np.ndarray:
     """The given region as an array of shape (inputs, 2), after checking that it holds the training inputs."""
     region, columns = np.array(given).reshape(-1, 2), x.columns
     if len(region) != len(columns):

@@ -1,11 +1,11 @@
 """The functions that a formula may apply to a column."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-Function = Callable[[Any], Any]
+Function = Callable[[np.ndarray], np.ndarray]
 
 
 class Transform(NamedTuple):

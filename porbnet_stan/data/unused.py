@@ -1,15 +1,14 @@
 """The columns of a user's table that a model does not use. A fit checks its residuals against them, and keeps none."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from porbnet_stan.data.columns import Column, read_numbers_or_times
-from porbnet_stan.data.containers import as_series, decoded
+from porbnet_stan.data.containers import Table, as_series, decoded
 
 MOST_COLUMNS = 200
 
@@ -18,11 +17,11 @@ MOST_COLUMNS = 200
 class Unused:
     """A view of the table. Its methods take the positions of some of the model's rows."""
 
-    table: Any
-    used: Collection[Any]
+    table: Table
+    used: Collection[Hashable]
     kept: np.ndarray  # which of the table's rows the model has
 
-    def labels(self, rows: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
+    def labels(self, rows: np.ndarray) -> Iterator[tuple[Hashable, np.ndarray]]:
         """The name and the codes of each column that could name groups. A missing label's code is −1."""
         for series in self._columns(rows):
             try:

@@ -6,7 +6,10 @@ The tree comes from formulae's scanner and parser. The rest of formulae evaluate
 import re
 import unicodedata
 from itertools import accumulate, groupby
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from formulae.token import Token
 
 MAX_CHARACTERS = 10_000
 MAX_DEPTH = 20  # of brackets within brackets
@@ -115,7 +118,7 @@ def _unreadable(text: str, why: str) -> ValueError:
     return ValueError(f"Cannot read the formula {excerpt(text.strip())!r}. {why}")
 
 
-def _scan(text: str) -> list[Any]:
+def _scan(text: str) -> list["Token"]:
     from formulae.scanner import Scanner  # formulae is slow to import, and sets up a logger
 
     # Accents and vowel signs belong to words, though \w does not match them.
@@ -136,7 +139,7 @@ def _scan(text: str) -> list[Any]:
     return [token for token in scanner.tokens if token.kind != "SPACE"]
 
 
-def _check_tokens(tokens: list[Any], text: str) -> None:
+def _check_tokens(tokens: list["Token"], text: str) -> None:
     depths = list(accumulate((token.kind == "LEFT_PAREN") - (token.kind == "RIGHT_PAREN") for token in tokens))
     if min(depths) < 0 or depths[-1]:
         raise _unreadable(text, "Its brackets are unbalanced. Give each ( a ) after it.")
@@ -147,7 +150,7 @@ def _check_tokens(tokens: list[Any], text: str) -> None:
             raise _unreadable(text, f"A + or a comma is missing in {excerpt(' '.join(words))!r}. {_BACKTICKS}")
 
 
-def _parse(tokens: list[Any], text: str) -> Node:
+def _parse(tokens: list["Token"], text: str) -> Node:
     from formulae.parser import ParseError, Parser
     from formulae.token import Token
 

@@ -4,13 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from os import PathLike
-from typing import Any, ClassVar, Self, cast
+from typing import ClassVar, Self, cast
 
 import numpy as np
 
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.binding.simulate import simulate_prior
 from porbnet_stan.data.checks import check_count, resolve_seed
+from porbnet_stan.data.containers import Source
 from porbnet_stan.data.design import Design
 from porbnet_stan.families.base import Family
 from porbnet_stan.families.gaussian import Gaussian
@@ -34,7 +35,7 @@ class Model(Specification, ABC):
     figure: ClassVar[str] = "curve"  # how a fit is drawn, as a key of `FIGURES` in results/plots.py
 
     @abstractmethod
-    def read(self, x: Any, y: Any, data: Any, reading: Reading) -> Design:
+    def read(self, x: Source, y: Source, data: Source, reading: Reading) -> Design:
         """The user's rows, checked for this model."""
 
     @abstractmethod
@@ -87,10 +88,10 @@ class Generative(Model):
 
     def sample_prior(
         self,
-        x: Any,
-        y: Any = None,
+        x: Source,
+        y: Source = None,
         *,
-        data: Any = None,
+        data: Source = None,
         draws: int = 1000,
         seed: int | None = None,
         missing: str = "raise",
@@ -122,10 +123,10 @@ class PoissonModel(Generative):
 
     def fit(
         self,
-        x: Any,
-        y: Any,
+        x: Source,
+        y: Source,
         *,
-        data: Any = None,
+        data: Source = None,
         method: str = "mcmc",
         chains: int = CHAINS,
         cores: int | None = None,

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +23,7 @@ from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.binding.predictor import LinearPredictor
 from porbnet_stan.data.checks import check_array, check_choice, check_count, check_flag, check_number, resolve_seed
 from porbnet_stan.data.columns import check_varies
+from porbnet_stan.data.containers import Source
 from porbnet_stan.data.dates import in_days
 from porbnet_stan.data.design import Design
 from porbnet_stan.data.scaling import Scaling
@@ -53,7 +53,7 @@ class _FixedModel(Model):
     standardize: bool
     family = Gaussian()
 
-    def read(self, x: Any, y: Any, data: Any, reading: Reading) -> Design:
+    def read(self, x: Source, y: Source, data: Source, reading: Reading) -> Design:
         return read_arrays(x, y, data, self.family, reading)
 
     def bind(self, design: Design) -> BoundModel:
@@ -95,9 +95,9 @@ class FixedRBFNet(_FixedModel):
     """
 
     n_units: int | Sequence[int] | None = None
-    lengthscale: Any = None
-    centers: Any = None
-    center_sd: Any = None
+    lengthscale: ArrayLike | None = None
+    centers: ArrayLike | None = None
+    center_sd: ArrayLike | None = None
     parameter_precision: Precision = _PAPERS_ALPHA
     noise_precision: Precision = _PAPERS_BETA
     standardize: bool = True
@@ -127,10 +127,10 @@ class FixedRBFNet(_FixedModel):
 
     def fit(
         self,
-        x: Any,
-        y: Any,
+        x: Source,
+        y: Source,
         *,
-        data: Any = None,
+        data: Source = None,
         method: str = "variational",
         draws: int | None = None,
         starts: int = 8,
@@ -191,8 +191,9 @@ class FixedRBFNet(_FixedModel):
                 if method in OWN_METHODS:
                     estimate = estimate_own(problem, modes, method, draws, rng)
                 else:
-                    nuts = {"chains": chains, "cores": cores, "warmup": or_default(warmup, 1000)}
-                    estimate = estimate_stan(problem, modes, method, draws, rng, **nuts)
+                    estimate = estimate_stan(
+                        problem, modes, method, draws, rng, chains, cores, or_default(warmup, 1000)
+                    )
             widths = or_default(self.lengthscale, _lengthscales(problem.rates, bound.x_scaling))
             model = model_in_time(
                 replace(timeless, n_units=len(problem.anchors), lengthscale=widths), self, design.inputs
@@ -282,7 +283,7 @@ class RidgeRBFNet(_FixedModel):
         As for `FixedRBFNet`.
     """
 
-    lengthscale: Any = None
+    lengthscale: ArrayLike | None = None
     penalty: float | None = None
     standardize: bool = True
 
@@ -293,7 +294,7 @@ class RidgeRBFNet(_FixedModel):
             check_number("penalty", self.penalty)
         check_flag("standardize", self.standardize)
 
-    def fit(self, x: Any, y: Any, *, data: Any = None, missing: str = "raise") -> FixedRBFFit:
+    def fit(self, x: Source, y: Source, *, data: Source = None, missing: str = "raise") -> FixedRBFFit:
         """A point estimate, for at most 3,000 rows. The arguments are as for `FixedRBFNet.fit`."""
         started = time.perf_counter()
         design = self.read(x, y, data, Reading(missing))
@@ -302,11 +303,11 @@ class RidgeRBFNet(_FixedModel):
         inputs = x_scaled.shape[1]
         if len(response) > MOST_RIDGE_ROWS:
             raise ValueError(f"RidgeRBFNet takes at most {MOST_RIDGE_ROWS:,} rows, and x has {len(response):,}.")
-        if self.lengthscale is None:
+        if (given := model_in_days(self, design.inputs).lengthscale) is None:
             widths = np.ptp(x_scaled, axis=0).max() * np.geomspace(1, 0.5 / len(response) ** (1 / inputs), 16)
             candidates = np.outer(widths**-2, np.ones(inputs))
         else:
-            candidates = _rates(model_in_days(self, design.inputs).lengthscale, 1, bound.x_scaling)
+            candidates = _rates(given, 1, bound.x_scaling)
         penalties = PENALTIES if self.penalty is None else np.array([self.penalty])
         best = min((cross_validate_ridge(x_scaled, response, r, penalties) for r in candidates), key=lambda r: r.error)
 

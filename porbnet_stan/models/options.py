@@ -39,8 +39,8 @@ class FitOptions:
 
     def __post_init__(self) -> None:
         check_count("chains", self.chains)
-        for name, least in (("draws", 1), ("warmup", 0), ("seed", 0)):
-            if (value := getattr(self, name)) is not None:
+        for name, value, least in (("draws", self.draws, 1), ("warmup", self.warmup, 0), ("seed", self.seed, 0)):
+            if value is not None:
                 check_count(name, value, least=least)
         check_choice("sampler", self.sampler, SAMPLERS)
         check_choice("engine", self.engine, ENGINES)
@@ -79,7 +79,12 @@ class Venue:
 def check_method(method: str, options: FitOptions, venue: Venue, checkpoint: str | PathLike | None) -> None:
     """Refuse an unknown method, and with Laplace's any option that only chains have."""
     check_choice("method", method, METHODS)
-    of_chains = {name: getattr(options, name) for name in ("chains", "warmup", "sampler", "engine")}
+    of_chains = {
+        "chains": options.chains,
+        "warmup": options.warmup,
+        "sampler": options.sampler,
+        "engine": options.engine,
+    }
     for name, value in (of_chains | {"executor": venue.executor, "checkpoint": checkpoint}).items():
         if method == "laplace" and value is not None and not isinstance(value, _DefaultCount | _DefaultName):
             raise ValueError(f'{name}= is an option of Markov chains, and method="laplace" runs none. Leave it out.')

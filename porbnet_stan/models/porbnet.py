@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -10,19 +10,19 @@ import pandas as pd
 from porbnet_stan.binding.joint_prior import JointPrior
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.checks import check_flag, check_name, check_number
-from porbnet_stan.data.containers import is_name
+from porbnet_stan.data.containers import Source, is_name
 from porbnet_stan.data.design import Design
 from porbnet_stan.data.inputs import own_column
+from porbnet_stan.data.quantities import Box, Warps
 from porbnet_stan.families.base import Family, check_family
 from porbnet_stan.formula.syntax import LinearTerm, Variable
 from porbnet_stan.models.additive.binding import bind_model
 from porbnet_stan.models.additive.siting import CurveSiting, curve_over
 from porbnet_stan.models.base import PoissonModel
 from porbnet_stan.models.reading import Reading, read_arrays
-from porbnet_stan.parameters.quantities import Box
 from porbnet_stan.parameters.settings import Setting, rescale
 from porbnet_stan.terms.covariance import smooth_covariance
-from porbnet_stan.terms.formula import Request, check_bias
+from porbnet_stan.terms.formula import Request, TermPrior, check_bias
 from porbnet_stan.terms.intensity import CoxIntensity, Intensity
 from porbnet_stan.terms.smooth_prior import Smooth
 
@@ -74,9 +74,9 @@ class PoRBNet(PoissonModel):
     s0: float | None = None
     region: Box | None = None
     linear: Sequence[str] | None = None
-    linear_sd: Any = None
+    linear_sd: float | Sequence[float] | Mapping[str, float] | None = None
     isotropic: bool = False
-    warp: Any = None
+    warp: Warps | None = None
 
     def __post_init__(self) -> None:
         check_family(self.plain_family)
@@ -87,7 +87,7 @@ class PoRBNet(PoissonModel):
         object.__setattr__(self, "linear_sd", _checked_linear_sd(self.linear_sd, self.linear))
 
     def prior_covariance(
-        self, x: Any, y: Any = None, *, data: Any = None, edges: bool = True, missing: str = "raise"
+        self, x: Source, y: Source = None, *, data: Source = None, edges: bool = True, missing: str = "raise"
     ) -> np.ndarray:
         """The exact prior covariance of f at x, for a `ConstantIntensity`.
 
@@ -129,20 +129,21 @@ class PoRBNet(PoissonModel):
         return self.smooth
 
     def with_warp(self, text: str, warp: object) -> Self:
-        return replace(self, warp=warp)
+        return self.with_options(warp=warp)
 
-    def read(self, x: Any, y: Any, data: Any, reading: Reading) -> Design:
+    def read(self, x: Source, y: Source, data: Source, reading: Reading) -> Design:
         return read_arrays(x, y, data, self.plain_family, reading, self.linear or ())
 
     def bind(self, design: Design) -> BoundModel:
         smooth = curve_over(design)
         linear = [LinearTerm((Variable(str(name)),)) for name in self.linear or ()]
-        priors = {str(smooth): self.smooth} | dict(zip(map(str, linear), self.linear_sd or (), strict=False))
+        sds = _checked_linear_sd(self.linear_sd, self.linear) or ()
+        priors: dict[str, TermPrior] = {str(smooth): self.smooth, **dict(zip(map(str, linear), sds, strict=False))}
         request = Request((smooth, *linear), priors, self.bias_mean, self.bias_sd)
         return bind_model(request, CurveSiting(), self.plain_family, design, self._stated)
 
     def _stated(self, mean: Request, family: Family) -> Self:
-        smooth, *linear_sd = mean.priors.values()
+        smooth, linear_sd = mean.smooth(str(mean.terms[0])), [*mean.priors.values()][1:]
         options = {name: value for name, value in smooth.options.items() if name != "slope_sd"}
         bias = {"bias_mean": mean.bias_mean, "bias_sd": mean.bias_sd}
         return self.with_options(family=family, linear_sd=linear_sd or None, **options, **bias)
@@ -169,7 +170,7 @@ def _checked_linear(linear: object) -> tuple[Hashable, ...] | None:
     return tuple(str(name) if isinstance(name, str) else int(name) for name in names) or None
 
 
-def _checked_linear_sd(given: Any, linear: Sequence[str] | None) -> tuple[float, ...] | None:
+def _checked_linear_sd(given: object, linear: Sequence[str] | None) -> tuple[float, ...] | None:
     """The prior sd for each column of `linear`."""
     if given is None:
         return None
@@ -182,6 +183,4 @@ def _checked_linear_sd(given: Any, linear: Sequence[str] | None) -> tuple[float,
     sds = list(given) if isinstance(given, list | tuple | np.ndarray) else [given] * len(linear)
     if len(sds) != len(linear):
         raise ValueError(f"linear_sd has {len(sds)} values, but linear names {len(linear)} columns.")
-    for sd in sds:
-        check_number("linear_sd", sd)
-    return tuple(map(float, sds))
+    return tuple(check_number("linear_sd", sd) for sd in sds)

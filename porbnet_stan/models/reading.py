@@ -3,14 +3,14 @@
 import difflib
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from porbnet_stan.data.checks import check_choice
 from porbnet_stan.data.columns import Column, check_aligned, check_varies, marked, read_inputs, refuse_gaps
-from porbnet_stan.data.containers import Table, as_pandas, as_table, has_index, names_in, select
+from porbnet_stan.data.containers import Source, Table, as_pandas, as_table, has_index, names_in, select
 from porbnet_stan.data.conventions import ByName, ByPosition
 from porbnet_stan.data.design import FEWEST_ROWS, ROLE, Codings, Convention, Design
 from porbnet_stan.data.known import read_known
@@ -43,7 +43,9 @@ class Columns(NamedTuple):
     known: dict[Hashable, pd.Series]  # those that the family names
 
 
-def read_arrays(x: Any, y: Any, data: Any, family: Family, reading: Reading, linear: Sequence[Hashable] = ()) -> Design:
+def read_arrays(
+    x: Source, y: Source, data: Source, family: Family, reading: Reading, linear: Sequence[Hashable] = ()
+) -> Design:
     """The design of a model that is fitted to x and y.
 
     Without `data`, a DataFrame x holds the columns that the model names, and the rest of it are the inputs.
@@ -68,7 +70,7 @@ def read_arrays(x: Any, y: Any, data: Any, family: Family, reading: Reading, lin
     return _design(columns, family, reading, ByPosition(len(inputs.names), named=inputs.name is not None))
 
 
-def _split(x: Any, roles: Mapping[Hashable, str], family: Family) -> tuple[Table | None, Any]:
+def _split(x: Source, roles: Mapping[Hashable, str], family: Family) -> tuple[Table | None, Source]:
     """The table of the columns that a model names, and its inputs, when both come as x. A lone input may be a time."""
     time = [family.correlation.time] if family.correlation else []
     if not isinstance(table := as_pandas(x), pd.DataFrame):
@@ -81,7 +83,7 @@ def _split(x: Any, roles: Mapping[Hashable, str], family: Family) -> tuple[Table
     return table, table[inputs]
 
 
-def read_formula(formula: Equation, data: Any, family: Family, reading: Reading) -> Design:
+def read_formula(formula: Equation, data: Source, family: Family, reading: Reading) -> Design:
     """The design of a model whose formula names its columns."""
     table, response = as_table(data), None
     named = _find_all(table, formula.terms)
@@ -117,7 +119,7 @@ def _design(columns: Columns, family: Family, reading: Reading, convention: Conv
     return replace(design, unused=Unused(columns.table, [*design.names(None, family), design.response.name], keep))
 
 
-def _read_response(y: Any, data: Any, family: Family, reading: Reading) -> Column:
+def _read_response(y: Source, data: Source, family: Family, reading: Reading) -> Column:
     return family.read_response(y, data, reading.like.levels if reading.like else None)
 
 

@@ -5,18 +5,20 @@ import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import numba
 
 from porbnet_stan.numerics.machine_code import OptionalCache
 
 # Reordering sums lets loops use SIMD. NaN and infinity keep their meaning, since failed moves rely on them.
-_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+_OPTIONS: dict[str, object] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
 _OPTIONS["no_cfunc_wrapper"] = True  # nothing takes a compiled function's address, and a wrapper takes time to build
 
+Function = TypeVar("Function", bound=Callable[..., object])
 
-def compiled(function: Callable[..., Any], **options: Any) -> Any:
+
+def compiled(function: Function, **options: object) -> Function:
     """Compile a function with numba at its first call.
 
     The machine code is kept in the package's cache. It has the functions and constants of other files built in, and
@@ -28,7 +30,7 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
     return dispatcher
 
 
-def leaf(function: Callable[..., Any]) -> Any:
+def leaf(function: Function) -> Function:
     """Compile a function that allocates nothing.
 
     It need not count references to its arrays, which can cost more than its arithmetic.
@@ -36,12 +38,12 @@ def leaf(function: Callable[..., Any]) -> Any:
     return compiled(function, _nrt=False)
 
 
-def inlined(function: Callable[..., Any]) -> Any:
+def inlined(function: Function) -> Function:
     """Compile a `leaf` that is so short, or has so many arguments, that a call would cost more than its work."""
     return numba.njit(function, **_OPTIONS, _nrt=False, forceinline=True)
 
 
-def merged(function: Callable[..., Any]) -> Any:
+def merged(function: Function) -> Function:
     """Compile a thin layer as part of its callers. Each layer of its own optimises all that lies below it again."""
     return compiled(function, inline="always")
 

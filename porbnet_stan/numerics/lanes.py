@@ -5,14 +5,17 @@ stay in registers, which is all that the algebra of small matrices has. `Lanes` 
 """
 
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
 from numba.core.registry import cpu_target
+from numba.core.typing import Context, Signature
 from numba.extending import intrinsic, models, overload, register_model
+from numpy.typing import DTypeLike
 
 from porbnet_stan.numerics.compiled import compiled
 
@@ -20,20 +23,24 @@ _BYTES = 64 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2
 LANES = _BYTES // 8  # in double precision
 _FLAGS = ("contract", "nsz")
 
+Operands = Sequence[ir.Value]
+Intrinsic = tuple[Signature, Callable[..., ir.Value | None]]  # its types, and what generates its code
+
 
 class _Lanes(types.Type):
-    def __init__(self, dtype: types.Float) -> None:
+    def __init__(self, dtype: types.Type) -> None:
+        assert isinstance(dtype, types.Float)
         super().__init__(f"Lanes({dtype})")
         self.dtype, self.count = dtype, 8 * _BYTES // dtype.bitwidth
 
 
 @register_model(_Lanes)
-def _model(manager: Any, kind: _Lanes) -> Any:
+def _model(manager: DataModelManager, kind: _Lanes) -> models.PrimitiveModel:
     return models.PrimitiveModel(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count))
 
 
 @compiled
-def aligned(rows: int, columns: int, dtype: Any) -> np.ndarray:
+def aligned(rows: int, columns: int, dtype: DTypeLike) -> np.ndarray:
     """Make a matrix of zeros whose rows start on cache lines, if each fills a whole number of them."""
     flat = np.zeros(rows * columns + 16, dtype)
     start = -np.int64(flat.ctypes.data % 64) % 64 // flat.itemsize
@@ -41,43 +48,43 @@ def aligned(rows: int, columns: int, dtype: Any) -> np.ndarray:
 
 
 @intrinsic
-def lanes_of(_: Any, matrix: Any) -> Any:
+def lanes_of(_: Context, matrix: types.Array) -> Intrinsic:
     """Say how many numbers a register holds, of a NumPy type or of a matrix's. It is a constant."""
     return types.intp(matrix), lambda context, *_: context.get_constant(types.intp, _Lanes(matrix.dtype).count)
 
 
 @intrinsic
-def blank(_: Any, matrix: Any) -> Any:
+def blank(_: Context, matrix: types.Array) -> Intrinsic:
     """Make a register of zeros, in a matrix's precision."""
     kind = _Lanes(matrix.dtype)
     return kind(matrix), lambda context, *_: context.get_value_type(kind)(None)
 
 
 @intrinsic
-def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+def load(_: Context, matrix: types.Array, row: types.Integer, column: types.Integer) -> Intrinsic:
     """Load a register of a matrix's entries, from a column on. No bounds are checked."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Operands) -> ir.Value:
         return builder.load(_address(context, builder, signature, arguments), align=4)
 
     return _Lanes(matrix.dtype)(matrix, types.intp, types.intp), generate
 
 
 @intrinsic
-def store(_: Any, matrix: Any, row: Any, column: Any, values: Any) -> Any:
+def store(_: Context, matrix: types.Array, row: types.Integer, column: types.Integer, values: _Lanes) -> Intrinsic:
     """Write a register to a matrix's entries, from a column on."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    def generate(context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Operands) -> None:
         builder.store(arguments[3], _address(context, builder, signature, arguments), align=4)
 
     return types.void(matrix, types.intp, types.intp, _Lanes(matrix.dtype)), generate
 
 
 @intrinsic
-def total(_: Any, values: Any) -> Any:
+def total(_: Context, values: _Lanes) -> Intrinsic:
     """Sum the lanes."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Operands) -> ir.Value:
         number, name = arguments[0].type.element, f"llvm.vector.reduce.fadd.v{values.count}f{values.dtype.bitwidth}"
         reduce = cgutils.get_or_insert_function(
             builder.module, ir.FunctionType(number, [number, arguments[0].type]), name
@@ -88,17 +95,17 @@ def total(_: Any, values: Any) -> Any:
 
 
 @intrinsic
-def at_most(_: Any, values: Any, limit: Any) -> Any:
+def at_most(_: Context, values: _Lanes, limit: types.Float) -> Intrinsic:
     """Lower each of the lanes to a limit. NaN stays NaN."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Operands) -> ir.Value:
         limits = _spread(builder, arguments[1], arguments[0].type)
         return builder.select(builder.fcmp_ordered(">", arguments[0], limits), limits, arguments[0])
 
     return values(values, values.dtype), generate
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _address(context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Operands) -> ir.Value:
     kind = signature.args[0]
     assert kind.layout == "C"
     matrix = context.make_array(kind)(context, builder, arguments[0])
@@ -106,34 +113,36 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(entry, context.get_value_type(_Lanes(kind.dtype)).as_pointer())
 
 
-def _spread(builder: Any, value: Any, vector: ir.VectorType) -> Any:
+def _spread(builder: ir.IRBuilder, value: ir.Value, vector: ir.VectorType) -> ir.Value:
     if value.type == vector:
         return value
     first = builder.insert_element(vector(ir.Undefined), value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector.count)(None))
 
 
-def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
+def _define(operation: Callable[..., object], instruction: Callable[..., ir.Value]) -> None:
     """Let an operator take two `Lanes` values, or one and a float, which is rounded to its precision."""
 
     @intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        kind = left if isinstance(left, _Lanes) else right
+    def apply(_: Context, left: types.Type, right: types.Type) -> Intrinsic:
+        kind = next(each for each in (left, right) if isinstance(each, _Lanes))
 
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def generate(
+            context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Operands
+        ) -> ir.Value:
             operands = (_spread(builder, each, context.get_value_type(kind)) for each in arguments)
-            return getattr(builder, instruction)(*operands, flags=_FLAGS)
+            return instruction(builder, *operands, flags=_FLAGS)
 
         return kind(*(kind if isinstance(each, _Lanes) else kind.dtype for each in (left, right))), generate
 
     @overload(operation, jit_options={"forceinline": True})
-    def choose(left: Any, right: Any) -> Any:
-        def implementation(left: Any, right: Any) -> Any:
+    def choose(left: types.Type, right: types.Type) -> Callable[..., object] | None:
+        def implementation(left: types.Type, right: types.Type) -> object:
             return apply(left, right)
 
         return implementation if isinstance(left, _Lanes) or isinstance(right, _Lanes) else None
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
+_define(operator.add, ir.IRBuilder.fadd)
+_define(operator.sub, ir.IRBuilder.fsub)
+_define(operator.mul, ir.IRBuilder.fmul)

@@ -3,11 +3,13 @@
 from contextlib import suppress
 from pathlib import Path
 from types import FunctionType
-from typing import Any
 
 import numba
 from filelock import FileLock
+from numba.core.base import BaseContext
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, _CacheLocator
+from numba.core.compiler import CompileResult
+from numba.core.typing import Signature
 
 from porbnet_stan.cache import cache_path
 
@@ -46,13 +48,13 @@ class OptionalCache(FunctionCache):
 
     _impl_class = _Located
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
+    def load_overload(self, sig: Signature, target_context: BaseContext) -> CompileResult | None:
         try:
             return super().load_overload(sig, target_context)
         except OSError:
             return None
 
-    def save_overload(self, sig: Any, data: Any) -> None:
+    def save_overload(self, sig: Signature, data: CompileResult) -> None:
         # Without a lock, processes that save different signatures at once could give both the same file.
         with suppress(OSError, NotImplementedError), FileLock(Path(self.cache_path, "lock"), timeout=10):
             super().save_overload(sig, data)

@@ -1,16 +1,15 @@
 """Hold BLAS to one thread. Its rounding, and so the draws, depend on how many it has."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
-_limits: list[Any] = []  # one for each context that is open, in any thread; the first knows what to restore
+_limits: list[Callable[[], None] | None] = []  # one for each context open in any thread; the first restores the limit
 
 
 @contextmanager
@@ -20,14 +19,14 @@ def single_thread() -> Iterator[None]:
     The tails of units underflow as a matter of course, so that is allowed too, whatever `numpy.seterr` says.
     """
     with _lock:
-        _limits.append(None if _limits else _thread_pools().limit(limits=1))
+        _limits.append(None if _limits else _thread_pools().limit(limits=1).restore_original_limits)
     try:
         with np.errstate(under="ignore"):
             yield
     finally:
         with _lock:
-            if limit := _limits.pop():
-                limit.restore_original_limits()
+            if restore := _limits.pop():
+                restore()
 
 
 @cache

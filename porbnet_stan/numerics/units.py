@@ -1,7 +1,7 @@
 """The units of a network, f(x) = b + Σ w_k exp(−½ Σ_d s_kd² (x_d − c_kd)²) (eq. 1), where s is an inverse width."""
 
 import math
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numba.extending import register_jitable
@@ -52,7 +52,7 @@ def share_inside(x: np.ndarray, lengthscale: np.ndarray | float, region: np.ndar
 
 
 @inlined
-def bell(square: Any, squarings: int = 6) -> Any:
+def bell(square: float, squarings: int = 6) -> float:
     """Compute exp(−square / 2) to within 1e-13, for squares up to 120. Unlike exp, this compiles to SIMD.
 
     Each squaring doubles the rounding error. Single precision does best with three, for squares up to 32.

@@ -1,16 +1,17 @@
 """The inputs' space on the sampler's scale, and how a user's lengths map into it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from porbnet_stan.data.columns import Column
+from porbnet_stan.data.quantities import Lengths
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.parameters.hyperparameters import Hyperparameter, Values
 from porbnet_stan.parameters.settings import Setting, rescale
-from porbnet_stan.priors import Normal
+from porbnet_stan.priors import Normal, Prior
 
 # The hyperparameters that set the inputs' relative widths. A model has one fewer of them than it has inputs.
 ASPECT = ("aspect_1", "aspect_2")
@@ -44,13 +45,13 @@ class Geometry:
         """The length in which a lengthscale that stands for all inputs is measured."""
         return geometric_mean(self.scaling.unit)
 
-    def read_length(self, name: str, length: Any) -> tuple[Setting, np.ndarray | None]:
+    def read_length(self, name: str, length: Lengths | Prior | None) -> tuple[Setting, np.ndarray | None]:
         """A user's length as its geometric mean, and each input's multiple of that if one was given for each."""
-        if not isinstance(length, tuple):
+        if not isinstance(length, Sequence | np.ndarray):
             return rescale(length, 1 / self.unit), None
         if len(length) != self.inputs:
             raise ValueError(f"{name} has {len(length)} values, but x has {self.inputs}. Give one for each input.")
-        if self.isotropic and not np.allclose(length, length[0]):
+        if self.isotropic and not np.allclose(values := np.array(length), values[0]):
             raise ValueError(f"With isotropic=True, {name} must be the same for every input, not {length}.")
         each = np.array(length) / self.scaling.unit
         return geometric_mean(each), each / geometric_mean(each)

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, log_expit, ndtr
 
+from porbnet_stan.data.dates import in_days
+from porbnet_stan.data.quantities import Length
 from porbnet_stan.parameters.settings import Setting, read_setting, record_setting
 from porbnet_stan.priors import Prior
 from porbnet_stan.records import Record
@@ -109,18 +111,18 @@ class Hyperparameters(Mapping[str, Hyperparameter]):
         """Whether there is a hyperparameter of this name that has a prior."""
         return name in self._members and self._members[name].learned
 
-    def quantiles(self, probabilities: np.ndarray) -> dict[str, Any]:
+    def quantiles(self, probabilities: np.ndarray) -> dict[str, np.ndarray]:
         """Prior quantiles, for probabilities whose last dimension runs over the hyperparameters."""
         return {name: each.quantile(probabilities[..., i]) for i, (name, each) in enumerate(self.items())}
 
-    def medians(self) -> dict[str, Any]:
+    def medians(self) -> dict[str, np.ndarray]:
         return self.quantiles(np.full(len(self), 0.5))
 
     def unconstrain(self, values: Values) -> np.ndarray:
         """The values that NUTS moves, as it moves them."""
         return np.array([each.unconstrain(values[each.name]) for each in self.in_nuts])
 
-    def constrain(self, free: np.ndarray, values: Values) -> dict[str, Any]:
+    def constrain(self, free: np.ndarray, values: Values) -> dict[str, np.ndarray]:
         """A copy of `values`, with those that NUTS moves taken from their unconstrained form."""
         moved = zip(self.in_nuts, free.tolist(), strict=True)
         return {**values, **{each.name: each.constrain(value) for each, value in moved}}
@@ -157,6 +159,6 @@ class Hyperparameters(Mapping[str, Hyperparameter]):
         return cls(map(Hyperparameter.from_record, records))
 
 
-def median_of(setting: Setting) -> float:
+def median_of(setting: Length | Prior) -> float:
     """The prior median of a positive quantity, or its value if that is fixed."""
-    return float(Hyperparameter("", setting).quantile(0.5))
+    return float(Hyperparameter("", setting).quantile(0.5)) if isinstance(setting, Prior) else float(in_days(setting))

@@ -3,8 +3,11 @@
 from numbers import Real
 from typing import Any, TypeVar
 
+import pandas as pd
+
 from porbnet_stan.data.checks import check_number, check_quantity
 from porbnet_stan.data.dates import DURATIONS
+from porbnet_stan.data.quantities import Length
 from porbnet_stan.priors import Normal, Prior
 from porbnet_stan.records import Record, read_specification
 
@@ -38,7 +41,7 @@ def check_between(name: str, setting: object, least: float, most: float) -> None
         raise ValueError(f"{name} must lie strictly between {least:g} and {most:g}, not {setting}.")
 
 
-def checked_length(name: str, setting: Any) -> Any:
+def checked_length(name: str, setting: object) -> object:
     """Check and return the setting of a length, which may be in time. A duration comes back as a Timedelta."""
     if isinstance(setting, DURATIONS):
         return check_quantity(name, setting)
@@ -51,12 +54,12 @@ def or_default(given: Value | None, default: Value) -> Value:
     return default if given is None else given
 
 
-def rescale(setting: Setting | None, factor: float) -> Setting:
+def rescale(setting: Length | Prior | None, factor: float) -> Setting:
     """The setting of a quantity times a positive factor. The setting's default must have been filled in."""
     assert setting is not None
     if isinstance(setting, Prior):
         return setting.times(factor)
-    return setting * factor if isinstance(setting, DURATIONS) else float(setting) * factor
+    return pd.Timedelta(setting) * factor if isinstance(setting, DURATIONS) else float(setting) * factor
 
 
 def record_setting(setting: Setting) -> Record | float:

@@ -4,13 +4,15 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.dates import as_durations, in_days
+from porbnet_stan.data.quantities import Nested, Quantity, Warps
 from porbnet_stan.data.warps import Focus, Warp
 from porbnet_stan.priors import Prior
-from porbnet_stan.records import Specification
+from porbnet_stan.records import Record, Specification
 
 Stated = TypeVar("Stated", bound=Specification)
 
@@ -65,12 +67,12 @@ def model_in_time(resolved: Stated, request: Stated, x: Column) -> Stated:
     return resolved.with_options(**changes)
 
 
-def places_in_days(name: str, box: Any, x: Column) -> Any:
+def places_in_days(name: str, box: tuple[Nested, ...], x: Column) -> np.ndarray:
     """Convert the dates or durations of an interval, or of one interval for each input, to days."""
-    return _map_places(box, name, x, _place_in_days)
+    return np.array(_map_places(box, name, x, _place_in_days))
 
 
-def warp_in_days(foci: Sequence[tuple[Any, Any]], x: Column) -> Warp | None:
+def warp_in_days(foci: Sequence[tuple[Quantity, Quantity]], x: Column) -> Warp | None:
     """The warp of a lone input, from the centers and widths that a user has given."""
     if foci and x.values.ndim > 1:
         raise ValueError("A warp is for a smooth of one input. For a surface, a formula can write s(log(x), z).")
@@ -78,7 +80,7 @@ def warp_in_days(foci: Sequence[tuple[Any, Any]], x: Column) -> Warp | None:
     return Warp(tuple(parts)) if foci else None
 
 
-def warp_in_time(warp: Warp | None, x: Column) -> Any:
+def warp_in_time(warp: Warp | None, x: Column) -> Warps:
     """A warp as a user would give it."""
     if warp is None:
         return False
@@ -86,7 +88,7 @@ def warp_in_time(warp: Warp | None, x: Column) -> Any:
     return tuple(foci) if len(foci) > 1 else foci[0]
 
 
-def _given(model: Specification) -> dict[str, Any]:
+def _given(model: Specification) -> Record:
     values = model.options
     return {name: value for name, value in values.items() if value is not None and not callable(value)}
 
@@ -98,7 +100,9 @@ def map_lengths(value: Any, convert: Callable[[Any], Any]) -> Any:
     return tuple(map_lengths(each, convert) for each in value) if isinstance(value, tuple) else convert(value)
 
 
-def _map_places(value: Any, name: str, x: Column, convert: Callable[..., Any], at: tuple[int, ...] = ()) -> Any:
+def _map_places(
+    value: Nested, name: str, x: Column, convert: Callable[..., Quantity], at: tuple[int, ...] = ()
+) -> Nested:
     if isinstance(value, tuple):
         return tuple(_map_places(each, name, x, convert, (*at, i)) for i, each in enumerate(value))
     columns, position = x.columns, at[_PLACES.get(name, 0)] if at else 0
@@ -106,7 +110,7 @@ def _map_places(value: Any, name: str, x: Column, convert: Callable[..., Any], a
     return convert(name, columns[position % len(columns)], value)
 
 
-def _length_in_days(name: str, x: Column, length: Any) -> float:
+def _length_in_days(name: str, x: Column, length: Quantity) -> float:
     if isinstance(length, pd.Timestamp):
         raise TypeError(f"{name} is a length, so it cannot be the date {length}.")
     if x.clock and not isinstance(length, pd.Timedelta) and length != 0:
@@ -118,7 +122,7 @@ def _length_in_days(name: str, x: Column, length: Any) -> float:
     return in_days(length)
 
 
-def _place_in_days(name: str, column: Column, place: Any) -> float:
+def _place_in_days(name: str, column: Column, place: Quantity) -> float:
     if column.clock:
         return float(column.clock.days([place], name)[0])
     if not isinstance(place, float):

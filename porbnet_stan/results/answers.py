@@ -1,7 +1,6 @@
 """Answers that take more than a sum of terms: lengthscales, the probabilities of ratings, and contrasts."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,7 @@ from porbnet_stan.results.selection import find_terms
 from porbnet_stan.terms.base import Curve
 
 
-def lengthscale(ensemble: Ensemble, new: Any, term: str | None) -> xr.DataArray:
+def lengthscale(ensemble: Ensemble, new: object, term: str | None) -> xr.DataArray:
     """A smooth's local lengthscale at each of the user's rows, and with several inputs along each of them."""
     for curve, draws in ensemble.drawn(Curve) if term is None else ():
         points = ensemble.read(new, Quantity(needs=curve.needs))

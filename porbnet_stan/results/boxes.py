@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 
 from porbnet_stan.data.checks import check_box, check_choice, check_number
+from porbnet_stan.data.quantities import Box
 from porbnet_stan.numerics.networks import Networks
-from porbnet_stan.parameters.quantities import Box
 from porbnet_stan.parameters.time_options import places_in_days
 from porbnet_stan.results import features
 from porbnet_stan.results.ensemble import Ensemble
@@ -27,7 +27,7 @@ class BoxSearch:
         ((self._curve, self._draws),) = ensemble.drawn(Curve)
         self._corners = np.array([self._x.matrix.min(axis=0), self._x.matrix.max(axis=0)])
         if between is not None:
-            box = np.array(places_in_days("between", check_box("between", between), self._x))
+            box = places_in_days("between", check_box("between", between), self._x)
             if box.size != self._corners.size:
                 raise ValueError(f"between must have one pair (low, high) for each of the inputs, {self._x.names}.")
             self._corners = box.T.reshape(2, -1)

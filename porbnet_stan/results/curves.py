@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from porbnet_stan.data.checks import check_choice, check_level, check_probabilities, resolve_seed
+from porbnet_stan.data.containers import Source
 from porbnet_stan.results import answers
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.quantity import Quantity, read_quantity
@@ -34,7 +35,7 @@ class Curves(Shapes):
 
     def predict(
         self,
-        x: Any,
+        x: Source,
         *,
         level: float = 0.9,
         kind: str = "function",
@@ -86,7 +87,7 @@ class Curves(Shapes):
             table[["lower", "upper"]] = ensemble.simultaneous_band(points, level, quantity)
         return table
 
-    def predict_quantiles(self, x: Any, probabilities: float | Sequence[float]) -> pd.DataFrame:
+    def predict_quantiles(self, x: Source, probabilities: float | Sequence[float]) -> pd.DataFrame:
         """Quantiles of a new y at each x, such as the centiles of a growth chart or the ends of a reference range.
 
         They allow for the noise and for the uncertainty of every parameter. A count's are whole numbers.
@@ -108,7 +109,7 @@ class Curves(Shapes):
         self.ensemble.warn_if_unreliable(points.x, observed=True)
         return pd.DataFrame(self.ensemble.quantiles(points, asked), points.index, asked)
 
-    def predict_probabilities(self, x: Any) -> pd.DataFrame:
+    def predict_probabilities(self, x: Source) -> pd.DataFrame:
         """The probability that a new y at each x falls in each category of `Ordinal`.
 
         Returns
@@ -122,8 +123,8 @@ class Curves(Shapes):
 
     def contrast(
         self,
-        first: Any,
-        second: Any,
+        first: Source,
+        second: Source,
         *,
         level: float = 0.9,
         band: str = "pointwise",
@@ -161,7 +162,7 @@ class Curves(Shapes):
 
     def sample_function(
         self,
-        x: Any,
+        x: Source,
         *,
         derivative: int = 0,
         wrt: Hashable = None,
@@ -203,14 +204,14 @@ class Curves(Shapes):
         ensemble.warn_if_unreliable(points.x, quantity)
         return ensemble.by_point(ensemble.values(points, quantity), points, (parameter or "f") + "'" * derivative)
 
-    def sample_observations(self, x: Any, *, seed: int | None = None) -> xr.DataArray:
+    def sample_observations(self, x: Source, *, seed: int | None = None) -> xr.DataArray:
         """Draws of a new y, with dimensions (chain, draw, point). Under `AR1`, each draw is a whole path."""
         rng = np.random.default_rng(resolve_seed(seed))
         points = self.ensemble.read(x, observed=True)
         self.ensemble.warn_if_unreliable(points.x, observed=True)
         return self.ensemble.by_point(self.ensemble.sample_observations(points, rng), points, "y")
 
-    def sample_lengthscale(self, x: Any, *, term: str | None = None, parameter: str | None = None) -> xr.DataArray:
+    def sample_lengthscale(self, x: Source, *, term: str | None = None, parameter: str | None = None) -> xr.DataArray:
         """Draws of the local lengthscale, in the units of x.
 
         The dimensions are (chain, draw, point), and with several inputs also ``input``. For one input of dates the
@@ -227,7 +228,7 @@ class Curves(Shapes):
         """
         return answers.lengthscale(self.ensemble.for_parameter(parameter), x, term)
 
-    def sample_noise_sd(self, x: Any) -> xr.DataArray:
+    def sample_noise_sd(self, x: Source) -> xr.DataArray:
         """Draws of the noise's sd, with dimensions (chain, draw, point), in the units of y.
 
         Known errors and weights are not part of it. For `StudentT` it is the scale, and for `LogNormal` that of log y.
@@ -273,7 +274,7 @@ class Curves(Shapes):
         check_level(level)
         return plot_term(self.ensemble.for_parameter(parameter), term, ax, level)
 
-    def plot_probabilities(self, *, wrt: Hashable = None, at: Any = None, ax: "Axes | None" = None) -> "Axes":
+    def plot_probabilities(self, *, wrt: Hashable = None, at: Source = None, ax: "Axes | None" = None) -> "Axes":
         """Draw the probabilities of the categories of `Ordinal`, stacked, along one column. Return the axes.
 
         Parameters

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -189,7 +188,7 @@ class Ensemble:
         kept = np.arange(self.n_draws) % -(-self.n_draws // most) == 0
         return Ensemble(self.bound, self.draws.select(kept), fitted=self.fitted, parameter=self.parameter)
 
-    def read(self, x: Any, quantity: Quantity = F, *, observed: bool = False, scored: bool = False) -> Points:
+    def read(self, x: object, quantity: Quantity = F, *, observed: bool = False, scored: bool = False) -> Points:
         """A user's new rows, with the columns that a quantity needs, or with all that an observation depends on.
 
         If their y is to be `scored`, the rows must also say how it was recorded.
@@ -201,7 +200,7 @@ class Ensemble:
             own.check_inputs(points.x, self.x.role, Quantity("link") if observed else quantity, points.index)
         return points
 
-    def averaging(self, x: Any, quantity: Quantity, average: bool) -> Quantity:
+    def averaging(self, x: object, quantity: Quantity, average: bool) -> Quantity:
         """The quantity, averaged if asked over the training values of the columns that the user's rows lack."""
         check_flag("average", average)
         if not average:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from porbnet_stan.data.checks import check_level
 from porbnet_stan.data.columns import Column, check_aligned
+from porbnet_stan.data.containers import Source
 from porbnet_stan.data.new_rows import read_response
 from porbnet_stan.errors import QUIET, ConvergenceWarning, MisfitWarning
 from porbnet_stan.results.curves import Curves
@@ -46,7 +47,7 @@ class Fit(Curves):
         """False if the run was interrupted, or reached its ``max_seconds``."""
         return self.ensemble.complete
 
-    def log_predictive_density(self, x: Any, y: Any) -> pd.Series:
+    def log_predictive_density(self, x: Source, y: Source) -> pd.Series:
         """The log of each row's density, averaged over the posterior.
 
         Parameters
@@ -126,7 +127,7 @@ class Fit(Curves):
         check_level(level)
         return plot_rootogram(self.ensemble, ax, level)
 
-    def plot_survival(self, x: Any = None, *, ax: "Axes | None" = None, level: float = 0.9) -> "Axes":
+    def plot_survival(self, x: Source = None, *, ax: "Axes | None" = None, level: float = 0.9) -> "Axes":
         """Draw the probability that a positive y outlasts each time, with bands, and return the axes.
 
         Parameters

@@ -22,7 +22,7 @@ from porbnet_stan.results.arviz_adapter import pareto_k
 from porbnet_stan.results.diagnosis import HIGH_PARETO_K, Diagnosis
 from porbnet_stan.results.posterior import Posterior, read_fit
 from porbnet_stan.results.quantity import F, Quantity
-from porbnet_stan.results.run import Kind, Refitting, Run
+from porbnet_stan.results.run import Kind, Run
 from porbnet_stan.storage.netcdf import Contents
 
 _MISMATCH = 1.5  # between the residuals' size and the noise sd that Laplace's method assumes
@@ -74,9 +74,6 @@ class FixedPosterior(Posterior):
         assert q is not None
         estimate = Estimate.at_point(q.mean, mean_of(q.alpha), mean_of(q.beta))
         return self.of(self.bound, self.problem, estimate, replace(self.run, method="plug-in", kind=Kind.POINT))
-
-    def refitting(self) -> Refitting:
-        return super().refitting()._replace(plug_in=self.run.method == "plug-in")
 
     def predict(self, points: Points, level: float, kind: str, quantity: Quantity = F) -> pd.DataFrame:
         """Under a Gaussian approximation, the mean and sd come from their closed forms."""

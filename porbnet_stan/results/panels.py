@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import UTC
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -204,16 +204,11 @@ class Panel:
         shown = self.x[:: -(-len(self.x) // _MOST_ROWS)]
         far = (distances := _distances(shown[:, [first, second]], across[0], up[:, 0])) > _TOO_FAR
         reach = np.abs(values[~far]).max() + 1e-300
-        style: dict[str, Any] = {
-            "shading": "gouraud",
-            "cmap": "RdBu_r",
-            "vmin": -reach,
-            "vmax": reach,
-            "rasterized": True,
-        }
-        mesh = self.axes.pcolormesh(along(columns[first], across), along(columns[second], up), values, **style)
+        places = along(columns[first], across), along(columns[second], up)
+        mesh = self.axes.pcolormesh(
+            *places, values, shading="gouraud", cmap="RdBu_r", vmin=-reach, vmax=reach, rasterized=True
+        )
         if far.any():
-            places = along(columns[first], across), along(columns[second], up)
             self.axes.contourf(*places, distances, [_TOO_FAR, 2], colors="white", alpha=0.8)
         self.axes.plot(
             *(along(columns[each], shown[:, each]) for each in (first, second)), ".", color="0.2", markersize=2

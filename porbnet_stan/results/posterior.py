@@ -20,7 +20,7 @@ from porbnet_stan.results.effects import Effect, explain, weigh_terms
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.misfits.finding import Review
 from porbnet_stan.results.over_groups import integrate_effects
-from porbnet_stan.results.run import Kind, Refitting, Run
+from porbnet_stan.results.run import Kind, Run
 from porbnet_stan.storage.netcdf import Contents
 from porbnet_stan.terms.base import AdditiveTerm
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
@@ -133,10 +133,6 @@ class Posterior(Ensemble):
     def reviewed(self) -> bool:
         """Whether the `review` is at hand, so that asking for it costs no time."""
         return True
-
-    def refitting(self) -> Refitting:
-        """How to make the same fit to some of the rows, so that it can predict the others."""
-        return Refitting(self.run.request.within(self.bound.model), self.run.options)
 
     def contents(self) -> Contents:
         """What a file holds of the fit."""

@@ -1,4 +1,4 @@
-"""How a fit was made, and how to make it again."""
+"""How a fit was made."""
 
 import platform
 from collections.abc import Mapping
@@ -6,10 +6,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cache
 from importlib.metadata import version
-from typing import Any, NamedTuple
 
 from porbnet_stan.binding.model import Bindable, BoundModel
-from porbnet_stan.data.design import Design
 from porbnet_stan.records import Record, read_specification
 
 
@@ -39,13 +37,13 @@ class Run:
     """How a fit was made: by ``request.fit(x, y, **options)``."""
 
     request: Bindable
-    options: Mapping[str, Any]
+    options: Record
     method: str
     kind: Kind
     seed: int
     chains: int = 1
     seconds: float = 0.0
-    details: Mapping[str, Any] = field(default_factory=dict)  # such as the sweeps of a chain
+    details: Record = field(default_factory=dict)  # such as the sweeps of a chain
     versions: Mapping[str, str] = field(default_factory=_versions)  # of the software that made it
     choices: tuple[str, ...] | None = None  # a line on each; None if the data had no say, as in formats 1 and 2
 
@@ -69,15 +67,3 @@ class Run:
         choices = None if record["choices"] is None else tuple(record["choices"])
         rest = record["seed"], record["chains"], record["seconds"], record["details"], record["versions"]
         return cls(*how, *rest, choices)
-
-
-class Refitting(NamedTuple):
-    """A recipe that repeats a fit on other rows. It is small, and can be sent to another process."""
-
-    model: Any
-    options: Mapping[str, object]
-    plug_in: bool = False
-
-    def __call__(self, design: Design) -> Any:
-        fit = self.model.fit_design(design, **self.options)
-        return fit.plug_in if self.plug_in else fit

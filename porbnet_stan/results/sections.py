@@ -16,7 +16,7 @@ from porbnet_stan.data.checks import check_interval, check_number
 from porbnet_stan.data.containers import as_pandas
 from porbnet_stan.data.design import Points
 from porbnet_stan.data.new_rows import hold
-from porbnet_stan.parameters.quantities import Box
+from porbnet_stan.data.quantities import Box
 from porbnet_stan.parameters.time_options import places_in_days
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.quantity import read_axis, read_quantity, time_step
@@ -57,10 +57,10 @@ class Section:
         along = design.x.names[self.axis] if derivative else None
         self.quantity = read_quantity(bound, scale, terms, derivative, along, time_unit)
         self._row, values = hold(design, at), self.column.values
-        ends = (values.min(), values.max())
+        ends = np.array([values.min(), values.max()])
         if between is not None:
             ends = places_in_days("between", check_interval("between", between), self.column)
-        self.ends = self._points(np.array(ends)).x
+        self.ends = self._points(ends).x
         ensemble.check_inputs(self.ends, "between= or at=", self.quantity)
         self._nodes = self._place_nodes(*ends)
 

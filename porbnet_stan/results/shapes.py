@@ -2,11 +2,11 @@
 
 from collections.abc import Hashable, Sequence
 from datetime import timedelta
-from typing import Any
 
 import xarray as xr
 
-from porbnet_stan.parameters.quantities import Box
+from porbnet_stan.data.containers import Source
+from porbnet_stan.data.quantities import Box
 from porbnet_stan.results.boxes import BoxSearch, is_one_network
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.sections import Section
@@ -23,7 +23,7 @@ class Shapes:
         between: Box | None = None,
         scale: str = "response",
         wrt: Hashable = None,
-        at: Any = None,
+        at: Source = None,
         derivative: int = 0,
         time_unit: str | timedelta | None = None,
         terms: str | Sequence[str] = "all",
@@ -59,7 +59,7 @@ class Shapes:
         between: Box | None = None,
         scale: str = "response",
         wrt: Hashable = None,
-        at: Any = None,
+        at: Source = None,
         derivative: int = 0,
         time_unit: str | timedelta | None = None,
         terms: str | Sequence[str] = "all",
@@ -74,7 +74,7 @@ class Shapes:
         time_unit: str | timedelta | None = None,
         scale: str = "response",
         wrt: Hashable = None,
-        at: Any = None,
+        at: Source = None,
         derivative: int = 0,
         terms: str | Sequence[str] = "all",
     ) -> xr.DataArray:
@@ -100,7 +100,7 @@ class Shapes:
         between: Box | None = None,
         scale: str = "response",
         wrt: Hashable = None,
-        at: Any = None,
+        at: Source = None,
         terms: str | Sequence[str] = "all",
     ) -> xr.DataArray:
         """Draws of where f first reaches a level, from above or below, with dimensions (chain, draw).
@@ -128,7 +128,7 @@ class Shapes:
         height: float | None = None,
         scale: str = "response",
         wrt: Hashable = None,
-        at: Any = None,
+        at: Source = None,
         terms: str | Sequence[str] = "all",
     ) -> xr.DataArray:
         """Draws of how often f rises through a height along one input, with dimensions (chain, draw).

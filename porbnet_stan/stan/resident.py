@@ -2,9 +2,9 @@
 
 import ctypes
 import threading
+from collections.abc import Callable
 from ctypes import c_char_p, c_double, c_int, c_size_t, c_uint, c_void_p
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,7 +28,7 @@ class ResidentEngine:
         self._library.transition.argtypes = [c_int, c_char_p, c_char_p, c_double, c_int, c_uint, c_void_p]
         self._library.log_density.argtypes = [c_int, c_char_p, c_void_p]
         self._library.transition.restype = self._library.log_density.restype = c_char_p
-        self._sent: dict[str, Any] = {}
+        self._sent: dict[str, object] = {}
         self._lock = threading.Lock()
 
     def transition(
@@ -52,7 +52,7 @@ class ResidentEngine:
         self._call(self._library.log_density, data, len(position), _bytes(position), out.ctypes.data)
         return out[-1], out[:-1]
 
-    def _call(self, function: Any, data: StanData, *arguments: Any) -> None:
+    def _call(self, function: Callable[..., bytes | None], data: StanData, *arguments: object) -> None:
         with self._lock:
             for name, value in data.items():
                 if self._sent.get(name) is not value:

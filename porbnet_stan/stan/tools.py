@@ -3,18 +3,22 @@
 import os
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 
-def run_tool(command: Sequence[Any], **options: Any) -> subprocess.CompletedProcess[str]:
+def run_tool(
+    command: Sequence[str | Path], cwd: Path | None = None, env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
     """Run a command and capture its output.
 
     If Python is interrupted, the command is killed along with every process that it has started.
     """
-    options |= {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, text=True, errors="replace", start_new_session=True, **options) as process:
+    with subprocess.Popen(
+        command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, cwd=cwd, env=env, errors="replace", start_new_session=True
+    ) as process:
         try:
             output, errors = process.communicate()
         except BaseException:

@@ -7,7 +7,10 @@ the size that the object states, and never ends if that is zero, as it is in a s
 import io
 import os
 import struct
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
 
 _SIGNATURE = b"GCOL\x01\0\0\0"
 _HEADER = struct.Struct("<H6xQ")  # an object's index and size. A heap's own header has its size in the same place
@@ -16,7 +19,7 @@ _HEADER = struct.Struct("<H6xQ")  # an object's index and size. A heap's own hea
 class HeapCheckingReader(io.BufferedReader):
     """A file that checks each global heap as HDF5 begins to read it, and raises `ValueError` for a damaged one."""
 
-    def readinto(self, buffer: Any, /) -> int:
+    def readinto(self, buffer: "WriteableBuffer", /) -> int:
         start = self.tell()
         if self.read(len(_SIGNATURE)) == _SIGNATURE:
             self.seek(start)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import xarray as xr
 
@@ -14,6 +14,9 @@ from porbnet_stan.storage.heaps import HeapCheckingReader
 from porbnet_stan.storage.migrations import MIGRATIONS, SAMPLER_MIGRATIONS, sampler_of_format_1
 from porbnet_stan.storage.tree import Variables, digest, join, split
 from porbnet_stan.storage.version_1 import read_version_1
+
+if TYPE_CHECKING:
+    import h5netcdf
 
 FORMAT_VERSION = 3
 SAMPLER_VERSION = 3
@@ -73,7 +76,7 @@ def reading(path: Path) -> Iterator[None]:
         raise ValueError(f"{path} is truncated or damaged. Copy it again from its source, or refit.") from error
 
 
-def _read_contents(file: Any, found: int) -> Contents:
+def _read_contents(file: "h5netcdf.File", found: int) -> Contents:
     sampler, sampler_found = None, SAMPLER_VERSION
     if found == 1:
         fit, sampler = read_version_1(_variables(file[_FIT]))
@@ -96,7 +99,7 @@ def _group(record: Record) -> xr.Dataset:
     return xr.Dataset(named, attrs={"sha256": digest(variables)})
 
 
-def _variables(group: Any) -> Variables:
+def _variables(group: "h5netcdf.Group") -> Variables:
     variables = {name: variable[...] for name, variable in group.variables.items()}
     if digest(variables) != group.attrs["sha256"]:
         raise ValueError("The checksum differs.")

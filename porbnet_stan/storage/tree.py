@@ -4,9 +4,10 @@ import hashlib
 import json
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any
 
 import numpy as np
+
+from porbnet_stan.records import Record
 
 Variables = dict[str, np.ndarray]  # as a netCDF group holds them
 _TEXT = "json"  # the variable whose bytes are the JSON
@@ -33,10 +34,10 @@ def split(record: Mapping[str, object]) -> Variables:
     return arrays | {_TEXT: np.frombuffer(text.encode(), np.uint8)}
 
 
-def join(variables: Variables) -> dict[str, Any]:
+def join(variables: Variables) -> Record:
     """The inverse of `split`."""
 
-    def restore(node: dict[str, Any]) -> Any:
+    def restore(node: Record) -> Record | np.ndarray:
         if "$array" in node:
             return np.asarray(variables[node["$array"]], order=node["order"])
         return np.empty(node["$empty"], node["dtype"]) if "$empty" in node else node

@@ -1,8 +1,7 @@
 """The roles that a term can have. Every term is a `Term`, and most are an `AdditiveTerm` or a `Curve` too."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Mapping
-from typing import ClassVar, Self
 
 import numpy as np
 
@@ -12,15 +11,14 @@ from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.parameters.local import LocalParameter
-from porbnet_stan.records import Kinds, Record
+from porbnet_stan.records import Kinds, Recorded
 from porbnet_stan.terms.continuation import Continuation
+from porbnet_stan.terms.network_draws import networks_of
 
 Drawn = dict[str, float | np.ndarray]  # one draw of a term or of a family, as a fit stores it
 
-_KINDS: Kinds["Term"] = Kinds()
 
-
-class Term(ABC):
+class Term(Recorded):
     """One summand of a linear predictor. It names its parameters, and evaluates draws of them.
 
     A term holds no rows, so it is cheap to send to another process. Its methods take `draws`, its own arrays by name,
@@ -28,12 +26,7 @@ class Term(ABC):
     method has the argument `training`, that is the design's own x.
     """
 
-    kind: ClassVar[str]  # the name by which a file knows the class
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        if "kind" in vars(cls):
-            _KINDS.add(cls.kind, cls)
+    kinds = Kinds["Term"]()
 
     @property
     @abstractmethod
@@ -51,15 +44,6 @@ class Term(ABC):
     @abstractmethod
     def count_widths(self, draws: Arrays, x: np.ndarray, axis: int) -> np.ndarray:
         """A rising function at rows of x that rise along one column. It gains one in the width of the finest detail."""
-
-    @abstractmethod
-    def record(self) -> Record:
-        """All that the term holds, but for its kind."""
-
-    @classmethod
-    @abstractmethod
-    def from_record(cls, record: Record) -> Self:
-        """The inverse of `record`."""
 
     def scalars(self, draws: Arrays, training: Column) -> Arrays:
         """The term's rows of a summary, beyond its hyperparameters, each with the shape (draws,)."""
@@ -97,9 +81,12 @@ class Curve(Term):
     def x_scaling(self) -> Scaling:
         """The scaling of the inputs."""
 
-    @abstractmethod
     def networks(self, draws: Arrays) -> Networks:
         """The term as a function of the scaled inputs, unless it is `warped`."""
+        return networks_of(draws)
+
+    def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
+        return self.networks(draws)(self.x_scaling.points(points.x), order, axis) / self.x_scaling.unit[axis] ** order
 
     def continuation(self, draws: Arrays, box: np.ndarray) -> Continuation | None:
         """What the term adds to its networks within a scaled box of shape (inputs, 2), if anything."""
@@ -129,11 +116,3 @@ class Curve(Term):
     def arrays(self, draws: Arrays) -> Mapping[str, tuple[tuple[str, ...], np.ndarray]]:
         """The dimensions and draws of any further parameters that ArviZ should get."""
         return {}
-
-
-def record_term(term: Term) -> Record:
-    return {"kind": term.kind, **term.record()}
-
-
-def read_term(record: Record) -> Term:
-    return _KINDS[record["kind"]].from_record(record)

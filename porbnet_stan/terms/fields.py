@@ -1,6 +1,6 @@
 """A field is an intensity that has been bound to data: its values at a grid's nodes follow from its parameters."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -14,25 +14,19 @@ from porbnet_stan.numerics.grid import Grid, nodes_of, read_grid
 from porbnet_stan.numerics.kernels import KERNELS
 from porbnet_stan.parameters.geometry import Geometry
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
-from porbnet_stan.records import Kinds, Record
+from porbnet_stan.records import Kinds, Record, Recorded
 
 NOTHING: np.ndarray = np.empty(0)
-_KINDS: Kinds["Field"] = Kinds()
 _NEAR_BOUND = 0.75  # sigmoid(g), at which the intensity is three quarters of its bound
 
 
-class Field(ABC):
+class Field(Recorded):
     """What a smooth and its samplers ask of an intensity. All of it is on the sampler's scale."""
 
-    kind: ClassVar[str]  # the name by which a file knows the class
+    kinds = Kinds["Field"]()
     outside_paper: ClassVar[str | None] = None  # what to call it, if the paper's sampler does not cover it
     grid: Grid
     level: str | None  # the name of the hyperparameter that raises or lowers it everywhere
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        if "kind" in vars(cls):
-            _KINDS.add(cls.kind, cls)
 
     @property
     def n_coordinates(self) -> int:
@@ -68,23 +62,6 @@ class Field(ABC):
     def notes(self, draws: Arrays, geometry: Geometry, shortest_lengthscale: float) -> list[str]:
         """Advice on a posterior that presses against one of the field's limits."""
         return []
-
-    @abstractmethod
-    def record(self) -> Record:
-        """All that the field holds, but for its kind."""
-
-    @classmethod
-    @abstractmethod
-    def from_record(cls, record: Record) -> Self:
-        """The inverse of `record`."""
-
-
-def record_field(field: Field) -> Record:
-    return {"kind": field.kind, **field.record()}
-
-
-def read_field(record: Record) -> Field:
-    return _KINDS[record["kind"]].from_record(record)
 
 
 @dataclass(frozen=True, eq=False)

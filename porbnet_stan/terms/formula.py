@@ -24,9 +24,13 @@ class Request(NamedTuple):
     """The terms of a linear predictor, and as much of its prior as has been stated."""
 
     terms: tuple[FormulaTerm, ...]
-    priors: Mapping[str, Any]  # by each term's text, and of the kind that the term takes
+    priors: Mapping[str, TermPrior]  # by each term's text, and of the kind that the term takes
     bias_mean: float | None
     bias_sd: float | None
+
+    def smooth(self, text: str) -> Smooth:
+        """The prior of the smooth that is written so."""
+        return prior if isinstance(prior := self.priors.get(text), Smooth) else Smooth()
 
 
 @dataclass(frozen=True)
@@ -80,12 +84,8 @@ class Formula(Specification):
     def with_default_bias(self, mean: float, sd: float) -> Self:
         return replace(self, bias_mean=or_default(self.bias_mean, mean), bias_sd=or_default(self.bias_sd, sd))
 
-    def smooth(self, text: str) -> Smooth:
-        """The prior of the smooth that is written so."""
-        return self.request.priors.get(text, Smooth())
-
     def with_warp(self, text: str, warp: object) -> Self:
-        return replace(self, priors={**self.request.priors, text: replace(self.smooth(text), warp=warp)})
+        return replace(self, priors={**self.request.priors, text: self.request.smooth(text).with_options(warp=warp)})
 
     def portable(self, smooths: Iterable[FormulaSmooth], x: Column) -> Self:
         """The formula with values in place of any function of the user's, given its bound smooths and their rows."""
@@ -131,8 +131,7 @@ def _order(term: FormulaTerm) -> object:
 
 def _checked_prior(term: FormulaTerm, prior: Any) -> TermPrior:
     if isinstance(term, LinearTerm):
-        check_number(f"The prior of {term}, which is the sd of its coefficients,", prior)
-        return float(prior)
+        return check_number(f"The prior of {term}, which is the sd of its coefficients,", prior)
     if isinstance(term, GroupTerm):
         sds = tuple(prior) if (several := isinstance(prior, list | tuple | np.ndarray)) else (prior,)
         for each in sds:

@@ -13,13 +13,11 @@ from porbnet_stan.data.design import Points
 from porbnet_stan.data.inputs import Coding, Input, count_bends, own_column
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.data.warps import Warp
-from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.parameters.local import LocalParameter
 from porbnet_stan.records import Record
 from porbnet_stan.terms.base import AdditiveTerm, Curve, Drawn
 from porbnet_stan.terms.continuation import Continuation
-from porbnet_stan.terms.network_draws import networks_of
 from porbnet_stan.terms.smooth import BoundSmooth
 
 _WATCHED_VALUES, _WATCHED_LENGTHSCALES = 9, 5  # places among the rows at which convergence is judged
@@ -334,9 +332,6 @@ class PlainSmooth(FormulaSmooth, Curve):
 
     def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
         return self._differentiate_units(draws, points.x, order, axis)
-
-    def networks(self, draws: Arrays) -> Networks:
-        return networks_of(draws)
 
     def continuation(self, draws: Arrays, box: np.ndarray) -> Continuation | None:
         return self.units.continuation(draws, box.T)

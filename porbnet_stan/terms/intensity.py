@@ -2,15 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logit
 
 from porbnet_stan.data.checks import check_choice, check_lengths
 from porbnet_stan.data.dates import Clock
+from porbnet_stan.data.quantities import Length, Lengths
 from porbnet_stan.numerics.basis import Basis
 from porbnet_stan.numerics.dimensions import DIMENSIONS
 from porbnet_stan.numerics.grid import Grid, make_grid, nodes_of
@@ -19,7 +20,7 @@ from porbnet_stan.numerics.units import intensity_for, lengthscale_for
 from porbnet_stan.parameters.geometry import Geometry, geometric_mean
 from porbnet_stan.parameters.hyperparameters import Hyperparameter
 from porbnet_stan.parameters.settings import Setting, check_setting, checked_length, or_default, rescale
-from porbnet_stan.priors import Gamma, LogNormal, Normal
+from porbnet_stan.priors import Gamma, LogNormal, Normal, Prior
 from porbnet_stan.records import Specification
 from porbnet_stan.terms.fields import CoxField, Field, KnownField
 from porbnet_stan.terms.saved_lengthscale import SavedLengthscale
@@ -86,7 +87,7 @@ class ConstantIntensity(Intensity):
         λ², with λ in centers per unit of x (or of area, or volume). The paper gives it a Gamma prior.
     """
 
-    lengthscale: Any = None
+    lengthscale: Lengths | Prior | None = None
     squared_intensity: Setting | None = None
 
     def __post_init__(self) -> None:
@@ -103,7 +104,7 @@ class ConstantIntensity(Intensity):
     def stretched(self, factor: float) -> "ConstantIntensity":
         if self.lengthscale is None:
             return replace(self, squared_intensity=rescale(self.squared_intensity, factor**-2))
-        return replace(self, lengthscale=_times(self.lengthscale, factor))
+        return replace(self, lengthscale=rescale(_first(self.lengthscale), factor))
 
     def bind(self, geometry: Geometry) -> BoundIntensity:
         inputs, given = geometry.inputs, None
@@ -179,11 +180,9 @@ class FixedIntensity(Intensity):
         if any(x.clocks) and not x.clock:
             raise ValueError("FixedIntensity takes times only as a lone input. Convert that column to numbers.")
         try:
-            values: Any = self.lengthscale(x.clock.times(points) if x.clock else points.copy())
+            found = self.lengthscale(x.clock.times(points) if x.clock else points.copy())
             values = (
-                Clock(None).days(values, "its result")
-                if x.clock
-                else np.ma.filled(np.ma.asarray(values, float), np.nan)
+                Clock(None).days(found, "its result") if x.clock else np.ma.filled(np.ma.asarray(found, float), np.nan)
             )
             values = values if values.shape == nodes.shape else np.broadcast_to(values, len(nodes))[:, None]
         except (TypeError, ValueError) as error:
@@ -223,10 +222,10 @@ class CoxIntensity(Intensity):
         The covariance of g.
     """
 
-    min_lengthscale: Any = None
+    min_lengthscale: Lengths | None = None
     gp_mean: Setting | None = None
     gp_sd: Setting | None = None
-    gp_lengthscale: Any = None
+    gp_lengthscale: Lengths | Prior | None = None
     kernel: str = "matern32"
 
     def __post_init__(self) -> None:
@@ -243,7 +242,7 @@ class CoxIntensity(Intensity):
 
     def resolve(self, defaults: LengthDefaults) -> "CoxIntensity":
         shortest = or_default(self.min_lengthscale, defaults.shortest)
-        share = (geometric_mean(np.atleast_1d(shortest)) / defaults.typical) ** defaults.inputs
+        share = (geometric_mean(np.array(shortest, ndmin=1)) / defaults.typical) ** defaults.inputs
         return replace(
             self,
             min_lengthscale=shortest,
@@ -255,7 +254,7 @@ class CoxIntensity(Intensity):
     def stretched(self, factor: float) -> "CoxIntensity":
         if isinstance(mean := self.gp_mean, Normal):  # the level is learned, so the bound can stay as generous as it is
             return replace(self, gp_mean=replace(mean, mean=mean.mean - math.log(factor)))
-        return replace(self, min_lengthscale=_times(self.min_lengthscale, factor))
+        return self.with_options(min_lengthscale=rescale(_first(self.min_lengthscale), factor))
 
     def bind(self, geometry: Geometry) -> BoundIntensity:
         mean = Hyperparameter(
@@ -291,5 +290,6 @@ def check_intensity(intensity: object) -> None:
         )
 
 
-def _times(length: Any, factor: float) -> Any:
-    return rescale(length[0] if isinstance(length, tuple) else length, factor)
+def _first(length: Lengths | Prior | None) -> Length | Prior | None:
+    """The length of a lone input, which may have been given as a list of one."""
+    return length[0] if isinstance(length, Sequence | np.ndarray) else length

@@ -18,4 +18,5 @@ def networks_of(draws: Arrays) -> Networks:
 
 def draws_of(networks: Networks) -> dict[str, np.ndarray]:
     """The inverse of `networks_of`."""
-    return {"n_units": networks.sizes, **{name: getattr(networks, name) for name in (*PER_UNIT, "bias")}}
+    sizes, centers, inverse_widths, weights, bias, _ = networks
+    return {"n_units": sizes, "centers": centers, "inverse_widths": inverse_widths, "weights": weights, "bias": bias}

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -19,7 +19,7 @@ class SavedLengthscale(Specification):
     values: np.ndarray  # the grid's shape, and then one column or one for each input
     clock: Clock | None
 
-    def __call__(self, x: Any) -> np.ndarray:
+    def __call__(self, x: np.ndarray) -> np.ndarray:
         from scipy.interpolate import interpn  # slow to import
 
         points = np.reshape(self.clock.days(x, "x") if self.clock else x, (-1, len(self.low)))

@@ -21,7 +21,7 @@ from porbnet_stan.records import Record
 from porbnet_stan.terms import edges
 from porbnet_stan.terms.base import Drawn
 from porbnet_stan.terms.continuation import Continuation
-from porbnet_stan.terms.fields import Field, read_field, record_field
+from porbnet_stan.terms.fields import Field
 from porbnet_stan.terms.network_draws import networks_of
 
 _DRAWS_AT_ONCE = 1000  # whose intensities are held at all the nodes
@@ -214,7 +214,7 @@ class BoundSmooth:
             "region": self.region.tolist(),
             "isotropic": self.isotropic,
             "s0": self.s0,
-            "field": record_field(self.field),
+            "field": self.field.record_with_kind(),
             "hyperparameters": self.hyperparameters.record(),
             "shortest_lengthscale": self.shortest_lengthscale,
             "amplitude": self.amplitude,
@@ -230,7 +230,7 @@ class BoundSmooth:
             region=np.array(record["region"]),
             isotropic=record["isotropic"],
             s0=record["s0"],
-            field=read_field(record["field"]),
+            field=Field.read(record["field"]),
             hyperparameters=Hyperparameters.from_record(record["hyperparameters"]),
             shortest_lengthscale=record["shortest_lengthscale"],
             pilot=None,

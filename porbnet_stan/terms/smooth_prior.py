@@ -1,12 +1,13 @@
 """The prior of one smooth of a formula, as a user states it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from porbnet_stan.data.checks import check_box, check_flag, check_number, check_quantity
 from porbnet_stan.data.dates import parse_date
+from porbnet_stan.data.quantities import Box, Quantity, Warps
 from porbnet_stan.parameters.settings import Setting, check_setting
 from porbnet_stan.records import Default, Specification
 from porbnet_stan.terms.intensity import CoxIntensity, Intensity, check_intensity
@@ -35,11 +36,11 @@ class Smooth(Specification):
 
     intensity: Intensity = field(default_factory=CoxIntensity)
     amplitude: Setting | None = None
-    slope_sd: Any = None
+    slope_sd: float | Sequence[float] | None = None
     s0: float | None = None
-    region: Any = None
+    region: Box | None = None
     isotropic: bool = False
-    warp: Any = None
+    warp: Warps | None = None
 
     def __post_init__(self) -> None:
         check_intensity(self.intensity)
@@ -50,7 +51,8 @@ class Smooth(Specification):
             box = check_box("region", self.region)
             object.__setattr__(self, "region", Default(box) if isinstance(self.region, Default) else box)
         if self.warp is not None and self.warp is not False:
-            object.__setattr__(self, "warp", _checked_warp(self.warp))
+            foci = _checked_foci(self.warp)
+            object.__setattr__(self, "warp", foci if len(foci) > 1 else foci[0])
         check_flag("isotropic", self.isotropic)
         if isinstance(self.slope_sd, list | tuple | np.ndarray):
             object.__setattr__(self, "slope_sd", tuple(map(_checked_slope_sd, self.slope_sd)))
@@ -64,25 +66,22 @@ class Smooth(Specification):
         return unstated and self.intensity.leaves_lengths_open
 
     @property
-    def foci(self) -> tuple[tuple[Any, Any], ...]:
+    def foci(self) -> tuple[tuple[Quantity, Quantity], ...]:
         """The center and width of each part of the warp."""
-        return () if not self.warp else self.warp if isinstance(self.warp[0], tuple) else (self.warp,)
+        return _checked_foci(self.warp) if self.warp else ()
 
 
-def _checked_warp(warp: Any) -> tuple:
-    pairs = list | tuple | np.ndarray
-    several = isinstance(warp, pairs) and len(warp) and all(isinstance(each, pairs) for each in warp)
-    foci = []
-    for pair in warp if several else [warp]:
+def _checked_foci(warp: object) -> tuple[tuple[Quantity, Quantity], ...]:
+    pairs, foci = (list, tuple, np.ndarray), []
+    for pair in warp if isinstance(warp, pairs) and {isinstance(each, pairs) for each in warp} == {True} else [warp]:
         if not isinstance(pair, pairs) or len(pair) != 2:
             raise TypeError(f"warp must be False, a pair (center, width) or a list of such pairs, not {warp!r}.")
         center = parse_date(pair[0], "warp") if isinstance(pair[0], str) else pair[0]
         foci.append((check_quantity("warp's center", center, positive=False), check_quantity("warp's width", pair[1])))
-    return tuple(foci) if len(foci) > 1 else foci[0]
+    return tuple(foci)
 
 
-def _checked_slope_sd(sd: float) -> float:
-    check_number("slope_sd", sd, positive=False)
-    if sd < 0:
+def _checked_slope_sd(sd: object) -> float:
+    if (number := check_number("slope_sd", sd, positive=False)) < 0:
         raise ValueError(f"slope_sd must be positive, or 0 for no line, not {sd}.")
-    return float(sd)
+    return number

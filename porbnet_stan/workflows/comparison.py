@@ -2,19 +2,20 @@
 
 import itertools
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from porbnet_stan.data.checks import check_choice, check_count, check_level
-from porbnet_stan.data.containers import as_pandas
+from porbnet_stan.data.containers import Source, as_pandas
+from porbnet_stan.models.base import Model
 from porbnet_stan.records import same_records
 from porbnet_stan.results.diagnosis import HIGH_PARETO_K
 from porbnet_stan.results.fit import Fit
 from porbnet_stan.results.posterior import Posterior
 from porbnet_stan.results.run import Kind
-from porbnet_stan.workflows.cross_validation import assign_folds, failed_folds, score_folds
+from porbnet_stan.workflows.cross_validation import Refitting, assign_folds, failed_folds, score_folds
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 def compare(
     fits: Mapping[str, Fit],
     *,
-    test: tuple[Any, Any] | None = None,
+    test: tuple[Source, Source] | None = None,
     folds: int | None = None,
     reference: str | None = None,
     seed: int = 0,
@@ -183,7 +184,10 @@ def _check_test_inputs(fits: Mapping[str, Fit], x: object) -> None:
 
 def _k_fold(fit: Fit, labels: np.ndarray, remarks: list[str]) -> np.ndarray:
     """Each row's score from the refit without its fold. Refits that fail their diagnostics add to `remarks`."""
-    table = score_folds(fit.ensemble.refitting(), fit.ensemble.design, labels, level=None, executor=None)
+    run = fit.ensemble.run
+    assert isinstance(run.request, Model)
+    refit = Refitting(run.request.within(fit.model), run.options, plug_in=run.method == "plug-in")
+    table = score_folds(refit, fit.ensemble.design, labels, level=None, executor=None)
     if failures := failed_folds(table):
         remarks.append(f"{failures} of {labels.max() + 1} folds did not converge")
     return table["log_predictive_density"].to_numpy()

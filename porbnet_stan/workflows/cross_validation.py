@@ -1,35 +1,48 @@
 """Score a model on rows that it was not fitted to."""
 
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from porbnet_stan.data.checks import check_choice, check_count, check_level, check_name, resolve_seed
 from porbnet_stan.data.columns import Column, read_numbers_or_times
-from porbnet_stan.data.containers import as_table, decoded, select
+from porbnet_stan.data.containers import Source, as_table, decoded, select
 from porbnet_stan.data.dates import dates_from_text
 from porbnet_stan.data.design import Design
 from porbnet_stan.data.new_rows import known_from
 from porbnet_stan.errors import ConvergenceWarning
 from porbnet_stan.models.base import Model
 from porbnet_stan.models.reading import Reading
-from porbnet_stan.results.run import Refitting
+from porbnet_stan.results.fit import Fit
+from porbnet_stan.results.fixed import FixedRBFFit
 from porbnet_stan.workflows.batch import batch_options, run_all, seeded
 from porbnet_stan.workflows.groups import split_groups
 
 
+class Refitting(NamedTuple):
+    """A recipe that repeats a fit on other rows. It is small, and can be sent to another process."""
+
+    model: Model
+    options: Mapping[str, object]
+    plug_in: bool = False
+
+    def __call__(self, design: Design) -> Fit:
+        fit = self.model.fit_design(design, **self.options)
+        return fit.plug_in if self.plug_in and isinstance(fit, FixedRBFFit) else fit
+
+
 def cross_validate(
     model: Model,
-    x: Any = None,
-    y: Any = None,
+    x: Source = None,
+    y: Source = None,
     *,
-    data: Any = None,
+    data: Source = None,
     folds: int = 5,
     split: str = "random",
     groups: Hashable | Sequence[Hashable] = None,
@@ -155,14 +168,14 @@ def _runs(along: Column, folds: int, unscored: int) -> np.ndarray:
     return labels - unscored
 
 
-def _by_position(data: Any, option: str) -> pd.DataFrame:
+def _by_position(data: Source, option: str) -> pd.DataFrame:
     """The table whose columns an option names, with each row's position as its label."""
     if data is None:
         raise TypeError(f"{option} names columns, so pass the table that has them as data=.")
     return pd.DataFrame(as_table(data)).reset_index(drop=True)
 
 
-def _kept_rows(model: Model, x: Any, y: Any, table: pd.DataFrame, missing: str, design: Design) -> np.ndarray:
+def _kept_rows(model: Model, x: Source, y: Source, table: pd.DataFrame, missing: str, design: Design) -> np.ndarray:
     """The positions in the table of the design's rows."""
     if len(table) != len(design.x.values) + design.dropped:
         raise ValueError(f"data has {len(table)} rows, which are not those of x, so its columns cannot label them.")

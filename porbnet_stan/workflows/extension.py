@@ -1,7 +1,6 @@
 """Give a fit longer chains."""
 
 from concurrent.futures import Executor
-from typing import cast
 
 from porbnet_stan.data.checks import check_count
 from porbnet_stan.models.base import Model
@@ -53,4 +52,5 @@ def extend(
     stored = posterior.n_draws // posterior.chains
     options = {**posterior.run.options, "draws": stored + (draws or stored), "cores": cores}
     options |= {"progress": progress} if "progress" in options else {}
-    return cast(Model, posterior.run.request).fit(posterior.design, None, **options)
+    assert isinstance(posterior.run.request, Model)
+    return posterior.run.request.fit_design(posterior.design, **options)

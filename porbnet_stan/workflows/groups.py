@@ -5,13 +5,12 @@ import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from functools import partial
-from typing import Any
 
 import pandas as pd
 
 from porbnet_stan.data.checks import check_choice, resolve_seed
 from porbnet_stan.data.columns import marked, refuse_gaps
-from porbnet_stan.data.containers import as_table, decoded, select
+from porbnet_stan.data.containers import Source, as_table, decoded, select
 from porbnet_stan.data.design import Codings
 from porbnet_stan.data.labels import Labels, locate, refuse_lookalikes, unified
 from porbnet_stan.errors import ConvergenceWarning, MisfitWarning
@@ -71,10 +70,10 @@ class GroupFits(Mapping[Hashable, Fit]):
 
 def fit_groups(
     model: Model,
-    x: Any = None,
-    y: Any = None,
+    x: Source = None,
+    y: Source = None,
     *,
-    data: Any,
+    data: Source,
     by: Hashable | Sequence[Hashable],
     missing: str = "raise",
     seed: int | None = None,
@@ -131,7 +130,7 @@ def fit_groups(
 
 
 def split_groups(
-    data: Any, by: Hashable | Sequence[Hashable], missing: str, option: str = "by="
+    data: Source, by: Hashable | Sequence[Hashable], missing: str, option: str = "by="
 ) -> list[tuple[Hashable, pd.DataFrame]]:
     """Each group's key and rows. Rows with no group are refused, or left out if `missing` is "drop"."""
     check_choice("missing", missing, ("raise", "drop"))
@@ -150,7 +149,7 @@ def _as_labels(key: object) -> Labels:
     return key if isinstance(key, tuple) else (key,)
 
 
-def _codings(model: Model, x: Any, y: Any, data: Any) -> Codings | None:
+def _codings(model: Model, x: Source, y: Source, data: Source) -> Codings | None:
     """How all the rows are coded, so that a group may lack a category or have a constant covariate."""
     try:
         return model.read(x, y, data, Reading("drop")).codings
@@ -164,7 +163,7 @@ def _seed_for(key: Hashable, seed: int) -> int:
 
 
 def _fit_group(
-    model: Model, x: Any, y: Any, rows: pd.DataFrame, options: Mapping[str, object], like: Codings | None
+    model: Model, x: Source, y: Source, rows: pd.DataFrame, options: Mapping[str, object], like: Codings | None
 ) -> Fit:
     fit = model.fit_design(model.read(x, y, rows, Reading(str(options["missing"]), like=like)), **options)
     fit.diagnose()  # here, so that an executor shares this work too

@@ -28,6 +28,7 @@ from porbnet_stan.terms.base import Term
 from porbnet_stan.terms.bias import Bias
 from porbnet_stan.terms.formula import Formula, Request, TermPrior
 from porbnet_stan.terms.product import Product
+from porbnet_stan.terms.smooth_prior import Smooth
 
 Bound = tuple[FormulaTerm, Sequence[Term], TermPrior]  # a term of the formula, what it binds to, and its prior in full
 
@@ -61,7 +62,7 @@ def _warped_alike(formula: Formula, f: LinearPredictor, design: Design) -> Formu
     for own in (smooth.inputs[0] for smooth in f.smooths.values()):
         column = design.x.columns[own.position]
         for term in (each for each in formula.terms if isinstance(each, SmoothTerm) and each.period is None):
-            alike = term.inputs == (Variable(str(column.name)),) and formula.smooth(str(term)).leaves_warp_open
+            alike = term.inputs == (Variable(str(column.name)),) and formula.request.smooth(str(term)).leaves_warp_open
             if own.warp and alike:
                 formula = formula.with_warp(str(term), warp_in_time(own.warp.evening(column.values), column))
     return formula
@@ -103,7 +104,8 @@ class Binder:
             yield term, [Product(str(term), coded.codings, coded.labels, sd, self.y_unit)], sd
 
     def _coefficient_sd(self, term: LinearTerm) -> float:
-        return self.given.get(str(term), LINEAR_SDS * self.data.sd / self.coded[term].spread)
+        given = self.given.get(str(term))
+        return given if isinstance(given, float) else LINEAR_SDS * self.data.sd / self.coded[term].spread
 
     def _bias_sd(self) -> float:
         """The sd of y, widened by the level that products of uncentred numbers can add, which the bias must offset."""
@@ -121,6 +123,7 @@ class Binder:
         for number, term in enumerate(terms):
             has_level = any(term.smooth and each.smooth and each.grouping == term.grouping for each in terms[:number])
             given = self.given.get(str(term))
+            assert not isinstance(given, Smooth)
             effects, prior = bind_groups(term, self.design, given, sd=sd, y_unit=self.y_unit, has_level=has_level)
             so_far.append(effects)
             check_effects(so_far)

@@ -13,6 +13,7 @@ from porbnet_stan.binding.confounding import refuse_lone_rows
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.binding.simulate import simulate_prior
 from porbnet_stan.data.checks import check_count, resolve_seed
+from porbnet_stan.data.containers import Source
 from porbnet_stan.data.design import Design
 from porbnet_stan.families.base import Family, check_family
 from porbnet_stan.formula.parse import parse_formula
@@ -72,7 +73,7 @@ class Additive(Model):
 
     def fit(
         self,
-        data: Any,
+        data: Source,
         *,
         method: str = "mcmc",
         chains: int = CHAINS,
@@ -106,7 +107,7 @@ class Additive(Model):
         return warned(fit_model(self, design, method, options, venue, checkpoint))
 
     def sample_prior(
-        self, data: Any, *, draws: int = 1000, seed: int | None = None, missing: str = "raise"
+        self, data: Source, *, draws: int = 1000, seed: int | None = None, missing: str = "raise"
     ) -> PriorDraws:
         """Independent draws from the prior. Stan is not needed.
 
@@ -132,7 +133,7 @@ class Additive(Model):
     def parsed(self) -> Equation:
         return Equation(parse_formula(self.formula).response, self.mean.terms)
 
-    def read(self, x: Any, y: Any, data: Any, reading: Reading) -> Design:
+    def read(self, x: Source, y: Source, data: Source, reading: Reading) -> Design:
         if y is not None or (x is not None and data is not None):
             raise TypeError("The formula names the columns, so an Additive model takes no x or y. Pass only data=.")
         data = x if data is None else data
@@ -155,7 +156,7 @@ class Additive(Model):
         return change_formula(bound, term, columns)
 
     def smooth_prior(self, text: str) -> Smooth:
-        return self.mean.smooth(text)
+        return self.mean.request.smooth(text)
 
     def with_warp(self, text: str, warp: object) -> Self:
         return replace(self, priors=self.mean.with_warp(text, warp).priors)

@@ -37,7 +37,7 @@ class Siting:
     ) -> list[FormulaSmooth]:
         """The smooth of each level, given the `prior` with its defaults filled in."""
         term, means = site.term, site.x.matrix.mean(axis=0).tolist()
-        parts = zip(site.inputs, means, np.broadcast_to(prior.slope_sd, len(means)), strict=True)
+        parts = zip(site.inputs, means, np.broadcast_to(prior.slope_sd or 0, len(means)), strict=True)
         slopes, smooths = tuple(Slope(Coding(each, mean), float(sd)) for each, mean, sd in parts if sd), []
         for code, level in enumerate(site.levels):
             label = f"{replace(term, by=None)}:{term.by}={level}" if term.by else str(term)

@@ -5,13 +5,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from porbnet_stan.data.calendars import Calendar
 from porbnet_stan.data.columns import Column
 from porbnet_stan.data.design import Design
 from porbnet_stan.data.durations import read_duration
 from porbnet_stan.data.inputs import Coding, Input, own_column
+from porbnet_stan.data.quantities import Box
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.formula.syntax import LinearTerm, SmoothTerm, Variable
 from porbnet_stan.models.additive.coding import Margin
@@ -123,7 +123,10 @@ def bind_units(
     if site.period:
         placement = place_on_circle(site.x, site.period, pilot, asked.s0)
     else:
-        region, scaling = asked.region and _map_region(asked.region, site, inverse=False), site.scaling(asked.isotropic)
+        region, scaling = (
+            _map_region(asked.region, site, inverse=False) if asked.region else None,
+            site.scaling(asked.isotropic),
+        )
         placement = place(site.x, scaling, pilot, region, asked.s0, asked.isotropic)
     spreads = zip(term.inputs, site.x.matrix.std(axis=0).tolist(), strict=True)
     slope_sds = [_SLOPE_SDS * y_sd / each if variable in lines else 0.0 for variable, each in spreads]
@@ -181,9 +184,9 @@ def _period(term: SmoothTerm, x: Column) -> tuple[float | None, Calendar | None]
     return days, Calendar(unit, x.clock)
 
 
-def _map_region(region: ArrayLike, site: Site, inverse: bool) -> list[float] | list[list[float]]:
+def _map_region(region: Box, site: Site, inverse: bool) -> list[float] | list[list[float]]:
     """A region in x as one in the functions of x that the smooth takes, or the reverse."""
-    pairs = np.reshape(region, (-1, 2)).tolist()
+    pairs = np.array(region).reshape(-1, 2).tolist()
     for pair, each in zip(pairs, site.inputs, strict=False):  # a wrong shape is reported later
         with np.errstate(all="ignore"):
             pair[:] = (each.map.undo if inverse else each.map.apply)(np.array(pair)).tolist()

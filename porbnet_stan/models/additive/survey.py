@@ -17,7 +17,6 @@ from porbnet_stan.models.additive.smooths import MOST_SMOOTHS, Site
 from porbnet_stan.numerics.dimensions import DIMENSIONS
 from porbnet_stan.numerics.threads import single_thread
 from porbnet_stan.terms.formula import Request
-from porbnet_stan.terms.smooth_prior import Smooth
 
 _MOST_ROWS = 20_000  # of the rough fit
 _GROUP_SDS_ON_A_LINK = 2.5  # rows of counts hide much of the groups' spread, which the default prior must allow for
@@ -30,7 +29,7 @@ class Layout:
     def __init__(self, request: Request, siting: Siting, design: Design) -> None:
         self.request, self.siting, self.design, self.sites = request, siting, design, []
         terms = [each for each in request.terms if isinstance(each, SmoothTerm)]
-        self.smooths: list[Smooth] = [request.priors.get(str(term), Smooth()) for term in terms]
+        self.smooths = [request.smooth(str(term)) for term in terms]
         for term, smooth in zip(terms, self.smooths, strict=True):
             with naming(siting.subject(term)):
                 self.sites.append(siting.site(term, smooth, design, terms))

@@ -26,20 +26,21 @@ def review(fit: Ensemble, unused: Unused | None, earlier: tuple[Misfit, ...] = (
         if len(fit.bound.informative_rows) < FEWEST_ROWS:
             return Review(tuple(aliased), ())
         residuals = Residuals(fit)
-        # Each of these can pass for another, so only the one that explains most is given.
-        links = [*leftover_structure(residuals, unused), *(clustering(residuals, unused) if unused else ()), *earlier]
-        link = max(links, key=lambda each: each.share, default=None)
-        # A season that grows leaves cycles and runs too, so an interaction needs only half of their share.
-        if (product := missing_interaction(residuals)) and not (link and link.share > 2 * product.share):
-            link = product
+        pattern, shape = _pattern(residuals, unused, earlier), wrong_values(residuals)
+        missed = pattern if pattern and pattern.in_f else None
         # Where f misses the data, the residuals have any size and shape, and zeros can seem too many.
-        found = wrong_values(residuals) or (
-            None if link and link.in_f and link.share > RANK else wrong_zeros(residuals)
-        )
-        if found and link and link.in_f and link.share < found.share:
-            link = None
-        scatter = (
-            [found] if found else [] if link and link.in_f else wrong_scatter(residuals, link.share if link else 0.0)
-        )
-        ranked = sorted([*([link] if link else []), *scatter], key=lambda each: -each.share)
-        return Review((*ranked, *aliased), () if link or found else tuple(wiggle_notes(residuals)))
+        if not shape and not (missed and missed.share > RANK):
+            shape = wrong_zeros(residuals)
+        if shape and missed and missed.share < shape.share:  # f bends to make up for the wrong family
+            pattern = None
+        scatter = None if shape or missed else wrong_scatter(residuals, pattern.share if pattern else 0.0)
+        ranked = sorted(filter(None, (pattern, shape, scatter)), key=lambda each: -each.share)
+        return Review((*ranked, *aliased), () if pattern or shape else tuple(wiggle_notes(residuals)))
+
+
+def _pattern(residuals: Residuals, unused: Unused | None, earlier: tuple[Misfit, ...]) -> Misfit | None:
+    """The way in which the residuals follow some columns. Each can pass for another, so only the strongest is given."""
+    found = [*leftover_structure(residuals, unused), *(clustering(residuals, unused) if unused else ()), *earlier]
+    best, product = max(found, key=lambda each: each.share, default=None), missing_interaction(residuals)
+    # A season that grows leaves cycles and runs too, so an interaction needs only half of their share.
+    return product if product and not (best and best.share > 2 * product.share) else best

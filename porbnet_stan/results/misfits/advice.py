@@ -26,7 +26,7 @@ def write_formula(bound: BoundModel, term: str, columns: Sequence[object]) -> st
     y = "y" if bound.design.response.name is None else bound.design.response.name
     if refusal := _unwritable([*columns, y, *bound.design.names()]):
         return refusal
-    whole = f"{quoted(y)} ~ {' + '.join(map(str, _with_term(parse_terms(bound.mean.text), term)))}"
+    whole = f"{quoted(str(y))} ~ {' + '.join(map(str, _with_term(parse_terms(bound.mean.text), term)))}"
     return (
         f"Refit with pn.Additive({whole!r}){'' if _is_plain(bound.family.specification) else ' and the same family='}."
     )

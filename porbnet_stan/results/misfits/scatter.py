@@ -23,14 +23,12 @@ _GROSS = 6.0  # sds of the noisiest third of the rows, which an uneven noise alo
 _MOST_ROWS = 3000  # for the checks that fit something
 
 
-def wrong_scatter(residuals: Residuals, explained: float) -> list[Misfit]:
+def wrong_scatter(residuals: Residuals, explained: float) -> Misfit | None:
     """The first misfit of a list in which each could cause those after it.
 
     Another misfit has `explained` that share of the residuals' variance.
     """
-    found = _dispersion(residuals, explained) or _positive(residuals)
-    found = found or _unevenness(residuals) or _outliers(residuals)
-    return [found] if found else []
+    return _dispersion(residuals, explained) or _positive(residuals) or _unevenness(residuals) or _outliers(residuals)
 
 
 def _dispersion(residuals: Residuals, explained: float) -> Misfit | None:
