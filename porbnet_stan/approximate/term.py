@@ -23,7 +23,7 @@ class FixedUnits(Curve):
     Its draws are ``centers`` with the shape (draws, units, inputs), ``weights``, and ``parameter_precision``.
     """
 
-    scaling: Scaling  # of the inputs
+    scaling: Scaling[np.ndarray]  # of the inputs
     y_unit: float
     rates: np.ndarray
     anchors: np.ndarray
@@ -33,7 +33,7 @@ class FixedUnits(Curve):
     kind = "fixed_units"
 
     @classmethod
-    def of(cls, problem: RBFProblem, scaling: Scaling, y_unit: float) -> Self:
+    def of(cls, problem: RBFProblem, scaling: Scaling[np.ndarray], y_unit: float) -> Self:
         return cls(scaling, y_unit, problem.rates, problem.anchors, problem.center_sd, problem.alpha, problem.beta)
 
     def problem(self, x: np.ndarray, y: np.ndarray) -> RBFProblem:
@@ -41,7 +41,7 @@ class FixedUnits(Curve):
         return RBFProblem(x, y, self.rates, self.anchors, self.center_sd, self.alpha, self.beta)
 
     @property
-    def x_scaling(self) -> Scaling:
+    def x_scaling(self) -> Scaling[np.ndarray]:
         return self.scaling
 
     def evaluate(self, draws: Arrays, points: Points) -> np.ndarray:
@@ -75,7 +75,7 @@ class FixedUnits(Curve):
     def from_record(cls, record: Record) -> Self:
         precisions = [read_setting(record[name]) for name in ("parameter_precision", "noise_precision")]
         scaling, prior = (
-            Scaling.from_record(record["scaling"]),
+            Scaling[np.ndarray].from_record(record["scaling"]),
             (record["rates"], record["anchors"], record["center_sd"]),
         )
         return cls(scaling, record["y_unit"], *prior, *precisions)

@@ -95,7 +95,10 @@ class Baseline(Generative):
         if "region" in filled:
             checked_region(filled["region"], design.inputs)
         model = model.with_options(family=model.noise_default(extent), **filled)
-        y_scaling, family = Scaling(model.bias_mean, sd), BoundFamily(self.family, sd, Hyperparameters())
+        y_scaling, family = (
+            Scaling(or_default(model.bias_mean, mean), sd),
+            BoundFamily(self.family, sd, Hyperparameters()),
+        )
         f = LinearPredictor((), self.family.link, y_scaling)
         return BoundModel(model_in_time(model, self, design.inputs), design, x_scaling, family, f, in_days=model)
 

@@ -28,7 +28,7 @@ class DrawnCurve(Curve):
     logarithm is ``lengthscale_level`` plus units with the weights ``lengthscale_weights``.
     """
 
-    scaling: Scaling  # of the input
+    scaling: Scaling[np.ndarray]  # of the input
     region: tuple[float, float] | None  # in the user's units; without one, the curve can be evaluated anywhere
     learned: tuple[str, ...]  # the names of the scalars
     lengthscale_centers: np.ndarray  # of the log lengthscale's units, which all draws share
@@ -36,7 +36,7 @@ class DrawnCurve(Curve):
     kind = "drawn_curve"
 
     @property
-    def x_scaling(self) -> Scaling:
+    def x_scaling(self) -> Scaling[np.ndarray]:
         return self.scaling
 
     def evaluate(self, draws: Arrays, points: Points) -> np.ndarray:
@@ -72,7 +72,10 @@ class DrawnCurve(Curve):
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        scaling, region = Scaling.from_record(record["scaling"]), record["region"] and tuple(record["region"])
+        scaling, region = (
+            Scaling[np.ndarray].from_record(record["scaling"]),
+            record["region"] and tuple(record["region"]),
+        )
         units = record["lengthscale_centers"], record["lengthscale_inverse_widths"]
         return cls(scaling, region, tuple(record["learned"]), *units)
 

@@ -42,7 +42,7 @@ class BoundModel:
 
     model: Bindable  # the specification with every default filled in, as the user would write it
     design: Design
-    x_scaling: Scaling  # of the inputs of a `Curve`. It is empty if f has none
+    x_scaling: Scaling[np.ndarray]  # of the inputs of a `Curve`. It is empty if f has none
     family: BoundFamily
     mean: LinearPredictor  # whose sum is f
     parameters: Mapping[str, LinearPredictor] = field(default_factory=dict)  # by the family's option, such as "sd"
@@ -54,7 +54,7 @@ class BoundModel:
         return self.mean.terms
 
     @property
-    def y_scaling(self) -> Scaling:
+    def y_scaling(self) -> Scaling[float]:
         """The scaling of f."""
         return self.mean.scaling
 
@@ -96,13 +96,12 @@ class BoundModel:
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        x_scaling, y_scaling = Scaling.from_record(record["x_scaling"]), Scaling.from_record(record["y_scaling"])
-        family = BoundFamily.from_record(record["family"], y_scaling.unit)
+        family = BoundFamily.from_record(record["family"], record["y_scaling"]["unit"])
         links = {option: each.link for option, each in family.modelled.items()}
         return cls(
             model=read_specification(record["model"]),
             design=read_design(record["data"]),
-            x_scaling=x_scaling,
+            x_scaling=Scaling.from_record(record["x_scaling"]),
             family=family,
             mean=LinearPredictor.from_record(record, family.specification.link),
             parameters={o: LinearPredictor.from_record(record["parameters"][o], link) for o, link in links.items()},

@@ -22,7 +22,7 @@ class LinearPredictor:
 
     terms: tuple[Term, ...]
     link: Link
-    scaling: Scaling
+    scaling: Scaling[float]
 
     @property
     def needs(self) -> frozenset[int]:

@@ -61,7 +61,7 @@ class _FixedModel(Model):
         x, y = design.gauge.inputs.matrix, design.gauge.response.values
         if not np.ptp(design.inputs.matrix, axis=0).any():  # the units' widths are chosen from the rows themselves
             check_varies(design.inputs.columns[0])
-        x_scaling, y_scaling = Scaling(0.0, np.ones(x.shape[1])), Scaling(0.0, 1.0)
+        x_scaling, y_scaling = Scaling(np.zeros(x.shape[1]), np.ones(x.shape[1])), Scaling(0.0, 1.0)
         if self.standardize:
             x_scaling, y_scaling = Scaling(x.mean(0), x.std(0)), Scaling(y.mean(), y.std())
         family = BoundFamily(self.family, y_scaling.unit, Hyperparameters())
@@ -248,7 +248,7 @@ def _best_by_evidence(fits: list[FixedPosterior]) -> FixedPosterior:
     return ranked[0]
 
 
-def _rates(lengthscale: ArrayLike, units: int, scaling: Scaling) -> np.ndarray:
+def _rates(lengthscale: ArrayLike, units: int, scaling: Scaling[np.ndarray]) -> np.ndarray:
     """Convert a lengthscale (one, one for each unit, or units by inputs) to 1 / lengthscale² on the network's scale."""
     given, inputs = np.asarray(lengthscale, dtype=float), len(scaling.unit)
     try:
@@ -261,7 +261,7 @@ def _rates(lengthscale: ArrayLike, units: int, scaling: Scaling) -> np.ndarray:
     return (scaling.unit / each) ** 2
 
 
-def _lengthscales(rates: np.ndarray, scaling: Scaling) -> np.ndarray:
+def _lengthscales(rates: np.ndarray, scaling: Scaling[np.ndarray]) -> np.ndarray:
     """Convert rates to lengthscales in the user's units: one for each unit, or a matrix of units by inputs."""
     each = scaling.unit / np.sqrt(rates)
     return each[:, 0] if len(scaling.unit) == 1 else each

@@ -29,7 +29,7 @@ _ONE_INPUT = np.ones(1)
 class Geometry:
     """What a smooth or a varying noise needs to know of its inputs while it is bound to them."""
 
-    scaling: Scaling
+    scaling: Scaling[np.ndarray]
     region: np.ndarray  # (inputs, 2)
     s0: float
     isotropic: bool

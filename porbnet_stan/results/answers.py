@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from porbnet_stan.data.columns import Column
+from porbnet_stan.data.columns import Arrays, Column
 from porbnet_stan.data.dates import as_durations
 from porbnet_stan.data.design import Points
 from porbnet_stan.data.inputs import own_column
@@ -20,13 +20,9 @@ from porbnet_stan.terms.base import Curve
 
 def lengthscale(ensemble: Ensemble, new: object, term: str | None) -> xr.DataArray:
     """A smooth's local lengthscale at each of the user's rows, and with several inputs along each of them."""
-    for curve, draws in ensemble.drawn(Curve) if term is None else ():
-        points = ensemble.read(new, Quantity(needs=curve.needs))
-        if (lengths := curve.lengthscale(draws, points.x)) is None:
-            name = type(ensemble.bound.model).__name__
-            raise ValueError(f"A {name} has no lengthscale at each x: its units have their own widths.")
-        return _lengths(ensemble, lengths, points, ensemble.design.inputs)
     every = ensemble.bound.mean.smooths
+    if term is None and not every and (curves := ensemble.drawn(Curve)):
+        return _without_smooths(ensemble, new, *curves[0])
     smooths = every if term is None else {n: every[n] for n in find_terms(ensemble.bound, term) if n in every}
     if len({each.text for each in smooths.values()}) != 1:
         texts = dict.fromkeys(each.text for each in every.values())
@@ -69,6 +65,15 @@ def contrast(
     if simultaneous:
         table[["lower", "upper"]] = widen_to_simultaneous(differences(), level)
     return table
+
+
+def _without_smooths(ensemble: Ensemble, new: object, curve: Curve, draws: Arrays) -> xr.DataArray:
+    """The lengthscale of a reference model, whose one term is no smooth."""
+    points = ensemble.read(new)
+    if (lengths := curve.lengthscale(draws, points.x)) is None:
+        name = type(ensemble.bound.model).__name__
+        raise ValueError(f"A {name} has no lengthscale at each x: its units have their own widths.")
+    return _lengths(ensemble, lengths, points, ensemble.design.inputs)
 
 
 def _lengths(ensemble: Ensemble, values: np.ndarray, points: Points, x: Column) -> xr.DataArray:

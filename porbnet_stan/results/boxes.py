@@ -66,9 +66,8 @@ class BoxSearch:
         ensemble, level = self.ensemble, 0.0
         if height is not None:
             check_number("height", height, positive=False)
-            level = ensemble.bound.y_scaling.to_sampler(
-                height if self._scale == "link" else ensemble.link.apply(height)
-            )
+            f = height if self._scale == "link" else ensemble.link.apply(height)
+            level = float(ensemble.bound.y_scaling.to_sampler(np.asarray(f)))
         return ensemble.by_draw(features.upcrossings(self._networks(), self._box, level)).rename("upcrossings")
 
     def _on_scale(self, values: np.ndarray) -> np.ndarray:

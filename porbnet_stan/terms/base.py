@@ -78,7 +78,7 @@ class Curve(Term):
 
     @property
     @abstractmethod
-    def x_scaling(self) -> Scaling:
+    def x_scaling(self) -> Scaling[np.ndarray]:
         """The scaling of the inputs."""
 
     def networks(self, draws: Arrays) -> Networks:

@@ -18,7 +18,7 @@ class Bias(AdditiveTerm):
     """b has a normal prior (eq. 5), whose mean is zero on the sampler's scale. Its draws are named ``bias``."""
 
     sd: float  # on the sampler's scale
-    y_scaling: Scaling
+    y_scaling: Scaling[float]
     kind = "bias"
     text = "1"
 

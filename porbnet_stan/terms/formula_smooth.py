@@ -317,7 +317,7 @@ class PlainSmooth(FormulaSmooth, Curve):
         return self.inputs[0].warp is not None
 
     @property
-    def x_scaling(self) -> Scaling:
+    def x_scaling(self) -> Scaling[np.ndarray]:
         return self.units.scaling
 
     def name_coefficients(self, coefficients: np.ndarray) -> Arrays:

@@ -35,7 +35,7 @@ class BoundSmooth:
     the hyperparameters, and ``g`` at the field's nodes.
     """
 
-    scaling: Scaling  # of its inputs
+    scaling: Scaling[np.ndarray]  # of its inputs
     region: np.ndarray  # in the user's units, with the shape (inputs, 2)
     isotropic: bool
     s0: float

@@ -46,7 +46,7 @@ class Siting:
             smooths.append(FormulaSmooth(str(term), label, piloted, site.inputs, slopes, own, y_unit, site.multiplier))
         return smooths
 
-    def x_scaling(self, f: LinearPredictor) -> Scaling:
+    def x_scaling(self, f: LinearPredictor) -> Scaling[np.ndarray]:
         return Scaling(np.zeros(0), np.ones(0))
 
     def vary(
@@ -75,7 +75,7 @@ class CurveSiting(Siting):
     ) -> list[FormulaSmooth]:
         return [PlainSmooth.of(str(site.term), units, site.inputs, y_unit)]
 
-    def x_scaling(self, f: LinearPredictor) -> Scaling:
+    def x_scaling(self, f: LinearPredictor) -> Scaling[np.ndarray]:
         return f.smooths[0].units.scaling
 
     def vary(

@@ -86,7 +86,7 @@ class Site(NamedTuple):
         """What the smooth is multiplied by in the model's rows."""
         return self.multiplier.at(x) if self.multiplier else np.ones(len(x))
 
-    def scaling(self, isotropic: bool = False) -> Scaling:
+    def scaling(self, isotropic: bool = False) -> Scaling[np.ndarray]:
         return Scaling(np.zeros(1), np.full(1, self.period)) if self.period else scale_inputs(self.x, isotropic)
 
     def pilots(
