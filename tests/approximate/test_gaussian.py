@@ -49,6 +49,7 @@ def finite_differences(function, point, step=1e-5):
 @pytest.mark.parametrize("centers", CENTER_SDS)
 def test_the_closed_forms_match_monte_carlo(inputs, centers):
     problem, q, rng = random_problem(inputs, centers)
+    problem = replace(problem, rates=problem.rates / 8)  # a far unit's mean would rest on draws too rare to sample
     terms = terms_of(problem, q.mean + rng.normal(size=(100_000, problem.size)) @ q.root.T)
     whole = problem.whole(q.mean), problem.whole_covariance(q.covariance), problem.rates
 
@@ -56,10 +57,8 @@ def test_the_closed_forms_match_monte_carlo(inputs, centers):
     parts = pairs.terms(problem.x, 1.0)
     with_constant = np.dstack([terms, np.ones(terms.shape[:2])])
     for first, second, exact in list(zip(pairs.first, pairs.second, parts.z * parts.product, strict=True))[:-1]:
-        products = with_constant[..., first] * with_constant[..., second]  # eqs. 14 and 15, k = l too
-        # A far unit's mean comes from draws so rare that the sample may have none, so one such draw is allowed for.
-        rare = np.abs(products).max() / len(products) + 1e-7
-        assert_agree(dict(enumerate(z_score(independent_mean(products), (exact, rare)))))
+        sampled = independent_mean(with_constant[..., first] * with_constant[..., second])  # eqs. 14 and 15, k = l too
+        assert_agree(dict(enumerate(z_score(sampled, (exact, 1e-7)))))
 
     f, (mean, variance) = terms.sum(axis=2), expectations.function_moments(problem.x, *whole)
     assert_agree(dict(enumerate(z_score(independent_mean(f), (mean, 0)))))

@@ -169,9 +169,10 @@ def test_letting_a_constant_noise_vary_costs_little():
     assert "family=" not in str(constant.diagnose())
 
 
-def test_residuals_that_grow_call_for_a_varying_noise(fits):
-    assert "family=Gaussian(sd='~ s(x)')" in str(fit_to("uneven", pn.Gaussian()).diagnose())
-    assert "family=Gaussian(sd=" not in str(fits["uneven"].diagnose())
+def test_residuals_that_grow_call_for_a_varying_noise():
+    table = simulate(1500)  # in so many rows, no chance pattern is large enough to report
+    assert "family=Gaussian(sd='~ s(x)')" in str(fit_to("uneven", pn.Gaussian(), table).diagnose())
+    assert "family=" not in str(fit_to("uneven", FAMILIES["uneven"], table).diagnose())
 
 
 @pytest.mark.slow

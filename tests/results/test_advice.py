@@ -144,12 +144,13 @@ def test_times_that_differ_by_rounding_within_a_cycle_give_a_length_that_can_be_
 
 @pytest.mark.parametrize("name", ["it's", 3, None])
 def test_serial_noise_is_offered_with_the_column_as_it_is_named(name):
-    rng, noise = np.random.default_rng(seeded(0)), np.zeros(400)
-    for i in STEPS[1:]:
+    steps = np.arange(2000)  # a shorter series can seem to be noisier in some stretches
+    rng, noise = np.random.default_rng(seeded(0)), np.zeros(len(steps))
+    for i in steps[1:]:
         noise[i] = 0.7 * noise[i - 1] + rng.normal()
-    data = {"x": STEPS, "y": noise} if name is None else {"x": name, "y": "y", "data": {name: STEPS, "y": noise}}
-    stiff = pn.CoxIntensity(min_lengthscale=80)
-    text, *_ = quietly(pn.PoRBNet(intensity=stiff, family=pn.Gaussian()).fit, **data, **SHORT).diagnose().misfits
+    data = {"x": steps, "y": noise} if name is None else {"x": name, "y": "y", "data": {name: steps, "y": noise}}
+    stiff = pn.CoxIntensity(min_lengthscale=400)
+    (text,) = quietly(pn.PoRBNet(intensity=stiff, family=pn.Gaussian()).fit, **data, **SHORT).diagnose().misfits
     assert ("as the column 'x' of data=" in text) == (name is None)
     data = data if name else {"x": "x", "y": "y", "data": data}
     family = eval(re.search(r"family=(Gaussian\(.*?\)\))", text)[1], NAMES)

@@ -10,7 +10,9 @@ import porbnet_stan as pn
 
 RNG = np.random.default_rng(seeded(0))
 TABLE = pd.DataFrame(RNG.random((300, 3)), columns=list("uvw")).assign(k=list("pq") * 150, y=RNG.normal(size=300))
-TABLE["v"] = 1 + TABLE.v + TABLE.u / 2
+TABLE["v"] = TABLE.v + TABLE.u / 2
+# At even steps, the values in a bin are not skewed, so its two places give their average almost exactly.
+TABLE[list("uvw")] = TABLE[list("uvw")].rank() / 300 + [0, 1, 0]
 SMOOTH = pn.Smooth(intensity=pn.ConstantIntensity(lengthscale=0.4))
 
 
@@ -34,9 +36,9 @@ def test_the_surface_has_no_main_effect_left_and_the_whole_is_unchanged(terms):
     others = rows.assign(w=1.0) if ":" in terms[0] else rows
     others = others if len(terms) < 4 else rows[["v"]].merge(rows[["w"]], how="cross")
     averages = [flat(prior.sample_function(others.assign(u=u), terms=terms[-1])).mean(axis=1) for u in (0.2, 0.5, 0.9)]
-    assert_close(np.ptp(averages, axis=0), 0, atol=1e-3)
+    assert_close(np.ptp(averages, axis=0), 0, atol=1e-4)
     if "by" not in terms[0] and ":" not in terms[0]:
-        assert_close(averages, 0, atol=1e-3)
+        assert_close(averages, 0, atol=1e-4)
 
     named = [*terms, *(["k"] if "by" in terms[0] else []), *(["w"] if ":" in terms[0] else [])]
     for options in ({}, {"derivative": 1, "wrt": "u"}):

@@ -4,7 +4,7 @@ import arviz as az
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from helpers import PAPERS_MODEL, assert_close, demonstration, present, quick_fit
+from helpers import PAPERS_MODEL, assert_close, demonstration, papers_curve, present, quick_fit
 from scipy import stats
 from seeds import seeded
 
@@ -12,7 +12,8 @@ import porbnet_stan as pn
 from porbnet_stan.results.arviz_adapter import pareto_k
 
 X, Y = demonstration(0)
-TEST = demonstration(1)
+# The new y lie at the fitted x, since the ridge can swing far between those and beyond them.
+TEST = X, np.random.default_rng(seeded(1)).normal(papers_curve(X), 0.005**0.5)
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +59,7 @@ def test_rows_with_a_high_pareto_k_are_counted_and_flagged():
 def test_held_out_rows_rank_every_kind_of_fit(fits):
     table = pn.compare(fits, test=TEST)
     assert table["rank"].tolist() == list(range(1, 8))
-    assert set(table.index.drop("ridge")[-2:]) == {"one unit", "stiff"}  # the ridge can swing far at the ends
+    assert set(table.index[-2:]) == {"one unit", "stiff"}
     best, last = (present(fits[name].log_predictive_density(*TEST)) for name in table.index[[0, -1]])
     expected = [
         last.sum(),
