@@ -71,8 +71,10 @@ def smooth(x: np.ndarray, lengthscale: np.ndarray, sources: np.ndarray, white: n
         np.searchsorted(sources, x + _REACH * lengthscale),
     )
     for i in range(len(x)):
+        total = 0.0  # a sum in memory would round according to where the arrays lie
         for j in range(starts[i], stops[i]):
-            values[i] += white[j] * math.exp(-(((x[i] - sources[j]) / lengthscale[i]) ** 2))
+            total += white[j] * math.exp(-(((x[i] - sources[j]) / lengthscale[i]) ** 2))
+        values[i] = total
     return values * (2 / (math.pi * lengthscale**2)) ** 0.25
 
 

@@ -41,3 +41,13 @@ def test_a_network_reproduces_the_conditional_mean(seed):
         lengthscale, CHANGE, REGION, 1.0, (x, y), 0.01, SimpleNamespace(standard_normal=np.zeros)
     )
     assert_close(network(GRID[:, None]), kernel[150:, :150] @ np.linalg.solve(observed, y), atol=3e-4)
+
+
+def test_smoothing_rounds_alike_wherever_its_arrays_lie():
+    rng = np.random.default_rng(seeded(0))
+    parts = np.linspace(0, 1, 200), np.full(200, 0.2), np.linspace(-1, 2, 300), rng.normal(size=300)
+    copies = [[each.copy() for each in parts] for _ in range(40)]
+    results = []
+    while copies:  # each result can take the place of arrays that have gone
+        results.append(gibbs.smooth(*copies.pop(rng.integers(len(copies)))))
+    assert len({each.tobytes() for each in results}) == 1
