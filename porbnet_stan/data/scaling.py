@@ -14,7 +14,7 @@ Size = TypeVar("Size", float, np.ndarray)
 class Scaling(Generic[Size]):
     """A user's value is origin + unit · the sampler's value. Both are numbers, or arrays with one for each input."""
 
-    origin: Size
+    origin: Size | float
     unit: Size
 
     def to_sampler(self, values: np.ndarray) -> np.ndarray:

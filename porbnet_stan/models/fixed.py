@@ -61,7 +61,7 @@ class _FixedModel(Model):
         x, y = design.gauge.inputs.matrix, design.gauge.response.values
         if not np.ptp(design.inputs.matrix, axis=0).any():  # the units' widths are chosen from the rows themselves
             check_varies(design.inputs.columns[0])
-        x_scaling, y_scaling = Scaling(np.zeros(x.shape[1]), np.ones(x.shape[1])), Scaling(0.0, 1.0)
+        x_scaling, y_scaling = Scaling(0.0, np.ones(x.shape[1])), Scaling(0.0, 1.0)
         if self.standardize:
             x_scaling, y_scaling = Scaling(x.mean(0), x.std(0)), Scaling(y.mean(), y.std())
         family = BoundFamily(self.family, y_scaling.unit, Hyperparameters())

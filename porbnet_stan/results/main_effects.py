@@ -90,7 +90,7 @@ class Averages:
         surface, draws, kept = self._surface, self._draws, list(axes)
         inputs, scaling = tuple(surface.inputs[axis] for axis in axes), surface.units.scaling
         lines = [i for i, each in enumerate(surface.slopes) if each.coding.input in inputs]
-        scaling = Scaling(scaling.origin[kept], scaling.unit[kept])
+        scaling = Scaling(np.take(scaling.origin, kept), scaling.unit[kept])
         units = replace(surface.units, scaling=scaling, region=surface.units.region[kept], untouched=None)
         return replace(surface, units=units, inputs=inputs, slopes=tuple(surface.slopes[i] for i in lines)), {
             "n_units": draws["n_units"],
