@@ -23,7 +23,7 @@ class FixedUnits(Curve):
     Its draws are ``centers`` with the shape (draws, units, inputs), ``weights``, and ``parameter_precision``.
     """
 
-    scaling: Scaling  # of the inputs
+    scaling: Scaling[np.ndarray]  # of the inputs
     y_unit: float
     rates: np.ndarray
     anchors: np.ndarray
@@ -33,7 +33,7 @@ class FixedUnits(Curve):
     kind = "fixed_units"
 
     @classmethod
-    def of(cls, problem: RBFProblem, scaling: Scaling, y_unit: float) -> Self:
+    def of(cls, problem: RBFProblem, scaling: Scaling[np.ndarray], y_unit: float) -> Self:
         return cls(scaling, y_unit, problem.rates, problem.anchors, problem.center_sd, problem.alpha, problem.beta)
 
     def problem(self, x: np.ndarray, y: np.ndarray) -> RBFProblem:
@@ -41,16 +41,12 @@ class FixedUnits(Curve):
         return RBFProblem(x, y, self.rates, self.anchors, self.center_sd, self.alpha, self.beta)
 
     @property
-    def x_scaling(self) -> Scaling:
+    def x_scaling(self) -> Scaling[np.ndarray]:
         return self.scaling
 
     def evaluate(self, draws: Arrays, points: Points) -> np.ndarray:
         """Evaluate the term with no unit's tails cut off, since a ridge fit's weights can be huge and cancel."""
         return evaluate(self.scaling.points(points.x), draws["centers"], draws["weights"], self.rates)
-
-    def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
-        networks = self.networks(draws)
-        return networks(self.scaling.points(points.x), order, axis) / self.scaling.unit[axis] ** order
 
     def networks(self, draws: Arrays) -> Networks:
         count, units, inputs = draws["centers"].shape
@@ -79,7 +75,7 @@ class FixedUnits(Curve):
     def from_record(cls, record: Record) -> Self:
         precisions = [read_setting(record[name]) for name in ("parameter_precision", "noise_precision")]
         scaling, prior = (
-            Scaling.from_record(record["scaling"]),
+            Scaling[np.ndarray].from_record(record["scaling"]),
             (record["rates"], record["anchors"], record["center_sd"]),
         )
         return cls(scaling, record["y_unit"], *prior, *precisions)

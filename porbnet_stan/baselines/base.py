@@ -2,13 +2,14 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.binding.predictor import LinearPredictor
 from porbnet_stan.data.checks import check_count, check_interval, check_number, check_quantity
+from porbnet_stan.data.containers import Source
 from porbnet_stan.data.dates import parse_date
 from porbnet_stan.data.design import Design
 from porbnet_stan.data.region import checked_region
@@ -75,7 +76,7 @@ class Baseline(Generative):
     def noise_default(self, data: Extent) -> Gaussian:
         return self.family.resolve(data.sd, {})
 
-    def read(self, x: Any, y: Any, data: Any, reading: Reading) -> Design:
+    def read(self, x: Source, y: Source, data: Source, reading: Reading) -> Design:
         design = replace(read_arrays(x, y, data, self.family, reading), unused=None)
         if design.inputs.values.ndim > 1:
             raise ValueError(f"A {type(self).__name__} takes one input, and x has {len(design.inputs.names)} columns.")
@@ -94,7 +95,10 @@ class Baseline(Generative):
         if "region" in filled:
             checked_region(filled["region"], design.inputs)
         model = model.with_options(family=model.noise_default(extent), **filled)
-        y_scaling, family = Scaling(model.bias_mean, sd), BoundFamily(self.family, sd, Hyperparameters())
+        y_scaling, family = (
+            Scaling(or_default(model.bias_mean, mean), sd),
+            BoundFamily(self.family, sd, Hyperparameters()),
+        )
         f = LinearPredictor((), self.family.link, y_scaling)
         return BoundModel(model_in_time(model, self, design.inputs), design, x_scaling, family, f, in_days=model)
 
@@ -115,7 +119,7 @@ def check_rows(model: Baseline, design: Design, most: int) -> None:
         raise ValueError(f"A {type(model).__name__} takes at most {most:,} rows, and x has {rows:,}. Fit a sample.")
 
 
-def _checked(name: str, value: Any) -> object:
+def _checked(name: str, value: object) -> object:
     if name in LENGTHS:
         return checked_length(name, value)
     if name == "region":

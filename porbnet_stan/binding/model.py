@@ -1,12 +1,13 @@
 """A model bound to its data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
 
 from porbnet_stan.binding.predictor import LinearPredictor
+from porbnet_stan.data.conventions import read_design
 from porbnet_stan.data.design import Design
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.families.bound import BoundFamily
@@ -18,13 +19,16 @@ class Bindable(Protocol):
     """What the layers below the models ask of one. `porbnet_stan.models.base.Model` describes these members."""
 
     @property
+    def figure(self) -> str: ...
+
+    @property
     def options(self) -> Record: ...
 
     def bind(self, design: Design) -> "BoundModel": ...
 
-    def within(self, stated: Self) -> Self: ...
-
     def portable(self, bound: "BoundModel") -> Self: ...
+
+    def advise_term(self, bound: "BoundModel", term: str, columns: Sequence[object]) -> str: ...
 
     def record(self) -> Record: ...
 
@@ -38,7 +42,7 @@ class BoundModel:
 
     model: Bindable  # the specification with every default filled in, as the user would write it
     design: Design
-    x_scaling: Scaling  # of the inputs, for a model that is fitted to an x
+    x_scaling: Scaling[np.ndarray]  # of the inputs of a `Curve`. It is empty if f has none
     family: BoundFamily
     mean: LinearPredictor  # whose sum is f
     parameters: Mapping[str, LinearPredictor] = field(default_factory=dict)  # by the family's option, such as "sd"
@@ -50,7 +54,7 @@ class BoundModel:
         return self.mean.terms
 
     @property
-    def y_scaling(self) -> Scaling:
+    def y_scaling(self) -> Scaling[float]:
         """The scaling of f."""
         return self.mean.scaling
 
@@ -92,13 +96,12 @@ class BoundModel:
 
     @classmethod
     def from_record(cls, record: Record) -> Self:
-        x_scaling, y_scaling = Scaling.from_record(record["x_scaling"]), Scaling.from_record(record["y_scaling"])
-        family = BoundFamily.from_record(record["family"], y_scaling.unit)
+        family = BoundFamily.from_record(record["family"], record["y_scaling"]["unit"])
         links = {option: each.link for option, each in family.modelled.items()}
         return cls(
             model=read_specification(record["model"]),
-            design=Design.from_record(record["data"]),
-            x_scaling=x_scaling,
+            design=read_design(record["data"]),
+            x_scaling=Scaling.from_record(record["x_scaling"]),
             family=family,
             mean=LinearPredictor.from_record(record, family.specification.link),
             parameters={o: LinearPredictor.from_record(record["parameters"][o], link) for o, link in links.items()},

@@ -7,7 +7,7 @@ from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.data.warps import Warp
 from porbnet_stan.families.links import Link
 from porbnet_stan.records import Record
-from porbnet_stan.terms.base import AdditiveTerm, Curve, Term, read_term, record_term
+from porbnet_stan.terms.base import AdditiveTerm, Term
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 Role = TypeVar("Role", bound=Term)
@@ -22,17 +22,12 @@ class LinearPredictor:
 
     terms: tuple[Term, ...]
     link: Link
-    scaling: Scaling
+    scaling: Scaling[float]
 
     @property
     def needs(self) -> frozenset[int]:
         """The positions of the columns of x that the terms read."""
         return frozenset().union(*(term.needs for term in self.terms))
-
-    @property
-    def curve(self) -> Curve | None:
-        """The network over all the inputs, in a model that is fitted to an x. It is the first term."""
-        return next(iter(self.numbered(Curve).values()), None)
 
     @property
     def smooths(self) -> dict[int, FormulaSmooth]:
@@ -59,8 +54,8 @@ class LinearPredictor:
 
     def record(self) -> Record:
         """All but the link, which the family states."""
-        return {"y_scaling": self.scaling.record(), "terms": [record_term(term) for term in self.terms]}
+        return {"y_scaling": self.scaling.record(), "terms": [term.record_with_kind() for term in self.terms]}
 
     @classmethod
     def from_record(cls, record: Record, link: Link) -> Self:
-        return cls(tuple(map(read_term, record["terms"])), link, Scaling.from_record(record["y_scaling"]))
+        return cls(tuple(map(Term.read, record["terms"])), link, Scaling.from_record(record["y_scaling"]))

@@ -1,16 +1,17 @@
 """What models have in common: drawing from the prior, and for those with Poisson centers, the samplers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from os import PathLike
-from typing import Any, Self, cast
+from typing import ClassVar, Self, cast
 
 import numpy as np
 
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.binding.simulate import simulate_prior
 from porbnet_stan.data.checks import check_count, resolve_seed
+from porbnet_stan.data.containers import Source
 from porbnet_stan.data.design import Design
 from porbnet_stan.families.base import Family
 from porbnet_stan.families.gaussian import Gaussian
@@ -21,6 +22,7 @@ from porbnet_stan.records import Specification
 from porbnet_stan.results.checked import PoRBNetFit
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.fit import Fit, warned
+from porbnet_stan.results.misfits.advice import write_formula
 from porbnet_stan.results.prior import PriorDraws
 from porbnet_stan.terms.smooth_prior import Smooth
 
@@ -30,9 +32,10 @@ class Model(Specification, ABC):
 
     family: Family | None  # None leaves the noise to the data
     fit: Callable[..., Fit]  # whose options differ between models
+    figure: ClassVar[str] = "curve"  # how a fit is drawn, as a key of `FIGURES` in results/plots.py
 
     @abstractmethod
-    def read(self, x: Any, y: Any, data: Any, reading: Reading) -> Design:
+    def read(self, x: Source, y: Source, data: Source, reading: Reading) -> Design:
         """The user's rows, checked for this model."""
 
     @abstractmethod
@@ -51,6 +54,10 @@ class Model(Specification, ABC):
     def with_warp(self, text: str, warp: object) -> Self:
         """The model with a warp for that smooth."""
         raise NotImplementedError
+
+    def advise_term(self, bound: BoundModel, term: str, columns: Sequence[object]) -> str:
+        """A sentence that says what to type for one more term, which uses the given columns."""
+        return write_formula(bound, term, columns)
 
     def stated(self, design: Design) -> Self:
         """The model with its defaults filled in from the rows."""
@@ -81,10 +88,10 @@ class Generative(Model):
 
     def sample_prior(
         self,
-        x: Any,
-        y: Any = None,
+        x: Source,
+        y: Source = None,
         *,
-        data: Any = None,
+        data: Source = None,
         draws: int = 1000,
         seed: int | None = None,
         missing: str = "raise",
@@ -116,10 +123,10 @@ class PoissonModel(Generative):
 
     def fit(
         self,
-        x: Any,
-        y: Any,
+        x: Source,
+        y: Source,
         *,
-        data: Any = None,
+        data: Source = None,
         method: str = "mcmc",
         chains: int = CHAINS,
         cores: int | None = None,

@@ -3,15 +3,16 @@
 import difflib
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from porbnet_stan.data.checks import check_choice
 from porbnet_stan.data.columns import Column, check_aligned, check_varies, marked, read_inputs, refuse_gaps
-from porbnet_stan.data.containers import Table, as_pandas, as_table, has_index, names_in, select
-from porbnet_stan.data.design import FEWEST_ROWS, ROLE, Codings, Design
+from porbnet_stan.data.containers import Source, Table, as_pandas, as_table, has_index, names_in, select
+from porbnet_stan.data.conventions import ByName, ByPosition
+from porbnet_stan.data.design import FEWEST_ROWS, ROLE, Codings, Convention, Design
 from porbnet_stan.data.known import read_known
 from porbnet_stan.data.unused import Unused
 from porbnet_stan.errors import naming
@@ -42,7 +43,9 @@ class Columns(NamedTuple):
     known: dict[Hashable, pd.Series]  # those that the family names
 
 
-def read_arrays(x: Any, y: Any, data: Any, family: Family, reading: Reading, linear: Sequence[Hashable] = ()) -> Design:
+def read_arrays(
+    x: Source, y: Source, data: Source, family: Family, reading: Reading, linear: Sequence[Hashable] = ()
+) -> Design:
     """The design of a model that is fitted to x and y.
 
     Without `data`, a DataFrame x holds the columns that the model names, and the rest of it are the inputs.
@@ -63,10 +66,11 @@ def read_arrays(x: Any, y: Any, data: Any, family: Family, reading: Reading, lin
     _check_names(inputs, response, {name: role for name, role in roles.items() if table is not None})
     named = {str(name): select(table, name, "linear=") for name in linear}
     terms: Terms = {LinearTerm((Variable(name),)): "" for name in named}
-    return _design(_with_family(Columns(table, inputs, response, terms, named, {}), family), family, reading)
+    columns = _with_family(Columns(table, inputs, response, terms, named, {}), family)
+    return _design(columns, family, reading, ByPosition(len(inputs.names), named=inputs.name is not None))
 
 
-def _split(x: Any, roles: Mapping[Hashable, str], family: Family) -> tuple[Table | None, Any]:
+def _split(x: Source, roles: Mapping[Hashable, str], family: Family) -> tuple[Table | None, Source]:
     """The table of the columns that a model names, and its inputs, when both come as x. A lone input may be a time."""
     time = [family.correlation.time] if family.correlation else []
     if not isinstance(table := as_pandas(x), pd.DataFrame):
@@ -79,7 +83,7 @@ def _split(x: Any, roles: Mapping[Hashable, str], family: Family) -> tuple[Table
     return table, table[inputs]
 
 
-def read_formula(formula: Equation, data: Any, family: Family, reading: Reading) -> Design:
+def read_formula(formula: Equation, data: Source, family: Family, reading: Reading) -> Design:
     """The design of a model whose formula names its columns."""
     table, response = as_table(data), None
     named = _find_all(table, formula.terms)
@@ -88,11 +92,11 @@ def read_formula(formula: Equation, data: Any, family: Family, reading: Reading)
         if response.name in family.known_columns.values():
             raise ValueError(f"The family names the column {response.name!r}, which is y itself.")
     columns = Columns(table, None, response, dict.fromkeys(formula.terms, ""), named, {})
-    design = _design(_with_family(columns, family), family, reading)
+    design = _design(_with_family(columns, family), family, reading, ByName())
     return design if has_index(data) or design.dropped else replace(design, x=replace(design.x, index=None))
 
 
-def _design(columns: Columns, family: Family, reading: Reading) -> Design:
+def _design(columns: Columns, family: Family, reading: Reading, convention: Convention) -> Design:
     """Check the rows, and code those that are kept."""
     first, keep = _complete_rows(columns, reading)
     inputs, response = columns.inputs, columns.response
@@ -107,17 +111,15 @@ def _design(columns: Columns, family: Family, reading: Reading) -> Design:
             check_varies(response)
         family.check_response(response, known)
 
-    predictors, x = code_predictors(inputs, columns.terms, named, reading.like, first)
-    design = Design(x, response, predictors, known, dropped=int(np.sum(~keep)), like=reading.like)
-    if inputs:
-        design = replace(design, n_inputs=len(inputs.names), named=inputs.name is not None)
+    predictors, x = code_predictors(inputs, columns.terms, named, reading.like, replace(first, role=convention.role))
+    design = Design(x, response, predictors, known, convention, dropped=int(np.sum(~keep)), like=reading.like)
     check_functions(columns.terms, design)
     if reading.prior or columns.table is None:
         return design
     return replace(design, unused=Unused(columns.table, [*design.names(None, family), design.response.name], keep))
 
 
-def _read_response(y: Any, data: Any, family: Family, reading: Reading) -> Column:
+def _read_response(y: Source, data: Source, family: Family, reading: Reading) -> Column:
     return family.read_response(y, data, reading.like.levels if reading.like else None)
 
 

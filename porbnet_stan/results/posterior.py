@@ -20,7 +20,7 @@ from porbnet_stan.results.effects import Effect, explain, weigh_terms
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.misfits.finding import Review
 from porbnet_stan.results.over_groups import integrate_effects
-from porbnet_stan.results.run import Kind, Refitting, Run
+from porbnet_stan.results.run import Kind, Run
 from porbnet_stan.storage.netcdf import Contents
 from porbnet_stan.terms.base import AdditiveTerm
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
@@ -76,8 +76,8 @@ class Posterior(Ensemble):
     @cached_property
     def grid(self) -> np.ndarray:
         """Where curves are watched: at even steps along one input, or with several or a warp, at rows all along it."""
-        x, curve = self.design.inputs.values, self.bound.mean.curve
-        if x.ndim == 1 and not (curve and curve.warped):
+        x = self.design.inputs.values
+        if x.ndim == 1 and not self.bound.mean.warp_of(0):
             return np.linspace(x.min(), x.max(), GRID_POINTS)
         rows = np.unique(x, axis=0)
         return rows[np.linspace(0, len(rows) - 1, min(GRID_POINTS, len(rows))).astype(int)]
@@ -134,10 +134,6 @@ class Posterior(Ensemble):
         """Whether the `review` is at hand, so that asking for it costs no time."""
         return True
 
-    def refitting(self) -> Refitting:
-        """How to make the same fit to some of the rows, so that it can predict the others."""
-        return Refitting(self.run.request.within(self.bound.model), self.run.options)
-
     def contents(self) -> Contents:
         """What a file holds of the fit."""
         return Contents(record_fit(self.bound, self.draws, self.run, {"kind": self.kind, **self._result()}), None)
@@ -183,7 +179,7 @@ class Posterior(Ensemble):
     def watched(self) -> dict[str, np.ndarray]:
         """The quantities by which the chains are judged, each with the shape (chain, draw)."""
         watched = self.scalars() | {"log likelihood": self.statistics()["total_log_likelihood"]}
-        places = [self.design.describe(point) for point in self.grid]
+        places = [self.design.convention.describe(self.design, point) for point in self.grid]
         for name, values in self.on_grid().items():
             # The position in the grid keeps the names apart when x has a large offset.
             watched |= {f"{name}[{i}] at {place}": values[:, i] for i, place in enumerate(places)}

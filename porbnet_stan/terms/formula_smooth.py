@@ -13,16 +13,15 @@ from porbnet_stan.data.design import Points
 from porbnet_stan.data.inputs import Coding, Input, count_bends, own_column
 from porbnet_stan.data.scaling import Scaling
 from porbnet_stan.data.warps import Warp
-from porbnet_stan.numerics.networks import Networks
 from porbnet_stan.parameters.hyperparameters import Hyperparameters, Values
 from porbnet_stan.parameters.local import LocalParameter
 from porbnet_stan.records import Record
 from porbnet_stan.terms.base import AdditiveTerm, Curve, Drawn
 from porbnet_stan.terms.continuation import Continuation
-from porbnet_stan.terms.network_draws import networks_of
 from porbnet_stan.terms.smooth import BoundSmooth
 
 _WATCHED_VALUES, _WATCHED_LENGTHSCALES = 9, 5  # places among the rows at which convergence is judged
+_MOST_LONE_COEFFICIENTS = 20  # more would slow each of the smooth's moves
 
 
 class Slope(NamedTuple):
@@ -115,6 +114,14 @@ class FormulaSmooth(AdditiveTerm):
     def columns(self, points: Points) -> np.ndarray:
         """What the line's draws multiply in the term."""
         return self.lines(points.x) * self.factors(points.x)[:, None]
+
+    def name_coefficients(self, coefficients: np.ndarray) -> Arrays:
+        """The line's part of a predictor's coefficients, as the draws hold that."""
+        return {"coefficients": coefficients}
+
+    def can_be_lone(self, coefficients: int) -> bool:
+        """Whether the smooth's own moves can integrate out so many coefficients, if there are no other terms."""
+        return not self.multiplier and coefficients <= _MOST_LONE_COEFFICIENTS
 
     def profile(self, draws: Arrays, x: np.ndarray, order: int = 0, axis: int = 0) -> np.ndarray:
         """The profile or its derivative along a column of x, with the shape (draws, rows)."""
@@ -310,17 +317,21 @@ class PlainSmooth(FormulaSmooth, Curve):
         return self.inputs[0].warp is not None
 
     @property
-    def x_scaling(self) -> Scaling:
+    def x_scaling(self) -> Scaling[np.ndarray]:
         return self.units.scaling
+
+    def name_coefficients(self, coefficients: np.ndarray) -> Arrays:
+        return {}
+
+    def can_be_lone(self, coefficients: int) -> bool:
+        """The saved chains of a PoRB-Net have a lone smooth, however many covariates it has."""
+        return True
 
     def evaluate(self, draws: Arrays, points: Points) -> np.ndarray:
         return self.units.evaluate(draws, self.own(points.x))
 
     def differentiate(self, draws: Arrays, points: Points, order: int, axis: int) -> np.ndarray:
         return self._differentiate_units(draws, points.x, order, axis)
-
-    def networks(self, draws: Arrays) -> Networks:
-        return networks_of(draws)
 
     def continuation(self, draws: Arrays, box: np.ndarray) -> Continuation | None:
         return self.units.continuation(draws, box.T)

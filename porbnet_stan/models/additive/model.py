@@ -1,6 +1,6 @@
 """The additive model, whose terms a formula names."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
@@ -13,11 +13,13 @@ from porbnet_stan.binding.confounding import refuse_lone_rows
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.binding.simulate import simulate_prior
 from porbnet_stan.data.checks import check_count, resolve_seed
+from porbnet_stan.data.containers import Source
 from porbnet_stan.data.design import Design
 from porbnet_stan.families.base import Family, check_family
 from porbnet_stan.formula.parse import parse_formula
 from porbnet_stan.formula.syntax import Equation
 from porbnet_stan.models.additive.binding import bind_model
+from porbnet_stan.models.additive.siting import Siting
 from porbnet_stan.models.base import Model
 from porbnet_stan.models.fitting import fit_model
 from porbnet_stan.models.options import CHAINS, ENGINE, SAMPLER, FitOptions, Venue, check_method
@@ -25,6 +27,7 @@ from porbnet_stan.models.reading import Reading, read_formula
 from porbnet_stan.results.checked import PoRBNetFit
 from porbnet_stan.results.ensemble import Ensemble
 from porbnet_stan.results.fit import warned
+from porbnet_stan.results.misfits.advice import change_formula
 from porbnet_stan.results.prior import PriorDraws
 from porbnet_stan.terms.formula import Formula, Request, TermPrior
 from porbnet_stan.terms.smooth_prior import Smooth
@@ -62,13 +65,15 @@ class Additive(Model):
     bias_mean: float | None = None
     bias_sd: float | None = None
 
+    figure = "terms"
+
     def __post_init__(self) -> None:
         check_family(self.plain_family)
         object.__setattr__(self, "priors", self.mean.priors)
 
     def fit(
         self,
-        data: Any,
+        data: Source,
         *,
         method: str = "mcmc",
         chains: int = CHAINS,
@@ -102,7 +107,7 @@ class Additive(Model):
         return warned(fit_model(self, design, method, options, venue, checkpoint))
 
     def sample_prior(
-        self, data: Any, *, draws: int = 1000, seed: int | None = None, missing: str = "raise"
+        self, data: Source, *, draws: int = 1000, seed: int | None = None, missing: str = "raise"
     ) -> PriorDraws:
         """Independent draws from the prior. Stan is not needed.
 
@@ -128,7 +133,7 @@ class Additive(Model):
     def parsed(self) -> Equation:
         return Equation(parse_formula(self.formula).response, self.mean.terms)
 
-    def read(self, x: Any, y: Any, data: Any, reading: Reading) -> Design:
+    def read(self, x: Source, y: Source, data: Source, reading: Reading) -> Design:
         if y is not None or (x is not None and data is not None):
             raise TypeError("The formula names the columns, so an Additive model takes no x or y. Pass only data=.")
         data = x if data is None else data
@@ -142,13 +147,16 @@ class Additive(Model):
         return bound
 
     def _bind(self, design: Design) -> BoundModel:
-        return bind_model(self.mean.request, self.plain_family, design, self._stated)
+        return bind_model(self.mean.request, Siting(), self.plain_family, design, self._stated)
 
     def _stated(self, mean: Request, family: Family) -> Self:
         return replace(self, family=family, priors=mean.priors, bias_mean=mean.bias_mean, bias_sd=mean.bias_sd)
 
+    def advise_term(self, bound: BoundModel, term: str, columns: Sequence[object]) -> str:
+        return change_formula(bound, term, columns)
+
     def smooth_prior(self, text: str) -> Smooth:
-        return self.mean.smooth(text)
+        return self.mean.request.smooth(text)
 
     def with_warp(self, text: str, warp: object) -> Self:
         return replace(self, priors=self.mean.with_warp(text, warp).priors)
