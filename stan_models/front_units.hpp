@@ -37,7 +37,7 @@ class FrontUnits {
 
   void seat(int slot, const double* center, const double* inverse_width) {
     const bool flat = is_flat(inverse_width[0]);
-    held_(PEAK, slot) = scale_ * (flat ? std::sqrt(2 * double(EIGEN_PI)) / inverse_width[0] / (2 * copies_ + 1) : 1);
+    held_(PEAK, slot) = scale_ * (flat ? std::sqrt(2 * double(EIGEN_PI)) / inverse_width[0] / std::max(copies_, 1) : 1);
     for (int d = 0; d < D; ++d) {
       held_(CENTER + d, slot) = center[d];
       held_(INVERSE_WIDTH + d, slot) = flat ? 0 : inverse_width[d];
@@ -52,7 +52,7 @@ class FrontUnits {
     const Units units = load(b);
     if (is_plain()) {
       for (int i = start; i < stop; ++i) {
-        design[i][b] = units.peak * Real(data_->root_precision(i)) * bell<Real>(square_of(distances_to(units, i, 0)));
+        design[i][b] = units.peak * Real(data_->root_precision(i)) * bell<Real>(square_of(distances_to(units, i)));
       }
       return;
     }
@@ -77,7 +77,7 @@ class FrontUnits {
         }
       };
       if (is_plain()) {
-        add(distances_to(units, i, 0), design[i][b]);
+        add(distances_to(units, i), design[i][b]);
       } else {
         for_terms(units, i, add);
       }
@@ -121,21 +121,26 @@ class FrontUnits {
     return units;
   }
 
-  EIGEN_ALWAYS_INLINE Distances distances_to(const Units& units, int row, int copy) const {
+  EIGEN_ALWAYS_INLINE Distances distances_to(const Units& units, int row) const {
     Distances distances;
     for (int d = 0; d < D; ++d) {
-      distances[d] = (Real(data_->x.data()[row * D + d] + copy) - units.center[d]) * units.inverse_width[d];
+      distances[d] = (Real(data_->x.data()[row * D + d]) - units.center[d]) * units.inverse_width[d];
     }
     return distances;
   }
 
-  // An entry of the design has a term for each copy of the unit, at the row and at any earlier one.
+  // An entry of the design has a term for each of the unit's nearest copies, at the row and at any earlier one.
   template <typename Visit>
   EIGEN_ALWAYS_INLINE void for_terms(const Units& units, int row, Visit visit) const {
     for (int lagged = 0; lagged <= !data_->earlier.empty(); ++lagged) {
       const Block height = units.peak * Real(lagged ? -data_->lag(row) : data_->root_precision(row));
-      for (int copy = -copies_; copy <= copies_; ++copy) {
-        const Distances distances = distances_to(units, lagged ? data_->earlier[row] : row, copy);
+      const int at = lagged ? data_->earlier[row] : row;
+      Distances distances = distances_to(units, at);
+      if (copies_) {
+        const Block apart = Real(data_->x.data()[at * D]) - units.center[0];
+        distances[0] = (apart - (apart + Real(0.5 * copies_)).floor()) * units.inverse_width[0];
+      }
+      for (int copy = 0; copy < std::max(copies_, 1); ++copy, distances[0] += units.inverse_width[0]) {
         visit(distances, height * bell<Real>(square_of(distances)));
       }
     }

@@ -156,12 +156,13 @@ class MarginalLikelihood {
 };
 
 constexpr int FEWEST_IN_SINGLE = 8;  // units; fewer fit in a register of doubles
+constexpr double OVERLAPPING = 2.5;  // as in porbnet_stan/sampling/collapsed/frontal.py
 
 // As in porbnet_stan/sampling/collapsed/regression.py.
 inline bool suits_single(const Regression& data) {
   const double squares = std::pow(data.weight_sd, 2) * data.root_precision.squaredNorm() + data.linear.squaredNorm()
                          + data.response.squaredNorm() / 100;
-  return !data.periodic && 1e-8 * squares / std::pow(data.noise_sd, 2) < data.tolerance * std::pow(data.x.rows(), 2);
+  return 1e-8 * squares / std::pow(data.noise_sd, 2) < data.tolerance * std::pow(data.x.rows(), 2);
 }
 
 // The centers and inverse widths have a column for each unit. The result lasts until the next call.
@@ -169,8 +170,9 @@ template <int D>
 const Marginal& marginal_likelihood(const Regression& data, const Matrix& centers, const Matrix& inverse_widths) {
   static MarginalLikelihood<D, double> precise;  // kept for their buffers
   static MarginalLikelihood<D, float> quick;
-  return centers.cols() >= FEWEST_IN_SINGLE && suits_single(data) ? quick.evaluate(data, centers, inverse_widths)
-                                                                  : precise.evaluate(data, centers, inverse_widths);
+  const bool single = centers.cols() >= FEWEST_IN_SINGLE && suits_single(data)
+                      && !(data.periodic && inverse_widths.minCoeff() < OVERLAPPING);
+  return single ? quick.evaluate(data, centers, inverse_widths) : precise.evaluate(data, centers, inverse_widths);
 }
 
 }  // namespace porbnet

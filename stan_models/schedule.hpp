@@ -36,7 +36,7 @@ class Schedule {
 
   int panels, rows_per_panel;
   int most_slots;
-  int copies;  // on either side of a unit on a circle
+  int copies;  // the nearest ones, that an entry of the design sums on a circle; 0 if no unit reaches past an end
   Lists entering, leaving;
   std::vector<int> slots;  // each column's; slot 0 is the response's
   std::vector<int> sizes;  // the slots that each panel needs
@@ -51,7 +51,7 @@ class Schedule {
     for (int k = 0; k < K; ++k) {
       const double center = centers(0, k), reach = widths / inverse_widths(0, k);
       if (data.periodic && std::min(center, 1 - center) < reach) {
-        if (inverse_widths(0, k) >= FLAT) copies = std::max<int>(copies, std::ceil(reach));
+        if (inverse_widths(0, k) >= FLAT) copies = std::max<int>(copies, std::ceil(2 * reach));
         continue;
       }
       first_[k] = count_below(highs_, center - reach);

@@ -105,6 +105,18 @@ def at_most(_: Context, values: _Lanes, limit: types.Float) -> Intrinsic:
     return values(values, values.dtype), generate
 
 
+@intrinsic
+def floor(_: Context, values: _Lanes) -> Intrinsic:
+    """Round each of the lanes down to a whole number."""
+
+    def generate(context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Operands) -> ir.Value:
+        vector, name = arguments[0].type, f"llvm.floor.v{values.count}f{values.dtype.bitwidth}"
+        function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(vector, [vector]), name)
+        return builder.call(function, arguments)
+
+    return values(values), generate
+
+
 def _address(context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Operands) -> ir.Value:
     kind = signature.args[0]
     assert kind.layout == "C"

@@ -1,5 +1,7 @@
 """The frontal factorisation and the updated factor against dense linear algebra."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from helpers import assert_close
@@ -73,9 +75,8 @@ def test_the_tails_that_are_left_out_cost_less_than_the_tolerance(inputs, signal
         assert frontal.log_marginal(short, *units) == pytest.approx(frontal.log_marginal(data, *units), abs=TOLERANCE)
 
 
-@pytest.mark.parametrize("inputs", [1, 2, 3])
 @pytest.mark.parametrize("count", [10, 150])
-@pytest.mark.parametrize("kind", ["plain", "serial"])
+@pytest.mark.parametrize(("kind", "inputs"), [*product(["plain", "serial"], [1, 2, 3]), ("circle", 1)])
 def test_single_precision_costs_less_than_the_tolerance_at_the_strongest_signal_that_it_gets(inputs, count, kind):
     rng, errors = np.random.default_rng(seeded(0)), []
     for _ in range(8):
@@ -88,6 +89,16 @@ def test_single_precision_costs_less_than_the_tolerance_at_the_strongest_signal_
         errors.append(frontal.log_marginal(data._replace(single=True), *units) - frontal.log_marginal(data, *units))
     # If the errors are normal with the tolerance for their sd, the sum of their squares is chi-squared.
     assert 0 < np.sum(np.square(errors)) < TOLERANCE**2 * stats.chi2.isf(1e-6, len(errors))
+
+
+@pytest.mark.parametrize(("widest", "single"), [(2.5, True), (1.0, False), (0.1, False)])
+def test_a_circle_gets_single_precision_only_while_no_unit_overlaps_itself(widest, single):
+    rng = np.random.default_rng(seeded(0))
+    data = regression(rng, 1, rows=300, kind="circle")
+    units = rng.random((12, 1)), widest * np.linspace(1, 3, 12)
+    error = frontal.log_marginal(data._replace(single=True), *units) - frontal.log_marginal(data, *units)
+    assert abs(error) < TOLERANCE
+    assert (error != 0) == single
 
 
 def updated(rng, data, count, moves):

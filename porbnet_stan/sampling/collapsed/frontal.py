@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from porbnet_stan.numerics.compiled import compiled, inlined, leaf, merged
-from porbnet_stan.numerics.lanes import LANES, aligned, at_most, blank, lanes_of, load, store, total
+from porbnet_stan.numerics.lanes import LANES, aligned, at_most, blank, floor, lanes_of, load, store, total
 from porbnet_stan.numerics.units import FLAT, bell
 from porbnet_stan.sampling.collapsed.regression import Regression
 from porbnet_stan.sampling.collapsed.schedule import Schedule, schedule
 
 _TILE = 8  # the rows of a product that are held in registers at once
 _FEWEST_IN_SINGLE = 8  # units; fewer fit in a register of doubles
+_OVERLAPPING = 2.5  # an inverse width under which a unit's copies add up to more than `suits_single` allows for
 _HELD, _PEAK, _INVERSE_WIDTH, _CENTER = range(4)  # the rows of the table of slots; each input has a row of centers
 
 
@@ -34,7 +35,11 @@ class Workspace(NamedTuple):
 def log_marginal(data: Regression, centers: np.ndarray, inverse_widths: np.ndarray) -> float:
     """Find the log marginal likelihood, less the terms that no unit changes. It is NaN if rounding spoils it."""
     weights = np.zeros(len(centers) + len(data.linear))
-    if data.single and len(centers) >= _FEWEST_IN_SINGLE:
+    if (
+        data.single
+        and len(centers) >= _FEWEST_IN_SINGLE
+        and not (data.periodic and inverse_widths.min() < _OVERLAPPING)
+    ):
         return _solve(weights, data, centers, inverse_widths, np.float32)
     return _solve(weights, data, centers, inverse_widths, np.float64)
 
@@ -132,7 +137,7 @@ def _fill_slot(
 ) -> None:
     """Put a unit in a slot. On a circle, the copies of a flat one add up to a constant."""
     flat = periodic and inverse_width < FLAT
-    table[_PEAK, slot] = math.sqrt(2 * math.pi) / inverse_width / (2 * copies + 1) if flat else 1.0
+    table[_PEAK, slot] = math.sqrt(2 * math.pi) / inverse_width / max(copies, 1) if flat else 1.0
     table[_INVERSE_WIDTH, slot] = 0.0 if flat else inverse_width
     for axis in range(len(center)):
         table[_CENTER + axis, slot] = center[axis]
@@ -147,21 +152,32 @@ def _write_units(
     for at in range(0, size, lanes_of(design)):
         if copies == 0 and len(data.lag) == 0:
             for row in range(start, stop):
-                store(design, row, at, height[row] * _units_at(table, at, x, aspect, row, 0))
+                distance = x[0, np.uint64(row)] - load(table, _CENTER, at)
+                store(design, row, at, height[row] * _units_at(table, at, x, aspect, row, distance))
             continue
         for row in range(start, stop):
-            entries = blank(design)
-            for copy in range(-copies, copies + 1):
-                entries = entries + height[row] * _units_at(table, at, x, aspect, row, copy)
-                if len(data.lag):
-                    entries = entries - data.lag[row] * _units_at(table, at, x, aspect, data.earlier[row], copy)
+            entries = height[row] * _copies_at(table, at, x, aspect, row, copies)
+            if len(data.lag):
+                entries = entries - data.lag[row] * _copies_at(table, at, x, aspect, data.earlier[row], copies)
             store(design, row, at, entries)
 
 
 @inlined
-def _units_at(table: np.ndarray, at: int, x: np.ndarray, aspect: np.ndarray, row: int, copy: int) -> Any:
-    """Evaluate at a row the units in one register of slots."""
-    distance = (x[0, np.uint64(row)] + copy - load(table, _CENTER, at)) * aspect[0]
+def _copies_at(table: np.ndarray, at: int, x: np.ndarray, aspect: np.ndarray, row: int, copies: int) -> Any:
+    """Sum at a row the nearest copies of the units in one register of slots."""
+    distance = x[0, np.uint64(row)] - load(table, _CENTER, at)
+    if copies:
+        distance = distance - floor(distance + copies / 2)
+    values = _units_at(table, at, x, aspect, row, distance)
+    for copy in range(1, copies):
+        values = values + _units_at(table, at, x, aspect, row, distance + float(copy))
+    return values
+
+
+@inlined
+def _units_at(table: np.ndarray, at: int, x: np.ndarray, aspect: np.ndarray, row: int, along_first: Any) -> Any:
+    """Evaluate at a row the units in one register of slots, given their distances along the first input."""
+    distance = along_first * aspect[0]
     square, inverse_width = distance * distance, load(table, _INVERSE_WIDTH, at)
     for axis in range(np.uint64(1), np.uint64(len(x))):
         distance = (x[axis, np.uint64(row)] - load(table, _CENTER + np.int64(axis), at)) * aspect[axis]

@@ -58,8 +58,7 @@ def scale_rows(rows: Rows, weight_sd: float, noise_sd: float, aspect: np.ndarray
         earlier=rows.earlier,
         band=(before, after),
         reach=reach_of(height),
-        # On a circle, the copies of a wide unit add up to far more than its height.
-        single=not periodic and suits_single(height, response, linear, len(aspect)),
+        single=suits_single(height, response, linear, len(aspect)),
     )
 
 

@@ -18,7 +18,7 @@ class Schedule(NamedTuple):
     """The columns are the units, and then the bias and the covariates. Those that touch no row are in no panel."""
 
     rows_per_panel: int
-    copies: int  # on either side of a unit on a circle
+    copies: int  # the nearest ones, that an entry of the design sums on a circle; 0 if no unit reaches past an end
     entering: np.ndarray  # the columns, panel by panel
     entering_starts: np.ndarray  # where each panel's begin, and the last one's end
     leaving: np.ndarray
@@ -92,7 +92,7 @@ def _find_panels(
     for k in range(len(centers)):
         center, reach = centers[k, 0], data.reach / (inverse_widths[k] * data.aspect[0])
         if data.periodic and min(center, 1 - center) < reach:
-            copies = max(copies, math.ceil(reach) if inverse_widths[k] >= FLAT else 0)
+            copies = max(copies, math.ceil(2 * reach) if inverse_widths[k] >= FLAT else 0)
             continue
         first[k], last[k] = count_below(highs, center - reach), count_below(lows, center + reach) - 1
         if first[k] > last[k]:
