@@ -1,6 +1,6 @@
 """The two ways in which users pass rows: as the columns that a formula names, or as an x."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +21,9 @@ class ByName(Convention):
 
     def inputs(self, x: Column) -> Column:
         return x
+
+    def possible_times(self, design: Design) -> Sequence[Column]:
+        return design.numbers
 
     def read_values(self, design: Design, source: object, needs: Collection[int], family: Observer | None) -> Points:
         if len(names := design.names(needs, family)) > 1:
@@ -61,6 +64,9 @@ class ByPosition(Convention):
     def inputs(self, x: Column) -> Column:
         inputs = side_by_side(x.columns[: self.n_inputs])
         return replace(inputs, values=np.ascontiguousarray(inputs.values), name=inputs.name if self.named else None)
+
+    def possible_times(self, design: Design) -> Sequence[Column]:
+        return design.numbers if self.n_inputs == 1 else ()  # among several columns of x, a time is no input
 
     def read_values(self, design: Design, source: object, needs: Collection[int], family: Observer | None) -> Points:
         given, covariates = read_by_position(source, design.inputs), [i for i in needs if i >= self.n_inputs]

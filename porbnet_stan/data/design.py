@@ -57,6 +57,10 @@ class Convention(ABC):
         """The part of a design's x that the user thinks of as the model's inputs."""
 
     @abstractmethod
+    def possible_times(self, design: "Design") -> Sequence[Column]:
+        """The first numbers, which a serial noise could name as its time and still leave among the predictors."""
+
+    @abstractmethod
     def read_values(self, design: "Design", source: object, needs: Collection[int], family: Observer | None) -> Points:
         """New rows that come as plain values, of which the predictors at the positions `needs` are wanted."""
 
@@ -104,10 +108,6 @@ class Design:
     def inputs(self) -> Column:
         """The user's x as it came, with one dimension if it is one column. For a formula it is all of `x`."""
         return self.convention.inputs(self.x)
-
-    @property
-    def n_inputs(self) -> int:
-        return self.convention.n_inputs
 
     @property
     def response(self) -> Column:

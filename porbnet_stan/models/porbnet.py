@@ -40,7 +40,7 @@ class PoRBNet(PoissonModel):
     intensity : CoxIntensity, ConstantIntensity or FixedIntensity
         How the lengthscale changes along x. By default that is learned.
     family : Gaussian, StudentT, LogNormal, Gamma, Beta, Binomial, BetaBinomial, Poisson or NegativeBinomial
-        How y scatters around f. By default the data choose a Gaussian noise: constant, varying or serial.
+        How y scatters around f. By default the data choose a Gaussian noise: constant, varying, serial or both.
     amplitude : float or prior, optional
         The prior sd of f − b. The default is ``LogNormal(median=y.std(), sigma=0.6)``.
     bias_mean, bias_sd : float, optional

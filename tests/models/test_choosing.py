@@ -143,6 +143,14 @@ def test_a_choice_is_made_shown_saved_and_repeated_by_the_fits_model(make, formu
         assert_same_table(other.predict(table, kind="observation"), expected, rtol=1e-5)
 
 
+def test_a_surface_gets_a_serial_noise_only_where_its_model_could_be_fitted_again():
+    """A time that is named among several columns of an x is no longer an input."""
+    table = serial(np.arange(300.0), rows=300).assign(z=np.random.default_rng(seeded(1)).random(300))
+    table["y"] += np.sin(5 * table.z)
+    assert fit(table, "y ~ s(x, z)").model.family.correlation
+    assert not quietly(pn.PoRBNet().fit, table[["x", "z"]], table.y, **QUICK).model.family.correlation
+
+
 def test_a_noise_that_is_both_uneven_and_serial_is_not_taken_for_the_trend():
     table = uneven_series()
     result = fit(table)

@@ -99,7 +99,7 @@ def test_a_wider_prior_is_detected(noise):
 @pytest.mark.parametrize("correlation", [0.0, 0.9])
 @pytest.mark.parametrize("outlier", [0, 12])
 def test_a_long_table_is_crossed_in_a_sweep_and_reached_from_far_away(correlation, outlier):
-    """The rows' order in time has nothing to do with their inputs, so h is rough along it. Real tables have outliers."""
+    """The rows' order in time has nothing to do with their inputs, so h is rough along it."""
     rng, earlier = np.random.default_rng(seeded(2)), np.arange(-1, 4999).clip(0)
     variation, x = variation_and_rows("y ~ s(u) + s(v) + s(w)", 5000, rng)
     design = varying.NoiseDesign.of(variation, x, earlier)

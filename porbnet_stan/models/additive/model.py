@@ -47,7 +47,7 @@ class Additive(Model):
         ``(s(x, period=P) | g)`` are group effects. ``log``, ``sqrt`` and ``log1p`` may be applied to a column, and a
         name with spaces goes in backticks. A formula is only parsed, and never run as code.
     family : a family, such as Gaussian or Poisson, optional
-        How y scatters around f. By default the data choose a Gaussian noise: constant, varying or serial.
+        How y scatters around f. By default the data choose a Gaussian noise: constant, varying, serial or both.
     priors : dict, optional
         The keys are terms as the formula writes them. A smooth takes a `Smooth`. A linear term takes the sd of its
         coefficients' normal priors, which by default is 2.5 times the sd of y, divided by its numeric columns' sds. A

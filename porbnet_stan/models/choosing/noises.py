@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -67,7 +66,7 @@ def _uneven(trial: Trial, family: Gaussian) -> Iterator[Gaussian]:
 def _serial(trial: Trial, family: Gaussian) -> Iterator[Gaussian]:
     """A noise that is serial along each input that could be a time, if the residuals or the curve suggest one."""
     design, residuals = trial.bound.design, trial.approximation.residuals
-    for position, column in enumerate(design.numbers if design.n_inputs < 2 else ()):
+    for position, column in enumerate(design.convention.possible_times(design)):
         for by, codes in _series(design):
             order = np.lexsort((column.values, codes))
             follows = np.diff(codes[order]) == 0
@@ -82,13 +81,13 @@ def _serial(trial: Trial, family: Gaussian) -> Iterator[Gaussian]:
             break
 
 
-def _series(design: Design) -> Iterator[tuple[Any, np.ndarray]]:
+def _series(design: Design) -> Iterator[tuple[str | None, np.ndarray]]:
     """The ways to cut the rows into series, each as a column's name and its codes. The first makes one series."""
     yield None, np.zeros(len(design.rows))
     for role in ("grouping", "factor"):
         for position, each in enumerate(design.predictors):
             if each.role == role and len(each.columns) == 1:
-                yield each.name, design.x.values[:, position]
+                yield str(each.name), design.x.values[:, position]
 
 
 def _is_even(steps: np.ndarray) -> bool:
