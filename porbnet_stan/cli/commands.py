@@ -131,7 +131,7 @@ def _additive(options: Namespace, family: Family | None) -> tuple[Callable[..., 
     """As `_porbnet`, for a formula."""
     model = pn.Additive(options.formula, family=family)
     for term in (each for each in model.parsed.terms if isinstance(each, SmoothTerm) and options.warp is False):
-        model = model.with_warp(str(term), False)
+        model = model.with_smooth(str(term), warp=False)
     return model.fit, _uses(model.parsed.response, model.parsed.terms, model.plain_family, options.categorical)
 
 

@@ -19,6 +19,7 @@ from porbnet_stan.priors import LogNormal, Prior
 from porbnet_stan.records import Specification
 
 TIME_KINDS = ("numbers", "durations", "dates", "dates with a time zone")  # the known array "time_kind" has its place
+_SLOW = 1 / 40  # as a mean step. A varying noise's default lengthscale then spans ten steps
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,6 +97,17 @@ class AR1(Specification):
 
     def hyperparameter(self) -> Hyperparameter:
         return Hyperparameter("noise_timescale", map_lengths(self.timescale, in_days), in_stan=False)
+
+
+def changes_slowly(shares: np.ndarray, known: Arrays, periodic: bool = False) -> bool:
+    """Whether values, as shares of their range or of a cycle, are close at rows that follow each other in time.
+
+    A serial noise's sd should follow no other input. If the sd swings while the noise persists, their product is a
+    pattern in that input, which can take the place of f's own, and of anything that f lacks.
+    """
+    earlier, gaps = predecessors(known)
+    steps = np.abs(shares - shares[earlier])[np.isfinite(gaps)]
+    return bool(np.sum(np.minimum(steps, 1 - steps) if periodic else steps) <= _SLOW * len(steps))
 
 
 def series_and_times(known: Arrays) -> np.ndarray:

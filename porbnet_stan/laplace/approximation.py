@@ -14,7 +14,7 @@ from porbnet_stan.laplace.family_likelihood import FamilyLikelihood
 from porbnet_stan.laplace.mixture import Mixture, draw_predictors
 from porbnet_stan.laplace.parameters import find_modes
 from porbnet_stan.laplace.search import Peak, covariance_at, log_marginal
-from porbnet_stan.laplace.smooths import SmoothBasis
+from porbnet_stan.laplace.smooths import Lengthscales, SmoothBasis
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
 _DISPERSION = 1.5  # of the chains' starts, in posterior sds
@@ -71,11 +71,11 @@ class Approximation:
         kept[own], kept[line] = latent[own], latent[line]
         return regression.at_rows(kept) + expansion.score / expansion.weights.mean()
 
-    def count_lengthscales(self, smooth: FormulaSmooth) -> float:
-        """How many local lengthscales of a smooth of one input fit into the range of its rows, at the mode."""
+    def lengthscales(self, smooth: FormulaSmooth) -> Lengthscales:
+        """The local lengthscales of a smooth of one input, at the mode."""
         basis = self._peak.conditional.regression.bases[self._place(smooth)]
         assert isinstance(basis, SmoothBasis)
-        return basis.count_lengthscales()
+        return basis.lengthscales()
 
     def _place(self, smooth: FormulaSmooth) -> int:
         evidence = self._peak.evidence

@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -94,6 +95,13 @@ class SmoothPart(Part):
         return Process(functions, field.sds, scales, functions.T @ (weights[:, None] * functions), int(size))
 
 
+class Lengthscales(NamedTuple):
+    """The local lengthscales of a curve among the data, as shares of the range of its input."""
+
+    typical: float  # their harmonic mean
+    shortest: float
+
+
 class SmoothBasis(Basis):
     """Each unit that reaches the data, times the prior sd of its weight."""
 
@@ -134,11 +142,12 @@ class SmoothBasis(Basis):
             bends /= expit(-interpolate(self.g, self._part.smooth.grid, self._active_units.centers)).clip(0.02)
         return Sensitivity(values, projection, log_determinant, of_intensity.T @ (bends[:, None] * of_intensity))
 
-    def count_lengthscales(self) -> float:
-        """The integral of one over the lengthscale of a lone input, among the data."""
-        smooth = self._part.smooth
-        return float(
-            self._part.over_data @ (1 / lengthscale_for(smooth.field.intensity(self.values, self.g), smooth.s0, 1))
+    def lengthscales(self) -> Lengthscales:
+        """Sum up the local lengthscale of a lone input, among the data."""
+        smooth, volumes = self._part.smooth, self._part.over_data
+        local = lengthscale_for(smooth.field.intensity(self.values, self.g), smooth.s0, 1)
+        return Lengthscales(
+            typical=1 / max(float(volumes @ (1 / local)), 1e-9), shortest=float(local[volumes > 0].min())
         )
 
     def _height(self, values: Values) -> float:

@@ -51,8 +51,8 @@ class Model(Specification, ABC):
         """The prior of the smooth of f that is written so, in a model whose smooths take a warp."""
         return None
 
-    def with_warp(self, text: str, warp: object) -> Self:
-        """The model with a warp for that smooth."""
+    def with_smooth(self, text: str, **changes: object) -> Self:
+        """The model with other options for that smooth."""
         raise NotImplementedError
 
     def advise_term(self, bound: BoundModel, term: str, columns: Sequence[object]) -> str:

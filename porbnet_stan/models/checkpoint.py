@@ -106,7 +106,7 @@ def _plain(model: Choosable, bound: BoundModel) -> Choosable:
     for text in (each.text for each in bound.mean.smooths.values()):
         with suppress(ValueError):
             if (prior := model.smooth_prior(text)) and prior.warp is None:
-                model = model.with_warp(text, False)
+                model = model.with_smooth(text, warp=False)
     return model.with_options(family=model.family or Gaussian())
 
 

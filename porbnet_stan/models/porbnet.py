@@ -128,8 +128,8 @@ class PoRBNet(PoissonModel):
     def smooth_prior(self, text: str) -> Smooth:
         return self.smooth
 
-    def with_warp(self, text: str, warp: object) -> Self:
-        return self.with_options(warp=warp)
+    def with_smooth(self, text: str, **changes: object) -> Self:
+        return self.with_options(**changes)
 
     def read(self, x: Source, y: Source, data: Source, reading: Reading) -> Design:
         return read_arrays(x, y, data, self.plain_family, reading, self.linear or ())

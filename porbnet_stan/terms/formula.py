@@ -84,8 +84,8 @@ class Formula(Specification):
     def with_default_bias(self, mean: float, sd: float) -> Self:
         return replace(self, bias_mean=or_default(self.bias_mean, mean), bias_sd=or_default(self.bias_sd, sd))
 
-    def with_warp(self, text: str, warp: object) -> Self:
-        return replace(self, priors={**self.request.priors, text: self.request.smooth(text).with_options(warp=warp)})
+    def with_smooth(self, text: str, **changes: object) -> Self:
+        return replace(self, priors={**self.request.priors, text: self.request.smooth(text).with_options(**changes)})
 
     def portable(self, smooths: Iterable[FormulaSmooth], x: Column) -> Self:
         """The formula with values in place of any function of the user's, given its bound smooths and their rows."""

@@ -160,6 +160,44 @@ def test_a_noise_that_is_both_uneven_and_serial_is_not_taken_for_the_trend():
     assert widths[150:230].median() > 2.5 * widths[520:600].median()
 
 
+def test_the_sd_of_a_serial_noise_follows_no_input_that_swings_within_its_memory():
+    """The weekly pattern is stronger in summer, which the formula lacks. A weekly sd would bias f."""
+    table, days = uneven_series(rows=1100), np.arange(1100)
+    season = np.sin(2 * np.pi * days / 365.25)
+    table["y"] += season + (1 + season) * (days % 7 == 0)
+    family = pn.Gaussian(varying=True, correlation=pn.AR1(time="x"))
+    result = fit(table, 'y ~ s(x) + s(x, period="year") + s(x, period="7D")', family=family)
+    assert abs((table.y - result.predict(table)["mean"])[days % 7 == 0].mean()) < 0.15
+    assert len(result.model.family.varying_lengthscale) == 2
+
+
+def test_a_serial_noise_is_not_given_an_sd_for_each_weekday():
+    table = serial(rows=700)
+    table["weekday"] = table.x.dt.day_name()
+    table["y"] += (table.weekday == "Monday") * np.random.default_rng(seeded(1)).normal(0, 0.5, 700)
+    family = fit(table, "y ~ x + weekday").model.family
+    assert family.correlation
+    assert "weekday" not in str(family.sd)
+
+
+def test_a_serial_noise_raises_the_floor_of_its_trend_unless_that_is_stated():
+    def floor(**model):
+        return fit(serial(rows=900), **model).model.priors["s(x)"].intensity.min_lengthscale
+
+    noise, stated = pn.Gaussian(correlation=pn.AR1(time="x")), pn.CoxIntensity(min_lengthscale=pd.Timedelta(days=2))
+    assert floor(family=pn.Gaussian()) < pd.Timedelta(days=3)
+    assert pd.Timedelta(days=8) < floor() == floor(family=noise) < pd.Timedelta(days=23)
+    assert floor(family=noise, priors={"s(x)": pn.Smooth(intensity=stated)}) == stated.min_lengthscale
+
+
+def test_a_step_under_a_serial_noise_keeps_its_room():
+    table = serial(np.arange(900.0), rows=900)
+    table["y"] += 6 * (table.x > 450)
+    result = fit(table, family=pn.Gaussian(correlation=pn.AR1(time="x")))
+    before, after = result.predict(pd.DataFrame({"x": [435, 465]}))["mean"]
+    assert after - before > 5
+
+
 def test_an_uneven_noise_in_a_series_is_not_taken_for_a_serial_one():
     family = fit(uneven_series(correlation=0.0)).model.family
     assert family.varying

@@ -64,7 +64,7 @@ def _warped_alike(formula: Formula, f: LinearPredictor, design: Design) -> Formu
         for term in (each for each in formula.terms if isinstance(each, SmoothTerm) and each.period is None):
             alike = term.inputs == (Variable(str(column.name)),) and formula.request.smooth(str(term)).leaves_warp_open
             if own.warp and alike:
-                formula = formula.with_warp(str(term), warp_in_time(own.warp.evening(column.values), column))
+                formula = formula.with_smooth(str(term), warp=warp_in_time(own.warp.evening(column.values), column))
     return formula
 
 

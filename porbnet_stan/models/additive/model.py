@@ -158,8 +158,8 @@ class Additive(Model):
     def smooth_prior(self, text: str) -> Smooth:
         return self.mean.request.smooth(text)
 
-    def with_warp(self, text: str, warp: object) -> Self:
-        return replace(self, priors=self.mean.with_warp(text, warp).priors)
+    def with_smooth(self, text: str, **changes: object) -> Self:
+        return replace(self, priors=self.mean.with_smooth(text, **changes).priors)
 
     def portable(self, bound: BoundModel) -> Self:
         return replace(

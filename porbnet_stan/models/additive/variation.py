@@ -10,6 +10,7 @@ from porbnet_stan.data.dates import in_days
 from porbnet_stan.data.design import Design
 from porbnet_stan.data.inputs import Input, own_column
 from porbnet_stan.data.scaling import Scaling
+from porbnet_stan.families.correlation import AR1, changes_slowly
 from porbnet_stan.families.noise import AdditiveNoise
 from porbnet_stan.families.variation import Along, Variation
 from porbnet_stan.models.additive.smooths import Site
@@ -36,6 +37,8 @@ def vary_along_each(family: AdditiveNoise, sites: Sequence[Site], design: Design
     cycles = cycles or dict.fromkeys((Input(i), None) for i, each in enumerate(design.numbers) if np.ptp(each.values))
     if not cycles:
         raise ValueError("With varying=True the noise changes along the formula's numeric columns, but it has none.")
+    if family.correlation:
+        cycles = dict.fromkeys(each for each in cycles if _is_slow(*each, family.correlation, design)) or cycles
     given = family.varying_lengthscale
     if isinstance(given, tuple) and len(given) != len(cycles):
         names = [design.x.names[each.position] for each, _ in cycles]
@@ -52,6 +55,14 @@ def vary_along_each(family: AdditiveNoise, sites: Sequence[Site], design: Design
         fields.append(replace(family, varying_lengthscale=lengths[-1]).noise_field(geometry))
         along.append(Along((each,), scaling, bool(period)))
     return Variation(tuple(fields), tuple(along)), tuple(lengths)
+
+
+def _is_slow(own: Input, period: float | None, noise: AR1, design: Design) -> bool:
+    """Whether an input is the time of a serial noise, or changes slowly along it."""
+    values = own.at(design.x.values)
+    if period:
+        return changes_slowly(values / period % 1, design.known, periodic=True)
+    return design.x.names[own.position] == noise.time or changes_slowly(values / np.ptp(values), design.known)
 
 
 def _evened(own: Input, design: Design) -> Input:

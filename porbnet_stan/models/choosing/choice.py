@@ -1,6 +1,7 @@
 """Weigh the candidates by their evidence, a kind at a time. The plain model stays unless another is clearly better."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.laplace.approximation import Approximation
 from porbnet_stan.laplace.evidence import Unreachable
 from porbnet_stan.models.choosing.candidates import Candidate, Choosable, Trial
-from porbnet_stan.models.choosing.noises import other_noises
+from porbnet_stan.models.choosing.floors import open_trends, with_floors
+from porbnet_stan.models.choosing.noises import both_features, other_noises
 from porbnet_stan.models.choosing.warps import evening_warps, focusing_warps, open_smooths
 
 MOST_CROSSED = 5000  # group effects that need a dense factor
@@ -31,7 +33,7 @@ class Choice(NamedTuple):
 def choose(request: Choosable, plain: BoundModel, keep_going: Callable[[], bool]) -> Choice:
     """Choose what the request leaves open, given how it binds as it is. If told to stop, it keeps the best so far."""
     design, smooths = plain.design, open_smooths(request, plain)
-    if not smooths and request.family is not None:
+    if not smooths and request.family is not None and not open_trends(request, plain):
         return Choice(plain, None, ())
     sample = _sample(design)
     try:
@@ -47,6 +49,9 @@ def choose(request: Choosable, plain: BoundModel, keep_going: Callable[[], bool]
     if noisy.model is not best.model:
         finalists.append(_with_features(noisy, smooths, keep_going))
     best = _winner(finalists[0], finalists[1:])
+    if (floored := with_floors(best)) is not best.model and keep_going():
+        with suppress(Unreachable):
+            best = best._replace(model=floored, approximation=_approximate(floored, best.bound.design, keep_going))
     if sample is not design:
         return Choice(_bind(best.model, design), None, best.lines)
     return Choice(best.bound, best.approximation, best.lines)
@@ -56,10 +61,9 @@ def _with_noise(trial: Trial, keep_going: Callable[[], bool]) -> Trial:
     if trial.model.family is not None:
         return trial
     rivals = list(_fit(trial, other_noises(trial), keep_going))
+    rivals += [*_fit(trial, both_features(trial, rivals), keep_going)]
     if (best := _winner(trial, rivals)) is not trial:
-        # The residuals under one feature of the noise screen the other, and the line compares both with neither.
-        both = (each._replace(margin=each.margin + best.margins - trial.margins) for each in other_noises(best))
-        return _winner(best, _fit(trial, both, keep_going))
+        return best
     reason = "the residuals suggest no other"
     if rivals:
         gain = max(each.approximation.log_evidence for each in rivals) - trial.approximation.log_evidence
@@ -91,12 +95,16 @@ def _fit(trial: Trial, candidates: Iterable[Candidate], keep_going: Callable[[],
     """The trial of each candidate that Laplace's method can reach, with the line that would say why it won."""
     for each in candidates if keep_going() else ():
         try:
-            approximation = Approximation(_bind(each.model, trial.bound.design), MOST_CROSSED, keep_going)
+            approximation = _approximate(each.model, trial.bound.design, keep_going)
         except Unreachable:
             continue
         gain = approximation.log_evidence - trial.approximation.log_evidence
         line = f"The data chose {each.name}, by {gain:,.0f} nats. To overrule it: {each.overruled_by}."
         yield Trial(each.model, approximation, trial.margins + each.margin, (*trial.lines, line))
+
+
+def _approximate(model: Choosable, design: Design, keep_going: Callable[[], bool]) -> Approximation:
+    return Approximation(_bind(model, design), MOST_CROSSED, keep_going)
 
 
 def _bind(model: Choosable, design: Design) -> BoundModel:

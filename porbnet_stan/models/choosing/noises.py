@@ -1,12 +1,12 @@
 """Noises that are worth a trial in place of a constant and independent one."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from porbnet_stan.data.design import Design
-from porbnet_stan.families.correlation import AR1
+from porbnet_stan.data.new_rows import observed_by
+from porbnet_stan.families.correlation import AR1, changes_slowly
 from porbnet_stan.families.gaussian import Gaussian
 from porbnet_stan.formula.syntax import writable
 from porbnet_stan.models.choosing.candidates import Candidate, Trial
@@ -27,43 +27,63 @@ _WIGGLY = 10.0  # a lengthscale of so few steps may be that of a serial noise wh
 _ON_THE_GRID = 0.05  # how far a step may be from a whole number of the usual one
 
 
-def other_noises(trial: Trial) -> Iterator[Candidate]:
-    """The trial's noise with a feature that it lacks, and for which its residuals give some reason."""
-    rows, family = len(trial.bound.design.rows), trial.model.family or Gaussian()
-    if rows < FEWEST_ROWS or not isinstance(family, Gaussian):
-        return
-    uneven = () if family.varying or family.formulas else _uneven(trial, family)
-    serial = () if family.correlation else _serial(trial, family)
-    for others, margin in ((uneven, _UNEVEN_MARGIN), (serial, _SERIAL_MARGIN)):
-        for other in others:
-            model = trial.model.with_options(family=other)
-            yield Candidate(model, max(margin, _MARGIN_PER_ROW * rows), _name(other), OVERRULED_BY)
+def other_noises(plain: Trial) -> Iterator[Candidate]:
+    """The varying and the serial noises for which the residuals under a plain one give some reason."""
+    if len(plain.bound.design.rows) >= FEWEST_ROWS:
+        for family in (*_uneven(plain, None), *(Gaussian(correlation=noise) for noise in _serial(plain))):
+            yield _candidate(plain, family)
 
 
-def _name(family: Gaussian) -> str:
+def both_features(plain: Trial, rivals: Iterable[Trial]) -> list[Candidate]:
+    """Serial noises that vary, if the residuals under a noise with one of those features suggest the other.
+
+    A rival that has lost counts too, since a plain curve can pass for both by bending most where the noise is large.
+    """
+    found: list[Gaussian] = []
+    for rival in rivals:
+        if noise := rival.model.family and rival.model.family.correlation:
+            found += _uneven(rival, noise)
+        else:
+            found += [family for noise in _serial(rival) for family in _uneven(plain, noise)]
+    return [_candidate(plain, family) for n, family in enumerate(found) if family not in found[:n]]
+
+
+def _candidate(plain: Trial, family: Gaussian) -> Candidate:
+    least = _MARGIN_PER_ROW * len(plain.bound.design.rows)
     uneven = ["varying=True"] * family.varying + [f"sd={each.formula!r}" for each in family.formulas.values()]
     serial = [f"correlation=pn.{family.correlation.written}"] if family.correlation else []
-    kind = f"a {'serial ' * bool(serial)}noise{' that varies' * bool(uneven)}"
-    return f"{kind}, family=pn.Gaussian({', '.join(uneven + serial)})"
+    margin = len(uneven) * max(_UNEVEN_MARGIN, least) + len(serial) * max(_SERIAL_MARGIN, least)
+    kind = f"a {'serial ' * len(serial)}noise{' that varies' * len(uneven)}"
+    name = f"{kind}, family=pn.Gaussian({', '.join(uneven + serial)})"
+    return Candidate(plain.model.with_options(family=family), margin, name, OVERRULED_BY)
 
 
-def _uneven(trial: Trial, family: Gaussian) -> Iterator[Gaussian]:
-    """A noise that varies along the columns that the residuals' sizes follow."""
+def _uneven(trial: Trial, serial: AR1 | None) -> Iterator[Gaussian]:
+    """A noise that varies along the columns that the residuals' sizes follow, and that may be `serial` too."""
     design, f = trial.bound.design, trial.bound.mean
     rows = np.random.default_rng(0).permutation(len(design.rows))[:_MOST_ROWS]
     x, sizes = design.x.values[rows], np.abs(trial.approximation.residuals[None, rows])
     columns = [i for i, each in enumerate(design.predictors) if each.role != "grouping" and np.ptp(x[:, i])]
+    if serial:
+        known = observed_by(design, Gaussian(correlation=serial)).known
+        columns = [i for i in columns if design.x.names[i] == serial.time or changes_slowly(_shares(design, i), known)]
     found = [i for i in columns if regress_sizes(sizes, {i: shapes_along(design, x, i)}).chance < _CHANCE]
     # With no smooth, the field of varying=True lies along every number.
     of_field = {each.position for smooth in f.smooths.values() for each in smooth.inputs} or range(len(design.numbers))
     found = [i for i in found if i in of_field or writable(design.x.names[i])]
     if found and all(i in of_field for i in found):
-        yield replace(family, varying=True)
+        yield Gaussian(varying=True, correlation=serial)
     elif terms := [term_along(trial.bound, i) for i in found if writable(design.x.names[i])]:
-        yield replace(family, sd="~ " + " + ".join(terms))
+        yield Gaussian(sd="~ " + " + ".join(terms), correlation=serial)
 
 
-def _serial(trial: Trial, family: Gaussian) -> Iterator[Gaussian]:
+def _shares(design: Design, position: int) -> np.ndarray:
+    """A column's values as shares of its range. Any two levels of a factor are at least a whole one apart."""
+    values = design.x.values[:, position]
+    return values if design.predictors[position].levels else values / np.ptp(values)
+
+
+def _serial(trial: Trial) -> Iterator[AR1]:
     """A noise that is serial along each input that could be a time, if the residuals or the curve suggest one."""
     design, residuals = trial.bound.design, trial.approximation.residuals
     for position, column in enumerate(design.convention.possible_times(design)):
@@ -77,7 +97,7 @@ def _serial(trial: Trial, family: Gaussian) -> Iterator[Gaussian]:
                 tamed = (residuals - residuals.mean()).clip(-3, 3)[None]
                 linked = correlation(tamed, order[:-1][follows], order[1:][follows])
                 if linked.score > _LEAST_SCORE or _lengthscale(trial, position) < _WIGGLY * np.median(steps):
-                    yield replace(family, correlation=AR1(time=column.names[0], by=by))
+                    yield AR1(time=column.names[0], by=by)
             break
 
 
@@ -99,5 +119,5 @@ def _is_even(steps: np.ndarray) -> bool:
 def _lengthscale(trial: Trial, position: int) -> float:
     """The shortest typical lengthscale of the curves along a column, in its units."""
     own = (each for each in trial.bound.mean.smooths.values() if [i.position for i in each.inputs] == [position])
-    spans = (trial.approximation.count_lengthscales(each) for each in own if not each.units.periodic)
-    return float(np.ptp(trial.bound.design.x.values[:, position]) / max([1e-9, *spans]))
+    shares = (trial.approximation.lengthscales(each).typical for each in own if not each.units.periodic)
+    return float(np.ptp(trial.bound.design.x.values[:, position]) * min(shares, default=np.inf))

@@ -101,5 +101,5 @@ def _levels(trial: Trial, text: str) -> list[FormulaSmooth]:
 def _candidate(trial: Trial, smooth: FormulaSmooth, focus: Focus, purpose: str) -> Candidate:
     (own,) = smooth.inputs
     warp, column = Warp((*(own.warp.foci if own.warp else ()), focus)), trial.bound.design.x.columns[own.position]
-    model = trial.model.with_warp(smooth.text, warp_in_time(warp, column))
+    model = trial.model.with_smooth(smooth.text, warp=warp_in_time(warp, column))
     return Candidate(model, _MARGIN, f"a warp of {column.label} {purpose}", smooth.option("warp=False"))
