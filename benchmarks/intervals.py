@@ -1,6 +1,7 @@
 """How often 90% intervals cover the truth in simulations.
 
 serial    a trend under serial and independent noise, fitted with and without AR1
+uneven    a trend under a noise that is both serial and uneven, by Laplace's method, with each noise and the default
 subjects  a treatment that varies only between subjects, fitted with and without their intercepts
 """
 
@@ -28,6 +29,19 @@ def serial(seed: int) -> Iterator[dict[str, Any]]:
             yield {"case": f"correlation {correlation}, fitted as {name}", **judge(band.predict(t), trend)}
 
 
+def uneven(seed: int) -> Iterator[dict[str, Any]]:
+    rng, t, noise = np.random.default_rng(seed), np.arange(1000), pn.AR1(time="t")
+    trend, sd = np.sin(t / 150 + rng.uniform(0, 6)), 0.3 * np.exp(0.8 * np.sin(t / 120 + rng.uniform(0, 6)))
+    table = pd.DataFrame({"t": t, "y": trend + sd * series(rng, 0.7, len(t))})
+    for name, family in {
+        "varying": pn.Gaussian(varying=True),
+        "serial": pn.Gaussian(correlation=noise),
+        "the default": None,
+    }.items():
+        fit = pn.Additive("y ~ s(t)", family=family).fit(table, method="laplace", draws=400, seed=seed, progress=False)
+        yield {"case": name, **judge(fit.predict(table), trend), "units": fit.summary()["mean"].iloc[0]}
+
+
 def subjects(seed: int) -> Iterator[dict[str, Any]]:
     rng = np.random.default_rng(seed)
     table = pd.DataFrame({"subject": np.repeat(np.arange(24), 6), "t": rng.random(144)})
@@ -44,7 +58,7 @@ def judge(band: pd.DataFrame, truth: Any) -> dict[str, float]:
 
 
 def main() -> None:
-    studies = {"serial": (serial, 30), "subjects": (subjects, 100)}
+    studies = {"serial": (serial, 30), "uneven": (uneven, 30), "subjects": (subjects, 100)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("study", choices=studies)
     study, seeds = studies[parser.parse_args().study]

@@ -64,9 +64,9 @@ def _uneven(trial: Trial, serial: AR1 | None) -> Iterator[Gaussian]:
     rows = np.random.default_rng(0).permutation(len(design.rows))[:_MOST_ROWS]
     x, sizes = design.x.values[rows], np.abs(trial.approximation.residuals[None, rows])
     columns = [i for i, each in enumerate(design.predictors) if each.role != "grouping" and np.ptp(x[:, i])]
-    if serial:
+    if serial:  # in short series not even the time is slow, and an sd that follows it passes for the series' own slopes
         known = observed_by(design, Gaussian(correlation=serial)).known
-        columns = [i for i in columns if design.x.names[i] == serial.time or changes_slowly(_shares(design, i), known)]
+        columns = [i for i in columns if changes_slowly(_shares(design, i), known)]
     found = [i for i in columns if regress_sizes(sizes, {i: shapes_along(design, x, i)}).chance < _CHANCE]
     # With no smooth, the field of varying=True lies along every number.
     of_field = {each.position for smooth in f.smooths.values() for each in smooth.inputs} or range(len(design.numbers))
