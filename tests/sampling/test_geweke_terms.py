@@ -50,7 +50,6 @@ def geweke(name, sweeps, monkeypatch):
     tuning = replace(tuning, steps={name: 0.35 if NUTS in name else step for name, step in tuning.steps.items()})
     if name == "two learned smooths":
         tuning = replace(tuning, paces=(1.0, 0.6))
-        monkeypatch.setattr(weights, "UNITS_IN_EVERY_DRAW", 3)
 
     draws, responses = [sampler.draw(state, {}, rng)], []
     with single_thread():

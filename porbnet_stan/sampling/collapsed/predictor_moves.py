@@ -60,7 +60,7 @@ class PredictorMoves:
         if target.rows:  # a lone smooth's moves integrate all else out, and draw it at their end
             return self._move_smooth(self.summands.smooths[0], state, target.rows, sweep)
         state, statistics = self._move_in_turn(state, target, sweep)
-        for block in choose_blocks(self.summands, state, sweep.rng, sparing=True):
+        for block in choose_blocks(self.summands, state, sweep.rng):
             if target.correction:
                 state = target.correction.move_block(block, state, sweep.rng)
             else:

@@ -18,7 +18,6 @@ from porbnet_stan.sampling.collapsed.summands import SmoothRows, Summands
 from porbnet_stan.sampling.rows import Observations
 
 MOST_JOINT_UNITS = 800  # whose weights are drawn at once, since that costs their square for each row
-UNITS_IN_EVERY_DRAW = 100  # a smooth that is spared takes part with a probability of this over its units
 _MANY_UNITS, _ROWS_IN_RUN = 60, 400
 
 
@@ -29,17 +28,10 @@ class Block(NamedTuple):
     groupings: Groupings | None
 
 
-def choose_blocks(
-    summands: Summands, state: CollapsedState, rng: np.random.Generator, sparing: bool = False
-) -> list[Block]:
-    """Choose the blocks, usually one of everything, by the numbers of units, which no draw of a block changes.
-
-    A `sparing` choice often leaves out the large smooths, which cost most. Their own moves draw their weights too.
-    """
+def choose_blocks(summands: Summands, state: CollapsedState, rng: np.random.Generator) -> list[Block]:
+    """Choose the blocks, usually one of everything, by the numbers of units, which no draw of a block changes."""
     sizes, smooths = np.array([len(own.centers) for own in state.smooths]), np.arange(len(state.smooths))
-    if sparing and len(sizes) > 1 and sizes.max() > UNITS_IN_EVERY_DRAW:
-        smooths = smooths[sizes * rng.random() <= UNITS_IN_EVERY_DRAW]
-    if len(sizes) > 1 and sizes[smooths].sum() > MOST_JOINT_UNITS:
+    if len(sizes) > 1 and sizes.sum() > MOST_JOINT_UNITS:
         smooths = rng.permutation(smooths)
         smooths = smooths[sizes[smooths].cumsum() <= MOST_JOINT_UNITS]
     return [Block(smooths.tolist(), each) for each in summands.groupings] or [Block(smooths.tolist(), None)]
