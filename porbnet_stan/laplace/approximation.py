@@ -63,6 +63,11 @@ class Approximation:
             return expansion.score / np.sqrt(expansion.weights.clip(1e-300))
         return expansion.lags.whiten(self._family.rough_f() - expansion.f) * np.sqrt(expansion.weights)
 
+    @property
+    def noise_sd(self) -> float:
+        """The sd of a typical row's noise at the mode, or of what is fresh in it, on the sampler's scale."""
+        return float(np.median(self._peak.conditional.expansion.weights) ** -0.5)
+
     def partial_residuals(self, smooth: FormulaSmooth) -> np.ndarray:
         """One smooth at the mode, with its line, plus residuals on the same scale."""
         evidence, (_, regression, latent, expansion, _) = self._peak.evidence, self._peak.conditional

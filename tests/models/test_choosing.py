@@ -198,6 +198,14 @@ def test_a_step_under_a_serial_noise_keeps_its_room():
     assert after - before > 5
 
 
+@pytest.mark.parametrize("curve", [np.sin, np.exp, lambda x: np.sin(12 * x)])
+def test_data_without_noise_keep_the_plain_one(curve):
+    x = np.linspace(0, 1, 300)
+    family = fit(pd.DataFrame({"x": x, "y": curve(x)})).model.family
+    assert not family.correlation
+    assert not family.varying
+
+
 def test_an_uneven_noise_in_a_series_is_not_taken_for_a_serial_one():
     family = fit(uneven_series(correlation=0.0)).model.family
     assert family.varying

@@ -10,6 +10,7 @@ from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.design import Design
 from porbnet_stan.data.new_rows import observed_by
 from porbnet_stan.families.gaussian import Gaussian
+from porbnet_stan.families.noise import LEAST_NOISE
 from porbnet_stan.laplace.approximation import Approximation
 from porbnet_stan.laplace.evidence import Unreachable
 from porbnet_stan.models.choosing.candidates import Candidate, Choosable, Trial
@@ -19,6 +20,7 @@ from porbnet_stan.models.choosing.warps import evening_warps, focusing_warps, op
 
 MOST_CROSSED = 5000  # group effects that need a dense factor
 _MOST_ROWS = 1_000_000  # a longer table chooses by a sample
+_LEAST_NOISE = 10 * LEAST_NOISE  # of a noise that may be chosen, as a share of the sd of y
 _MOST_FEATURES = 4  # that one smooth's warp may focus on
 
 
@@ -62,6 +64,8 @@ def _with_noise(trial: Trial, keep_going: Callable[[], bool]) -> Trial:
         return trial
     rivals = list(_fit(trial, other_noises(trial), keep_going))
     rivals += [*_fit(trial, both_features(trial, rivals), keep_going)]
+    # Without noise, a serial one would take the rounding errors, and its steps would shrink past the floor of the sd.
+    rivals = [each for each in rivals if each.approximation.noise_sd > _LEAST_NOISE]
     if (best := _winner(trial, rivals)) is not trial:
         return best
     reason = "the residuals suggest no other"
