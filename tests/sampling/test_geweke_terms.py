@@ -49,7 +49,8 @@ def geweke(name, sweeps, monkeypatch):
     state, tuning = sampler.initial_state(sampler.prior.rough_start(rng), rng), sampler.initial_tuning()
     tuning = replace(tuning, steps={name: 0.35 if NUTS in name else step for name, step in tuning.steps.items()})
     if name == "two learned smooths":
-        tuning = replace(tuning, paces=(1.0, 0.6))
+        # A short chain can miss the tail of a term's size, and then understates its own error too.
+        tuning, sweeps = replace(tuning, paces=(1.0, 0.6)), max(sweeps, 6000)
 
     draws, responses = [sampler.draw(state, {}, rng)], []
     with single_thread():
