@@ -30,7 +30,8 @@ def moments(curves, points, y):
         for name, values in term.reported(draws).items():
             named[name] = values if name.startswith(("gp_mean", "group_correlation")) else np.log(values)
         values = term.evaluate(draws, points) * np.ones_like(y)
-        named[f"size of term {number}"] = np.abs(values).mean(axis=1)
+        # A season's widest units add to the bias a tail so heavy that no chain of this length would explore it.
+        named[f"size of term {number}"] = np.tanh(np.abs(values).mean(axis=1) / 2)
         named[f"term {number} with y"] = np.mean(np.tanh(values) * np.tanh(y - 1), axis=1)
     mean, variance = curves.observation(points).moments()
     named["residuals"] = np.mean(np.tanh(np.abs(y - mean) / np.sqrt(variance)), axis=1)
@@ -49,8 +50,7 @@ def geweke(name, sweeps, monkeypatch):
     state, tuning = sampler.initial_state(sampler.prior.rough_start(rng), rng), sampler.initial_tuning()
     tuning = replace(tuning, steps={name: 0.35 if NUTS in name else step for name, step in tuning.steps.items()})
     if name == "two learned smooths":
-        # A short chain can miss the tail of a term's size, and then understates its own error too.
-        tuning, sweeps = replace(tuning, paces=(1.0, 0.6)), max(sweeps, 6000)
+        tuning = replace(tuning, paces=(1.0, 0.6))
 
     draws, responses = [sampler.draw(state, {}, rng)], []
     with single_thread():
