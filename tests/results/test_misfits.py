@@ -154,6 +154,24 @@ def test_a_weekly_cycle_in_dates_and_curves_within_groups_get_their_terms():
     assert "(s(t) | g)" in misfits(pn.Additive("y ~ t + (1 | g)"), slopes.drop(columns="day"))[0]
 
 
+def test_a_week_that_changes_with_the_season_is_not_taken_for_a_third_cycle():
+    rng, days = np.random.default_rng(seeded(0)), np.arange(1500)
+    table = pd.DataFrame({"day": pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")})
+    year, week = np.sin(2 * np.pi * days / 365.25), np.sin(2 * np.pi * days / 7)
+
+    def found(f, by=""):
+        model = pn.Additive(f'y ~ s(day, period="year") + s(day, period="7D"{by})', family=pn.Gaussian())
+        data = table.assign(y=rng.normal(year + week + f), season=table.day.dt.quarter.astype(str))
+        fit = quietly(model.fit, data if by else data[["day", "y"]], method="laplace", seed=seeded(1))
+        return " ".join(fit.diagnose().misfits)
+
+    assert 'The cycle of s(day, period="7D") changes with the place in that of s(day, period="year")' in found(
+        year * week
+    )
+    assert "cycle" not in found(year * week, by=", by=season")
+    assert 'Add s(day, period="7.37D")' in found(np.sin(2 * np.pi * days / 7.37))
+
+
 def test_the_checks_leave_the_global_generator_alone():
     before = pickle.dumps(np.random.get_state())  # noqa: NPY002
     assert quick_fit(pn.PoRBNet(), "x", "y", data=TABLE).diagnose().misfits

@@ -1,6 +1,7 @@
 """Structure that is left in the residuals along an input, and its likeliest cause."""
 
 from collections.abc import Hashable, Iterator
+from itertools import combinations
 
 import numpy as np
 from scipy.special import ndtri
@@ -23,6 +24,8 @@ from porbnet_stan.results.misfits.sequences import (
 from porbnet_stan.results.misfits.unused_columns import caveat, tells_the_outcome
 
 _LEAST_CORRELATION, _LEAST_RUN_MEAN, _LEAST_CYCLE_SHARE = 0.2, 0.6, 0.05
+_HARMONICS = np.arange(1, 4)
+_SAME_FREQUENCY = 0.3  # in cycles over the input's range
 _FINEST = 1 / 2000  # the shortest lengthscale that is advised, as a share of the input's range
 _WIGGLY = 10.0  # a lengthscale of so few steps between rows, which the range holds half as often again
 
@@ -119,12 +122,29 @@ def _cycle(residuals: Residuals, axis: Axis, cycle: Cycle, linked: Correlation) 
     if clock and clock.zone:  # what people do follows the clocks through summer time
         written = {'"1D"': '"day"', '"7D"': '"week"'}.get(written, written)
     variable = f"{axis.column.transforms[0]}({axis.name})" if any(axis.column.transforms) else axis.name
-    text = (
-        f"A cycle along {variable}, whose period is {written}, makes up {cycle.share:.0%} of the residuals' variance. "
-    )
-    text += add_term(residuals.fit, f"s({variable}, period={written})", name)
+    share = f"makes up {cycle.share:.0%} of the residuals' variance."
+    if beat := _beat(residuals, axis, cycle):
+        quick, slow = beat
+        text = (
+            f"The cycle of {quick} changes with the place in that of {slow}, which {share} Add a column that cuts "
+            "the longer cycle into a few seasons, and give the shorter one that column as by=."
+        )
+    else:
+        cure = add_term(residuals.fit, f"s({variable}, period={written})", name)
+        text = f"A cycle along {variable}, whose period is {written}, {share} {cure}"
     picture = residuals.against(axis.x / cycle.period % 1, "place in the cycle", rows=axis.order)
     return Misfit(text, picture, max(cycle.share, linked.size), in_f=True)
+
+
+def _beat(residuals: Residuals, axis: Axis, cycle: Cycle) -> tuple[str, str] | None:
+    """The model's two cycles along an axis, the shorter first, whose product has the frequency of a leftover one."""
+    smooths = (each for each in residuals.fit.bound.mean.smooths.values() if each.units.periodic)
+    periods = {s.text: float(s.units.scaling.unit[0]) for s in smooths if s.inputs[0].position == axis.position}
+    for quick, slow in combinations(sorted(periods, key=periods.__getitem__), 2):
+        sidebands = _HARMONICS[:, None] / periods[quick] + np.r_[_HARMONICS, -_HARMONICS] / periods[slow]
+        if np.abs(sidebands - 1 / cycle.period).min() * np.ptp(axis.x) < _SAME_FREQUENCY:
+            return quick, slow
+    return None
 
 
 def _neighbours(residuals: Residuals, axis: Axis, linked: Correlation) -> Misfit:
