@@ -9,6 +9,7 @@ import numpy as np
 from porbnet_stan.data.columns import Arrays
 from porbnet_stan.data.design import Points
 from porbnet_stan.families.base import Family, Parameter
+from porbnet_stan.families.correlation import predecessors
 from porbnet_stan.families.distribution import Distribution
 from porbnet_stan.families.noise import LEAST_NOISE
 from porbnet_stan.families.noise_field import relative_variance
@@ -86,12 +87,15 @@ class BoundFamily:
     def local_parameters(self, draws: Arrays) -> list[LocalParameter]:
         return [LocalParameter("local_noise_sd", "noise sd", partial(self.noise_sd, draws))] if self.variation else []
 
-    def notes(self, draws: Arrays, chains: int) -> list[str]:
-        """A note if the noise has sunk to its floor."""
+    def notes(self, draws: Arrays, chains: int, known: Arrays) -> list[str]:
+        """A note if the noise has sunk to its floor, or if what is fresh in a serial one has."""
         if not self.hyperparameters.learns("noise_sd") or not (noise := self.hyperparameters["noise_sd"]).in_stan:
             return []
+        sds = draws["noise_sd"]
+        if self.specification.correlation and np.isfinite(gaps := predecessors(known)[1]).any():
+            sds = sds * np.sqrt(-np.expm1(-2 * np.median(gaps[np.isfinite(gaps)]) / draws["noise_timescale"]))
         # Chains sink to the floor slowly, and each at its own pace, so the lowest one is judged.
-        if np.median(draws["noise_sd"].reshape(chains, -1), axis=1).min() >= 5 * noise.least:
+        if np.median(sds.reshape(chains, -1), axis=1).min() >= 5 * noise.least:
             return []
         return [
             f"The noise sd presses against its floor of {noise.least * noise.unit:.2g}. The data look free of noise, "

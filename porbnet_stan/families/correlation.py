@@ -19,6 +19,7 @@ from porbnet_stan.priors import LogNormal, Prior
 from porbnet_stan.records import Specification
 
 TIME_KINDS = ("numbers", "durations", "dates", "dates with a time zone")  # the known array "time_kind" has its place
+_LONGEST = 1000  # timescale, over its prior's 99.9% quantile. By default that is 100,000 steps
 _SLOW = 1 / 40  # as a mean step. A varying noise's default lengthscale then spans ten steps
 
 
@@ -96,7 +97,9 @@ class AR1(Specification):
         return replace(self, timescale=LogNormal(median=median, sigma=1.5))
 
     def hyperparameter(self) -> Hyperparameter:
-        return Hyperparameter("noise_timescale", map_lengths(self.timescale, in_days), in_stan=False)
+        """The timescale, in days for dates. Without a bound, data that have no noise would shrink its steps to zero."""
+        timescale = Hyperparameter("noise_timescale", map_lengths(self.timescale, in_days), in_stan=False)
+        return replace(timescale, most=float(_LONGEST * timescale.quantile(0.999))) if timescale.learned else timescale
 
 
 def changes_slowly(shares: np.ndarray, known: Arrays, periodic: bool = False) -> bool:

@@ -166,7 +166,7 @@ class Posterior(Ensemble):
             notes += [
                 about(own.subject, n) for term, draws in own.drawn(FormulaSmooth) for n in term.notes(draws, self.x)
             ]
-        notes += self.bound.family.notes(self.draws.family, self.chains)
+        notes += self.bound.family.notes(self.draws.family, self.chains, self.design.known)
         if "sd" in self.bound.parameters:
             rows = self.design.rows[:: -(-self.n_rows // _MOST_ROWS)]
             notes += self.bound.family.floor_notes(self.thinned(_MOST_DRAWS).noise_sd(rows.x), rows.known)

@@ -206,6 +206,19 @@ def test_data_without_noise_keep_the_plain_one(curve):
     assert not family.varying
 
 
+@pytest.mark.parametrize("varying", [False, True])
+@pytest.mark.parametrize(
+    "options", [{"method": "laplace"}, {"chains": 1, "cores": 1, "warmup": 150, "draws": 50}], ids=["laplace", "mcmc"]
+)
+def test_a_stated_serial_noise_on_data_without_any_stays_bounded_and_says_so(varying, options):
+    x = np.linspace(0, 1, 300)
+    model = pn.Additive("y ~ s(x)", family=pn.Gaussian(varying=varying, correlation=pn.AR1(time="x")))
+    found = quietly(model.fit, table := pd.DataFrame({"x": x, "y": 2 * x}), seed=seeded(1), progress=False, **options)
+    assert np.abs(found.predict(table)["mean"] - table.y).max() < 0.02
+    assert found.ensemble.draws.family["noise_timescale"].max() < 1.1e5 * x[1]
+    assert any("free of noise" in each for each in found.diagnose().notes)
+
+
 def test_an_uneven_noise_in_a_series_is_not_taken_for_a_serial_one():
     family = fit(uneven_series(correlation=0.0)).model.family
     assert family.varying
