@@ -13,9 +13,12 @@ data {
   vector[N] root_precision;           // what the units' sum is multiplied by
   vector[N] response;
   matrix[P, N] linear;                // what standard normal coefficients are multiplied by
-  int<lower=0, upper=N> n_lags;       // N under a serial noise, and otherwise 0
-  vector[n_lags] lag;                 // what the units' sum at the earlier row is multiplied by, and taken away
-  array[n_lags] int earlier;          // counted from 0
+  // Under a serial noise, a sparse matrix mixes the units' part of the rows. It is stored by columns, counted from 0.
+  int<lower=0, upper=N + 1> n_starts;
+  int<lower=0> n_entries;
+  array[n_starts] int mixing_starts;
+  array[n_entries] int mixing_rows;
+  vector[n_entries] mixing_entries;
   real<lower=0> n_observations;       // that the rows stand for
   real<lower=0> tolerance;            // on the log likelihood, for the tails of units that are left out
 
@@ -70,7 +73,7 @@ model {
   target += network_log_density(head(position, K * D), intensity, contrasts * hyper[ASPECT],
                                 hyper[AMPLITUDE] * (s0 / sqrt(pi())) ^ (0.5 * D), hyper[NOISE_SD],
                                 x, root_precision, response, linear, region, grid_shape, node_volumes, s0,
-                                periodic, lag, earlier, tolerance);
+                                periodic, mixing_starts, mixing_rows, mixing_entries, tolerance);
   target += -n_observations * log(hyper[NOISE_SD]);
   if (widths_only) target += dot_product(node_volumes, intensity) - K * log(intensity[1]);  // takes eq. 2 out again
 }

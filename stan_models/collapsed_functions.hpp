@@ -123,8 +123,9 @@ Scalar network_log_density(const Logits& logit_centers, const Nodes& intensity_a
                            const Scalar& weight_sd, const Scalar& noise_sd, const DataMatrix& x,
                            const DataVector& root_precision, const DataVector& response, const DataMatrix& linear,
                            const DataMatrix& region, const std::vector<int>& shape, const DataVector& node_volumes,
-                           double s0, int periodic, const DataVector& lag, const std::vector<int>& earlier,
-                           double tolerance, std::ostream*) {
+                           double s0, int periodic, const std::vector<int>& mixing_starts,
+                           const std::vector<int>& mixing_rows, const DataVector& mixing_entries, double tolerance,
+                           std::ostream*) {
   using namespace porbnet;
   using stan::math::value_of;
   const Vector logits = value_of(logit_centers), at_nodes = value_of(intensity_at_nodes);
@@ -146,7 +147,8 @@ Scalar network_log_density(const Logits& logit_centers, const Nodes& intensity_a
     }
   }
 
-  const Regression data{view(x), view(root_precision), view(response), view(linear), view(lag), earlier,
+  const Mixing mixing{mixing_starts, mixing_rows, view(mixing_entries)};
+  const Regression data{view(x), view(root_precision), view(response), view(linear), mixing,
                         value_of(weight_sd), value_of(noise_sd), periodic != 0, tolerance};
   const auto evaluate = D == 1 ? marginal_likelihood<1> : D == 2 ? marginal_likelihood<2> : marginal_likelihood<3>;
   const Marginal& likelihood = evaluate(data, centers, inverse_widths);

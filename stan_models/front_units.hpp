@@ -30,6 +30,7 @@ class FrontUnits {
     copies_ = copies;
     scale_ = data.weight_sd / data.noise_sd;
     held_.clear(N_HELD, slots);
+    entries_ = data.mixing.entries.col(0).template cast<Real>();
   }
 
   // On a circle, the copies of a flat unit add up to a constant.
@@ -50,39 +51,40 @@ class FrontUnits {
   // Writes one block of slots, in the rows from `start` to `stop` of the design.
   void write(Table& design, int start, int stop, int b) {
     const Units units = load(b);
-    if (is_plain()) {
+    if (!copies_) {
       for (int i = start; i < stop; ++i) {
         design[i][b] = units.peak * Real(data_->root_precision(i)) * bell<Real>(square_of(distances_to(units, i)));
       }
       return;
     }
+    for (int i = start; i < stop; ++i) design[i][b] = sum_of_copies(units, i);
+  }
+
+  // Adds one block of slots, at the places from `start` to `stop`, to the rows into which they are mixed.
+  void mix(Table& design, int start, int stop, int b) {
+    const Units units = load(b);
     for (int i = start; i < stop; ++i) {
-      Block sum = Block::Zero();
-      for_terms(units, i, [&](const Distances&, const Block& term) { sum += term; });
-      design[i][b] = sum;
+      const Block values = sum_of_copies(units, i);
+      for_mixed(design, i, b, [&](Real entry, Block& block) { block += entry * values; });
     }
   }
 
   // Adds to the moments of one block of slots, given the factors of its entries in a tile of rows.
   EIGEN_ALWAYS_INLINE void add_moments(Table& design, int start, int b, const Tile<Real>& factors) {
-    const Units units = load(b);
-    Distances first, second;
-    for (int d = 0; d < D; ++d) first[d] = held_[FIRST + d][b], second[d] = held_[SECOND + d][b];
-    for (int i = start; i < std::min<int>(start + TILE, data_->x.cols()); ++i) {
-      const auto add = [&](const Distances& distances, const Block& term) {
-        for (int d = 0; d < D; ++d) {
-          const Block moment = factors[i - start] * term * distances[d];
-          first[d] += moment;
-          second[d] += moment * distances[d];
-        }
-      };
-      if (is_plain()) {
-        add(distances_to(units, i), design[i][b]);
-      } else {
-        for_terms(units, i, add);
-      }
-    }
-    for (int d = 0; d < D; ++d) held_[FIRST + d][b] = first[d], held_[SECOND + d][b] = second[d];
+    const int stop = std::min<int>(start + TILE, data_->x.cols());
+    add_moments(start, stop, b, [&](const Units& units, int i, auto add) {
+      if (!copies_) return add(distances_to(units, i), factors[i - start] * design[i][b]);
+      for_copies(units, i, [&](const Distances& at, const Block& term) { add(at, factors[i - start] * term); });
+    });
+  }
+
+  // The same for mixed rows, at the places from `start` to `stop`, given the factors of all the design's entries.
+  void add_mixed_moments(Table& factors, int start, int stop, int b) {
+    add_moments(start, stop, b, [&](const Units& units, int i, auto add) {
+      Block factor = Block::Zero();
+      for_mixed(factors, i, b, [&](Real entry, Block& block) { factor += entry * block; });
+      for_copies(units, i, [&](const Distances& at, const Block& term) { add(at, factor * term); });
+    });
   }
 
   // The sums of a unit's terms, times their factors and the first or second power of their distances in widths.
@@ -102,9 +104,19 @@ class FrontUnits {
   int copies_;
   double scale_;
   Table held_;
+  Eigen::Matrix<Real, -1, 1> entries_;  // of the mixing
 
-  // Whether each entry of the design has just one term.
-  bool is_plain() const { return copies_ == 0 && data_->earlier.empty(); }
+  // Calls visit(entry, block) for one block of each row of a table into which a place is mixed.
+  template <typename Visit>
+  EIGEN_ALWAYS_INLINE void for_mixed(Table& table, int place, int b, Visit visit) const {
+    // A store to a block may alias anything, so these are read once.
+    const int first = data_->mixing.starts[place], last = data_->mixing.starts[place + 1];
+    const int* rows = data_->mixing.rows.data();
+    const Real* entries = entries_.data();
+    Block* const blocks = table[0] + b;
+    const Index width = table.width();
+    for (int n = first; n < last; ++n) visit(entries[n], blocks[rows[n] * width]);
+  }
 
   static EIGEN_ALWAYS_INLINE Block square_of(const Distances& distances) {
     Block square = distances[0].square();
@@ -129,21 +141,42 @@ class FrontUnits {
     return distances;
   }
 
-  // An entry of the design has a term for each of the unit's nearest copies, at the row and at any earlier one.
+  // A unit has a term for each of its nearest copies.
   template <typename Visit>
-  EIGEN_ALWAYS_INLINE void for_terms(const Units& units, int row, Visit visit) const {
-    for (int lagged = 0; lagged <= !data_->earlier.empty(); ++lagged) {
-      const Block height = units.peak * Real(lagged ? -data_->lag(row) : data_->root_precision(row));
-      const int at = lagged ? data_->earlier[row] : row;
-      Distances distances = distances_to(units, at);
-      if (copies_) {
-        const Block apart = Real(data_->x.data()[at * D]) - units.center[0];
-        distances[0] = (apart - (apart + Real(0.5 * copies_)).floor()) * units.inverse_width[0];
-      }
-      for (int copy = 0; copy < std::max(copies_, 1); ++copy, distances[0] += units.inverse_width[0]) {
-        visit(distances, height * bell<Real>(square_of(distances)));
-      }
+  EIGEN_ALWAYS_INLINE void for_copies(const Units& units, int row, Visit visit) const {
+    const Block height = units.peak * Real(data_->root_precision(row));
+    Distances distances = distances_to(units, row);
+    if (copies_) {
+      const Block apart = Real(data_->x.data()[row * D]) - units.center[0];
+      distances[0] = (apart - (apart + Real(0.5 * copies_)).floor()) * units.inverse_width[0];
     }
+    for (int copy = 0; copy < std::max(copies_, 1); ++copy, distances[0] += units.inverse_width[0]) {
+      visit(distances, height * bell<Real>(square_of(distances)));
+    }
+  }
+
+  EIGEN_ALWAYS_INLINE Block sum_of_copies(const Units& units, int row) const {
+    Block sum = Block::Zero();
+    for_copies(units, row, [&](const Distances&, const Block& term) { sum += term; });
+    return sum;
+  }
+
+  // At each place, `for_terms` passes the distances and the weight of each term to the function that it is given.
+  template <typename Terms>
+  EIGEN_ALWAYS_INLINE void add_moments(int start, int stop, int b, Terms for_terms) {
+    const Units units = load(b);
+    Distances first, second;
+    for (int d = 0; d < D; ++d) first[d] = held_[FIRST + d][b], second[d] = held_[SECOND + d][b];
+    for (int i = start; i < stop; ++i) {
+      for_terms(units, i, [&](const Distances& distances, const Block& weight) {
+        for (int d = 0; d < D; ++d) {
+          const Block moment = weight * distances[d];
+          first[d] += moment;
+          second[d] += moment * distances[d];
+        }
+      });
+    }
+    for (int d = 0; d < D; ++d) held_[FIRST + d][b] = first[d], held_[SECOND + d][b] = second[d];
   }
 };
 

@@ -11,6 +11,9 @@
 // A is factorised by a front that crosses the rows and holds only the units that touch them (see schedule.hpp). The
 // front then goes back, and finds the entries of M among the units that it holds by Takahashi's recurrence. Each way
 // costs (rows + units) * slots^2. With one input there are about 20 slots, however many units there are.
+//
+// Mixed rows take one more pass each way. A unit keeps its slot through all the panels into which its values are mixed,
+// so a place's values mean the same in each of them.
 #pragma once
 
 #include <stdexcept>
@@ -31,8 +34,11 @@ class MarginalLikelihood {
     design_.reshape(plan_.panels * plan_.rows_per_panel, plan_.most_slots);
     factor_.reshape(plan_.slots.size() + 1, plan_.most_slots);
     pivots_.setOnes(plan_.slots.size());
+    units_.begin(data, plan_.most_slots, plan_.copies);
+    if (!data.mixing.empty()) write_mixed(data, centers, inverse_widths);
     go_forward(data, centers, inverse_widths);
     go_back(data, centers, inverse_widths);
+    if (!data.mixing.empty()) differentiate_mixed(data, centers, inverse_widths);
     return result_;
   }
 
@@ -40,15 +46,53 @@ class MarginalLikelihood {
   Schedule plan_;
   FrontUnits<D, Real> units_;
   Table design_;  // by rows and slots
+  Table slopes_;  // of mixed rows, the design times M
   Table factor_;  // the rows of A's Cholesky factor, by slots, in the order that their columns leave
   Table front_;   // forward, the lower tiles of what is left of A; back, M
   Table held_;    // one row: whether each slot is in use
   Eigen::ArrayXd pivots_;
   Marginal result_;
 
+  // Calls visit(start, stop, block) for the rows of each panel, while the units that touch it are in their slots.
+  // Then it calls leave(column) for each unit that touches no later panel.
+  template <typename Visit, typename Leave>
+  void cross(const Regression& data, const Matrix& centers, const Matrix& inverse_widths, Visit visit, Leave leave) {
+    for (int panel = 0, start = 0; panel < plan_.panels; ++panel, start += plan_.rows_per_panel) {
+      for (int n = plan_.entering.begin(panel); n < plan_.entering.ends[panel]; ++n) {
+        const int column = plan_.entering.columns[n];
+        if (column < centers.cols()) units_.seat(plan_.slots[column], &centers(0, column), &inverse_widths(0, column));
+      }
+      const int stop = std::min<int>(start + plan_.rows_per_panel, data.x.cols());
+      for (int b = 0; b < blocks_for<Real>(plan_.sizes[panel]); ++b) visit(start, stop, b);
+      for (int n = plan_.leaving.begin(panel); n < plan_.leaving.ends[panel]; ++n) {
+        const int column = plan_.leaving.columns[n];
+        if (column < centers.cols()) leave(column);
+      }
+    }
+  }
+
+  void write_mixed(const Regression& data, const Matrix& centers, const Matrix& inverse_widths) {
+    design_.clear(plan_.panels * plan_.rows_per_panel, plan_.most_slots);
+    slopes_.clear(plan_.panels * plan_.rows_per_panel, plan_.most_slots);
+    const auto mix = [&](int start, int stop, int b) { units_.mix(design_, start, stop, b); };
+    cross(data, centers, inverse_widths, mix, [&](int column) { units_.unseat(plan_.slots[column]); });
+  }
+
+  void differentiate_mixed(const Regression& data, const Matrix& centers, const Matrix& inverse_widths) {
+    const auto add = [&](int start, int stop, int b) { units_.add_mixed_moments(slopes_, start, stop, b); };
+    cross(data, centers, inverse_widths, add, [&](int column) { collect(column, inverse_widths); });
+  }
+
+  // Turns a unit's moments into its derivatives.
+  void collect(int column, const Matrix& inverse_widths) {
+    for (int d = 0; d < D; ++d) {
+      result_.by_center(d, column) -= inverse_widths(d, column) * units_.first_moment(plan_.slots[column], d);
+      result_.by_log_inverse_width(d, column) += units_.second_moment(plan_.slots[column], d);
+    }
+  }
+
   void go_forward(const Regression& data, const Matrix& centers, const Matrix& inverse_widths) {
     const int K = centers.cols();
-    units_.begin(data, plan_.most_slots, plan_.copies);
     front_.clear(round_up(plan_.most_slots, TILE), plan_.most_slots);
     held_.clear(1, plan_.most_slots);
     held_(0, 0) = 1;
@@ -70,7 +114,7 @@ class MarginalLikelihood {
   void write_panel(const Regression& data, int K, int panel) {
     const int start = panel * plan_.rows_per_panel, blocks = blocks_for<Real>(plan_.sizes[panel]);
     const int end = start + plan_.rows_per_panel, stop = std::min<int>(end, data.x.cols());
-    for (int b = 0; b < blocks; ++b) units_.write(design_, start, stop, b);
+    for (int b = 0; b < blocks && data.mixing.empty(); ++b) units_.write(design_, start, stop, b);
     const double scale = 1 / data.noise_sd;
     for (int i = start; i < stop; ++i) {
       design_(i, 0) = scale * data.response(i);
@@ -114,13 +158,9 @@ class MarginalLikelihood {
         result_.by_log_weight_sd += by_log_sd;
         if (units_.is_flat(inverse_widths(0, column))) result_.by_log_inverse_width(0, column) = -by_log_sd;
       }
-      residual_squares += differentiate_panel(panel);
+      residual_squares += differentiate_panel(panel, !data.mixing.empty());
       for (int n = plan_.entering.begin(panel); n < plan_.entering.ends[panel]; ++n) {
-        const int column = plan_.entering.columns[n], slot = plan_.slots[column];
-        for (int d = 0; d < D && column < K; ++d) {
-          result_.by_center(d, column) = -inverse_widths(d, column) * units_.first_moment(slot, d);
-          result_.by_log_inverse_width(d, column) += units_.second_moment(slot, d);
-        }
+        if (plan_.entering.columns[n] < K) collect(plan_.entering.columns[n], inverse_widths);
       }
     }
     result_.value = -0.5 * (residual_squares + mean_squares + pivots_.log().sum());
@@ -140,15 +180,16 @@ class MarginalLikelihood {
     front_(slot, slot) = scale * (scale - products.sum());
   }
 
-  // Adds a panel's rows to the units' moments, and returns their part of r'r.
-  double differentiate_panel(int panel) {
+  // Adds a panel's rows to the units' moments, or keeps their slopes if they are mixed. Returns their part of r'r.
+  double differentiate_panel(int panel, bool mixed) {
     const int size = plan_.sizes[panel], start = panel * plan_.rows_per_panel;
     Block squares = Block::Zero();
     for (int b = 0; b < blocks_for<Real>(size); ++b) {
       for (int top = start; top < start + plan_.rows_per_panel; top += TILE) {
         const auto products = multiply(&design_(top, 0), design_.stride(), 1, front_[0] + b, front_.width(), size);
         for (int r = 0; r < TILE && b == 0; ++r) squares += products[r].square();
-        units_.add_moments(design_, top, b, products);
+        for (int r = 0; r < TILE && mixed; ++r) slopes_[top + r][b] = products[r];
+        if (!mixed) units_.add_moments(design_, top, b, products);
       }
     }
     return squares[0];

@@ -15,10 +15,18 @@ constexpr double REACH = 6.5, FLAT = 0.9;  // as in porbnet_stan/numerics/units.
 // A floor on a unit's logarithm keeps products of far entries clear of subnormal numbers, which are slow.
 constexpr double LEAST_EXPONENT = -60;
 
+// A square matrix, by compressed columns whose rows ascend. If it is empty, it stands for the identity.
+struct Mixing {
+  const std::vector<int>&starts, &rows;
+  View entries;
+
+  bool empty() const { return starts.empty(); }
+};
+
 // As in the data block of collapsed.stan.
 struct Regression {
-  View x, root_precision, response, linear, lag;
-  const std::vector<int>& earlier;
+  View x, root_precision, response, linear;
+  Mixing mixing;
   double weight_sd, noise_sd;
   bool periodic;
   double tolerance;  // on the log likelihood, for the tails of units that are left out

@@ -2,7 +2,7 @@
 //
 // The rows are sorted along the first input, and cut into panels. A unit is taken as zero beyond its reach, so it
 // enters the front at the first panel that it touches, and leaves after the last. On a circle, one that reaches past
-// an end touches them all. Under a serial noise, a panel also holds the places of the rows that come before its own.
+// an end touches them all. A panel also holds the places that are mixed into its rows.
 #pragma once
 
 #include <algorithm>
@@ -84,14 +84,17 @@ class Schedule {
     lows_.assign(panels, INFINITY);
     highs_.assign(panels, -INFINITY);
     for (int panel = 0, start = 0; start < N; ++panel, start += rows_per_panel) {
-      const int stop = std::min(start + rows_per_panel, N);
       lows_[panel] = data.x(0, start);
-      highs_[panel] = std::max(data.x(0, stop - 1), highs_[std::max(panel - 1, 0)]);
-      for (int i = start; i < std::min<int>(stop, data.earlier.size()); ++i) {
-        lows_[panel] = std::min(lows_[panel], data.x(0, data.earlier[i]));
-        highs_[panel] = std::max(highs_[panel], data.x(0, data.earlier[i]));
-      }
+      highs_[panel] = data.x(0, std::min(start + rows_per_panel, N) - 1);
     }
+    const auto& [starts, rows, entries] = data.mixing;
+    for (int i = 0; i + 1 < int(starts.size()); ++i) {
+      if (starts[i] == starts[i + 1]) continue;
+      double &high = highs_[rows[starts[i]] / rows_per_panel], &low = lows_[rows[starts[i + 1] - 1] / rows_per_panel];
+      high = std::max(high, data.x(0, i));
+      low = std::min(low, data.x(0, i));
+    }
+    for (int panel = 1; panel < panels; ++panel) highs_[panel] = std::max(highs_[panel], highs_[panel - 1]);
     for (int panel = panels - 2; panel >= 0; --panel) lows_[panel] = std::min(lows_[panel], lows_[panel + 1]);
   }
 

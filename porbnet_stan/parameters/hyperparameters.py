@@ -1,7 +1,7 @@
 """Named scalar hyperparameters, each fixed or learned, and their unconstrained form."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ from scipy.special import expit, log_expit, ndtr
 
 from porbnet_stan.data.dates import in_days
 from porbnet_stan.data.quantities import Length
+from porbnet_stan.numerics.slice import slice_step
 from porbnet_stan.parameters.settings import Setting, read_setting, record_setting
 from porbnet_stan.priors import Prior
 from porbnet_stan.records import Record
@@ -58,6 +59,16 @@ class Hyperparameter:
         assert isinstance(self.setting, Prior)
         log_slope = free if self.most == math.inf else log_expit(free) + log_expit(-free)
         return self.setting.log_density(self.constrain(free)) + (0 if self.least == -math.inf else log_slope)
+
+    def slice_step(
+        self, value: float, log_likelihood: Callable[[float], float], width: float, rng: np.random.Generator
+    ) -> float:
+        """The value after one slice sampling step, whose `width` is on the unconstrained scale. A fixed one stays."""
+
+        def log_density(free: float) -> float:
+            return self.log_prior(free) + log_likelihood(self.constrain(free))
+
+        return self.constrain(slice_step(log_density, self.unconstrain(value), width, rng)) if self.learned else value
 
     def log_prior_mass(self) -> float:
         """The logarithm of the integral of exp(`log_prior`), from the density that the middle quantiles imply."""

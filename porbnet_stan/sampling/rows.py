@@ -16,6 +16,7 @@ import numpy as np
 
 from porbnet_stan.numerics.compiled import compiled, leaf
 from porbnet_stan.numerics.vectors import dot
+from porbnet_stan.stan.interface import StanData
 
 ROWS_PER_BIN = 12
 WIDTHS_PER_BIN = 4.0
@@ -24,18 +25,36 @@ WIDTHS_PER_BIN = 4.0
 NO_ROWS, NO_LAGS = np.empty(0, np.int64), np.empty(0)
 
 
+class Mixing(NamedTuple):
+    """A square sparse matrix, by compressed columns whose rows ascend. One of no columns stands for the identity."""
+
+    starts: np.ndarray  # where each column's entries begin, and the last one's end
+    rows: np.ndarray
+    entries: np.ndarray
+
+
+NO_MIXING = Mixing(starts=np.empty(0, np.uint32), rows=np.empty(0, np.uint32), entries=np.empty(0))
+
+
 class Rows(NamedTuple):
     """A regression with noise of unit variance: ``response = root_precision * network(x) + coefficients @ linear``.
 
-    Under a serial noise, ``lag * network(x)[earlier]`` is taken from the right side too.
+    Under a serial noise, the `mixing` multiplies the first of those two terms. Its columns have unit length.
     """
 
     x: np.ndarray  # (inputs, rows), sorted along the first input
     root_precision: np.ndarray
     response: np.ndarray
     linear: np.ndarray  # (coefficients, rows)
-    lag: np.ndarray = NO_LAGS
-    earlier: np.ndarray = NO_ROWS
+    mixing: Mixing = NO_MIXING
+
+    @property
+    def stan_data(self) -> StanData:
+        """The rows supply this part of the data of ``collapsed.stan``."""
+        arrays = {name: getattr(self, name) for name in self._fields[:-1]}
+        arrays |= {f"mixing_{name}": each for name, each in self.mixing._asdict().items()}
+        sizes = {"N": len(self.response), "n_starts": len(self.mixing.starts), "n_entries": len(self.mixing.entries)}
+        return arrays | sizes
 
 
 class Observations(NamedTuple):
@@ -76,9 +95,7 @@ class Merger:
         self._distinct = np.ascontiguousarray(x[self._ties].T)
         self._bins = None
         if len(self._distinct) == 1 and len(x):
-            along = self._distinct[0]
-            bins = np.floor((along - along[0]) / (WIDTHS_PER_BIN * shortest_lengthscale / math.sqrt(2)))
-            edges = np.flatnonzero(np.r_[True, np.diff(bins), True])
+            edges = bin_edges(self._distinct[0], shortest_lengthscale)
             self._bins = edges if np.diff(edges).max() > self._most_kept else None
 
     def __call__(self, root_precision: np.ndarray, response: np.ndarray, others: np.ndarray | None = None) -> Rows:
@@ -112,6 +129,12 @@ class Merger:
         if self._bins is not None:
             x, root, columns = _merge_bins(x[0], root, columns, self._bins, self._most_kept)
         return rows_of(x, root, columns, None if products is None else products - columns @ columns.T)
+
+
+def bin_edges(along: np.ndarray, shortest_lengthscale: float) -> np.ndarray:
+    """Cut some sorted places into bins. Returns where each bin's begin, and the last one's end."""
+    bins = np.floor((along - along[0]) / (WIDTHS_PER_BIN * shortest_lengthscale / math.sqrt(2)))
+    return np.flatnonzero(np.r_[True, np.diff(bins), True])
 
 
 def rows_of(x: np.ndarray, root: np.ndarray, columns: np.ndarray, rest: np.ndarray | None) -> Rows:

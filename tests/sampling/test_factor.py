@@ -7,11 +7,12 @@ import pytest
 from helpers import assert_close
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import sparse, stats
 from seeds import seeded
 
 from porbnet_stan.sampling.collapsed import columns, factor, frontal
 from porbnet_stan.sampling.collapsed.regression import TOLERANCE, Regression, reach_of, suits_single
+from porbnet_stan.sampling.rows import Mixing
 
 REGION = np.array([[-0.2, 1.2], [0.0, 1.0], [-0.1, 1.0]])
 ASPECTS = {1: np.ones(1), 2: np.array([2.0, 0.5]), 3: np.array([2.0, 0.4, 1.25])}
@@ -20,14 +21,15 @@ INPUTS = st.sampled_from([1, 2, 3])
 
 
 def regression(rng, inputs, rows=40, kind="plain"):
-    """With a bias and one covariate. Under a serial noise, the earlier rows lie anywhere."""
+    """With a bias and one covariate. Under a serial noise, each place is mixed into a few rows, near and far."""
     x, root = rng.random((inputs, rows)), rng.uniform(1, 8, rows)
     x[0].sort()
     linear = root * np.vstack([np.full(rows, 0.5), rng.normal(size=rows)])
     data = Regression(x, 0.8 * root, root * rng.normal(size=rows), linear, ASPECTS[inputs], 0.8)
     if kind == "serial":
-        earlier = (np.arange(rows) + rng.integers(-9, 5, rows)).clip(0, rows - 1)
-        return data._replace(lag=rng.random(rows) * root, earlier=earlier, band=(4, 9))
+        into = (np.arange(rows) + rng.integers(-9, 5, (3, rows)) + 50 * (rng.random(rows) < 0.03)).ravel() % rows
+        matrix = sparse.csc_array((rng.normal(0, 0.55, 3 * rows), (into, np.tile(np.arange(rows), 3))), (rows, rows))
+        return data._replace(mixing=Mixing(matrix.indptr.astype("u4"), matrix.indices.astype("u4"), matrix.data))
     return data._replace(periodic=kind == "circle" and inputs == 1)
 
 
@@ -42,8 +44,10 @@ def design(data, centers, inverse_widths):
     for copy in range(-20, 21) if data.periodic else [0]:
         squares = np.sum(((data.x.T[:, None] + copy - centers) * inverse_widths[:, None] * data.aspect) ** 2, axis=2)
         units += np.exp(-0.5 * squares)
-    earlier = data.lag[:, None] * units[data.earlier] if len(data.lag) else 0
-    return np.column_stack([data.height[:, None] * units - earlier, data.linear.T])
+    units = data.height[:, None] * units
+    if len(data.mixing.starts):
+        units = sparse.csc_array(data.mixing[::-1], (len(units), len(units))) @ units
+    return np.column_stack([units, data.linear.T])
 
 
 def dense_log_marginal(data, centers, inverse_widths):
@@ -81,10 +85,10 @@ def test_single_precision_costs_less_than_the_tolerance_at_the_strongest_signal_
     rng, errors = np.random.default_rng(seeded(0)), []
     for _ in range(8):
         data = regression(rng, inputs, rows=300, kind=kind)
-        data = data._replace(height=100 * data.height, linear=20 * data.linear, lag=100 * data.lag)
+        data = data._replace(height=100 * data.height, linear=20 * data.linear)
         units = random_units(rng, count, data)[0], (count / 1.2) ** (1 / inputs) * rng.uniform(0.7, 2, count)
         while not suits_single(data.height, data.response, data.linear, inputs):
-            data = data._replace(height=0.9 * data.height, linear=0.9 * data.linear, lag=0.9 * data.lag)
+            data = data._replace(height=0.9 * data.height, linear=0.9 * data.linear)
         data = data._replace(response=rng.normal(design(data, *units) @ rng.normal(size=count + 2)))
         errors.append(frontal.log_marginal(data._replace(single=True), *units) - frontal.log_marginal(data, *units))
     # If the errors are normal with the tolerance for their sd, the sum of their squares is chi-squared.
@@ -140,6 +144,21 @@ def test_rank_one_updates_match_a_fresh_factorisation(seed, count, inputs, kind)
     whole = np.roll(design(data, *units), 2, axis=1)
     fresh = np.linalg.cholesky(np.eye(whole.shape[1]) + whole.T @ whole).T
     assert_close(np.triu(work.R[: len(fresh), : len(fresh)]), fresh, atol=1e-6)
+
+
+def test_a_factor_that_restarts_with_another_response_is_like_a_new_one():
+    rng = np.random.default_rng(seeded(0))
+    data = regression(rng, 1)
+    work, _, _ = updated(rng, data, 20, moves=40)
+    data.response[:] = rng.normal(0, 5, len(data.response))
+    factor.restart(work, data.linear)
+    column, units, value = columns.make_column(len(data.response)), random_units(rng, 9, data), 0.0
+    for size, (center, inverse_width) in enumerate(zip(*units, strict=True), 2):
+        entries = columns.load_unit(column, data, center, inverse_width)
+        factor.append(work, size, column, entries, *(tried := factor.try_column(work, size, column, entries)))
+        value += factor.gain(*tried)
+    without = dense_log_marginal(data, *random_units(rng, 0, data))
+    assert value == pytest.approx(dense_log_marginal(data, *units) - without, abs=1e-5)
 
 
 def test_rounding_error_does_not_grow_over_many_updates_with_almost_no_noise():

@@ -110,11 +110,12 @@ def problem_on_circle(intensity, rows, rng):
     return Problem.of(bind(model, None, None, table))
 
 
-SERIAL = ["s(t)", "s(x)", "s(x, period=1)", "s(x, z)"]
+SERIAL = ["s(t)", "s(x)", "s(x, period=1)", "s(x, z)", "s(round)"]
 
 
 def serial_problem(term, rows, rng):
     table = pd.DataFrame(rng.uniform(-2, 3, (rows, 4)), columns=list("txzy")).assign(series=np.arange(rows) % 2)
+    table["round"] = table.x.round()  # so that the rows merge
     family = pn.Gaussian(correlation=pn.AR1(time="t", by="series"))
     return Problem.of(bind(pn.Additive(f"y ~ {term}", family=family), None, None, table))
 

@@ -93,7 +93,7 @@ def test_the_samplers_rows_keep_the_likelihood(case):
         rest += columns @ columns.T * (groups.codes[:, None] == groups.codes)
     else:
         merged = rows.merge(observations)
-    assert (len(merged.response) < count / 2) == (case != "serial")
+    assert len(merged.response) < count / 2
 
     exact, found, z = [], [], problem.sorted().x[:, 1]
     for (own,) in (each.smooths for each in states):

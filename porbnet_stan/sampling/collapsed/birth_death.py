@@ -21,6 +21,7 @@ from porbnet_stan.sampling.collapsed.factor import (
     inspect_column,
     overlap,
     remove,
+    restart,
     try_column,
     turn_into_weights,
 )
@@ -104,6 +105,8 @@ def move_units(
     residuals = data.response.copy()
     add_units(residuals, column, data, units, -1.0)
 
+    most_units = min(len(units) * 5 // 4, int(3 * proposals.units_per_window))  # that most windows have in their factor
+    factor = _linear_factor(residuals, len(data.linear) + most_units + 12, column, data)
     backward = rng.random() < 0.5  # half of the time, so that the whole move is reversible
     for turn in range(windows):
         number = windows - 1 - turn if backward else turn
@@ -114,10 +117,13 @@ def move_units(
         while remaining > 0 and len(units) <= RUNAWAY_UNITS:
             units, far, near = _arrange(units, window, data.aspect[0])
             add_units(residuals, column, data, units[far:], 1.0)
-            factor = allocate(residuals, len(data.linear) + len(units) - far + 12 + (len(units) - near) // 4)
+            held, size = len(data.linear) + near - far, len(data.linear) + len(units) - far
+            room = size + 12 + (len(units) - near) // 4
+            if room > len(factor.slots):
+                factor = _linear_factor(residuals, room, column, data)
+            restart(factor, data.linear)
             own = np.empty((len(factor.slots), inputs + 2))  # by slot
             _fill(factor, own, column, data, units[far:])
-            held, size = len(data.linear) + near - far, len(data.linear) + len(units) - far
             work = Workspace(
                 factor=factor, column=column, units=own, proposal_weights=np.empty(len(own)), counts=counts
             )
@@ -165,18 +171,27 @@ def _arrange(units: np.ndarray, window: Window, aspect: float) -> tuple[np.ndarr
     return arranged, ends[0], ends[1]
 
 
+@compiled
+def _linear_factor(response: np.ndarray, room: int, column: Column, data: Regression) -> Factor:
+    """Make a factor of the bias and the covariates. The windows share it, since this costs a pass over all the rows."""
+    factor = allocate(response, room)
+    for place in range(len(data.linear)):
+        _join(factor, place, column, load_linear(column, data.linear[place]))
+    return factor
+
+
 @leaf
 def _fill(factor: Factor, own: np.ndarray, column: Column, data: Regression, units: np.ndarray) -> None:
-    """Give an empty factor the bias and the covariates, and then some units."""
-    for place in range(len(data.linear) + len(units)):
-        if place < len(data.linear):
-            entries = load_linear(column, data.linear[place])
-        else:
-            unit = units[place - len(data.linear)]
-            _copy(unit, own[factor.slots[place] - 1])
-            entries = load_unit(column, data, unit[:-2], unit[-2])
-        precision, shift = try_column(factor, place, column, entries)
-        append(factor, place, column, entries, precision, shift)
+    """Add some units to a factor that has just the bias and the covariates."""
+    for k, unit in enumerate(units):
+        _copy(unit, own[factor.slots[len(data.linear) + k]])
+        _join(factor, len(data.linear) + k, column, load_unit(column, data, unit[:-2], unit[-2]))
+
+
+@inlined
+def _join(factor: Factor, size: int, column: Column, entries: int) -> None:
+    precision, shift = try_column(factor, size, column, entries)
+    append(factor, size, column, entries, precision, shift)
 
 
 @leaf
@@ -197,8 +212,8 @@ def _propose(
     (intensity, grid, s0), births, window, shift_step = proposer
     expected, entries, precision, shift, total = window.masses[-1], 0, 1.0, 0.0, 0.0
     for slot in factor.slots[held:size]:
-        chances[slot - 1] = proposal_weight_at(births, intensity, grid, own[slot - 1, :-2])
-        total += chances[slot - 1]
+        chances[slot] = proposal_weight_at(births, intensity, grid, own[slot, :-2])
+        total += chances[slot]
     while remaining > 0 and size < len(own):
         remaining, count, choice = remaining - 1, size - held, rng.random()
         move = BIRTH if choice < _BIRTH_SHARE else DEATH if choice < 2 * _BIRTH_SHARE else SHIFT
@@ -206,7 +221,7 @@ def _propose(
             counts[0, move] += 1
             continue
         place = size if move == BIRTH else choose_place(chances, factor.slots, held, size, rng.random() * total)
-        old, new, squares = own[factor.slots[place] - 1], own[factor.slots[size] - 1], 0.0
+        old, new, squares = own[factor.slots[place]], own[factor.slots[size]], 0.0
         if move == BIRTH:
             draw_point(window.masses, window.first_node, grid, rng, new[:-2])
         elif move == SHIFT:
@@ -217,10 +232,10 @@ def _propose(
         if np.isnan(squares):
             continue
 
-        new_total = total if move == BIRTH else total - chances[factor.slots[place] - 1]
+        new_total = total if move == BIRTH else total - chances[factor.slots[place]]
         if move != DEATH:
-            chances[factor.slots[size] - 1] = proposal_weight_at(births, intensity, grid, new[:-2])
-            new_total += chances[factor.slots[size] - 1]
+            chances[factor.slots[size]] = proposal_weight_at(births, intensity, grid, new[:-2])
+            new_total += chances[factor.slots[size]]
             new[-2] = inverse_width_at(intensity, grid, new[:-2], s0)
             entries = load_unit(column, data, new[:-2], new[-2])
             precision, shift = try_column(factor, size, column, entries)
@@ -238,7 +253,7 @@ def _propose(
                 # Half of the first term is the prior's ratio, and the rest is the uneven proposal's.
                 narrowing = new[-2] / old[-2]
                 log_ratio += 2 * len(data.x) * np.log(narrowing) + 0.5 * squares * (1 - narrowing**2)
-                back, forth = chances[factor.slots[size] - 1] / new_total, chances[factor.slots[place] - 1] / total
+                back, forth = chances[factor.slots[size]] / new_total, chances[factor.slots[place]] / total
                 log_ratio += np.log(back / forth)
         if not log_ratio > -rng.standard_exponential() or (move != DEATH and not precision > 0):
             continue
@@ -277,7 +292,7 @@ def _collect(
     for k in range(len(far)):
         _copy(far[k], units[k])
     for place in range(first, size):
-        _copy(own[factor.slots[place] - 1], units[len(far) + place - first])
+        _copy(own[factor.slots[place]], units[len(far) + place - first])
         units[len(far) + place - first, -1] = weights[place]
     return units
 

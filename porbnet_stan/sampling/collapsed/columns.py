@@ -15,12 +15,14 @@ class Column(NamedTuple):
     rows: np.ndarray
     values: np.ndarray
     unit: np.ndarray  # the unit's own value at each row
+    mixed: np.ndarray  # zeros, in which its mixed values are summed
 
 
 @compiled
 def make_column(rows: int) -> Column:
     """Make room for a column of so many rows."""
-    return Column(rows=np.empty(rows + 1, np.uint32), values=np.empty(rows + 1), unit=np.empty(rows))
+    entries = np.empty(rows + 1, np.uint32), np.empty(rows + 1)
+    return Column(rows=entries[0], values=entries[1], unit=np.empty(rows), mixed=np.zeros(rows))
 
 
 @leaf
@@ -31,8 +33,8 @@ def load_unit(column: Column, data: Regression, center: np.ndarray, inverse_widt
         start, stop = fill_wrapped_unit(unit, data.x[0], center[0], inverse_width)
     else:
         start, stop = fill_unit(unit, data.x, center, inverse_width, data.aspect, data.reach)
-    if len(data.lag):
-        return _load_differences(column, data, start, stop)
+    if len(data.mixing.starts):
+        return _load_mixed(column, data, start, stop)
     for i in range(np.uint64(start), np.uint64(stop)):
         column.rows[count], column.values[count] = i, unit[i] * data.height[i]
         count += np.uint64(unit[i] != 0)
@@ -40,15 +42,21 @@ def load_unit(column: Column, data: Regression, center: np.ndarray, inverse_widt
 
 
 @leaf
-def _load_differences(column: Column, data: Regression, start: int, stop: int) -> int:
-    """Under a serial noise, a unit also reaches the rows that follow those that it covers."""
-    unit, count = column.unit, 0
-    for i in range(max(start - data.band[0], 0), min(stop + data.band[1], len(unit))):
-        own, earlier = unit[i] if start <= i < stop else 0.0, data.earlier[i]
-        value = data.height[i] * own - (data.lag[i] * unit[earlier] if start <= earlier < stop else 0.0)
-        column.rows[count], column.values[count] = i, value
-        count += value != 0
-    return count
+def _load_mixed(column: Column, data: Regression, start: int, stop: int) -> int:
+    """Mix a unit's values, from a start to a stop, into all the rows that they reach."""
+    (starts, rows, entries), mixed = data.mixing, column.mixed
+    low, high, count = np.uint64(len(mixed)), np.uint64(0), np.uint64(0)
+    for i in range(np.uint64(start), np.uint64(stop)):
+        first, last, value = np.uint64(starts[i]), np.uint64(starts[i + np.uint64(1)]), column.unit[i] * data.height[i]
+        if value != 0 and first < last:
+            low, high = min(low, np.uint64(rows[first])), max(high, np.uint64(rows[last - np.uint64(1)]) + np.uint64(1))
+            for n in range(first, last):
+                mixed[rows[n]] += entries[n] * value
+    for i in range(low, high):
+        column.rows[count], column.values[count] = i, mixed[i]
+        count += np.uint64(mixed[i] != 0)
+        mixed[i] = 0
+    return int(np.int64(count))
 
 
 @leaf

@@ -58,22 +58,20 @@ class Correction:
 
     def move_block(self, block: Block, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
         """Move a block's weights and coefficients, and then its group effects and their hyperparameters."""
-        state = self.move_weights(block, state, rng)
+        conditional = conditional_weights(self._summands, block, state, self._surrogate)
+        mean, other = conditional.mean_and_draw(state, rng)
+        state = self._along_ellipse(state, mean, other, rng)
         if rng.random() < _FLATTER_SHARE:
             flatter = self._surrogate._replace(precision=_FLATTENING * self._surrogate.precision)
             correction = Correction(self._summands, flatter, self._log_likelihoods, self._settling)
-            state = correction.move_weights(block, state, rng)
+            mean, other = conditional.flattened(_FLATTENING).mean_and_draw(state, rng)
+            state = correction._along_ellipse(state, mean, other, rng)
         if block.groupings:
             state = self._move_groupings(block.groupings, state, rng)
             for term in block.groupings.members:
                 if self._linked is None or np.array_equal(term.codes, term.codes[self._linked]):
                     state = self._move_each_group(self._summands.alone[term.number], state, rng)
         return state
-
-    def move_weights(self, block: Block, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
-        """Take an elliptical slice step for a block's weights and coefficients."""
-        mean, other = conditional_weights(self._summands, block, state, self._surrogate).mean_and_draw(state, rng)
-        return self._along_ellipse(state, mean, other, rng)
 
     def _move_groupings(self, groupings: Groupings, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
         """As their prior changes, the effects keep their place within their conditional (Murray and Adams, 2010)."""

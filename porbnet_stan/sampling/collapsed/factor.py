@@ -11,6 +11,7 @@ import numpy as np
 
 from porbnet_stan.numerics.compiled import compiled, inlined, leaf
 from porbnet_stan.numerics.lanes import LANES, aligned, blank, load, store
+from porbnet_stan.numerics.vectors import dot
 from porbnet_stan.sampling.collapsed.columns import Column
 
 index = np.uint64  # unsigned indices cannot wrap around, which saves a check
@@ -19,8 +20,9 @@ _U, _RECIPROCAL, _CANDIDATE, _DIRECTION, _SPARE, _PRODUCTS = range(6)  # the row
 
 
 class Factor(NamedTuple):
-    """A factor of as many columns as its user counts. Slot 0 of the design holds the response."""
+    """A factor of as many columns as its user counts."""
 
+    response: np.ndarray
     design: np.ndarray  # (rows, slots)
     touched: np.ndarray  # (slots, 1 + rows): how many rows a slot's column has entries in, and then which
     slots: np.ndarray  # each place's; those after the last column's are free
@@ -30,22 +32,31 @@ class Factor(NamedTuple):
 
 @compiled
 def allocate(response: np.ndarray, room: int) -> Factor:
-    """Make a factor of no columns, with room for at least `room`."""
-    width = (room // _STRIDE + 1) * _STRIDE
-    design, touched = aligned(len(response), width, np.float64), np.empty((width, len(response) + 1), np.uint32)
-    for i in range(len(response)):
-        design[i, 0] = response[i]
+    """Make a factor of no columns, with room for at least `room`. It shares the response, which `restart` follows."""
+    width = -(-room // _STRIDE) * _STRIDE
+    # Rows of an odd number of cache lines spread a column over all of the cache's sets.
+    design, touched = aligned(len(response), width + 8, np.float64), np.empty((width, len(response) + 1), np.uint32)
     for slot in range(width):
         touched[slot, 0] = 0
     R, vectors = aligned(width, width + LANES, np.float64), aligned(6, width + LANES, np.float64)
-    return Factor(design=design, touched=touched, slots=np.arange(1, width), R=R, vectors=vectors)
+    return Factor(response=response, design=design, touched=touched, slots=np.arange(width), R=R, vectors=vectors)
+
+
+@leaf
+def restart(factor: Factor, kept: np.ndarray) -> None:
+    """Drop all but the first columns, which are the rows of `kept`, and take up the response's present values."""
+    for place in range(len(factor.slots)):
+        factor.slots[place] = place
+    for place in range(len(kept)):
+        factor.vectors[_SPARE, place] = dot(kept[place], factor.response)
+    _solve(factor, 0, len(kept), _U)
 
 
 @leaf
 def try_column(factor: Factor, size: int, column: Column, entries: int) -> tuple[float, float]:
     """Find the precision of a candidate's weight, and that times the weight's mean, if it joined `size` columns."""
     design, vectors, rows, values = factor.design, factor.vectors, column.rows, column.values
-    top, precision = 0, 1.0
+    top, precision, shift = 0, 1.0, 0.0
     for place in range(index(size)):
         top = max(top, factor.slots[place])
     for at in range(0, top + 1, _STRIDE):
@@ -57,12 +68,12 @@ def try_column(factor: Factor, size: int, column: Column, entries: int) -> tuple
         for part, sums in enumerate((a, b, c, d)):
             store(vectors, _PRODUCTS, at + part * LANES, sums)
     for n in range(index(entries)):
-        precision += values[n] ** 2
+        precision, shift = precision + values[n] ** 2, shift + values[n] * factor.response[rows[n]]
     for place in range(index(size)):
         vectors[_SPARE, place] = vectors[_PRODUCTS, index(factor.slots[place])]
     _solve(factor, 0, size, _CANDIDATE)
     explained = _dot(vectors, _CANDIDATE, _U, 0, size)
-    return precision - _dot(vectors, _CANDIDATE, _CANDIDATE, 0, size), vectors[_PRODUCTS, 0] - explained
+    return precision - _dot(vectors, _CANDIDATE, _CANDIDATE, 0, size), shift - explained
 
 
 @leaf

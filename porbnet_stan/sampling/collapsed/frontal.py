@@ -65,7 +65,8 @@ def _solve(values: np.ndarray, data: Regression, centers: np.ndarray, inverse_wi
     a, b, c = len(values), len(values) + slots, len(values) + slots + rows
     work = aligned(c + _CENTER + len(data.x) + 1, slots, dtype)
     parts = Workspace(factor=work[:a], frontal=work[a:b], design=work[b:c], table=work[c:])
-    log_determinant = _factorise(plan, data, centers, inverse_widths, parts)
+    _write_design(plan, data, centers, inverse_widths, parts)
+    log_determinant = _factorise(plan, parts)
     return -0.5 * _substitute_back(values, plan, data, parts, work[-1:]) - log_determinant
 
 
@@ -96,29 +97,40 @@ def _product(matrix: np.ndarray, row: int, known: np.ndarray, size: int) -> floa
 
 
 @leaf
-def _factorise(
+def _write_design(
     plan: Schedule, data: Regression, centers: np.ndarray, inverse_widths: np.ndarray, work: Workspace
-) -> float:
-    """Fill the design and the factor, and return the factor's log determinant."""
+) -> None:
+    """Fill the design. A unit keeps its slot through all the panels into which its values are mixed."""
+    design, table = work.design, work.table
+    for panel in range(len(plan.sizes)):
+        for column in plan.entering[plan.entering_starts[panel] : plan.entering_starts[panel + 1]]:
+            if column < len(centers):
+                _fill_slot(
+                    table, plan.slots[column], centers[column], inverse_widths[column], data.periodic, plan.copies
+                )
+        start = panel * plan.rows_per_panel
+        stop = min(start + plan.rows_per_panel, len(design))
+        _write_units(design, table, data, start, stop, _round_up(plan.sizes[panel], _TILE), plan.copies)
+        for column in plan.leaving[plan.leaving_starts[panel] : plan.leaving_starts[panel + 1]]:
+            table[_PEAK, plan.slots[column]] = 0
+    for row in range(np.uint64(len(design))):
+        design[row, 0] = data.response[row]
+        for p in range(np.uint64(len(data.linear))):
+            design[row, np.uint64(plan.slots[np.uint64(len(centers)) + p])] = data.linear[p, row]
+
+
+@leaf
+def _factorise(plan: Schedule, work: Workspace) -> float:
+    """Fill the factor, and return its log determinant."""
     factor, frontal, design, table = work
     table[_HELD, 0], log_determinant = 1, 0.0
     for panel in range(len(plan.sizes)):
-        size = _round_up(plan.sizes[panel], _TILE)
+        size, start = _round_up(plan.sizes[panel], _TILE), panel * plan.rows_per_panel
         for column in plan.entering[plan.entering_starts[panel] : plan.entering_starts[panel + 1]]:
             slot = plan.slots[column]
             table[_HELD, slot] = 1
             frontal[slot, slot] += 1  # the column that had the slot has left nothing there but rounding error
-            if column < len(centers):
-                _fill_slot(table, slot, centers[column], inverse_widths[column], data.periodic, plan.copies)
-
-        start = panel * plan.rows_per_panel
-        stop = min(start + plan.rows_per_panel, len(design))
-        _write_units(design, table, data, start, stop, size, plan.copies)
-        for row in range(start, stop):
-            design[row, 0] = data.response[row]
-            for p in range(len(data.linear)):
-                design[row, plan.slots[len(centers) + p]] = data.linear[p, row]
-        _add_products(frontal, size, 1.0, design, start, stop)
+        _add_products(frontal, size, 1.0, design, start, min(start + plan.rows_per_panel, len(design)))
 
         first, last, product = plan.leaving_starts[panel], plan.leaving_starts[panel + 1], 1.0
         for n in range(first, last):
@@ -147,19 +159,21 @@ def _fill_slot(
 def _write_units(
     design: np.ndarray, table: np.ndarray, data: Regression, start: int, stop: int, size: int, copies: int
 ) -> None:
-    """Write the units' entries in a panel's rows. An entry has a term for each copy, at the row and any earlier one."""
-    x, height, aspect = data.x, data.height, data.aspect
+    """Write the units' entries in a panel's rows, or add them to the rows into which those are mixed."""
+    x, height, aspect, (starts, rows, entries) = data.x, data.height, data.aspect, data.mixing
     for at in range(0, size, lanes_of(design)):
-        if copies == 0 and len(data.lag) == 0:
+        if len(starts):
+            for place in range(start, stop):
+                values = height[place] * _copies_at(table, at, x, aspect, place, copies)
+                for n in range(starts[np.uint64(place)], starts[np.uint64(place + 1)]):
+                    store(design, rows[n], at, load(design, rows[n], at) + entries[n] * values)
+        elif copies:
+            for row in range(start, stop):
+                store(design, row, at, height[row] * _copies_at(table, at, x, aspect, row, copies))
+        else:
             for row in range(start, stop):
                 distance = x[0, np.uint64(row)] - load(table, _CENTER, at)
                 store(design, row, at, height[row] * _units_at(table, at, x, aspect, row, distance))
-            continue
-        for row in range(start, stop):
-            entries = height[row] * _copies_at(table, at, x, aspect, row, copies)
-            if len(data.lag):
-                entries = entries - data.lag[row] * _copies_at(table, at, x, aspect, data.earlier[row], copies)
-            store(design, row, at, entries)
 
 
 @inlined
@@ -218,7 +232,7 @@ def _eliminate(
         for earlier in range(np.uint64(first), np.uint64(n)):
             row = row - factor[earlier, own] * load(factor, earlier, at)
         store(factor, n, at, row * load(table, _HELD, at) * (1 / diagonal))
-    table[_HELD, own] = table[_PEAK, own] = 0
+    table[_HELD, own] = 0
     return diagonal
 
 

@@ -40,7 +40,7 @@ def proposal_weight_at(births: np.ndarray, intensity: np.ndarray, grid: Grid, po
 def choose_place(proposal_weights: np.ndarray, slots: np.ndarray, first: int, stop: int, share: float) -> int:
     """Find the place, from `first` up to `stop`, at which the running total of proposal weights passes a `share`."""
     for place in range(first, stop - 1):
-        share -= proposal_weights[np.uint64(slots[np.uint64(place)] - 1)]
+        share -= proposal_weights[np.uint64(slots[np.uint64(place)])]
         if share < 0:
             return place
     return stop - 1

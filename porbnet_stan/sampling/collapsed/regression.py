@@ -12,7 +12,7 @@ import numpy as np
 from porbnet_stan.numerics.compiled import compiled
 from porbnet_stan.numerics.units import REACH
 from porbnet_stan.numerics.vectors import dot
-from porbnet_stan.sampling.rows import Rows
+from porbnet_stan.sampling.rows import NO_MIXING, Mixing, Rows
 
 TOLERANCE = 1e-3  # on the log likelihood, for the tails of units that are left out
 
@@ -27,10 +27,7 @@ class Regression(NamedTuple):
     aspect: np.ndarray
     weight_sd: float
     periodic: bool = False  # whether x lies on a circle of length one
-    # Under a serial noise, what a unit at the `earlier` row is multiplied by, and taken away.
-    lag: np.ndarray = np.empty(0)
-    earlier: np.ndarray = np.empty(0, np.int64)
-    band: tuple[int, int] = (0, 0)  # how far a row can lie before and after its earlier one
+    mixing: Mixing = NO_MIXING  # which multiplies the units' columns
     reach: float = REACH  # the widths beyond which a unit may be taken as zero
     single: bool = False  # whether single precision is enough for the marginal likelihood
 
@@ -38,9 +35,6 @@ class Regression(NamedTuple):
 @compiled
 def scale_rows(rows: Rows, weight_sd: float, noise_sd: float, aspect: np.ndarray, periodic: bool) -> Regression:
     """Scale the rows to unit noise and unit weights, given any noise sd that they leave out."""
-    before = after = 0
-    for row, earlier in enumerate(rows.earlier):
-        before, after = max(before, earlier - row), max(after, row - earlier)
     height, response, linear = (
         rows.root_precision * (weight_sd / noise_sd),
         rows.response / noise_sd,
@@ -54,9 +48,7 @@ def scale_rows(rows: Rows, weight_sd: float, noise_sd: float, aspect: np.ndarray
         aspect=aspect,
         weight_sd=weight_sd,
         periodic=periodic,
-        lag=rows.lag * (weight_sd / noise_sd),
-        earlier=rows.earlier,
-        band=(before, after),
+        mixing=rows.mixing,
         reach=reach_of(height),
         single=suits_single(height, response, linear, len(aspect)),
     )

@@ -145,7 +145,7 @@ class CollapsedSampler(Sampler[CollapsedState, CollapsedMetric]):
             even = Observations(np.ones(self.n_rows), np.zeros(self.n_rows))
             merged += [(each, each.merge(even)) for each in moves.summands.smooths]
         for smooth, own in merged:
-            rows, units = len(own.response) + len(own.lag), n_units / len(self.moves)
+            rows, units = len(own.response) + len(own.mixing.entries) / 10, n_units / len(self.moves)
             cost += 1000 + (18 * units + 4 * rows if smooth.smooth.inputs == 1 else 65 * units + rows * units**2 / 450)
         return int(np.clip(_MICROSECONDS / cost, _FEWEST_SWEEPS, 40_000))
 

@@ -62,15 +62,17 @@ def schedule(data: Regression, centers: np.ndarray, inverse_widths: np.ndarray) 
 
 @leaf
 def _bound_panels(lows: np.ndarray, highs: np.ndarray, data: Regression, rows_per_panel: int) -> None:
-    """Find rising bounds on the first input within each panel."""
-    x, high = data.x[0], -np.inf
+    """Find rising bounds on the first input at each panel's own places, and at those that are mixed into its rows."""
+    x, (starts, rows, _), length = data.x[0], data.mixing, np.uint32(rows_per_panel)
     for panel in range(len(lows)):
-        start, stop, low = panel * rows_per_panel, min((panel + 1) * rows_per_panel, len(x)), np.inf
-        if start < stop:
-            low, high = x[start], max(high, x[stop - 1])
-        for earlier in data.earlier[start:stop]:
-            low, high = min(low, x[earlier]), max(high, x[earlier])
-        lows[panel], highs[panel] = low, high
+        start, stop = panel * rows_per_panel, min((panel + 1) * rows_per_panel, len(x))
+        lows[panel], highs[panel] = (x[start], x[stop - 1]) if start < stop else (np.inf, -np.inf)
+    for i in range(len(starts) - 1):
+        if starts[i] < starts[i + 1]:
+            first, last = rows[starts[i]] // length, rows[starts[i + 1] - 1] // length
+            highs[first], lows[last] = max(highs[first], x[i]), min(lows[last], x[i])
+    for panel in range(1, len(lows)):
+        highs[panel] = max(highs[panel], highs[panel - 1])
     for panel in range(len(lows) - 2, -1, -1):
         lows[panel] = min(lows[panel], lows[panel + 1])
 

@@ -170,10 +170,10 @@ class SmoothMoves:
         self, state: SmoothState, rows: Rows, metric: SmoothMetric
     ) -> tuple[StanData, np.ndarray, np.ndarray]:
         """Find the data, the position and the inverse metric that stand for a state in ``collapsed.stan``."""
-        sizes = {"N": len(rows.response), "n_lags": len(rows.lag), "K": len(state.centers)}
         shrink, variance = metric.stretches[1], metric.center_variance
         position, inverse_metric = to_position(self.layout, shrink, variance, self._point(state))
-        return {**self.constants, **rows._asdict(), **metric.stan_data, **sizes}, position, inverse_metric
+        data = {**self.constants, **rows.stan_data, **metric.stan_data, "K": len(state.centers)}
+        return data, position, inverse_metric
 
     def regression(self, state: SmoothState, rows: Rows) -> Regression:
         return regression_at(self.layout, rows, self._hyper(state))

@@ -85,7 +85,8 @@ class SmoothRows:
         self._merger = Merger(
             self.x.T, self.linear[:, self.order], self.smooth.shortest_lengthscale, merges_often, self._sorted_factors
         )
-        self._lagger = None if earlier is None else Lagger(self.places, self.covered, earlier, self.factors)
+        shortest = self.smooth.shortest_lengthscale
+        self._lagger = None if earlier is None else Lagger(self.places, self.factors, earlier, shortest)
         constant = [g for g in groups if g.holds_constant(self.places) and g.holds_constant(self.covered)]
         self.groupings = next(iter(Groupings.partition(constant)), None) if len(self.order) else None
 

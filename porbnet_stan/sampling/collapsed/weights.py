@@ -1,18 +1,22 @@
 """The Gaussian conditional of weights, coefficients and group effects, given the units and Gaussian observations."""
 
+import copy
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import cholesky
 from scipy.linalg.blas import dtrsv
 
 from porbnet_stan.numerics.chunks import chunks, slices
+from porbnet_stan.numerics.compiled import leaf
 from porbnet_stan.numerics.networks import Network
 from porbnet_stan.numerics.units import REACH
 from porbnet_stan.sampling.collapsed.effects import Groupings
 from porbnet_stan.sampling.collapsed.elimination import EffectsFactor, EffectsPrecision
 from porbnet_stan.sampling.collapsed.frontal import draw_weights, log_marginal
+from porbnet_stan.sampling.collapsed.regression import Regression
 from porbnet_stan.sampling.collapsed.state import CollapsedState, regression_of
 from porbnet_stan.sampling.collapsed.summands import SmoothRows, Summands
 from porbnet_stan.sampling.rows import Observations
@@ -42,7 +46,17 @@ class SmoothWeights:
 
     def __init__(self, rows: SmoothRows, state: CollapsedState, observations: Observations, noise_sd: float) -> None:
         self._rows, self._own = rows, state.smooths[rows.number]
-        self._regression = regression_of(rows.smooth, rows.merge(observations), self._own.values, noise_sd)
+        self._merged, self._noise_sd = rows.merge(observations), noise_sd
+
+    def flattened(self, factor: float) -> Self:
+        """Make the conditional of observations whose precisions are multiplied by a factor."""
+        other = copy.copy(self)
+        other._noise_sd /= math.sqrt(factor)
+        return other
+
+    @property
+    def _regression(self) -> Regression:
+        return regression_of(self._rows.smooth, self._merged, self._own.values, self._noise_sd)
 
     def log_marginal(self, state: CollapsedState) -> float:
         """Find the log of the marginal likelihood, over the likelihood of terms that are zero."""
@@ -79,7 +93,7 @@ class JointWeights:
     """
 
     def __init__(self, summands: Summands, block: Block, state: CollapsedState, observations: Observations) -> None:
-        self._summands, self._block = summands, block
+        self._summands, self._block, self._flattening = summands, block, 1.0
         self._weight_sds = [summands.smooths[n].smooth.weight_sd(state.smooths[n].values) for n in block.smooths]
         self._n_units = sum(len(state.smooths[n].centers) for n in block.smooths)
         groupings, size = block.groupings, self._n_units + len(summands.linear) + 1
@@ -101,21 +115,27 @@ class JointWeights:
                 columns -= observations.lag[rows, None] * before
             columns *= np.sqrt(observations.precision[rows, None])
             kept = np.flatnonzero(np.concatenate([*touched, np.full(size - self._n_units, True)]))
-            self._products[np.ix_(kept, kept) if len(kept) < size else ...] += columns.T @ columns
+            _add_among(self._products, kept, columns.T @ columns)
             if self._precision:
                 design = self._precision.design
                 self._crossed[:, kept] += (design if len(columns) == len(response) else design[rows]).T @ columns
 
+    def flattened(self, factor: float) -> Self:
+        """Make the conditional of observations whose precisions are multiplied by a factor."""
+        other = copy.copy(self)
+        other._flattening *= factor
+        return other
+
     def log_marginal(self, state: CollapsedState) -> float:
         """Find the log of the marginal likelihood, over the likelihood of an f that is zero."""
-        squares = self._squares / self._summands.noise_sd(state) ** 2
+        squares = self._squares / self._noise_sd(state) ** 2
         return self._eliminate(state, self._products, self._crossed).log_likelihood + squares / 2
 
     def draw(self, state: CollapsedState, rng: np.random.Generator) -> CollapsedState:
         root, projection, _, effects = self._eliminate(state, self._products, self._crossed)
         values = _back_solve(root, projection + rng.standard_normal(len(projection)))
         if effects and self._block.groupings:
-            left = self._crossed @ np.append(-values, 1) / self._summands.noise_sd(state) ** 2
+            left = self._crossed @ np.append(-values, 1) / self._noise_sd(state) ** 2
             state = self._block.groupings.with_effects(state, effects.draw(left, rng))
         return self._with_values(state, values)
 
@@ -129,7 +149,7 @@ class JointWeights:
         for noise in (0, rng.standard_normal(len(projection))):
             states.append(self._with_values(state, values := _back_solve(root, projection + noise)))
             if effects and groupings:
-                shift = effects.solve(self._crossed[:, :-1] @ (now - values)) / self._summands.noise_sd(state) ** 2
+                shift = effects.solve(self._crossed[:, :-1] @ (now - values)) / self._noise_sd(state) ** 2
                 states[-1] = groupings.with_effects(states[-1], groupings.effects(state) + shift)
         return states
 
@@ -144,7 +164,7 @@ class JointWeights:
                 total = self._eliminate(trial, products, crossed).log_likelihood
             except np.linalg.LinAlgError:
                 return -math.inf
-            return total - self._summands.linear.shape[1] * math.log(self._summands.noise_sd(trial))
+            return total - self._summands.linear.shape[1] * math.log(self._noise_sd(trial))
 
         return log_likelihood
 
@@ -194,17 +214,28 @@ class JointWeights:
             yield touched, columns
 
     def _eliminate(self, state: CollapsedState, products: np.ndarray, crossed: np.ndarray) -> Elimination:
-        noise_sd = self._summands.noise_sd(state)
+        noise_sd = self._noise_sd(state)
         effects = self._precision.factorise(state, noise_sd) if self._precision else None
         products = products / noise_sd**2
         if effects:
             products -= crossed.T @ effects.solve(crossed) / noise_sd**4
-        root = np.linalg.cholesky(products[:-1, :-1] + np.eye(len(products) - 1))
+        products.flat[:: len(products) + 1] += 1
+        root = cholesky(products[:-1, :-1].T, lower=True, check_finite=False)
         projection = dtrsv(root, products[:-1, -1], lower=True)
         log_determinant = np.log(root.diagonal()).sum() + (effects.log_root_determinant if effects else 0)
-        return Elimination(
-            root, projection, 0.5 * (projection @ projection - products[-1, -1]) - log_determinant, effects
-        )
+        squares = products[-1, -1] - 1 - projection @ projection
+        return Elimination(root, projection, -0.5 * squares - log_determinant, effects)
+
+    def _noise_sd(self, state: CollapsedState) -> float:
+        return self._summands.noise_sd(state) / math.sqrt(self._flattening)
+
+
+@leaf
+def _add_among(total: np.ndarray, places: np.ndarray, part: np.ndarray) -> None:
+    """Add a square matrix to some of the rows and columns of a larger one."""
+    for i, row in enumerate(places):
+        for j, column in enumerate(places):
+            total[np.uint64(row), np.uint64(column)] += part[i, j]
 
 
 def _is_curve(rows: SmoothRows) -> bool:

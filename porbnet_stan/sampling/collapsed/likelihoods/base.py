@@ -9,7 +9,6 @@ import numpy as np
 
 from porbnet_stan.binding.joint_prior import PartStart
 from porbnet_stan.data.columns import Arrays
-from porbnet_stan.numerics.slice import slice_step
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.sampling.collapsed.correction import Correction
 from porbnet_stan.sampling.collapsed.modelled import ModelledParameter
@@ -112,11 +111,8 @@ class Likelihood(ABC):
         if not self.prior.family.hyperparameters.learns(name):
             return values
         moved = self.prior.family.hyperparameters[name]
-
-        def log_density(free: float) -> float:
-            return moved.log_prior(free) + log_likelihood({**values, name: moved.constrain(free)})
-
-        return {**values, name: moved.constrain(slice_step(log_density, moved.unconstrain(values[name]), width, rng))}
+        value = moved.slice_step(values[name], lambda trial: log_likelihood({**values, name: trial}), width, rng)
+        return {**values, name: value}
 
 
 Maker = TypeVar("Maker", bound=Callable[[Problem], Likelihood])

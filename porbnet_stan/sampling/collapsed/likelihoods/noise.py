@@ -10,14 +10,7 @@ from porbnet_stan.families.noise import LEAST_NOISE
 from porbnet_stan.parameters.hyperparameters import Values
 from porbnet_stan.sampling.collapsed.likelihoods.base import Likelihood
 from porbnet_stan.sampling.collapsed.likelihoods.residuals import Residuals
-from porbnet_stan.sampling.collapsed.likelihoods.varying import (
-    Conditional,
-    NoiseDesign,
-    move_position,
-    posterior_sds,
-    relative_variances,
-    standard_log_density,
-)
+from porbnet_stan.sampling.collapsed.likelihoods.varying import NoiseDesign, move_variation, relative_variances
 from porbnet_stan.sampling.collapsed.state import CollapsedState
 from porbnet_stan.sampling.nuts import Statistics
 
@@ -63,21 +56,8 @@ class NoiseLikelihood(Likelihood):
     def _move_variation(
         self, design: NoiseDesign, state: CollapsedState, residuals: Residuals, rng: np.random.Generator
     ) -> tuple[CollapsedState, Statistics]:
-        """Move the coefficients of h and then their prior sd, given residuals that have been brought to unit weight."""
-        information = design.information(residuals)
-
-        def given(values: Values) -> Conditional:
-            return Conditional(prior_sd=values["varying_sd"], information=information)
-
-        start = design.axes @ state.latent["variation"]
-        position, rate = move_position(design, start, given(state.values), residuals, rng)
-        # Holding the coefficients in posterior sds lets those that the data do not pin down follow their prior
-        # sd, while the others stay. Holding them as they are, or in prior sds, would jam one kind or the other.
-        standard = position / posterior_sds(given(state.values))
-
-        def log_likelihood(values: Values) -> float:
-            return standard_log_density(design, standard, given(values), residuals)
-
-        values = self._slice(state.values, "varying_sd", log_likelihood, rng, width=1.5)
-        coefficients = standard * posterior_sds(given(values)) @ design.axes
-        return state._replace(values=values, latent={"variation": coefficients}), {"noise_acceptance": rate}
+        """Move h, given residuals that have been brought to unit weight."""
+        scale, before = self.prior.family.hyperparameters["varying_sd"], state.values["varying_sd"]
+        coefficients, sd, rate = move_variation(design, state.latent["variation"], scale, before, residuals, rng)
+        moved = state._replace(values={**state.values, "varying_sd": sd}, latent={"variation": coefficients})
+        return moved, {"noise_acceptance": rate}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from porbnet_stan.sampling.problem import Problem, gaussian_log_likelihood
 from porbnet_stan.sampling.rows import Observations
 
 Conditional = Callable[[CollapsedState, Observations], SmoothWeights | JointWeights]
+
+_WIDTH = 15.0  # of the timescale's slice, times the root of the rows. That is up to six posterior sds
 
 
 class SerialNoise(NoiseLikelihood):
@@ -57,19 +59,23 @@ class SerialNoise(NoiseLikelihood):
         """Take a slice sampling step, and then draw again what it has integrated out."""
         response, conditional = self._freed(state, rng)
 
-        def observe(trial: CollapsedState) -> Observations:
-            return self._observe(trial, settling)._replace(response=response)
+        @cache  # the step ends at a value that it has tried
+        def given(timescale: float) -> tuple[CollapsedState, SmoothWeights | JointWeights, float]:
+            trial, log_prior = self._along_ridge(state, {**state.values, "noise_timescale": timescale})
+            observations = self._observe(trial, settling)._replace(response=response)
+            of_zero = self._total(observations, response, self.summands.noise_sd(trial))
+            return trial, conditional(trial, observations), of_zero + log_prior
 
-        def log_likelihood(values: Values) -> float:
-            trial, log_prior = self._along_ridge(state, values)
+        def log_likelihood(timescale: float) -> float:
             try:
-                marginal = conditional(trial, observations := observe(trial)).log_marginal(trial)
+                trial, weights, rest = given(timescale)
+                return weights.log_marginal(trial) + rest
             except np.linalg.LinAlgError:
                 return -math.inf
-            return marginal + self._total(observations, response, self.summands.noise_sd(trial)) + log_prior
 
-        state, _ = self._along_ridge(state, self._slice(state.values, "noise_timescale", log_likelihood, rng))
-        return conditional(state, observe(state)).draw(state, rng)
+        moved, width = self.prior.hyperparameters["noise_timescale"], min(_WIDTH / math.sqrt(len(self.y)), 1)
+        trial, weights, _ = given(moved.slice_step(state.values["noise_timescale"], log_likelihood, width, rng))
+        return weights.draw(trial, rng)
 
     def _freed(self, state: CollapsedState, rng: np.random.Generator) -> tuple[np.ndarray, Conditional]:
         """Choose the terms to integrate out. Returns y less any that their conditional does not itself allow for.

@@ -5,6 +5,7 @@ close to independent Gaussians whose sds are known, and a few leapfrog steps tha
 """
 
 import math
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from porbnet_stan.families.noise_field import FLOOR
 from porbnet_stan.families.variation import Variation
 from porbnet_stan.numerics.compiled import compiled
 from porbnet_stan.numerics.grid import Grid, corner
+from porbnet_stan.parameters.hyperparameters import Hyperparameter
 from porbnet_stan.sampling.collapsed.likelihoods.residuals import Residuals, standard_squares, total_log_density
 
 _TRANSITIONS = 2  # in a sweep; with one, a stretch of low noise holds the fit back
@@ -74,6 +76,24 @@ class Conditional(NamedTuple):
 
     prior_sd: float
     information: np.ndarray  # along each axis. It only sets the moves' sizes, so it need not be exact
+
+
+def move_variation(
+    design: NoiseDesign,
+    coefficients: np.ndarray,
+    scale: Hyperparameter,
+    sd: float,
+    residuals: Residuals,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, float, float]:
+    """Move the coefficients of h and then their prior `sd`. Returns both, and the first move's acceptance rate."""
+    given = partial(Conditional, information=design.information(residuals))
+    position, rate = move_position(design, design.axes @ coefficients, given(sd), residuals, rng)
+    # Holding the coefficients in posterior sds lets those that the data do not pin down follow their prior
+    # sd, while the others stay. Holding them as they are, or in prior sds, would jam one kind or the other.
+    standard = position / posterior_sds(given(sd))
+    sd = scale.slice_step(sd, lambda trial: standard_log_density(design, standard, given(trial), residuals), 1.5, rng)
+    return standard * posterior_sds(given(sd)) @ design.axes, sd, rate
 
 
 @compiled
