@@ -40,7 +40,8 @@ class WarmUpStage:
         for sweep in sweeps:
             if sweep == 0:
                 chain.steps = dict(self.tuning.steps)
-            chain.state, statistics = sampler.sweep(chain.state, replace(self.tuning, steps=chain.steps), chain.rng)
+            tuning = replace(self.tuning, steps=chain.steps, adapting=True)
+            chain.state, statistics = sampler.sweep(chain.state, tuning, chain.rng)
             chain.state = sampler.adapt(chain.state, self.tuning)
             for name in sampler.targets.keys() & statistics.keys():
                 push = (statistics[name] - sampler.targets[name]) * 2 / (sweep + 3) ** 0.7

@@ -127,7 +127,7 @@ class Merger:
         """Merge the bins of the distinct inputs' rows, and add rows for what those leave of the whole's `products`."""
         x = self._distinct
         if self._bins is not None:
-            x, root, columns = _merge_bins(x[0], root, columns, self._bins, self._most_kept)
+            x, root, columns = merge_bins(x[0], root, columns, self._bins, self._most_kept)
         return rows_of(x, root, columns, None if products is None else products - columns @ columns.T)
 
 
@@ -155,7 +155,7 @@ def sorted_order(x: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _merge_bins(
+def merge_bins(
     x: np.ndarray, root: np.ndarray, columns: np.ndarray, edges: np.ndarray, most_kept: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Replace the rows of each bin that has over `most_kept` by their Gauss rule, by Golub and Welsch's method."""

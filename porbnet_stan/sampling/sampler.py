@@ -28,6 +28,7 @@ class Tuning(Generic[Metric]):
     metric: Metric
     settling: bool = False  # in the first stage of warm-up only, since the sweep need not be exact then
     paces: tuple[float, ...] = ()  # the share of the sweeps in which each smooth moves; by default, all
+    adapting: bool = False  # in all of warm-up, whose sweeps take no shortcut that rests on what they have seen so far
 
 
 class Sampler(ABC, Generic[State, Metric]):

@@ -126,6 +126,14 @@ def _split_state(state: Record) -> Record:
     }
 
 
+def _with_bin_ends(sampler: Record) -> Record:
+    """Version 3 had no coarse rows, so its chains go on without any."""
+    if sampler["kind"] != "collapsed":
+        return sampler
+    smooths = [each | {"bin_ends": np.empty(0)} for each in sampler["tuning"]["metric"]["smooths"]]
+    return sampler | {"tuning": sampler["tuning"] | {"metric": {"smooths": smooths}}}
+
+
 def _with_bias(chain: Record) -> Record:
     """The chain's present bias stands in for those that it had at its observations."""
     if not (pending := chain["pending"]):
@@ -136,4 +144,4 @@ def _with_bias(chain: Record) -> Record:
 
 # For each earlier version, its step. The reader of format 1 gives format 2, and with `sampler_of_format_1` sampler 3.
 MIGRATIONS: dict[int, Callable[[Record], Record]] = {2: _one_design}
-SAMPLER_MIGRATIONS: dict[int, Callable[[Record], Record]] = {}
+SAMPLER_MIGRATIONS: dict[int, Callable[[Record], Record]] = {3: _with_bin_ends}

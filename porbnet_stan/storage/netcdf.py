@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import h5netcdf
 
 FORMAT_VERSION = 3
-SAMPLER_VERSION = 3
+SAMPLER_VERSION = 4
 
 _FIT, _SAMPLER = "porbnet_stan", "porbnet_stan_sampler"  # the groups
 _VERSION = "porbnet_stan_format_version"

@@ -7,6 +7,7 @@ import numpy as np
 
 from porbnet_stan.binding.joint_prior import PartStart
 from porbnet_stan.parameters.hyperparameters import Values
+from porbnet_stan.sampling.collapsed.coarse_rows import find_bin_ends
 from porbnet_stan.sampling.collapsed.metric import (
     SmoothMetric,
     apply,
@@ -96,7 +97,11 @@ def estimate_metric(moves: SmoothMoves, observed: Mapping[str, np.ndarray], bias
 
     sds = np.array(list(map(cox.basis.sds, observed["gp_sd"], observed["gp_lengthscale"])))
     pins = find_pins(observed["gradient"][:, -cox.n_coordinates :], sds, cox.sds(typical))
-    return SmoothMetric(*of_nuts, directions, pins, most_weight)
+    metric = SmoothMetric(*of_nuts, directions, pins, most_weight)
+    if moves.smooth.inputs > 1:
+        return metric
+    inverse_widths = moves.smooth.s0 * cox.intensity(typical, observed["g"])
+    return replace(metric, bin_ends=find_bin_ends(inverse_widths, cox.grid, moves.smooth.periodic))
 
 
 def _effects(moves: SmoothMoves, cox: CoxField, values: Values) -> np.ndarray:

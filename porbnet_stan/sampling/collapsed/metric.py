@@ -1,6 +1,6 @@
 """What the collapsed sampler learns of the posterior's shape in warm-up."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import NamedTuple
 
@@ -44,6 +44,7 @@ class SmoothMetric:
     flip_directions: np.ndarray  # (directions, 1 + functions): steps of g's whitened mean and coordinates
     pins: np.ndarray  # (features, functions): what the data pin down of g, if that holds its scales back
     most_proposal_weight: float = 1.0  # that births, deaths and shifts give to a wide unit
+    bin_ends: np.ndarray = field(default_factory=lambda: np.empty(0))  # of a curve's `coarse_rows`
 
     def __post_init__(self) -> None:
         for each in fields(self):  # numba would compile the moves anew for a value of another type or layout

@@ -109,7 +109,8 @@ class PredictorMoves:
     ) -> tuple[CollapsedState, Statistics]:
         """Sweep one smooth, which borrows the family's values, since a lone one's NUTS moves the noise's sd."""
         number, own, overall = smooth.number, state.smooths[smooth.number], self.first + smooth.number
-        tuning = Tuning(unnumbered(sweep.tuning.steps, overall), sweep.tuning.metric.smooths[overall])
+        steps, metric = unnumbered(sweep.tuning.steps, overall), sweep.tuning.metric.smooths[overall]
+        tuning = Tuning(steps, metric, adapting=sweep.tuning.adapting)
         moved, coefficients, statistics = self.smooths[number].sweep(
             sweep.nuts, own.with_values(**state.values), rows, tuning, sweep.rng, backward
         )

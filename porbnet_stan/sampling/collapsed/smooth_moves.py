@@ -9,6 +9,7 @@ from porbnet_stan.parameters.geometry import CONTRASTS
 from porbnet_stan.parameters.hyperparameters import Hyperparameters
 from porbnet_stan.priors import Normal
 from porbnet_stan.sampling.collapsed.birth_death import Proposals
+from porbnet_stan.sampling.collapsed.coarse_rows import EXACT_SHARE, coarsen
 from porbnet_stan.sampling.collapsed.frontal import log_marginal
 from porbnet_stan.sampling.collapsed.layout import (
     Point,
@@ -91,6 +92,26 @@ class SmoothMoves:
 
         Each move is reversible. So is the sweep, if it runs `backward` half of the time.
         """
+        coarse = None if tuning.adapting else coarsen(rows, tuning.metric.bin_ends)
+        if coarse and rng.random() >= EXACT_SHARE:
+            moved, statistics = self._move(nuts, state, coarse, tuning, rng, backward=rng.random() < 0.5)
+            log_ratio = self.coarse_error(state, coarse, rows) - self.coarse_error(moved, coarse, rows)
+            state = moved if log_ratio > -rng.standard_exponential() else state
+        else:
+            state, statistics = self._move(nuts, state, rows, tuning, rng, backward)
+        noise = rng.standard_normal(len(state.centers) + len(rows.linear))
+        inverse_widths, weights, coefficients = complete_units(self.layout, rows, self._point(state), noise)
+        return state._replace(inverse_widths=inverse_widths, weights=weights), coefficients, statistics
+
+    def _move(
+        self,
+        nuts: Nuts,
+        state: SmoothState,
+        rows: Rows,
+        tuning: Tuning[SmoothMetric],
+        rng: np.random.Generator,
+        backward: bool,
+    ) -> tuple[SmoothState, Statistics]:
         if backward:
             state, of_nuts = self.run_nuts(nuts, state, rows, tuning, rng)
             state, of_points = self.move_points(state, rows, tuning, rng, backward)
@@ -99,9 +120,12 @@ class SmoothMoves:
             state = self.rescale(state, rows, tuning, rng)
             state, of_points = self.move_points(state, rows, tuning, rng)
             state, of_nuts = self.run_nuts(nuts, state, rows, tuning, rng)
-        noise = rng.standard_normal(len(state.centers) + len(rows.linear))
-        inverse_widths, weights, coefficients = complete_units(self.layout, rows, self._point(state), noise)
-        return state._replace(inverse_widths=inverse_widths, weights=weights), coefficients, of_nuts | of_points
+        return state, of_nuts | of_points
+
+    def coarse_error(self, state: SmoothState, coarse: Rows, rows: Rows) -> float:
+        """Find the log marginal likelihood of the coarse rows, less that of the rows that they stand for."""
+        units = state.centers, self.with_widths(state).inverse_widths
+        return log_marginal(self.regression(state, coarse), *units) - log_marginal(self.regression(state, rows), *units)
 
     def rescale(
         self, state: SmoothState, rows: Rows, tuning: Tuning[SmoothMetric], rng: np.random.Generator
