@@ -66,9 +66,10 @@ Scalar layer_log_likelihood(const Data& y, const Data& x, const Slopes& slopes, 
   const Eigen::ArrayXd slope = value_of(slopes), center = -value_of(offsets).array() / slope;
   if (!center.allFinite() || !slope.allFinite()) throw std::domain_error("a unit is not finite");
   const Vector ones = Vector::Ones(N), bias = bias_sd * ones;
-  const std::vector<int> no_lags;
-  const Regression data{{x.data(), 1, N}, {ones.data(), N, 1}, {y.data(), N, 1},    {bias.data(), 1, N},
-                        {nullptr, 0, 1},  no_lags,             value_of(weight_sd), value_of(noise_sd)};
+  const std::vector<int> none;
+  const Mixing identity{none, none, {nullptr, 0, 1}};
+  const Regression data{{x.data(), 1, N}, {ones.data(), N, 1}, {y.data(), N, 1},  {bias.data(), 1, N},
+                        identity,         value_of(weight_sd), value_of(noise_sd)};
 
   const Marginal& likelihood = marginal_likelihood<1>(data, center.transpose(), std::sqrt(2) * slope.abs().transpose());
   const double value = likelihood.value - N * std::log(data.noise_sd);

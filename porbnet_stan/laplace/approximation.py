@@ -63,6 +63,13 @@ class Approximation:
             return expansion.score / np.sqrt(expansion.weights.clip(1e-300))
         return expansion.lags.whiten(self._family.rough_f() - expansion.f) * np.sqrt(expansion.weights)
 
+    @cached_property
+    def departures(self) -> np.ndarray:
+        """The same as `residuals`, but with all of a serial noise, and in sds of that whole."""
+        if (lags := (expansion := self._peak.conditional.expansion).lags) is None:
+            return self.residuals
+        return (self._family.rough_f() - expansion.f) * np.sqrt(expansion.weights * (1 - lags.shares**2).clip(0))
+
     @property
     def noise_sd(self) -> float:
         """The sd of a typical row's noise at the mode, or of what is fresh in it, on the sampler's scale."""

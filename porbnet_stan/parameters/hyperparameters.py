@@ -91,13 +91,14 @@ class Hyperparameter:
             "unit": self.unit,
             "in_stan": self.in_stan,
             "reported": self.reported,
-        } | ({"most": self.most} if self.most < math.inf else {})
+            "most": None if self.most == math.inf else self.most,
+        }
 
     @classmethod
     def from_record(cls, record: Record) -> "Hyperparameter":
         setting = read_setting(record["setting"])
         least = -math.inf if record["least"] is None else record["least"]
-        most = record.get("most", math.inf)
+        most = math.inf if record["most"] is None else record["most"]
         return cls(record["name"], setting, least, record["unit"], record["in_stan"], record["reported"], most)
 
 

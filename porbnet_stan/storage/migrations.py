@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,17 @@ def _one_design(fit: Record) -> Record:
     terms = [_continued(each, fit["run"]["request"]) if "units" in each else each for each in terms]
     x_scaling = {"origin": np.zeros(0), "unit": np.ones(0)} if "predictors" in data else fit["x_scaling"]
     run = fit["run"] | {"choices": None}
+    family, terms = _unbounded(family), _unbounded(terms)
     return fit | {"data": design, "family": family, "terms": terms, "x_scaling": x_scaling, "run": run}
+
+
+def _unbounded(part: Any) -> Any:
+    """Format 2's hyperparameters, wherever they lie within some records, had no upper bound."""
+    if isinstance(part, list):
+        return list(map(_unbounded, part))
+    if not isinstance(part, dict):
+        return part
+    return {"most": None} | part if "in_stan" in part else {key: _unbounded(each) for key, each in part.items()}
 
 
 def _input_names(inputs: list[Record]) -> list[object]:

@@ -265,6 +265,20 @@ def test_spikes_are_found_and_are_not_taken_for_noise():
     assert result.model.family.correlation is None
 
 
+def test_a_spike_in_a_series_is_not_left_to_its_serial_noise():
+    table = serial(rows=1500)
+    table["y"] += 5 * np.exp(-0.5 * ((np.arange(1500) - 900) / 2) ** 2)
+    result = fit(table)
+    assert result.model.family.correlation
+    assert result.predict(table.iloc[[900]])["mean"].item() == pytest.approx(5 + np.sin(900 / 80), abs=1.8)
+
+
+def test_many_bursts_in_a_series_are_left_to_its_noise():
+    table = serial(rows=1500)
+    table["y"] += np.convolve(np.arange(1500) % 150 == 70, 4 * 0.7 ** np.arange(9))[:1500]
+    assert not warp_of(fit(table, family=pn.Gaussian(correlation=pn.AR1(time="x"))))
+
+
 def test_counts_get_a_warp_too():
     x = np.random.default_rng(seeded(2)).lognormal(0, 3, 200)
     table = pd.DataFrame({"x": x, "y": np.random.default_rng(seeded(3)).poisson(np.exp(2 + np.sin(np.log(x))))})

@@ -16,12 +16,11 @@ from porbnet_stan.laplace.evidence import Unreachable
 from porbnet_stan.models.choosing.candidates import Candidate, Choosable, Trial
 from porbnet_stan.models.choosing.floors import open_trends, with_floors
 from porbnet_stan.models.choosing.noises import both_features, other_noises
-from porbnet_stan.models.choosing.warps import evening_warps, focusing_warps, open_smooths
+from porbnet_stan.models.choosing.warps import MOST_FEATURES, evening_warps, focusing_warps, open_smooths
 
 MOST_CROSSED = 5000  # group effects that need a dense factor
 _MOST_ROWS = 1_000_000  # a longer table chooses by a sample
 _LEAST_NOISE = 10 * LEAST_NOISE  # of a noise that may be chosen, as a share of the sd of y
-_MOST_FEATURES = 4  # that one smooth's warp may focus on
 
 
 class Choice(NamedTuple):
@@ -77,10 +76,8 @@ def _with_noise(trial: Trial, keep_going: Callable[[], bool]) -> Trial:
 
 
 def _with_features(trial: Trial, smooths: Iterable[str], keep_going: Callable[[], bool]) -> Trial:
-    if trial.bound.family.specification.correlation:  # whose residuals have runs of their own
-        return trial
     for text in smooths:
-        for _ in range(_MOST_FEATURES):
+        for _ in range(MOST_FEATURES):
             trial, before = _improve(trial, focusing_warps(trial, text), keep_going), trial
             if trial is before:
                 break

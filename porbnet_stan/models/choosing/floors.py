@@ -19,7 +19,7 @@ def open_trends(model: Choosable, bound: BoundModel) -> dict[str, list[FormulaSm
     noise, trends = bound.family.specification.correlation, dict[str, list[FormulaSmooth]]()
     for smooth in bound.mean.smooths.values() if noise else ():
         (first, *others), prior = smooth.inputs, model.smooth_prior(smooth.text)
-        is_plain = not (others or first.transform or first.warp or smooth.units.periodic)
+        is_plain = not (others or first.transform or smooth.units.periodic)
         is_along = noise and bound.design.x.names[first.position] == noise.time
         if is_plain and is_along and prior and prior.intensity.leaves_lengths_open:
             trends.setdefault(smooth.text, []).append(smooth)

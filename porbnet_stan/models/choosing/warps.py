@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import ndimage
 from scipy.special import ndtri
 
 from porbnet_stan.binding.centring import stand_in
@@ -13,9 +14,10 @@ from porbnet_stan.models.choosing.candidates import Candidate, Choosable, Trial
 from porbnet_stan.models.pilot import pilot_score
 from porbnet_stan.parameters.time_options import warp_in_time
 from porbnet_stan.results.misfits.finding import FEWEST_ROWS
-from porbnet_stan.results.misfits.sequences import usual_step, worst_run
+from porbnet_stan.results.misfits.sequences import Run, usual_step, worst_run
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
+MOST_FEATURES = 4  # that one smooth's warp may focus on
 _MARGIN = 4.0  # in nats
 _UNEVEN = 0.15  # a normal sample has about 0.1, and an exponential one 0.35
 _WIDTHS = 10.0 ** np.arange(-12, 0.01, 0.25)  # as shares of the range
@@ -83,15 +85,30 @@ def focusing_warps(trial: Trial, text: str) -> Iterator[Candidate]:
         rows = rows[np.argsort(x[rows], kind="stable")]
         if len(rows) < FEWEST_ROWS or not np.ptp(x[rows]):
             continue
-        run = worst_run(trial.approximation.residuals[rows], _LEAST_RUN_MEAN)
-        places, sizes = x[rows][run.rows], trial.approximation.residuals[rows][run.rows] ** 2
-        if abs(run.score) > -ndtri(_CHANCE / run.tried / 2) and len(places) <= max(_NARROW * len(rows), 6):
+        z = trial.approximation.departures[rows]
+        run = _lone_run(z) if trial.bound.family.specification.correlation else worst_run(z, _LEAST_RUN_MEAN)
+        places, sizes = x[rows][run.rows], z[run.rows] ** 2
+        if abs(run.score) > _threshold(run.tried) and len(places) <= max(_NARROW * len(rows), 6):
             width = max(np.ptp(places), usual_step(x[rows]))
             found.append((abs(run.score), Focus(float(np.average(places, weights=sizes)), float(width)), smooth))
     if found:
         _, focus, smooth = max(found, key=lambda each: each[0])
         place = design.x.columns[smooth.inputs[0].position].describe(focus.center)
         yield _candidate(trial, smooth, focus, f"for a narrow feature near {place}")
+
+
+def _lone_run(z: np.ndarray) -> Run:
+    """The farthest run of a serial noise's residuals that are each too large for chance, if there are few such runs.
+
+    A serial noise makes runs of moderate residuals by itself, and many large ones mean that its tails are heavy.
+    """
+    runs = [rows for (rows,) in ndimage.find_objects(ndimage.label(np.abs(z) > _threshold(len(z)))[0])]
+    long = [Run(rows, np.abs(z[rows]).max(), len(z)) for rows in runs if rows.stop - rows.start > 1]
+    return max(long, key=lambda run: run.score) if long and len(runs) <= MOST_FEATURES else Run(slice(0), 0.0, len(z))
+
+
+def _threshold(tried: int) -> float:
+    return -ndtri(_CHANCE / tried / 2)
 
 
 def _levels(trial: Trial, text: str) -> list[FormulaSmooth]:
