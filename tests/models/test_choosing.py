@@ -17,6 +17,7 @@ from porbnet_stan.priors import HalfNormal, LogNormal
 from porbnet_stan.sklearn import PoRBNetRegressor
 
 QUICK = {"method": "laplace", "draws": 200, "seed": seeded(1), "progress": False}
+SEASON = 's(x, period="year")'
 SHORT = {"chains": 1, "warmup": 10, "draws": 10, "seed": seeded(1), "progress": False}
 
 
@@ -277,6 +278,31 @@ def test_many_bursts_in_a_series_are_left_to_its_noise():
     table = serial(rows=1500)
     table["y"] += np.convolve(np.arange(1500) % 150 == 70, 4 * 0.7 ** np.arange(9))[:1500]
     assert not warp_of(fit(table, family=pn.Gaussian(correlation=pn.AR1(time="x"))))
+
+
+def with_holiday(size=1.5):
+    table = pd.DataFrame({"x": (days := pd.date_range("2015-01-01", periods=1500))})
+    holiday = size * (days.month == 7) * np.isin(days.day, [3, 4, 5])
+    return table.assign(y=np.random.default_rng(seeded(0)).normal(np.sin(days.dayofyear / 58.1) + holiday, 0.3))
+
+
+def test_a_holiday_lowers_the_floor_of_its_season_unless_the_prior_is_stated():
+    def floor(size, **prior):
+        result = fit(with_holiday(size), f"y ~ {SEASON}", family=pn.Gaussian(), priors={SEASON: pn.Smooth(**prior)})
+        length = result.model.priors[SEASON].intensity.min_lengthscale / pd.Timedelta(days=1)
+        assert ("lower min_lengthscale" in str(result)) == (length < 2)
+        return length
+
+    assert floor(1.5) < 2 < 3 < min(floor(0), floor(1.5, warp=False))
+    assert floor(1.5, intensity=pn.CoxIntensity(min_lengthscale=pd.Timedelta(days=5))) == 5
+
+
+@pytest.mark.slow
+def test_the_sampler_finds_a_holiday():
+    options = {"chains": 2, "cores": 1, "warmup": 500, "draws": 100, "seed": seeded(1), "progress": False}
+    result = fit(with_holiday(), f"y ~ {SEASON}", options, family=pn.Gaussian())
+    before, on = result.predict(pd.DataFrame({"x": pd.to_datetime(["2017-06-27", "2017-07-04"])}))["mean"]
+    assert on - before > 0.9
 
 
 def test_counts_get_a_warp_too():

@@ -14,9 +14,10 @@ from porbnet_stan.families.noise import LEAST_NOISE
 from porbnet_stan.laplace.approximation import Approximation
 from porbnet_stan.laplace.evidence import Unreachable
 from porbnet_stan.models.choosing.candidates import Candidate, Choosable, Trial
-from porbnet_stan.models.choosing.floors import open_trends, with_floors
+from porbnet_stan.models.choosing.features import MOST_FEATURES
+from porbnet_stan.models.choosing.floors import open_cycles, open_trends, with_floors
 from porbnet_stan.models.choosing.noises import both_features, other_noises
-from porbnet_stan.models.choosing.warps import MOST_FEATURES, evening_warps, focusing_warps, open_smooths
+from porbnet_stan.models.choosing.warps import evening_warps, focusing_warps, open_smooths
 
 MOST_CROSSED = 5000  # group effects that need a dense factor
 _MOST_ROWS = 1_000_000  # a longer table chooses by a sample
@@ -34,7 +35,7 @@ class Choice(NamedTuple):
 def choose(request: Choosable, plain: BoundModel, keep_going: Callable[[], bool]) -> Choice:
     """Choose what the request leaves open, given how it binds as it is. If told to stop, it keeps the best so far."""
     design, smooths = plain.design, open_smooths(request, plain)
-    if not smooths and request.family is not None and not open_trends(request, plain):
+    if request.family is not None and not (smooths or open_trends(request, plain) or open_cycles(request, plain)):
         return Choice(plain, None, ())
     sample = _sample(design)
     try:
@@ -50,9 +51,11 @@ def choose(request: Choosable, plain: BoundModel, keep_going: Callable[[], bool]
     if noisy.model is not best.model:
         finalists.append(_with_features(noisy, smooths, keep_going))
     best = _winner(finalists[0], finalists[1:])
-    if (floored := with_floors(best)) is not best.model and keep_going():
+    floored, lines = with_floors(best)
+    if floored is not best.model and keep_going():
         with suppress(Unreachable):
-            best = best._replace(model=floored, approximation=_approximate(floored, best.bound.design, keep_going))
+            approximation = _approximate(floored, best.bound.design, keep_going)
+            best = best._replace(model=floored, approximation=approximation, lines=(*best.lines, *lines))
     if sample is not design:
         return Choice(_bind(best.model, design), None, best.lines)
     return Choice(best.bound, best.approximation, best.lines)

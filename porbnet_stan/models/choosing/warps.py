@@ -3,29 +3,23 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import ndimage
-from scipy.special import ndtri
 
 from porbnet_stan.binding.centring import stand_in
 from porbnet_stan.binding.model import BoundModel
 from porbnet_stan.data.warps import Focus, Warp, unevenness
 from porbnet_stan.families.noise import AdditiveNoise
 from porbnet_stan.models.choosing.candidates import Candidate, Choosable, Trial
+from porbnet_stan.models.choosing.features import narrow_feature
 from porbnet_stan.models.pilot import pilot_score
 from porbnet_stan.parameters.time_options import warp_in_time
-from porbnet_stan.results.misfits.finding import FEWEST_ROWS
-from porbnet_stan.results.misfits.sequences import Run, usual_step, worst_run
 from porbnet_stan.terms.formula_smooth import FormulaSmooth
 
-MOST_FEATURES = 4  # that one smooth's warp may focus on
 _MARGIN = 4.0  # in nats
 _UNEVEN = 0.15  # a normal sample has about 0.1, and an exponential one 0.35
 _WIDTHS = 10.0 ** np.arange(-12, 0.01, 0.25)  # as shares of the range
 _WIDER = 10.0 ** np.arange(5)
 _MOST_PLACES = 400  # at which a warp's evenness is judged
 _CHANCE = 0.02  # that a run of residuals earns a trial when there is nothing to find
-_LEAST_RUN_MEAN = 1.0  # in noise sds
-_NARROW = 0.02  # the greatest share of the rows that a narrow feature covers
 
 
 def open_smooths(model: Choosable, bound: BoundModel) -> list[str]:
@@ -78,37 +72,12 @@ def _evening_foci(places: np.ndarray) -> Iterator[Focus]:
 
 def focusing_warps(trial: Trial, text: str) -> Iterator[Candidate]:
     """A further focus, where a short run of residuals lies far to one side."""
-    found, design = [], trial.bound.design
-    for smooth in _levels(trial, text):
-        x, rows = design.x.values[:, smooth.inputs[0].position], np.flatnonzero(smooth.covers(design.x.values))
-        rows = np.random.default_rng(0).permutation(rows)  # so that ties are in no order
-        rows = rows[np.argsort(x[rows], kind="stable")]
-        if len(rows) < FEWEST_ROWS or not np.ptp(x[rows]):
-            continue
-        z = trial.approximation.departures[rows]
-        run = _lone_run(z) if trial.bound.family.specification.correlation else worst_run(z, _LEAST_RUN_MEAN)
-        places, sizes = x[rows][run.rows], z[run.rows] ** 2
-        if abs(run.score) > _threshold(run.tried) and len(places) <= max(_NARROW * len(rows), 6):
-            width = max(np.ptp(places), usual_step(x[rows]))
-            found.append((abs(run.score), Focus(float(np.average(places, weights=sizes)), float(width)), smooth))
-    if found:
-        _, focus, smooth = max(found, key=lambda each: each[0])
-        place = design.x.columns[smooth.inputs[0].position].describe(focus.center)
-        yield _candidate(trial, smooth, focus, f"for a narrow feature near {place}")
-
-
-def _lone_run(z: np.ndarray) -> Run:
-    """The farthest run of a serial noise's residuals that are each too large for chance, if there are few such runs.
-
-    A serial noise makes runs of moderate residuals by itself, and many large ones mean that its tails are heavy.
-    """
-    runs = [rows for (rows,) in ndimage.find_objects(ndimage.label(np.abs(z) > _threshold(len(z)))[0])]
-    long = [Run(rows, np.abs(z[rows]).max(), len(z)) for rows in runs if rows.stop - rows.start > 1]
-    return max(long, key=lambda run: run.score) if long and len(runs) <= MOST_FEATURES else Run(slice(0), 0.0, len(z))
-
-
-def _threshold(tried: int) -> float:
-    return -ndtri(_CHANCE / tried / 2)
+    levels, x = _levels(trial, text), trial.bound.design.x
+    position = levels[0].inputs[0].position
+    if found := [*filter(None, (narrow_feature(trial, each, x.values[:, position], _CHANCE) for each in levels))]:
+        _, center, width, _ = max(found)
+        place = x.columns[position].describe(center)
+        yield _candidate(trial, levels[0], Focus(center, width), f"for a narrow feature near {place}")
 
 
 def _levels(trial: Trial, text: str) -> list[FormulaSmooth]:

@@ -209,7 +209,8 @@ def _freer(residuals: Residuals, axis: Axis, stretch: np.ndarray, lone: bool = F
         foci = [*(f"({column.describe(c)}, {column.describe_length(w)})" for c, w in others)]
         foci.append(f"({column.describe(place)}, {width})")
         option = f"warp=[{', '.join(foci)}]" if others else f"warp={foci[0]}"
-    return f"If it is detail that f is too smooth to follow, refit with {axis.smooth.option(option)}."
+    cure = f"If it is detail that f is too smooth to follow, refit with {axis.smooth.option(option)}."
+    return cure + ' In a cycle, only method="mcmc" can follow so narrow a feature.' * (lone and axis.smooth.periodic)
 
 
 def _serial_remedy(residuals: Residuals, axis: Axis, by: Hashable = None) -> str:

@@ -31,7 +31,7 @@ def find_bin_ends(inverse_widths: np.ndarray, grid: Grid, periodic: bool) -> np.
     ends = [0]
     while (start := ends[-1]) < _PLACES:
         lengths, narrowest = places[start:] - places[start], np.minimum.accumulate(widths[start:])
-        ends.append(start + np.count_nonzero(lengths <= _WIDTHS_PER_BIN * narrowest))
+        ends.append(start + int(np.sum(lengths <= _WIDTHS_PER_BIN * narrowest)))
     return places[ends[1:-1]]
 
 
