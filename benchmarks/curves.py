@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 # Each curve, with the sd of its noise.
 CURVES = {
@@ -45,6 +46,14 @@ def sample_sum(names: list[str], rows: int, groups: int = 0) -> pd.DataFrame:
         table["group"] = rng.integers(groups, size=rows)
         f += rng.normal(0, 0.5, groups)[table["group"]]
     return table.assign(y=rng.normal(f, 0.3), f=f)
+
+
+def sample_series(rows: int) -> pd.DataFrame:
+    """Daily ``y`` around the true ``f``, which is a trend and a yearly season, with a serial noise."""
+    days = np.arange(rows)
+    noise = lfilter([0.2], [1, -0.7], np.random.default_rng(rows).normal(size=rows))
+    f = CURVES["wave"][0](days / rows) + np.sin(2 * np.pi * days / 365.25)
+    return pd.DataFrame({"day": pd.date_range("1990-01-01", periods=rows), "y": f + noise, "f": f})
 
 
 def awkward_responses(f: np.ndarray) -> dict[str, np.ndarray]:

@@ -3,6 +3,7 @@
 converge  the cost of a converged default fit, in fits of scikit-learn's GP to the same data
 surface   converged fits of a smooth surface and of a rough one
 additive  converged fits of three smooths, and of two smooths with group effects
+series    a converged fit of a long daily series, for which the data choose a serial noise
 samplers  effective draws a second of the slowest quantity, for each sampler and engine
 rows      the cost of a fixed number of sweeps as the rows grow
 large     a converged fit of 10,000 rows, on all cores
@@ -77,6 +78,10 @@ def additive() -> Iterator[dict[str, Any]]:
         "y ~ s(wave) + s(line) + (1 | group)": curves.sample_sum(["wave", "line"], 5000, groups=500),
     }.items():
         yield {"formula": formula} | against_truth(pn.Additive(formula).fit, table)
+
+
+def series() -> Iterator[dict[str, Any]]:
+    yield against_truth(pn.Additive('y ~ s(day) + s(day, period="year")').fit, curves.sample_series(10_000))
 
 
 def against_truth(fit: Callable[..., pn.Fit], table: pd.DataFrame) -> dict[str, Any]:
@@ -210,7 +215,8 @@ def run_chosen(description: str | None, *choices: Callable[[], Iterator[dict[str
 
 
 def main() -> None:
-    run_chosen(__doc__, converge, surface, additive, samplers, rows, large, choosing, varying, counts, zeros, digits=2)
+    fits = converge, surface, additive, series, large
+    run_chosen(__doc__, *fits, samplers, rows, choosing, varying, counts, zeros, digits=2)
 
 
 if __name__ == "__main__":

@@ -70,6 +70,16 @@ def test_the_joint_marginal_likelihood_is_that_of_a_multivariate_normal(seed):
     assert joint.log_marginal(state) == pytest.approx(exact - stats.norm(0, noise**0.5).logpdf(y).sum(), abs=1e-6)
 
 
+@pytest.mark.parametrize("model", [EVERYTHING, stated({"s(u)": smooth()})], ids=["everything", "lone"])
+def test_a_flattened_conditional_is_that_of_less_precise_observations(model):
+    sampler, state, observations = started(model)
+    given = sampler.summands, *weights.choose_blocks(sampler.summands, state, None), state
+    flattened = weights.conditional_weights(*given, observations).flattened(0.25)
+    fresh = weights.conditional_weights(*given, observations._replace(precision=0.25 * observations.precision))
+    found, expected = (each.mean_and_draw(state, np.random.default_rng(seeded(0))) for each in (flattened, fresh))
+    assert_close([*map(sampler.summands.f, found)], [*map(sampler.summands.f, expected)], atol=1e-7)
+
+
 @pytest.mark.parametrize("apart", [False, True])
 def test_joint_draws_have_the_exact_mean_and_covariance(apart, monkeypatch):
     """With blocks that are drawn in turn, each chain starts from a whole draw, which the turns must leave as likely."""

@@ -21,6 +21,7 @@ from porbnet_stan.sampling.rows import Observations
 Conditional = Callable[[CollapsedState, Observations], SmoothWeights | JointWeights]
 
 _WIDTH = 15.0  # of the timescale's slice, times the root of the rows. That is up to six posterior sds
+_LEAST_WIDTH = 0.3  # since however many rows there are, a correlation near zero or one leaves the timescale vague
 
 
 class SerialNoise(NoiseLikelihood):
@@ -73,7 +74,8 @@ class SerialNoise(NoiseLikelihood):
             except np.linalg.LinAlgError:
                 return -math.inf
 
-        moved, width = self.prior.hyperparameters["noise_timescale"], min(_WIDTH / math.sqrt(len(self.y)), 1)
+        moved = self.prior.hyperparameters["noise_timescale"]
+        width = float(np.clip(_WIDTH / math.sqrt(len(self.y)), _LEAST_WIDTH, 1))
         trial, weights, _ = given(moved.slice_step(state.values["noise_timescale"], log_likelihood, width, rng))
         return weights.draw(trial, rng)
 
