@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import chdtrc, expit, ndtri
+from scipy.special import chdtrc, expit, ndtri, softmax
 
 from porbnet_stan.data.columns import Arrays
 from porbnet_stan.families.base import Family
@@ -76,7 +76,9 @@ def _excess(residuals: Residuals) -> Misfit | None:
         return None
     own = [fit.for_parameter(each.option).at(points.x).mean(axis=0) for each in family.parameters]
     scatter = own[0] if own else np.full(len(y), 10.0)
-    if not (found := inflation(_OVERDISPERSED[family.per], fit.f(points).mean(axis=0), scatter, y, points.known)):
+    # An f that has followed the large counts would hide their scatter, so each row's own count is weighted out of it.
+    f = np.sum(fit.f(points) * softmax(-residuals.distribution.log_density(y), axis=0), axis=0)
+    if not (found := inflation(_OVERDISPERSED[family.per], f, scatter, y, points.known)):
         return None
     cure = family.remedies["zeros"]
     if found.overdispersed and (wider := family.remedies.get("dispersion")):
