@@ -56,14 +56,14 @@ def test_a_long_series_merges_into_few_rows_that_keep_the_likelihood_for_the_nar
     case = {"times": DAYS} | LONG[name](rng := np.random.default_rng(seeded(0)))
     rows, error = lagging_error(**case | {"places": case["places"][:, None]}, shortest=0.02, rng=rng)
     assert len(rows.response) <= 220
-    assert error == pytest.approx(0, abs=0.05)
+    assert error == pytest.approx(0, abs=0.12)  # its sd over seeds is up to 0.025
 
 
 def test_a_noise_that_is_all_but_a_random_walk_keeps_its_likelihood():
     rng = np.random.default_rng(seeded(0))
     rows, error = lagging_error(DAYS[:, None] / 20_000, DAYS, 0.02, rng, timescale=1e3)
     assert len(rows.response) <= 220
-    assert error == pytest.approx(0, abs=0.05)
+    assert error == pytest.approx(0, abs=0.4)  # its sd over seeds is 0.09
 
 
 def test_places_that_differ_by_rounding_error_alone_are_one_point():
